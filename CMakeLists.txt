@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.25)
+project(gradfold VERSION 0.1.0 LANGUAGES C CXX)
+
+option(GRADFOLD_TESTS "Build the tests, the examples and the benchmark driver" OFF)
+option(GRADFOLD_PYTHON "Build the Python extension module" OFF)
+option(GRADFOLD_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+
+include(GNUInstallDirs)
+include(cmake/dependencies.cmake)
+
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+# Fused multiply-add would make a model's bytes depend on the processor. Nothing reads the
+# floating-point flags, and saying so lets the compiler vectorise selects.
+add_compile_options(-ffp-contract=off -fno-trapping-math -Wall -Wextra)
+if(GRADFOLD_SANITIZE)
+  add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
+                      -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
+add_subdirectory(src)
+if(GRADFOLD_PYTHON)
+  add_subdirectory(python)
+endif()
+if(GRADFOLD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()
+if(NOT SKBUILD)
+  include(cmake/install.cmake)
+endif()

@@ -1,0 +1,123 @@
+# Finds each dependency on the system, or else builds it from a pinned, hash-checked archive.
+# -DGRADFOLD_SOURCE_<name>=<folder> supplies an unpacked archive in place of the download.
+
+set(gradfold_missing "")
+
+# Sets `source` to the dependency's unpacked sources. If they cannot be had, it is empty and the
+# Debian package joins `gradfold_missing`.
+function(gradfold_download name debian_package url sha256)
+  set(folder "${PROJECT_BINARY_DIR}/downloads/${name}-${sha256}")
+  if(NOT GRADFOLD_SOURCE_${name} AND NOT EXISTS "${folder}")
+    set(actual "")
+    if(NOT gradfold_missing)  # after one failure, do not wait for the others
+      message(STATUS "${name} is not installed; downloading ${url}")
+      file(DOWNLOAD "${url}" "${folder}.tar.gz" STATUS status INACTIVITY_TIMEOUT 20 TIMEOUT 300
+           TLS_VERIFY ON)
+      if(status MATCHES "^0;")
+        file(SHA256 "${folder}.tar.gz" actual)
+      endif()
+    endif()
+    if(NOT actual STREQUAL sha256)
+      set(source "" PARENT_SCOPE)
+      set(gradfold_missing "${gradfold_missing} ${debian_package}" PARENT_SCOPE)
+      return()
+    endif()
+    file(ARCHIVE_EXTRACT INPUT "${folder}.tar.gz" DESTINATION "${folder}.part")
+    file(GLOB unpacked "${folder}.part/*")
+    file(RENAME "${unpacked}" "${folder}")
+  endif()
+  if(GRADFOLD_SOURCE_${name})
+    set(folder "${GRADFOLD_SOURCE_${name}}")
+  endif()
+  set(source "${folder}" PARENT_SCOPE)
+endfunction()
+
+# Builds `source` as static libraries, with the listed options off.
+function(gradfold_build name)
+  set(CMAKE_POLICY_DEFAULT_CMP0077 NEW)
+  set(BUILD_SHARED_LIBS OFF)
+  foreach(option IN LISTS ARGN)
+    set(${option} OFF CACHE BOOL "" FORCE)
+  endforeach()
+  add_subdirectory("${source}" "${PROJECT_BINARY_DIR}/downloads/${name}-build" EXCLUDE_FROM_ALL SYSTEM)
+endfunction()
+
+# Defines gradfold_<name> for a header-only library. `subfolder` holds the archive's headers.
+macro(gradfold_headers name header subfolder)
+  find_path(GRADFOLD_INCLUDE_${name} "${header}")
+  set(include "${GRADFOLD_INCLUDE_${name}}")
+  if(NOT include OR GRADFOLD_SOURCE_${name})
+    gradfold_download(${name} ${ARGN})
+    set(include "${source}/${subfolder}")
+  endif()
+  add_library(gradfold_${name} INTERFACE)
+  target_include_directories(gradfold_${name} SYSTEM INTERFACE "${include}")
+endmacro()
+
+# Finds a package, or else builds it with the options after `sha256` off.
+macro(gradfold_package name version debian_package url sha256)
+  if(NOT GRADFOLD_SOURCE_${name})
+    find_package(${name} QUIET)
+  endif()
+  if(NOT ${name}_FOUND OR ${name}_VERSION VERSION_LESS ${version})
+    gradfold_download(${name} ${debian_package} ${url} ${sha256})
+    if(source)
+      gradfold_build(${name} ${ARGN})
+    endif()
+  endif()
+endmacro()
+
+find_package(Threads REQUIRED)
+gradfold_package(hwy 1.0.3 libhwy-dev
+  https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz
+  e72241ac9524bb653ae52ced768b508045d4438726a303f10181a38f764a453c
+  HWY_ENABLE_TESTS HWY_ENABLE_EXAMPLES HWY_ENABLE_INSTALL)
+gradfold_package(TBB 2021.5 libtbb-dev
+  https://github.com/uxlfoundation/oneTBB/archive/refs/tags/v2023.1.0.tar.gz
+  191288b52e1e6b17198000b64d77d194bb65e791be46ebc606e9b091781e2070
+  TBB_TEST TBB_STRICT TBBMALLOC_BUILD TBB_INSTALL TBB_ENABLE_IPO)
+gradfold_package(fmt 9 libfmt-dev
+  https://github.com/fmtlib/fmt/archive/12.2.0.tar.gz
+  8b852bb5aa6e7d8564f9e81394055395dd1d1936d38dfd3a17792a02bebd7af0
+  FMT_INSTALL FMT_MODULE)
+gradfold_package(ZLIB 0 zlib1g-dev
+  https://github.com/madler/zlib/releases/download/v1.3.2/zlib-1.3.2.tar.gz
+  bb329a0a2cd0274d05519d61c667c062e06990d72e125ee2dfa8de64f0119d16
+  ZLIB_BUILD_TESTING ZLIB_BUILD_EXAMPLES ZLIB_INSTALL)
+if(TARGET zlibstatic AND NOT ZLIB_FOUND)
+  set(gradfold_zlib zlibstatic)
+  target_include_directories(zlibstatic SYSTEM INTERFACE "$<BUILD_INTERFACE:${source}>")
+else()
+  set(gradfold_zlib ZLIB::ZLIB)
+endif()
+gradfold_headers(cli11 CLI/CLI.hpp include libcli11-dev
+  https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
+  46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
+gradfold_headers(json nlohmann/json.hpp include nlohmann-json3-dev
+  https://github.com/nlohmann/json/archive/v3.12.0.tar.gz
+  4b92eb0c06d10683f7447ce9406cb97cd4b453be18d7279320f7b2f025c10187)
+gradfold_headers(fast_float fast_float/fast_float.h include libfast-float-dev
+  https://github.com/fastfloat/fast_float/archive/v8.1.0.tar.gz
+  4bfabb5979716995090ce68dce83f88f99629bc17ae280eae79311c5340143e1)
+gradfold_headers(xxhash xxhash.h . libxxhash-dev
+  https://github.com/Cyan4973/xxHash/archive/v0.8.3.tar.gz
+  aae608dfe8213dfd05d909a57718ef82f30722c392344583d3f39050c7f29a80)
+target_compile_definitions(gradfold_xxhash INTERFACE XXH_INLINE_ALL)
+if(GRADFOLD_TESTS)
+  gradfold_package(GTest 1.11 libgtest-dev
+    https://github.com/google/googletest/archive/refs/tags/v1.18.0.tar.gz
+    6e3191c1455468b3fc35a417fb565c1c5071aee1b7e7f85e30cf48a98d37d8b5
+    BUILD_GMOCK INSTALL_GTEST)
+endif()
+
+if(gradfold_missing)
+  message(FATAL_ERROR
+    "Some dependencies are not installed and could not be downloaded. On Debian or Ubuntu, run:\n"
+    "  sudo apt-get install${gradfold_missing}\n")
+endif()
+
+if(TARGET hwy_contrib)
+  set(gradfold_highway hwy hwy_contrib)
+else()
+  set(gradfold_highway hwy::hwy hwy::hwy_contrib)
+endif()

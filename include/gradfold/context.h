@@ -1,0 +1,52 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gradfold/api.h"
+
+namespace gradfold {
+
+// A metric's value on one data set.
+struct Score {
+  std::string set;
+  std::string metric;
+  double value = 0;
+};
+
+// The state of a training run after one step (for trees, one round).
+struct Progress {
+  int step = 0;   // steps done
+  int steps = 0;  // steps planned; early stopping may end the run sooner
+  double seconds = 0;
+  std::vector<Score> scores;  // every metric on every validation set
+};
+
+// Threads, progress and cancellation for a job. Jobs with their own contexts share nothing.
+// The callbacks run on the thread that called into Gradfold, and may throw.
+class GRADFOLD_API Context {
+ public:
+  // 0 asks for one thread per core that affinity and the container's CPU quota allow.
+  explicit Context(int threads = 0);
+  ~Context();
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  int threads() const noexcept;
+
+  // Called after each step. Returning false ends training, and keeps the model so far.
+  std::function<bool(const Progress&)> on_progress;
+  // Told what was inferred, chosen or left out.
+  std::function<void(const std::string&)> on_note;
+  // Polled often, so keep it cheap. Returning true ends the job with Error::Kind::kCancelled.
+  std::function<bool()> should_cancel;
+
+ private:
+  friend struct Internals;
+  struct Pool;
+  std::unique_ptr<Pool> pool_;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <stdexcept>
+#include <string>
+
+#include "gradfold/api.h"
+
+namespace gradfold {
+
+// The one exception that Gradfold throws, std::bad_alloc aside. The message is a single line.
+class GRADFOLD_API Error : public std::runtime_error {
+ public:
+  enum class Kind {
+    kData,       // a table, an array or a model is not what it must be
+    kFile,       // a file cannot be read or written
+    kUsage,      // an option or an argument is wrong
+    kCancelled,  // Context::should_cancel returned true
+  };
+
+  Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}
+
+  Kind kind() const noexcept { return kind_; }
+
+ private:
+  Kind kind_;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "gradfold/context.h"
+#include "gradfold/error.h"
+#include "gradfold/model.h"
+#include "gradfold/options.h"
+#include "gradfold/table.h"
+#include "gradfold/train.h"

@@ -1,0 +1,67 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gradfold/api.h"
+#include "gradfold/context.h"
+#include "gradfold/options.h"
+#include "gradfold/table.h"
+
+namespace gradfold {
+
+struct ModelState;
+
+enum class Output {
+  kValue,  // a regression's value, or a probability for each class
+  kRaw,    // scores before the link function; a binary model has one
+};
+
+// A trained model. It never changes, so any number of threads may use it at once.
+class GRADFOLD_API Model {
+ public:
+  std::vector<std::string> feature_names() const;
+  // A categorical feature's labels in code order; empty for other features.
+  const std::vector<std::string>& categories(std::size_t feature) const;
+  // The class labels in output order; empty for a regression.
+  const std::vector<std::string>& classes() const;
+  // Values predicted for each row.
+  std::size_t outputs(Output output = Output::kValue) const;
+
+  // Matches columns by name and ignores the others. Returns (rows, outputs), row-major.
+  std::vector<double> predict(const Context& context, const Table& table,
+                              Output output = Output::kValue) const;
+
+  // Predicts on the calling thread and allocates nothing. `rows` is (rows, features) and `out` is
+  // (rows, outputs), both row-major. A category is given by its code; NaN is missing.
+  void predict(std::span<const double> rows, std::span<double> out,
+               Output output = Output::kValue) const;
+  void predict(std::span<const float> rows, std::span<double> out,
+               Output output = Output::kValue) const;
+
+  // Scores the model on a table that holds the target. Uses the options `metric`, `target` and
+  // `weight`.
+  std::vector<Score> evaluate(const Context& context, const Table& table,
+                              const Options& options = {}) const;
+
+  // Replaces the file in one step: a failure leaves what was there before.
+  void save(const std::string& path) const;
+  std::vector<std::byte> to_bytes() const;
+
+ private:
+  friend struct Internals;
+  explicit Model(std::shared_ptr<const ModelState> state);
+  std::shared_ptr<const ModelState> state_;
+};
+
+GRADFOLD_API Model load(const std::string& path);
+GRADFOLD_API Model load(std::span<const std::byte> bytes);
+
+// Reads a file for `model` to score: the model's schema, not the file, decides the column types.
+GRADFOLD_API Table read_table(const Context& context, const std::string& path, const Model& model,
+                              const Options& options = {});
+
+}  // namespace gradfold

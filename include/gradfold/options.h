@@ -1,0 +1,45 @@
+#pragma once
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <utility>
+#include <variant>
+#include <vector>
+
+#include "gradfold/api.h"
+
+namespace gradfold {
+
+// Named settings, listed in docs/options.md. Names and values are checked as they are set.
+//   Options options{{"target", "price"}, {"num_leaves", 63}, {"learning_rate", 0.05}};
+class GRADFOLD_API Options {
+ public:
+  // A whole number, a real number, text or a list. Text is parsed to the option's type.
+  class Value {
+   public:
+    template <std::integral T>
+    Value(T number) : held_(static_cast<std::int64_t>(number)) {}
+    Value(double number) : held_(number) {}
+    Value(const char* text) : held_(std::string(text)) {}
+    Value(std::string text) : held_(std::move(text)) {}
+    Value(std::vector<std::string> list) : held_(std::move(list)) {}
+
+   private:
+    friend struct Internals;
+    std::variant<std::int64_t, double, std::string, std::vector<std::string>> held_;
+  };
+
+  Options() = default;
+  Options(std::initializer_list<std::pair<std::string, Value>> settings);
+
+  Options& set(const std::string& name, const Value& value);
+
+ private:
+  friend struct Internals;
+  std::map<std::string, Value, std::less<>> values_;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,44 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gradfold/api.h"
+#include "gradfold/context.h"
+#include "gradfold/options.h"
+
+namespace gradfold {
+
+class Column;
+
+// Named columns of equal length. Copies share the values.
+class GRADFOLD_API Table {
+ public:
+  // Columns over the caller's memory, which must outlive the table. NaN is missing.
+  Table& add(std::string name, std::span<const double> values);
+  Table& add(std::string name, std::span<const float> values);
+  // Each code is a position in `labels`; a negative code is missing.
+  Table& add(std::string name, std::span<const std::int32_t> codes,
+             std::vector<std::string> labels);
+  // One column for each name, over a row-major matrix of (rows, names.size()).
+  Table& add_matrix(const std::vector<std::string>& names, std::span<const double> values);
+  Table& add_matrix(const std::vector<std::string>& names, std::span<const float> values);
+
+  std::size_t rows() const noexcept;
+  std::vector<std::string> names() const;
+
+ private:
+  friend struct Internals;
+  std::vector<std::shared_ptr<const Column>> columns_;
+  std::string file_;
+};
+
+// Reads delimited text, plain or gzip. It uses the data options of docs/options.md.
+GRADFOLD_API Table read_table(const Context& context, const std::string& path,
+                              const Options& options = {});
+
+}  // namespace gradfold

@@ -1,0 +1,39 @@
+# What code inside the project compiles against.
+add_library(gradfold_internal INTERFACE)
+target_include_directories(gradfold_internal INTERFACE . ../include)
+target_link_libraries(gradfold_internal INTERFACE fmt::fmt gradfold_json ${gradfold_highway})
+target_compile_definitions(gradfold_internal INTERFACE GRADFOLD_VERSION="${PROJECT_VERSION}")
+# The vector targets: a portable one, SSE4, AVX2 and AVX-512, or NEON.
+target_compile_definitions(gradfold_internal INTERFACE
+  "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_BASELINE_TARGETS|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON))")
+
+file(GLOB library_sources CONFIGURE_DEPENDS */*.cpp)
+list(FILTER library_sources EXCLUDE REGEX "/cli/[^/]*$")
+add_library(gradfold_objects OBJECT ${library_sources})
+target_link_libraries(gradfold_objects PUBLIC gradfold_internal
+  PRIVATE TBB::tbb Threads::Threads ${gradfold_zlib} gradfold_fast_float gradfold_xxhash)
+
+# For the project's own programs, which reach past the public headers.
+add_library(gradfold_static STATIC)
+target_link_libraries(gradfold_static PUBLIC gradfold_objects)
+
+add_library(gradfold SHARED)
+add_library(gradfold::gradfold ALIAS gradfold)
+target_link_libraries(gradfold PRIVATE gradfold_objects)
+target_compile_features(gradfold PUBLIC cxx_std_20)
+target_include_directories(gradfold PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+                                           $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+set_target_properties(gradfold PROPERTIES VERSION ${PROJECT_VERSION}
+                      SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
+list(FILTER command_sources EXCLUDE REGEX "/main.cpp$")
+add_library(gradfold_cli STATIC ${command_sources})
+target_link_libraries(gradfold_cli PUBLIC gradfold_static PRIVATE gradfold_cli11)
+# Argument parsing is slow to compile and gains nothing from optimisation.
+set_source_files_properties(cli/arguments.cpp cli/inspect.cpp PROPERTIES COMPILE_OPTIONS -O1)
+
+add_executable(gradfold_command cli/main.cpp)
+target_link_libraries(gradfold_command PRIVATE gradfold_cli)
+set_target_properties(gradfold_command PROPERTIES OUTPUT_NAME gradfold
+                      RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")

@@ -1,0 +1,153 @@
+#include "cli/arguments.h"
+
+#include <CLI/CLI.hpp>
+#include <algorithm>
+#include <map>
+
+#include "cli/console.h"
+#include "core/fail.h"
+#include "core/option_specs.h"
+#include "core/text.h"
+
+namespace gradfold::cli {
+namespace {
+
+std::string flag_of(std::string_view name) {
+  std::string flag = "--" + std::string(name);
+  std::replace(flag.begin(), flag.end(), '_', '-');
+  return flag;
+}
+
+void add_declared(CLI::App& command, const OptionSpec& spec, Options& options) {
+  const std::string flags =
+      flag_of(spec.name) + (spec.alias.empty() ? "" : "," + flag_of(spec.alias));
+  std::string help(spec.help);
+  if (!spec.choices.empty()) help += " (" + describe_values(spec) + ")";
+  if (!spec.fallback.empty()) help += fmt::format(" [{}]", spec.fallback);
+  const bool list = spec.type == OptionType::kList;
+  const auto set = [&options, name = std::string(spec.name), list](const CLI::results_t& values) {
+    options.set(name, list ? join(values, ",") : values.back());
+    return true;
+  };
+  constexpr std::array kValueNames{"N", "X", "TEXT", "A,B"};
+  command.add_option(flags, set, help)
+      ->type_name(kValueNames[static_cast<size_t>(spec.type)])
+      ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
+      ->group(spec.scope == OptionScope::kData ? "Data options" : "Model options");
+}
+
+class Parser {
+ public:
+  explicit Parser(Request& request) : request_(request) {
+    app_.set_version_flag("--version", "gradfold " GRADFOLD_VERSION);
+    app_.get_formatter()->column_width(34);
+    app_.allow_extras();
+    app_.require_subcommand(0, 1);
+
+    CLI::App& train = add("train", "Train a model on a table", train_command);
+    train.add_option("data", request.data, "A CSV or TSV file, plain or gzip")->required();
+    add_output(train, "The model file to write")->required();
+    train
+        .add_option("--valid", request.valid, "A table to score after each round; may be repeated")
+        ->allow_extra_args(false);
+    for (const OptionSpec& spec : option_specs()) add_declared(train, spec, request.options);
+
+    CLI::App& predict = add("predict", "Write a model's predictions as CSV", predict_command);
+    add_model_and_data(predict);
+    add_output(predict, "The file to write in place of standard output");
+    predict.add_flag("--raw", request.raw, "Write the scores before the link function");
+    add_options(predict, {"sep", "header", "quote", "na"});
+
+    CLI::App& eval = add("eval", "Score a model on a table that holds the target", eval_command);
+    add_model_and_data(eval);
+    add_options(eval, {"target", "weight", "metric", "sep", "header", "quote", "na"});
+
+    CLI::App& inspect =
+        add("inspect", "Describe a model, or a table as it would be read", inspect_command);
+    inspect.add_option("file", request.data, "A model or a table")->required();
+    add_options(inspect, {"drop", "categorical", "sep", "header", "quote", "na"});
+  }
+
+  Command parse(const std::vector<std::string>& arguments) {
+    std::string problem;
+    try {
+      app_.parse(std::vector<std::string>(arguments.rbegin(), arguments.rend()));
+    } catch (const CLI::CallForVersion& version) {
+      print(fmt::format("{}\n", version.what()));
+      return nullptr;
+    } catch (const CLI::Success&) {
+      print(app_.help());
+      return nullptr;
+    } catch (const CLI::ParseError& error) {
+      problem = error.what();
+    }
+    // A misspelt flag is the likelier cause of whatever else went wrong.
+    if (app_.get_subcommands().empty()) refuse_command(arguments);
+    const CLI::App& chosen = *app_.get_subcommands().front();
+    refuse_extras(chosen);
+    if (!problem.empty()) fail_usage("{}; see 'gradfold {} --help'", problem, chosen.get_name());
+    return commands_.at(chosen.get_name());
+  }
+
+ private:
+  CLI::App& add(const std::string& name, const std::string& help, Command command) {
+    commands_[name] = command;
+    CLI::App& added = *app_.add_subcommand(name, help);
+    added.add_option("--threads,--n-jobs", request_.threads, "Threads to use [all usable cores]");
+    added.add_flag("-q,--quiet", request_.quiet, "Print no progress and no notes");
+    added.add_flag("--json", request_.json, "Print the result as one JSON object");
+    return added;
+  }
+
+  CLI::Option* add_output(CLI::App& command, const std::string& help) {
+    return command.add_option("-o,--output", request_.output, help);
+  }
+
+  void add_model_and_data(CLI::App& command) {
+    command.add_option("model", request_.model, "A model file")->required();
+    command.add_option("data", request_.data, "A table with the model's columns")->required();
+  }
+
+  void add_options(CLI::App& command, std::initializer_list<std::string_view> names) {
+    for (const std::string_view name : names)
+      add_declared(command, find_option(name), request_.options);
+  }
+
+  [[noreturn]] void refuse_command(const std::vector<std::string>& arguments) const {
+    std::vector<std::string> names;
+    for (const auto& [name, command] : commands_) names.push_back(name);
+    if (arguments.empty()) fail_usage("give a command ({}), or --help", join(names, ", "));
+    fail_usage("unknown command {}; {}", quote(arguments.front()),
+               suggest(arguments.front(), names));
+  }
+
+  void refuse_extras(const CLI::App& command) const {
+    const std::vector<std::string> extras = app_.remaining(true);
+    for (const std::string& extra : extras) {
+      if (!extra.starts_with("-") || extra == "--") continue;
+      std::vector<std::string> flags;
+      for (const CLI::Option* option : command.get_options()) {
+        for (const std::string& name : option->get_lnames()) flags.push_back("--" + name);
+      }
+      const std::string flag = extra.substr(0, extra.find('='));
+      fail_usage("unknown flag {}; {}", quote(flag), suggest(flag, flags));
+    }
+    for (const std::string& extra : extras) {
+      if (extra == "--") continue;
+      fail_usage("unexpected argument {}; see 'gradfold {} --help'", quote(extra),
+                 command.get_name());
+    }
+  }
+
+  Request& request_;
+  CLI::App app_{"Gradfold trains boosted trees on the CPU.", "gradfold"};
+  std::map<std::string, Command> commands_;
+};
+
+}  // namespace
+
+Command parse_arguments(const std::vector<std::string>& arguments, Request& request) {
+  return Parser(request).parse(arguments);
+}
+
+}  // namespace gradfold::cli

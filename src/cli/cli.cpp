@@ -1,0 +1,87 @@
+#include "cli/cli.h"
+
+#include <atomic>
+#include <csignal>
+#include <cstdio>
+#include <filesystem>
+#include <new>
+
+#include "cli/arguments.h"
+#include "cli/console.h"
+#include "core/fail.h"
+#include "core/files.h"
+
+namespace gradfold::cli {
+namespace {
+
+constexpr int kFailed = 1;
+constexpr int kBadUsage = 2;
+constexpr int kInterrupted = 130;
+
+std::atomic<bool> interrupted = false;
+
+// The first signal asks the job to unwind, which removes its temporary file. A second one kills.
+void catch_interrupts() {
+  struct sigaction action {};
+  action.sa_handler = [](int) { interrupted = true; };
+  action.sa_flags = static_cast<int>(SA_RESETHAND);
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write instead
+}
+
+void check_output(const Request& request) {
+  if (request.output.empty()) return;
+  std::vector<std::string> inputs = request.valid;
+  inputs.insert(inputs.end(), {request.data, request.model});
+  for (const std::string& input : inputs) {
+    std::error_code absent;
+    if (std::filesystem::equivalent(input, request.output, absent)) {
+      fail_usage("the output would replace the input {}; choose another name", input);
+    }
+  }
+  check_writable(request.output);
+}
+
+void execute(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_file) {
+  Request request;
+  request.read_arrow_file = read_arrow_file;
+  const Command command = parse_arguments(arguments, request);
+  if (command == nullptr) return;
+  check_output(request);
+  catch_interrupts();
+
+  Console console;
+  Context context(request.threads == -1 ? 0 : request.threads);
+  context.should_cancel = [] { return interrupted.load(); };
+  if (!request.quiet) {
+    context.on_note = [&](const std::string& text) { console.note(text); };
+    context.on_progress = [&](const Progress& progress) {
+      console.progress(progress);
+      return true;
+    };
+  }
+  command(context, request);
+}
+
+int report(const char* message, int status) {
+  std::fprintf(stderr, "gradfold: %s\n", interrupted ? "interrupted" : message);
+  return interrupted ? kInterrupted : status;
+}
+
+}  // namespace
+
+int run(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_file) {
+  try {
+    execute(arguments, read_arrow_file);
+    return 0;
+  } catch (const Error& error) {
+    return report(error.what(), error.kind() == Error::Kind::kUsage ? kBadUsage : kFailed);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory; use fewer rows, columns or leaves", kFailed);
+  } catch (const std::exception& error) {
+    return report(error.what(), kFailed);
+  }
+}
+
+}  // namespace gradfold::cli

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/cli.h"
+#include "core/stopwatch.h"
+#include "gradfold/model.h"
+
+namespace gradfold::cli {
+
+// A parsed command line.
+struct Request {
+  std::string model;
+  std::string data;
+  std::string output;
+  std::string format;
+  std::vector<std::string> valid;
+  Options options;
+  int threads = 0;
+  bool raw = false;
+  bool quiet = false;
+  bool json = false;
+  ArrowFileReader read_arrow_file;
+  Stopwatch stopwatch;
+};
+
+using Command = void (*)(Context& context, const Request& request);
+
+void train_command(Context& context, const Request& request);
+void predict_command(Context& context, const Request& request);
+void eval_command(Context& context, const Request& request);
+void inspect_command(Context& context, const Request& request);
+
+}  // namespace gradfold::cli

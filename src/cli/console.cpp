@@ -1,0 +1,78 @@
+#include "cli/console.h"
+
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <cmath>
+#include <cstdio>
+#include <system_error>
+
+#include "core/fail.h"
+
+namespace gradfold::cli {
+namespace {
+
+constexpr double kSecondsBetweenBars = 0.1;
+constexpr double kSecondsBetweenLines = 2;
+constexpr size_t kBarWidth = 20;
+
+void show(const std::string& text) { std::fputs(text.c_str(), stderr); }
+
+size_t terminal_width() {
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
+}
+
+std::string duration(double seconds) {
+  const auto whole = std::llround(seconds);
+  if (whole >= 3600) return fmt::format("{}h{:02}m", whole / 3600, whole / 60 % 60);
+  return whole >= 60 ? fmt::format("{}m{:02}s", whole / 60, whole % 60) : fmt::format("{}s", whole);
+}
+
+std::string status(const Progress& progress) {
+  const double left = progress.seconds / progress.step * (progress.steps - progress.step);
+  std::string text =
+      fmt::format("round {}/{}  {} left", progress.step, progress.steps, duration(left));
+  std::string_view set;
+  for (const Score& score : progress.scores) {
+    if (score.set != set) text += fmt::format("  {}:", set = score.set);
+    text += fmt::format(" {} {:.5g}", score.metric, score.value);
+  }
+  return text;
+}
+
+}  // namespace
+
+void print(std::string_view text) {
+  if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    fail_file("cannot write to standard output: {}", std::generic_category().message(errno));
+  }
+}
+
+Console::Console() : terminal_(isatty(STDERR_FILENO) == 1) {}
+
+void Console::note(const std::string& text) {
+  clear_bar();
+  show(text + "\n");
+}
+
+void Console::progress(const Progress& progress) {
+  const double interval = terminal_ ? kSecondsBetweenBars : kSecondsBetweenLines;
+  const bool last = progress.step == progress.steps;
+  if (progress.step > 1 && !last && progress.seconds - shown_at_ < interval) return;
+  shown_at_ = progress.seconds;
+  if (!terminal_) return show(status(progress) + "\n");
+  const std::string filled(kBarWidth * progress.step / progress.steps, '#');
+  const std::string line = fmt::format("[{:.<{}}] {}", filled, kBarWidth, status(progress));
+  show(fmt::format("\r{}\x1b[K", line.substr(0, terminal_width() - 1)));
+  bar_is_shown_ = true;
+  if (last) clear_bar();
+}
+
+void Console::clear_bar() {
+  if (bar_is_shown_) show("\r\x1b[K");
+  bar_is_shown_ = false;
+}
+
+}  // namespace gradfold::cli

@@ -1,0 +1,31 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "gradfold/context.h"
+
+namespace gradfold::cli {
+
+// To standard output. A failed write is an error.
+void print(std::string_view text);
+
+// Shows notes and progress on standard error: a bar on a terminal, and plain lines elsewhere.
+class Console {
+ public:
+  Console();
+  ~Console() { clear_bar(); }
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+
+  void note(const std::string& text);
+  void progress(const Progress& progress);
+  void clear_bar();
+
+ private:
+  bool terminal_;
+  bool bar_is_shown_ = false;
+  double shown_at_ = 0;
+};
+
+}  // namespace gradfold::cli

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "cli/commands.h"
+#include "data/schema.h"
+
+namespace gradfold::cli {
+
+// Reads a table of any supported kind. `schema`, if given, decides the types of delimited text.
+Table read_input(const Context& context, const Request& request, const std::string& path,
+                 const Options& options, const Schema* schema = nullptr);
+
+}  // namespace gradfold::cli

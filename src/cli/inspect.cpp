@@ -1,0 +1,123 @@
+#include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
+#include <numeric>
+
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/input.h"
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/option_specs.h"
+#include "core/text.h"
+#include "data/table_access.h"
+#include "model/model_state.h"
+#include "store/model_file.h"
+
+namespace gradfold::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr size_t kExamples = 3;
+
+Json describe_model(const ModelState& model) {
+  const std::vector<Field>& features = model.schema.features;
+  const std::vector<double> gains = feature_importances(model.forest, features.size(), true);
+  const std::vector<double> splits = feature_importances(model.forest, features.size(), false);
+  const double total_gain = std::accumulate(gains.begin(), gains.end(), 0.0);
+  size_t leaves = 0;
+  int64_t smallest_leaf = std::numeric_limits<int64_t>::max();
+  for (const Tree& tree : model.forest.trees) {
+    leaves += tree.leaves.size();
+    for (const Leaf& leaf : tree.leaves) smallest_leaf = std::min(smallest_leaf, leaf.rows);
+  }
+  Json result{{"kind", "boosted trees"},
+              {"format_version", kFormatVersion},
+              {"target", model.schema.target.name}};
+  if (!model.schema.target.labels.empty()) result["classes"] = model.schema.target.labels;
+  result["trees"] = model.forest.trees.size();
+  result["leaves"] = leaves;
+  if (leaves > 0 && smallest_leaf > 0) result["fewest_rows_in_a_leaf"] = smallest_leaf;
+  result["options"] = options_as_text(model.options);
+  for (size_t index = 0; index < features.size(); ++index) {
+    result["features"].push_back({{"name", features[index].name},
+                                  {"type", field_type_name(features[index].type)},
+                                  {"categories", features[index].labels.size()},
+                                  {"splits", static_cast<size_t>(splits[index])},
+                                  {"gain_share", total_gain > 0 ? gains[index] / total_gain : 0}});
+  }
+  return result;
+}
+
+Json describe_column(const Column& column) {
+  std::vector<double> values(column.rows());
+  column.read(0, values);
+  const size_t missing = std::erase_if(values, [](double value) { return std::isnan(value); });
+  std::vector<double> distinct;
+  std::vector<std::string> examples;
+  for (size_t row = 0; row < values.size() && distinct.size() < kExamples; ++row) {
+    if (std::find(distinct.begin(), distinct.end(), values[row]) != distinct.end()) continue;
+    distinct.push_back(values[row]);
+    examples.push_back(column.has_labels() ? column.labels()[static_cast<size_t>(values[row])]
+                                           : format_number(values[row]));
+  }
+  return {{"name", column.name()},
+          {"type", field_type_name(infer_field(column, RowSet(column.rows())).type)},
+          {"missing", missing},
+          {"examples", examples}};
+}
+
+Json describe_data(const Table& table, const Options& options) {
+  const std::vector<std::string> names = table.names();
+  std::vector<bool> dropped(names.size());
+  for (const std::string& name : get_list(options, "drop"))
+    dropped[require_name(names, name, "drop")] = true;
+  Json result{{"kind", "table"}, {"rows", table.rows()}, {"columns", Json::array()}};
+  for (size_t column = 0; column < names.size(); ++column) {
+    if (!dropped[column]) result["columns"].push_back(describe_column(column_at(table, column)));
+  }
+  return result;
+}
+
+std::string as_text(const Json& value) {
+  if (value.is_number_float()) return fmt::format("{:.4f}", value.get<double>());
+  if (value.is_string()) return value.get<std::string>();
+  if (!value.is_structured()) return value.dump();
+  std::vector<std::string> items;
+  for (const auto& [key, item] : value.items())
+    items.push_back((value.is_object() ? key + "=" : "") + as_text(item));
+  return join(items, ", ");
+}
+
+// An array of objects as aligned columns.
+std::string as_grid(const Json& rows) {
+  std::vector<std::string> lines(rows.size() + 1);
+  for (const auto& [key, unused] : rows.front().items()) {
+    std::vector<std::string> cells{key};
+    for (const Json& row : rows) cells.push_back(as_text(row.at(key)));
+    size_t width = 0;
+    for (const std::string& cell : cells) width = std::max(width, cell.size());
+    for (size_t line = 0; line < lines.size(); ++line)
+      lines[line] += fmt::format("{:<{}}  ", cells[line], width);
+  }
+  for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
+  return "\n" + join(lines, "\n") + "\n";
+}
+
+}  // namespace
+
+void inspect_command(Context& context, const Request& request) {
+  const Json description =
+      looks_like_model(peek_file(request.data))
+          ? describe_model(state_of(load(request.data)))
+          : describe_data(read_input(context, request, request.data, request.options),
+                          request.options);
+  if (request.json) return print(description.dump() + "\n");
+  for (const auto& [key, value] : description.items()) {
+    const bool grid = value.is_array() && !value.empty() && value.front().is_object();
+    print(grid ? as_grid(value) : fmt::format("{}: {}\n", key, as_text(value)));
+  }
+}
+
+}  // namespace gradfold::cli

@@ -1,0 +1,84 @@
+#include "cli/commands.h"
+
+#include <nlohmann/json.hpp>
+
+#include "cli/console.h"
+#include "cli/input.h"
+#include "core/fail.h"
+#include "core/option_specs.h"
+#include "core/text.h"
+#include "data/table_access.h"
+#include "data/targets.h"
+#include "model/model_state.h"
+#include "train/fit.h"
+
+namespace gradfold::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// `metrics` holds the first set's scores, and any other set's under "set.metric".
+void print_json(Json result, const std::vector<Score>& scores, const Request& request) {
+  for (const Score& score : scores) {
+    const bool first_set = score.set == scores.front().set;
+    result["metrics"][first_set ? score.metric : score.set + "." + score.metric] = score.value;
+  }
+  result["seconds"] = request.stopwatch.seconds();
+  print(result.dump() + "\n");
+}
+
+// A validation file is read with the training table's types, whatever its own values suggest.
+Schema reading_schema(const Table& table, const Options& options) {
+  const std::vector<std::string> names = table.names();
+  const TargetColumns columns = find_target_columns(table, options);
+  std::vector<bool> is_feature(names.size(), true);
+  for (const size_t column : columns.indices()) is_feature[column] = false;
+  for (const std::string& name : get_list(options, "drop"))
+    is_feature[require_name(names, name, "drop")] = false;
+  const auto field = [&](size_t column) {
+    return Field{names[column],
+                 column_at(table, column).has_labels() ? FieldType::kCategory : FieldType::kNumber};
+  };
+  Schema schema{{}, field(columns.target)};
+  for (size_t column = 0; column < names.size(); ++column) {
+    if (is_feature[column]) schema.features.push_back(field(column));
+  }
+  return schema;
+}
+
+}  // namespace
+
+void train_command(Context& context, const Request& request) {
+  const Table table = read_input(context, request, request.data, request.options);
+  const Schema schema = reading_schema(table, request.options);
+  Options by_name = request.options;
+  by_name.set("target", schema.target.name);
+  std::vector<Table> valid;
+  valid.reserve(request.valid.size());
+  for (const std::string& path : request.valid)
+    valid.push_back(read_input(context, request, path, by_name, &schema));
+
+  const Fit result = fit(context, table, request.options, valid);
+  result.model.save(request.output);
+  note(context, fmt::format("wrote {} ({}, {:.2f} s)", request.output,
+                            count_of(result.rounds, "round"), request.stopwatch.seconds()));
+  if (request.json) {
+    const std::string objective = get_text(state_of(result.model).options, "objective");
+    return print_json({{"rows", result.rows}, {"objective", objective}, {"rounds", result.rounds}},
+                      result.scores, request);
+  }
+  for (const Score& score : result.scores)
+    print(fmt::format("{} {} {:.6g}\n", score.set, score.metric, score.value));
+}
+
+void eval_command(Context& context, const Request& request) {
+  const Model model = load(request.model);
+  const Table table =
+      read_input(context, request, request.data, request.options, &state_of(model).schema);
+  const Evaluation result = evaluate(context, model, table, request.options);
+  if (request.json) return print_json({{"rows", result.rows}}, result.scores, request);
+  for (const Score& score : result.scores)
+    print(fmt::format("{} {:.6g}\n", score.metric, score.value));
+}
+
+}  // namespace gradfold::cli

@@ -1,0 +1,91 @@
+#include "gradfold/context.h"
+
+#include <oneapi/tbb/global_control.h>
+#include <oneapi/tbb/info.h>
+#include <oneapi/tbb/parallel_for.h>
+#include <oneapi/tbb/task_arena.h>
+
+#include <atomic>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <thread>
+
+#include "core/cpu_limits.h"
+#include "core/fail.h"
+#include "core/internals.h"
+#include "core/parallel.h"
+
+namespace gradfold {
+
+struct Context::Pool {
+  explicit Pool(int count) : threads(count), arena(count) {
+    // An arena gets no more threads than cores unless the process-wide limit is raised.
+    if (count > 1 && count > tbb::info::default_concurrency()) {
+      extra_threads.emplace(tbb::global_control::max_allowed_parallelism, count);
+    }
+  }
+
+  int threads;
+  std::optional<tbb::global_control> extra_threads;
+  tbb::task_arena arena;
+};
+
+Context::Context(int threads) {
+  if (threads < 0 || threads > kMaxThreads) {
+    fail_usage("threads must be from 1 to {}, or 0 for all cores; got {}", kMaxThreads, threads);
+  }
+  pool_ = std::make_unique<Pool>(threads == 0 ? usable_cores() : threads);
+}
+
+Context::~Context() = default;
+
+int Context::threads() const noexcept { return pool_->threads; }
+
+void note(const Context& context, const std::string& text) {
+  if (context.on_note) context.on_note(text);
+}
+
+void throw_if_cancelled(const Context& context) {
+  if (context.should_cancel && context.should_cancel()) {
+    throw Error(Error::Kind::kCancelled, "interrupted");
+  }
+}
+
+void run_tasks(const Context& context, size_t count, TaskCall call, const void* task) {
+  const size_t workers = std::min(count, static_cast<size_t>(context.threads()));
+  if (workers <= 1) {
+    for (size_t index = 0; index < count; ++index) {
+      throw_if_cancelled(context);
+      call(task, index, 0);
+    }
+    return;
+  }
+
+  const std::thread::id caller = std::this_thread::get_id();
+  alignas(64) std::atomic<size_t> next = 0;
+  std::mutex failure_mutex;
+  std::exception_ptr failure;
+  size_t failed_index = count;
+  const auto work = [&](size_t worker) {
+    const bool polls = std::this_thread::get_id() == caller;
+    for (size_t index = next++; index < count; index = next++) {
+      try {
+        if (polls) throw_if_cancelled(context);
+        call(task, index, worker);
+      } catch (...) {
+        next = count;
+        const std::lock_guard lock(failure_mutex);
+        if (index < failed_index) {
+          failed_index = index;
+          failure = std::current_exception();
+        }
+      }
+    }
+  };
+  Internals::pool(context).arena.execute(
+      [&] { tbb::parallel_for(size_t{0}, workers, work, tbb::simple_partitioner()); });
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace gradfold

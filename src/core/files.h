@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace gradfold {
+
+class Context;
+
+// The whole of a file, decompressed if it is gzip. A context lets the reading be cancelled.
+std::string read_file(const std::string& path, const Context* context = nullptr);
+
+// The first few bytes of a regular file, to tell its kind. Empty for a pipe, which reads only once.
+std::string peek_file(const std::string& path);
+
+// Writes to a temporary file beside `path`, which commit() renames over it. Without a commit,
+// nothing is left behind. A device or a pipe, such as /dev/stdout, is written directly.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  void write(std::string_view bytes);
+  void commit();
+
+ private:
+  [[noreturn]] void fail_writing() const;
+
+  std::string path_;
+  std::string destination_;  // path_ with links resolved
+  std::string temporary_;    // empty when writing directly, and once committed
+  int descriptor_ = -1;
+};
+
+// Fails now if writing `path` later would, so that no work is done for nothing.
+void check_writable(const std::string& path);
+
+void write_file(const std::string& path, std::string_view bytes);
+
+}  // namespace gradfold

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <utility>
+
+#include "gradfold/api.h"
+
+namespace gradfold {
+
+// Templates, so that the core need not see the classes of the layers above it.
+struct Internals {
+  static auto& pool(auto& context) { return *context.pool_; }
+  static auto& values(auto& options) { return options.values_; }
+  static auto& held(auto& value) { return value.held_; }
+  static auto& columns(auto& table) { return table.columns_; }
+  static auto& file(auto& table) { return table.file_; }
+  static auto& state(auto& model) { return *model.state_; }
+
+  template <class Class, class Argument>
+  static Class make(Argument&& argument) {
+    return Class(std::forward<Argument>(argument));
+  }
+};
+
+}  // namespace gradfold

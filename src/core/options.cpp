@@ -1,0 +1,159 @@
+#include "gradfold/options.h"
+
+#include <algorithm>
+#include <cmath>
+#include <optional>
+
+#include "core/fail.h"
+#include "core/internals.h"
+#include "core/option_specs.h"
+#include "core/text.h"
+
+namespace gradfold {
+namespace {
+
+using Value = Options::Value;
+using List = std::vector<std::string>;
+
+template <class T>
+const T* held_as(const Value& value) {
+  return std::get_if<T>(&Internals::held(value));
+}
+
+std::string as_text(const Value& value) {
+  if (const auto* whole = held_as<int64_t>(value)) return std::to_string(*whole);
+  if (const auto* real = held_as<double>(value)) return format_number(*real);
+  if (const auto* list = held_as<List>(value)) return join(*list, ",");
+  return *held_as<std::string>(value);
+}
+
+[[noreturn]] void refuse(const OptionSpec& spec, const std::string& text) {
+  fail_usage("{} must be {}; got {}", spec.name, describe_values(spec), quote(text));
+}
+
+void check_range(const OptionSpec& spec, std::optional<double> number, const std::string& text) {
+  if (!number || !(*number >= spec.low && *number <= spec.high) ||
+      (spec.above_low && *number == spec.low)) {
+    refuse(spec, text);
+  }
+}
+
+std::string checked_choice(const OptionSpec& spec, const std::string& text) {
+  if (spec.choices.empty()) return text;
+  for (const std::string& choice : split(spec.choices, ' ')) {
+    const List names = split(choice, '=');
+    if (names.front() == lower_case(text)) return names.back();
+  }
+  refuse(spec, text);
+}
+
+// The value in the option's own type.
+Value checked(const OptionSpec& spec, const Value& value) {
+  const std::string text = as_text(value);
+  switch (spec.type) {
+    case OptionType::kInteger: {
+      const std::optional<int64_t> whole = parse_integer(text);
+      if (!whole) refuse(spec, text);
+      check_range(spec, static_cast<double>(*whole), text);
+      return *whole;
+    }
+    case OptionType::kReal:
+      check_range(spec, parse_number(text), text);
+      return *parse_number(text);
+    case OptionType::kText:
+      return checked_choice(spec, text);
+    case OptionType::kList:
+      break;
+  }
+  List items = held_as<List>(value) != nullptr ? *held_as<List>(value) : split(text, ',');
+  for (std::string& item : items) item = checked_choice(spec, item);
+  return items;
+}
+
+template <class T>
+T get(const Options& options, std::string_view name) {
+  const auto& values = Internals::values(options);
+  if (const auto found = values.find(name); found != values.end()) {
+    return std::get<T>(Internals::held(found->second));
+  }
+  const OptionSpec& spec = find_option(name);
+  if (spec.fallback.empty()) return T{};
+  const Value fallback = checked(spec, std::string(spec.fallback));
+  return std::get<T>(Internals::held(fallback));
+}
+
+}  // namespace
+
+Options::Options(std::initializer_list<std::pair<std::string, Value>> settings) {
+  for (const auto& [name, value] : settings) set(name, value);
+}
+
+Options& Options::set(const std::string& name, const Value& value) {
+  const OptionSpec& spec = find_option(name);
+  values_.insert_or_assign(std::string(spec.name), checked(spec, value));
+  return *this;
+}
+
+const OptionSpec& find_option(std::string_view name) {
+  for (const OptionSpec& spec : option_specs()) {
+    if (spec.name == name || (!name.empty() && spec.alias == name)) return spec;
+  }
+  List known;
+  for (const OptionSpec& spec : option_specs()) known.emplace_back(spec.name);
+  fail_usage("unknown option {}; {}", quote(name), suggest(name, known));
+}
+
+std::string describe_values(const OptionSpec& spec) {
+  if (!spec.choices.empty()) {
+    List names = split(spec.choices, ' ');
+    std::erase_if(names,
+                  [](const std::string& name) { return name.find('=') != std::string::npos; });
+    return (spec.type == OptionType::kList ? "any of " : "one of ") + join(names, ", ");
+  }
+  if (spec.type == OptionType::kText) return "text";
+  if (spec.type == OptionType::kList) return "a comma-separated list";
+  const bool bounded = spec.high < std::numeric_limits<int32_t>::max();
+  return fmt::format("a {}number {} {}{}", spec.type == OptionType::kInteger ? "whole " : "",
+                     spec.above_low ? "above" : "from", spec.low,
+                     bounded ? fmt::format(" up to {}", spec.high) : std::string());
+}
+
+bool is_set(const Options& options, std::string_view name) {
+  return Internals::values(options).contains(name);
+}
+
+int64_t get_integer(const Options& options, std::string_view name) {
+  return get<int64_t>(options, name);
+}
+
+double get_real(const Options& options, std::string_view name) {
+  return get<double>(options, name);
+}
+
+std::string get_text(const Options& options, std::string_view name) {
+  return get<std::string>(options, name);
+}
+
+List get_list(const Options& options, std::string_view name) { return get<List>(options, name); }
+
+Options resolved_model_options(const Options& options) {
+  Options resolved;
+  for (const OptionSpec& spec : option_specs()) {
+    if (spec.scope != OptionScope::kModel) continue;
+    const std::string name(spec.name);
+    if (is_set(options, name)) {
+      resolved.set(name, Internals::values(options).at(name));
+    } else if (!spec.fallback.empty()) {
+      resolved.set(name, std::string(spec.fallback));
+    }
+  }
+  return resolved;
+}
+
+std::map<std::string, std::string> options_as_text(const Options& options) {
+  std::map<std::string, std::string> texts;
+  for (const auto& [name, value] : Internals::values(options)) texts[name] = as_text(value);
+  return texts;
+}
+
+}  // namespace gradfold

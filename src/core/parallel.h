@@ -1,0 +1,70 @@
+// Slices and folds. Work is cut by a rule that depends on the data alone, or its results are
+// combined exactly, so that neither the thread count nor the schedule can reach a result.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+#include "gradfold/context.h"
+
+namespace gradfold {
+
+struct Range {
+  size_t begin = 0;
+  size_t end = 0;
+
+  size_t size() const { return end - begin; }
+};
+
+constexpr size_t ceil_div(size_t a, size_t b) { return (a + b - 1) / b; }
+constexpr size_t round_up(size_t a, size_t multiple) { return ceil_div(a, multiple) * multiple; }
+
+// Slice `index` of `total` items cut into slices of `size`.
+constexpr Range slice_of(size_t total, size_t size, size_t index) {
+  return {index * size, std::min(total, (index + 1) * size)};
+}
+
+// Part `index` of `total` items cut into `parts` nearly equal parts.
+constexpr Range part_of(size_t total, size_t parts, size_t index) {
+  return {total * index / parts, total * (index + 1) / parts};
+}
+
+void note(const Context& context, const std::string& text);
+void throw_if_cancelled(const Context& context);
+
+using TaskCall = void (*)(const void* task, size_t index, size_t worker);
+void run_tasks(const Context& context, size_t count, TaskCall call, const void* task);
+
+// Runs task(index, worker) for every index below `count`, handing indices out in order. No two
+// running tasks share a `worker`, which is below context.threads(), so it can pick scratch memory.
+// If tasks throw, the caller gets the exception of the lowest index.
+template <class Task>
+void for_each_task(const Context& context, size_t count, const Task& task) {
+  const TaskCall call = [](const void* erased, size_t index, size_t worker) {
+    (*static_cast<const Task*>(erased))(index, worker);
+  };
+  run_tasks(context, count, call, &task);
+}
+
+// Runs task(range, worker) over `total` items in slices of `size`.
+template <class Task>
+void for_each_slice(const Context& context, size_t total, size_t size, const Task& task) {
+  for_each_task(context, ceil_div(total, size),
+                [&](size_t index, size_t worker) { task(slice_of(total, size, index), worker); });
+}
+
+// Computes accumulate(range) for each slice, then merges the results in slice order.
+template <class Partial, class Accumulate>
+Partial fold_slices(const Context& context, size_t total, size_t size,
+                    const Accumulate& accumulate) {
+  std::vector<Partial> partials(ceil_div(total, size));
+  for_each_slice(context, total, size,
+                 [&](Range range, size_t) { partials[range.begin / size] = accumulate(range); });
+  Partial result{};
+  for (const Partial& partial : partials) result.merge(partial);
+  return result;
+}
+
+}  // namespace gradfold

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <cstdint>
+
+namespace gradfold {
+
+// Part of every key, so the values reach model files and must never change.
+enum class Purpose : uint64_t {
+  kBinSample = 1,
+  kHoldOut = 2,
+  kRowSample = 3,
+  kColumnSample = 4,
+};
+
+// Counter-based random numbers: the draw for an index depends on (seed, purpose, step, index)
+// alone, so any thread may ask for any of them in any order.
+class Random {
+ public:
+  constexpr Random(uint64_t seed, Purpose purpose, uint64_t step = 0)
+      : key_(draw(draw(draw(0, seed), static_cast<uint64_t>(purpose)), step)) {}
+
+  constexpr uint64_t bits(uint64_t index) const { return draw(key_, index); }
+
+  // In [0, 1).
+  constexpr double uniform(uint64_t index) const {
+    return static_cast<double>(static_cast<int64_t>(bits(index) >> 11)) * 0x1p-53;
+  }
+
+ private:
+  // Output `index` of the SplitMix64 sequence that starts at `key`.
+  static constexpr uint64_t draw(uint64_t key, uint64_t index) {
+    uint64_t x = key + (index + 1) * 0x9e3779b97f4a7c15U;
+    x = (x ^ (x >> 30)) * 0xbf58476d1ce4e5b9U;
+    x = (x ^ (x >> 27)) * 0x94d049bb133111ebU;
+    return x ^ (x >> 31);
+  }
+
+  uint64_t key_;
+};
+
+}  // namespace gradfold

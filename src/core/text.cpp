@@ -1,0 +1,145 @@
+#include "core/text.h"
+
+#include <fast_float/fast_float.h>
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <charconv>
+#include <cstring>
+#include <numeric>
+
+namespace gradfold {
+namespace {
+
+std::string_view without_plus(std::string_view text) {
+  if (text.size() > 1 && text[0] == '+' && text[1] != '-') text.remove_prefix(1);
+  return text;
+}
+
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replaced = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replaced, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
+
+// The length of the multi-byte sequence that starts `text`, or 0 if it is not valid.
+size_t sequence_length(std::string_view text) {
+  const auto lead = static_cast<unsigned char>(text[0]);
+  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  uint32_t point = lead & (0x7fU >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if (!is_continuation(text[i])) return 0;
+    point = point << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
+  }
+  const uint32_t smallest = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0x80;
+  const bool surrogate = point >= 0xd800 && point < 0xe000;
+  return point < smallest || point > 0x10ffff || surrogate ? 0 : length;
+}
+
+}  // namespace
+
+std::optional<double> parse_number(std::string_view text) {
+  text = without_plus(text);
+  double number = 0;
+  const auto [end, error] = fast_float::from_chars(text.data(), text.data() + text.size(), number);
+  // Versions of fast_float differ on whether overflow to infinity is an error.
+  if (error == std::errc::invalid_argument || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+std::optional<int64_t> parse_integer(std::string_view text) {
+  text = without_plus(text);
+  int64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
+std::string format_number(double number) { return fmt::format("{}", number + 0.0); }
+
+std::string_view trim(std::string_view text) {
+  const auto blank = [](char c) { return c == ' ' || c == '\t'; };
+  while (!text.empty() && blank(text.front())) text.remove_prefix(1);
+  while (!text.empty() && blank(text.back())) text.remove_suffix(1);
+  return text;
+}
+
+std::vector<std::string> split(std::string_view text, char separator) {
+  std::vector<std::string> items;
+  while (!text.empty()) {
+    const size_t end = std::min(text.find(separator), text.size());
+    const std::string_view item = trim(text.substr(0, end));
+    if (!item.empty()) items.emplace_back(item);
+    text.remove_prefix(std::min(end + 1, text.size()));
+  }
+  return items;
+}
+
+std::string join(const std::vector<std::string>& items, std::string_view separator) {
+  std::string joined;
+  for (size_t i = 0; i < items.size(); ++i) joined.append(i > 0 ? separator : "").append(items[i]);
+  return joined;
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+  return lower;
+}
+
+std::string quote(std::string_view text) {
+  constexpr size_t kLongest = 60;
+  const size_t end = std::min(find_invalid_utf8(text.substr(0, kLongest)), kLongest);
+  return fmt::format("'{}{}'", text.substr(0, end), end < text.size() ? "..." : "");
+}
+
+std::string count_of(size_t count, std::string_view noun) {
+  return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
+}
+
+std::string suggest(std::string_view name, const std::vector<std::string>& known) {
+  constexpr size_t kCompared = 100;
+  constexpr size_t kListed = 8;
+  const std::string wanted = lower_case(name.substr(0, kCompared));
+  const std::string* nearest = nullptr;
+  size_t shortest = wanted.size() / 2 + 1;
+  for (const std::string& candidate : known) {
+    const size_t distance = edit_distance(wanted, lower_case(candidate.substr(0, kCompared)));
+    if (distance < shortest) {
+      shortest = distance;
+      nearest = &candidate;
+    }
+  }
+  if (nearest != nullptr) return fmt::format("did you mean {}?", quote(*nearest));
+  std::vector<std::string> some;
+  for (size_t i = 0; i < std::min(known.size(), kListed); ++i) some.push_back(quote(known[i]));
+  return fmt::format(
+      "the choices are {}{}", join(some, ", "),
+      known.size() > kListed ? fmt::format(" and {} more", known.size() - kListed) : std::string());
+}
+
+size_t find_invalid_utf8(std::string_view text) {
+  for (size_t at = 0; at < text.size();) {
+    if (static_cast<unsigned char>(text[at]) < 0x80) {
+      ++at;
+    } else if (const size_t length = sequence_length(text.substr(at))) {
+      at += length;
+    } else {
+      return at;
+    }
+  }
+  return std::string_view::npos;
+}
+
+}  // namespace gradfold

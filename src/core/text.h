@@ -1,0 +1,35 @@
+// Small text helpers. None depends on the locale.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gradfold {
+
+// The whole of `text` as a number, such as "-1.5e3", "+2" or "inf".
+std::optional<double> parse_number(std::string_view text);
+std::optional<int64_t> parse_integer(std::string_view text);
+
+// The shortest text that reads back as the same number; whole numbers have no point.
+std::string format_number(double number);
+
+std::string_view trim(std::string_view text);
+std::vector<std::string> split(std::string_view text, char separator);
+std::string join(const std::vector<std::string>& items, std::string_view separator);
+std::string lower_case(std::string_view text);
+
+// In single quotes, and cut short if it is long: for input echoed in a message.
+std::string quote(std::string_view text);
+// "1 row", "2 rows".
+std::string count_of(size_t count, std::string_view noun);
+
+// "did you mean 'x'?" for the known name nearest to `name`, or else a list of some known names.
+std::string suggest(std::string_view name, const std::vector<std::string>& known);
+
+// The offset of the first byte that is not valid UTF-8, or npos.
+size_t find_invalid_utf8(std::string_view text);
+
+}  // namespace gradfold

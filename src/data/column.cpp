@@ -1,0 +1,169 @@
+#include "data/column.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <limits>
+#include <type_traits>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/text.h"
+
+namespace gradfold {
+namespace {
+
+constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+
+bool bit_at(const void* bits, size_t index) {
+  return (static_cast<const uint8_t*>(bits)[index / 8] >> (index % 8) & 1) != 0;
+}
+
+double half_to_double(uint16_t bits) {
+  const int exponent = bits >> 10 & 31;
+  const int fraction = bits & 1023;
+  double magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : kMissing;
+  if (exponent < 31) {
+    magnitude = exponent == 0 ? fraction * 0x1p-24 : std::ldexp(fraction + 1024, exponent - 25);
+  }
+  return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+}
+
+// Whole seconds and the fraction are converted apart, so an instant reads the same in any unit.
+double ticks_to_seconds(int64_t ticks, const Chunk& chunk) {
+  if (ticks == std::numeric_limits<int64_t>::min()) return kMissing;
+  int64_t seconds = ticks / chunk.ticks_per_second;
+  int64_t rest = ticks % chunk.ticks_per_second;
+  if (rest < 0) {
+    --seconds;
+    rest += chunk.ticks_per_second;
+  }
+  return static_cast<double>(seconds) * static_cast<double>(chunk.seconds_per_tick) +
+         static_cast<double>(rest) / static_cast<double>(chunk.ticks_per_second);
+}
+
+// out[i] = the chunk's stored value at row_of(i).
+template <class RowOf>
+void load(const Chunk& chunk, bool timestamp, RowOf row_of, std::span<double> out) {
+  const auto as = [&]<class T>(T /*type*/, auto convert) {
+    const auto* bytes = static_cast<const char*>(chunk.data);
+    const ptrdiff_t stride = chunk.stride;
+    for (size_t i = 0; i < out.size(); ++i) {
+      T value;
+      std::memcpy(&value, bytes + static_cast<ptrdiff_t>(row_of(i)) * stride, sizeof value);
+      out[i] = convert(value);
+    }
+  };
+  const auto cast = [](auto value) { return static_cast<double>(value); };
+  const auto seconds = [&](int64_t ticks) { return ticks_to_seconds(ticks, chunk); };
+  // clang-format off
+  switch (chunk.storage) {
+    case Storage::kFloat16: as(uint16_t{}, half_to_double); break;
+    case Storage::kFloat32: as(float{}, cast); break;
+    case Storage::kFloat64: as(double{}, cast); break;
+    case Storage::kInt8: as(int8_t{}, cast); break;
+    case Storage::kInt16: as(int16_t{}, cast); break;
+    case Storage::kInt32: timestamp ? as(int32_t{}, seconds) : as(int32_t{}, cast); break;
+    case Storage::kInt64: timestamp ? as(int64_t{}, seconds) : as(int64_t{}, cast); break;
+    case Storage::kUint8: as(uint8_t{}, cast); break;
+    case Storage::kUint16: as(uint16_t{}, cast); break;
+    case Storage::kUint32: as(uint32_t{}, cast); break;
+    case Storage::kUint64: as(uint64_t{}, cast); break;
+    case Storage::kBit:
+      for (size_t i = 0; i < out.size(); ++i) {
+        out[i] = bit_at(chunk.data, chunk.first_bit + row_of(i)) ? 1 : 0;
+      }
+      break;
+  }
+  // clang-format on
+  if (chunk.validity == nullptr) return;
+  for (size_t i = 0; i < out.size(); ++i) {
+    if (!bit_at(chunk.validity, chunk.first_bit + row_of(i))) out[i] = kMissing;
+  }
+}
+
+template <class T>
+Chunk own(std::vector<T> values, Storage storage) {
+  auto owner = std::make_shared<const std::vector<T>>(std::move(values));
+  return {.data = owner->data(),
+          .rows = owner->size(),
+          .storage = storage,
+          .stride = sizeof(T),
+          .owner = owner};
+}
+
+}  // namespace
+
+Column::Column(std::string name, ColumnType type, std::vector<Chunk> chunks,
+               std::vector<std::string> labels)
+    : name_(std::move(name)), type_(type), chunks_(std::move(chunks)), labels_(std::move(labels)) {
+  std::erase_if(chunks_, [](const Chunk& chunk) { return chunk.rows == 0; });
+  starts_.push_back(0);
+  for (const Chunk& chunk : chunks_) starts_.push_back(starts_.back() + chunk.rows);
+  if (rows() > std::numeric_limits<uint32_t>::max()) {
+    fail("column {} has {} rows, and a table holds fewer than 2^32", quote(name_), rows());
+  }
+  const auto check_text = [&](const std::string& text) {
+    if (find_invalid_utf8(text) != std::string::npos) {
+      fail("column {} holds {}, which is not UTF-8 text", quote(name_), quote(text));
+    }
+  };
+  check_text(name_);
+  std::for_each(labels_.begin(), labels_.end(), check_text);
+}
+
+size_t Column::chunk_of(size_t row) const {
+  return std::upper_bound(starts_.begin(), starts_.end(), row) - starts_.begin() - 1;
+}
+
+// Checks a chunk's category codes, and turns them into the column's.
+void Column::decode(const Chunk& chunk, std::span<double> values) const {
+  if (!has_labels()) return;
+  const size_t codes = chunk.recode ? chunk.recode->size() : labels_.size();
+  for (double& value : values) {
+    if (value >= static_cast<double>(codes)) {
+      fail("column {} has the code {}, but only {}", quote(name_), value, count_of(codes, "label"));
+    }
+    if (value >= 0 && chunk.recode) value = (*chunk.recode)[static_cast<size_t>(value)];
+    if (value < 0) value = kMissing;
+  }
+}
+
+void Column::read(size_t first, std::span<double> out) const {
+  for (size_t index = chunk_of(first); !out.empty(); ++index) {
+    const size_t offset = first - starts_[index];
+    const auto part = out.first(std::min(out.size(), chunks_[index].rows - offset));
+    const auto row_of = [offset](size_t i) { return offset + i; };
+    load(chunks_[index], type_ == ColumnType::kTimestamp, row_of, part);
+    decode(chunks_[index], part);
+    first += part.size();
+    out = out.subspan(part.size());
+  }
+}
+
+void Column::gather(std::span<const uint32_t> rows, double* out) const {
+  while (!rows.empty()) {
+    const size_t index = chunk_of(rows.front());
+    const size_t count =
+        std::lower_bound(rows.begin(), rows.end(), starts_[index + 1]) - rows.begin();
+    const auto row_of = [rows, start = starts_[index]](size_t i) { return rows[i] - start; };
+    load(chunks_[index], type_ == ColumnType::kTimestamp, row_of, {out, count});
+    decode(chunks_[index], {out, count});
+    rows = rows.subspan(count);
+    out += count;
+  }
+}
+
+Chunk own_chunk(std::vector<double> values) { return own(std::move(values), Storage::kFloat64); }
+
+Chunk own_chunk(std::vector<int32_t> values) { return own(std::move(values), Storage::kInt32); }
+
+void RowSet::read(const Column& column, size_t first, std::span<double> out) const {
+  if (list_.empty()) {
+    column.read(first, out);
+  } else {
+    column.gather(std::span(list_).subspan(first, out.size()), out.data());
+  }
+}
+
+}  // namespace gradfold

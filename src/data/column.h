@@ -1,0 +1,110 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gradfold/table.h"
+
+namespace gradfold {
+
+enum class ColumnType {
+  kNumber,
+  kBoolean,    // reads as 0 or 1
+  kTimestamp,  // reads as seconds since 1970, UTC
+  kText,       // reads as a position in the labels, which may yet prove to be dates or booleans
+  kCategory,   // as kText, but its owner has declared it categorical
+};
+
+enum class Storage {
+  kFloat16,
+  kFloat32,
+  kFloat64,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+  kUint8,
+  kUint16,
+  kUint32,
+  kUint64,
+  kBit,
+};
+
+// A run of a column's rows, left where and as their owner keeps them.
+struct Chunk {
+  const void* data = nullptr;
+  size_t rows = 0;
+  Storage storage = Storage::kFloat64;
+  ptrdiff_t stride = sizeof(double);  // bytes
+  const uint8_t* validity = nullptr;  // a bit for each row, set if present; null if all are
+  size_t first_bit = 0;               // of row 0, in `validity` and in kBit data
+  // A timestamp is ticks × seconds_per_tick / ticks_per_second. The lowest int64 is missing.
+  int64_t ticks_per_second = 1;
+  int64_t seconds_per_tick = 1;
+  // From this chunk's codes to the column's, with −1 for missing; null if they are the same.
+  std::shared_ptr<const std::vector<int32_t>> recode = {};
+  std::shared_ptr<const void> owner = {};
+};
+
+// Whatever the storage, a column reads as doubles, with NaN for missing.
+class Column {
+ public:
+  Column(std::string name, ColumnType type, std::vector<Chunk> chunks,
+         std::vector<std::string> labels = {});
+
+  const std::string& name() const { return name_; }
+  ColumnType type() const { return type_; }
+  bool has_labels() const { return type_ == ColumnType::kText || type_ == ColumnType::kCategory; }
+  const std::vector<std::string>& labels() const { return labels_; }
+  size_t rows() const { return starts_.back(); }
+
+  void read(size_t first, std::span<double> out) const;
+  // `rows` ascend.
+  void gather(std::span<const uint32_t> rows, double* out) const;
+
+ private:
+  size_t chunk_of(size_t row) const;
+  void decode(const Chunk& chunk, std::span<double> values) const;
+
+  std::string name_;
+  ColumnType type_;
+  std::vector<Chunk> chunks_;
+  std::vector<size_t> starts_;  // each chunk's first row, then the row count
+  std::vector<std::string> labels_;
+};
+
+// A chunk that owns its values.
+Chunk own_chunk(std::vector<double> values);
+Chunk own_chunk(std::vector<int32_t> values);
+
+// All rows of a table, or an ascending list of them.
+class RowSet {
+ public:
+  explicit RowSet(size_t rows = 0) : size_(rows) {}
+  explicit RowSet(std::vector<uint32_t> list) : size_(list.size()), list_(std::move(list)) {}
+
+  size_t size() const { return size_; }
+  size_t operator[](size_t position) const { return list_.empty() ? position : list_[position]; }
+
+  // The column's values for the rows from position `first` on.
+  void read(const Column& column, size_t first, std::span<double> out) const;
+
+  template <class Keep>
+  RowSet filter(const Keep& keep_position) const {
+    std::vector<uint32_t> kept;
+    for (size_t position = 0; position < size_; ++position) {
+      if (keep_position(position)) kept.push_back(static_cast<uint32_t>((*this)[position]));
+    }
+    return kept.size() == size_ ? *this : RowSet(std::move(kept));
+  }
+
+ private:
+  size_t size_;
+  std::vector<uint32_t> list_;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,126 @@
+#include "data/csv_scanner.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kNone = std::string_view::npos;
+
+bool is_line_end(char c) { return c == '\n' || c == '\r'; }
+
+// A quote opens a field only at its start; elsewhere it is an ordinary character.
+bool opens_field(const CsvText& csv, size_t begin, size_t quote) {
+  for (; quote > begin; --quote) {
+    const char before = csv.text[quote - 1];
+    if (before == csv.dialect.separator || is_line_end(before)) return true;
+    if (before != ' ' && before != '\t') return false;
+  }
+  return true;
+}
+
+// The quote that closes the field opened at `open`, passing over doubled ones.
+size_t closing_quote(std::string_view text, size_t open) {
+  const char quote = text[open];
+  size_t at = text.find(quote, open + 1);
+  while (at != kNone && at + 1 < text.size() && text[at + 1] == quote)
+    at = text.find(quote, at + 2);
+  return at;
+}
+
+}  // namespace
+
+std::string CsvText::where(size_t offset) const {
+  size_t line = 1;
+  for (size_t at = 0; at < offset; ++at) {
+    const bool crlf = text[at] == '\r' && at + 1 < text.size() && text[at + 1] == '\n';
+    if (is_line_end(text[at]) && !crlf) ++line;
+  }
+  return fmt::format("{}, line {}", path, line);
+}
+
+std::vector<size_t> CsvText::cut(size_t begin, size_t piece_bytes) const {
+  std::vector<size_t> cuts{begin};
+  size_t quote = dialect.quote != 0 ? text.find(dialect.quote, begin) : kNone;
+  for (size_t from = begin + piece_bytes; from < text.size();) {
+    size_t line_end = text.find_first_of("\r\n", from);
+    while (line_end != kNone && quote < line_end) {
+      const size_t close = opens_field(*this, begin, quote) ? closing_quote(text, quote) : quote;
+      if (close > line_end) line_end = text.find_first_of("\r\n", close);
+      quote = close == kNone ? kNone : text.find(dialect.quote, close + 1);
+    }
+    if (line_end == kNone) break;
+    const size_t next = line_end + (text.substr(line_end, 2) == "\r\n" ? 2 : 1);
+    if (next < text.size()) cuts.push_back(next);
+    from = next + piece_bytes;
+  }
+  cuts.push_back(text.size());
+  return cuts;
+}
+
+CsvScanner::CsvScanner(const CsvText& csv, size_t begin, size_t end)
+    : csv_(csv), at_(csv.text.data() + begin), end_(csv.text.data() + end) {
+  for (const char c : {csv.dialect.separator, '\n', '\r'}) {
+    ends_field_[static_cast<unsigned char>(c)] = true;
+  }
+}
+
+void CsvScanner::skip_blank_lines() {
+  for (const char* ahead = at_; ahead != end_; ++ahead) {
+    if (is_line_end(*ahead)) {
+      at_ = ahead + 1;
+    } else if (!is_padding(*ahead)) {
+      return;
+    }
+  }
+  at_ = end_;
+}
+
+std::string_view CsvScanner::quoted_field() {
+  const size_t open = offset();
+  const size_t close = closing_quote(csv_.text, open);
+  if (close == kNone || csv_.text.data() + close >= end_) {
+    fail("{}: a quote is never closed; if quotes are plain text here, pass --quote none",
+         csv_.where(open));
+  }
+  at_ = csv_.text.data() + close + 1;
+  while (at_ != end_ && is_padding(*at_)) ++at_;
+  if (at_ != end_ && !ends_field_[static_cast<unsigned char>(*at_)]) {
+    fail("{}: text follows a closing quote; if quotes are plain text here, pass --quote none",
+         csv_.where(open));
+  }
+  const std::string_view inner = csv_.text.substr(open + 1, close - open - 1);
+  if (inner.find(csv_.dialect.quote) == kNone) return inner;
+  unescaped_.clear();
+  for (size_t i = 0; i < inner.size(); i += inner[i] == csv_.dialect.quote ? 2 : 1) {
+    unescaped_ += inner[i];
+  }
+  return unescaped_;
+}
+
+std::string_view CsvScanner::field(bool& last) {
+  while (at_ != end_ && is_padding(*at_)) ++at_;
+  std::string_view value;
+  if (at_ != end_ && *at_ == csv_.dialect.quote && csv_.dialect.quote != 0) {
+    value = quoted_field();
+  } else {
+    const char* stop = at_;
+    while (stop != end_ && !ends_field_[static_cast<unsigned char>(*stop)]) ++stop;
+    value = {at_, stop};
+    at_ = stop;
+    while (!value.empty() && is_padding(value.back())) value.remove_suffix(1);
+  }
+  last = at_ == end_ || *at_ != csv_.dialect.separator;
+  if (at_ != end_ && *at_++ == '\r' && at_ != end_ && *at_ == '\n') ++at_;
+  return value;
+}
+
+std::vector<std::string> CsvScanner::record() {
+  std::vector<std::string> fields;
+  for (bool last = false; !last;) fields.emplace_back(field(last));
+  return fields;
+}
+
+}  // namespace gradfold

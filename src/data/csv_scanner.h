@@ -1,0 +1,54 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace gradfold {
+
+struct Dialect {
+  char separator = ',';
+  char quote = '"';  // 0 for none
+};
+
+// Delimited text in memory. Lines end in LF, CRLF or CR.
+struct CsvText {
+  std::string_view path;
+  std::string_view text;
+  Dialect dialect;
+
+  // "file, line 7" for a byte offset.
+  std::string where(size_t offset) const;
+
+  // Offsets of records that cut the text from `begin` into pieces of about `piece_bytes`, followed
+  // by the size of the text. A line break inside quotes is never a cut.
+  std::vector<size_t> cut(size_t begin, size_t piece_bytes) const;
+};
+
+// Reads records a field at a time. Spaces around a field are dropped unless they are in quotes.
+class CsvScanner {
+ public:
+  CsvScanner(const CsvText& csv, size_t begin, size_t end);
+
+  size_t offset() const { return static_cast<size_t>(at_ - csv_.text.data()); }
+  bool done() const { return at_ == end_; }
+  void skip_blank_lines();
+
+  // The view lasts until the next call. Sets `last` if the field ends its record.
+  std::string_view field(bool& last);
+  std::vector<std::string> record();
+
+ private:
+  bool is_padding(char c) const { return (c == ' ' || c == '\t') && c != csv_.dialect.separator; }
+  std::string_view quoted_field();
+
+  const CsvText& csv_;
+  const char* at_;
+  const char* end_;
+  std::array<bool, 256> ends_field_{};
+  std::string unescaped_;
+};
+
+}  // namespace gradfold

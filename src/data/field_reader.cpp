@@ -1,0 +1,108 @@
+#include "data/field_reader.h"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <unordered_map>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "data/spellings.h"
+#include "data/table_access.h"
+
+namespace gradfold {
+namespace {
+
+constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+
+std::optional<double> label_as_number(std::string_view label) {
+  const std::optional<double> number = parse_number(label);
+  return number ? number : parse_boolean(label);
+}
+
+std::optional<double> label_as(FieldType type, std::string_view label) {
+  if (spells_missing_number(label)) return kMissing;
+  return type == FieldType::kTimestamp ? parse_timestamp(label) : label_as_number(label);
+}
+
+}  // namespace
+
+FieldReader::FieldReader(const Table& table, size_t column, const Field& field)
+    : table_(table),
+      column_(column_at(table, column)),
+      coded_(field.is_categorical() || !field.labels.empty()),
+      type_(field.type),
+      unseen_(field.unseen_is_missing ? kMissing : static_cast<double>(field.labels.size())) {
+  if (!coded_) {
+    if (column_.type() == ColumnType::kTimestamp && type_ != FieldType::kTimestamp) {
+      fail("column {} of {} holds timestamps, but the model was trained on {}s",
+           quote(column_.name()), describe_table(table), field_type_name(type_));
+    }
+    for (const std::string& label : column_.labels()) {
+      const std::optional<double> value = label_as(type_, label);
+      by_label_.push_back(value.value_or(kMissing));
+      unreadable_.push_back(!value);
+    }
+    return;
+  }
+
+  // Labels match by their text, or else by their value, so that "1", "1.0" and 1 are one category.
+  const auto value_of = [](std::string_view label) {
+    const std::optional<double> number = label_as_number(label);
+    return (number ? number : parse_timestamp(label)).value_or(kMissing);
+  };
+  std::unordered_map<std::string_view, double> codes_by_text;
+  for (size_t index = 0; index < field.labels.size(); ++index) {
+    const auto code = static_cast<double>(index);
+    if (column_.has_labels()) codes_by_text.emplace(field.labels[index], code);
+    const double value = value_of(field.labels[index]);
+    if (!std::isnan(value)) codes_by_number_.emplace_back(value, code);
+  }
+  std::sort(codes_by_number_.begin(), codes_by_number_.end());
+  for (const std::string& label : column_.labels()) {
+    const auto found = codes_by_text.find(label);
+    const double value = found == codes_by_text.end() ? value_of(label) : kMissing;
+    by_label_.push_back(found != codes_by_text.end() ? found->second
+                        : std::isnan(value)          ? unseen_
+                                                     : code_of_number(value));
+  }
+}
+
+double FieldReader::code_of_number(double number) const {
+  const auto found =
+      std::lower_bound(codes_by_number_.begin(), codes_by_number_.end(), std::pair(number, 0.0));
+  return found != codes_by_number_.end() && found->first == number ? found->second : unseen_;
+}
+
+void FieldReader::read(const RowSet& rows, size_t first, std::span<double> out) const {
+  rows.read(column_, first, out);
+  if (!coded_ && !column_.has_labels()) return;
+  for (size_t i = 0; i < out.size(); ++i) {
+    if (std::isnan(out[i])) continue;
+    if (!column_.has_labels()) {
+      out[i] = code_of_number(out[i]);
+      continue;
+    }
+    const auto label = static_cast<size_t>(out[i]);
+    if (!coded_ && unreadable_[label]) {
+      fail("{}: column {} must hold {}s, but has {}; mend it or mark it as missing",
+           describe_row(table_, rows[first + i]), quote(column_.name()), field_type_name(type_),
+           quote(column_.labels()[label]));
+    }
+    out[i] = by_label_[label];
+  }
+}
+
+std::vector<FieldReader> feature_readers(const Table& table, const Schema& schema,
+                                         const std::vector<size_t>& set_aside) {
+  const std::vector<size_t> columns =
+      match_columns(schema, table.names(), describe_table(table), set_aside);
+  std::vector<FieldReader> readers;
+  readers.reserve(columns.size());
+  for (size_t feature = 0; feature < columns.size(); ++feature) {
+    readers.emplace_back(table, columns[feature], schema.features[feature]);
+  }
+  return readers;
+}
+
+}  // namespace gradfold

@@ -1,0 +1,140 @@
+#include "data/schema.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+
+#include "core/fail.h"
+#include "core/parallel.h"
+#include "core/text.h"
+#include "data/spellings.h"
+
+namespace gradfold {
+namespace {
+
+template <class Visit>
+void for_each_present(const Column& column, const RowSet& rows, const Visit& visit) {
+  std::array<double, 1024> block;
+  for (size_t first = 0; first < rows.size(); first += block.size()) {
+    const auto values = std::span(block).first(std::min(block.size(), rows.size() - first));
+    rows.read(column, first, values);
+    for (const double value : values) {
+      if (!std::isnan(value)) visit(value);
+    }
+  }
+}
+
+std::vector<size_t> count_codes(const Column& column, const RowSet& rows) {
+  std::vector<size_t> counts(column.labels().size());
+  for_each_present(column, rows, [&](double code) { ++counts[static_cast<size_t>(code)]; });
+  return counts;
+}
+
+FieldType type_of_text(const Column& column, const RowSet& rows) {
+  const std::vector<size_t> counts = count_codes(column, rows);
+  bool any = false;
+  bool booleans = true;
+  bool timestamps = true;
+  for (size_t code = 0; code < counts.size() && (booleans || timestamps); ++code) {
+    const std::string& label = column.labels()[code];
+    if (counts[code] == 0 || spells_missing(label)) continue;
+    any = true;
+    booleans = booleans && parse_boolean(label);
+    timestamps = timestamps && parse_timestamp(label);
+  }
+  if (!any) return FieldType::kNumber;  // as an empty column of a file is
+  return booleans ? FieldType::kBoolean : timestamps ? FieldType::kTimestamp : FieldType::kCategory;
+}
+
+bool all_positions(const std::vector<std::string>& names) {
+  return std::all_of(names.begin(), names.end(),
+                     [](const std::string& name) { return parse_integer(name).has_value(); });
+}
+
+}  // namespace
+
+std::vector<std::string> Schema::feature_names() const {
+  std::vector<std::string> names;
+  names.reserve(features.size());
+  for (const Field& feature : features) names.push_back(feature.name);
+  return names;
+}
+
+Field infer_field(const Column& column, const RowSet& rows) {
+  switch (column.type()) {
+    case ColumnType::kBoolean:
+      return {column.name(), FieldType::kBoolean};
+    case ColumnType::kTimestamp:
+      return {column.name(), FieldType::kTimestamp};
+    case ColumnType::kText:
+      return {column.name(), type_of_text(column, rows)};
+    case ColumnType::kCategory:
+      return {column.name(), FieldType::kCategory};
+    case ColumnType::kNumber:
+      break;
+  }
+  return {column.name(), FieldType::kNumber};
+}
+
+std::vector<std::pair<std::string, size_t>> count_labels(const Column& column, const RowSet& rows) {
+  if (column.has_labels()) {
+    const std::vector<size_t> counts = count_codes(column, rows);
+    std::map<std::string_view, size_t> merged;  // a caller's labels may repeat
+    for (size_t code = 0; code < counts.size(); ++code) {
+      if (counts[code] > 0) merged[column.labels()[code]] += counts[code];
+    }
+    return {merged.begin(), merged.end()};
+  }
+  std::unordered_map<double, size_t> counts;
+  for_each_present(column, rows, [&](double value) { ++counts[value + 0.0]; });
+  std::vector<std::pair<double, size_t>> sorted(counts.begin(), counts.end());
+  std::sort(sorted.begin(), sorted.end());
+  std::vector<std::pair<std::string, size_t>> labels;
+  labels.reserve(sorted.size());
+  for (const auto& [value, count] : sorted) {
+    const bool boolean = column.type() == ColumnType::kBoolean;
+    labels.emplace_back(!boolean ? format_number(value) : value != 0 ? "true" : "false", count);
+  }
+  return labels;
+}
+
+std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::string>& names,
+                                  std::string_view source, const std::vector<size_t>& set_aside) {
+  std::vector<size_t> in_order;
+  std::unordered_map<std::string_view, size_t> unmatched;
+  for (size_t column = 0; column < names.size(); ++column) {
+    if (std::find(set_aside.begin(), set_aside.end(), column) != set_aside.end()) continue;
+    in_order.push_back(column);
+    unmatched.emplace(names[column], column);
+  }
+  const std::vector<std::string> wanted = schema.feature_names();
+  std::vector<size_t> by_name;
+  const std::string* absent = nullptr;
+  for (const std::string& name : wanted) {
+    if (const auto found = unmatched.extract(name)) {
+      by_name.push_back(found.mapped());
+    } else if (absent == nullptr) {
+      absent = &name;
+    }
+  }
+  if (absent == nullptr) return by_name;
+
+  const bool unnamed = std::all_of(in_order.begin(), in_order.end(), [&](size_t column) {
+    return names[column] == std::to_string(column);
+  });
+  if (unnamed || (all_positions(wanted) && by_name.empty())) {
+    if (in_order.size() == wanted.size()) return in_order;
+    fail("{} has {}, but the model has {}; without names on both sides they must match in order",
+         source, count_of(in_order.size(), "column"), count_of(wanted.size(), "feature"));
+  }
+  std::vector<std::string> others;
+  for (const size_t column : in_order) {
+    if (unmatched.contains(names[column])) others.push_back(names[column]);
+  }
+  fail("{} has no column {}, which the model needs{}", source, quote(*absent),
+       others.empty() ? "" : "; of its other columns, " + suggest(*absent, others));
+}
+
+}  // namespace gradfold

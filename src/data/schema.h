@@ -1,0 +1,59 @@
+// What a model knows of its columns, and how it reads them from any table.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "data/column.h"
+#include "gradfold/context.h"
+#include "gradfold/table.h"
+
+namespace gradfold {
+
+enum class FieldType { kNumber, kBoolean, kTimestamp, kCategory };
+
+inline constexpr std::array<std::string_view, 4> kFieldTypeNames{"number", "boolean", "timestamp",
+                                                                 "category"};
+
+inline std::string_view field_type_name(FieldType type) {
+  return kFieldTypeNames[static_cast<size_t>(type)];
+}
+
+struct Field {
+  std::string name;
+  FieldType type = FieldType::kNumber;
+  // A feature's categories or a target's classes, in code order. Classes may be of any type.
+  std::vector<std::string> labels = {};
+  // A value outside the labels is missing. If false it has the code labels.size(), as some
+  // imported models need.
+  bool unseen_is_missing = true;
+
+  bool is_categorical() const { return type == FieldType::kCategory; }
+};
+
+struct Schema {
+  std::vector<Field> features;
+  Field target;
+
+  std::vector<std::string> feature_names() const;
+};
+
+// The type that a column takes, given the rows in use. Text that spells only booleans or only
+// dates takes that type. Labels are left empty.
+Field infer_field(const Column& column, const RowSet& rows);
+
+// The distinct values of `rows` as text, with their row counts: labels in byte order, and numbers
+// in numeric order.
+std::vector<std::pair<std::string, size_t>> count_labels(const Column& column, const RowSet& rows);
+
+// The column that holds each feature. They match by name; where either side has only positions
+// for names and the counts agree, in order. The columns `set_aside`, such as the target, hold no
+// feature. `source` names the table in errors.
+std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::string>& names,
+                                  std::string_view source,
+                                  const std::vector<size_t>& set_aside = {});
+
+}  // namespace gradfold

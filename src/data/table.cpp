@@ -1,0 +1,117 @@
+#include "gradfold/table.h"
+
+#include <algorithm>
+#include <unordered_set>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/internals.h"
+#include "core/text.h"
+#include "data/table_access.h"
+
+namespace gradfold {
+namespace {
+
+template <class T>
+Table& add_views(Table& table, const std::vector<std::string>& names, std::span<const T> values) {
+  if (names.empty() || values.size() % names.size() != 0) {
+    fail_usage("{} values do not fill rows of {} columns", values.size(), names.size());
+  }
+  std::vector<Column> columns;
+  for (size_t index = 0; index < names.size(); ++index) {
+    const Chunk view{.data = values.empty() ? nullptr : &values[index],
+                     .rows = values.size() / names.size(),
+                     .storage = sizeof(T) == sizeof(float) ? Storage::kFloat32 : Storage::kFloat64,
+                     .stride = static_cast<ptrdiff_t>(names.size() * sizeof(T))};
+    columns.emplace_back(names[index], ColumnType::kNumber, std::vector{view});
+  }
+  add_columns(table, std::move(columns));
+  return table;
+}
+
+}  // namespace
+
+Table& Table::add(std::string name, std::span<const double> values) {
+  return add_views(*this, {std::move(name)}, values);
+}
+
+Table& Table::add(std::string name, std::span<const float> values) {
+  return add_views(*this, {std::move(name)}, values);
+}
+
+Table& Table::add(std::string name, std::span<const int32_t> codes,
+                  std::vector<std::string> labels) {
+  const Chunk view{.data = codes.data(),
+                   .rows = codes.size(),
+                   .storage = Storage::kInt32,
+                   .stride = sizeof(int32_t)};
+  add_columns(*this, {Column(std::move(name), ColumnType::kCategory, {view}, std::move(labels))});
+  return *this;
+}
+
+Table& Table::add_matrix(const std::vector<std::string>& names, std::span<const double> values) {
+  return add_views(*this, names, values);
+}
+
+Table& Table::add_matrix(const std::vector<std::string>& names, std::span<const float> values) {
+  return add_views(*this, names, values);
+}
+
+size_t Table::rows() const noexcept { return columns_.empty() ? 0 : columns_.front()->rows(); }
+
+std::vector<std::string> Table::names() const {
+  std::vector<std::string> names;
+  names.reserve(columns_.size());
+  for (const auto& column : columns_) names.push_back(column->name());
+  return names;
+}
+
+size_t column_count(const Table& table) { return Internals::columns(table).size(); }
+
+const Column& column_at(const Table& table, size_t index) {
+  return *Internals::columns(table)[index];
+}
+
+void add_columns(Table& table, std::vector<Column> columns) {
+  auto& held = Internals::columns(table);
+  std::unordered_set<std::string_view> names;
+  for (const auto& column : held) names.insert(column->name());
+  for (const Column& column : columns) {
+    const Column& first = held.empty() ? columns.front() : *held.front();
+    if (column.rows() != first.rows()) {
+      fail("column {} has {}, but column {} has {}", quote(column.name()),
+           count_of(column.rows(), "row"), quote(first.name()), first.rows());
+    }
+    if (!names.insert(column.name()).second) {
+      fail("{} has two columns named {}; rename one", describe_table(table), quote(column.name()));
+    }
+  }
+  for (Column& column : columns) held.push_back(std::make_shared<const Column>(std::move(column)));
+}
+
+const std::string& table_file(const Table& table) { return Internals::file(table); }
+
+std::string describe_table(const Table& table) {
+  return table_file(table).empty() ? "the table" : table_file(table);
+}
+
+std::string describe_row(const Table& table, size_t row) {
+  if (table_file(table).empty()) return fmt::format("row {}", row);
+  return fmt::format("data row {} of {}", row + 1, table_file(table));
+}
+
+std::optional<size_t> find_name(const std::vector<std::string>& names, std::string_view name) {
+  const auto found = std::find(names.begin(), names.end(), name);
+  if (found != names.end()) return found - names.begin();
+  const std::optional<int64_t> position = parse_integer(name);
+  if (position && *position >= 0 && std::cmp_less(*position, names.size())) return *position;
+  return std::nullopt;
+}
+
+size_t require_name(const std::vector<std::string>& names, std::string_view name,
+                    std::string_view option) {
+  if (const auto index = find_name(names, name)) return *index;
+  fail_usage("{}: there is no column {}; {}", option, quote(name), suggest(name, names));
+}
+
+}  // namespace gradfold

@@ -1,0 +1,34 @@
+// What the library does with a Table beyond its public face.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "data/column.h"
+#include "gradfold/table.h"
+
+namespace gradfold {
+
+size_t column_count(const Table& table);
+const Column& column_at(const Table& table, size_t index);
+
+// Refuses a length or a name that does not fit the columns already there.
+void add_columns(Table& table, std::vector<Column> columns);
+
+// The file that the table was read from, or "".
+const std::string& table_file(const Table& table);
+
+// For messages: the file's name or "the table", and "row 3" as its owner would count it.
+std::string describe_table(const Table& table);
+std::string describe_row(const Table& table, size_t row);
+
+// A column is named by its header or, failing that, by its position from 0.
+std::optional<size_t> find_name(const std::vector<std::string>& names, std::string_view name);
+
+// As find_name, but a miss is a usage error that names `option` and suggests the nearest column.
+size_t require_name(const std::vector<std::string>& names, std::string_view name,
+                    std::string_view option);
+
+}  // namespace gradfold

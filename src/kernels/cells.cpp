@@ -1,0 +1,175 @@
+#include "kernels/cells.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+#include "core/portable_math.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cells.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradfold::kernels::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::CappedTag<int64_t, kBinPadding>;
+
+// The three loops over rows are left to the compiler, which vectorises them for each target.
+float max_magnitude(const float* HWY_RESTRICT values, size_t count) {
+  int32_t largest = 0;  // floats of one sign order as their bits do, with NaN on top
+  for (size_t i = 0; i < count; ++i) {
+    largest = std::max(largest, std::bit_cast<int32_t>(values[i]) & 0x7fffffff);
+  }
+  return std::bit_cast<float>(largest);
+}
+
+int64_t sum_magnitudes(const float* HWY_RESTRICT values, size_t count, double scale) {
+  int64_t sum = 0;
+  for (size_t i = 0; i < count; ++i) sum += static_cast<int32_t>(std::fabs(values[i]) * scale);
+  return sum;
+}
+
+void quantise(CellFormat format, const float* HWY_RESTRICT gradients,
+              const float* HWY_RESTRICT hessians, size_t count, double gradient_scale,
+              double hessian_scale, int64_t* HWY_RESTRICT cells) {
+  const auto gradient = [&](size_t i) { return round_to_int(gradients[i] * gradient_scale); };
+  const auto hessian = [&](size_t i) {
+    const double scaled = hessians[i] * hessian_scale;
+    return round_to_int(scaled > 1 ? scaled : 1);
+  };
+  switch (format) {
+    case CellFormat::kCounted:
+      for (size_t i = 0; i < count; ++i) cells[i] = (gradient(i) << kCountBits) + 1;
+      break;
+    case CellFormat::kPacked:
+      for (size_t i = 0; i < count; ++i) {
+        cells[i] = (((gradient(i) << kPackedFieldBits) + hessian(i)) << kPackedCountBits) + 1;
+      }
+      break;
+    case CellFormat::kFine:
+      for (size_t i = 0; i < count; ++i) {
+        cells[2 * i] = gradient(i);
+        cells[2 * i + 1] = (hessian(i) << kCountBits) + 1;
+      }
+      break;
+  }
+}
+
+template <int kBits>
+HWY_INLINE hn::Vec<Tag> low_bits(hn::Vec<Tag> v) {
+  return hn::And(v, hn::Set(Tag(), (int64_t{1} << kBits) - 1));
+}
+
+template <CellFormat kFormat, bool kAdd>
+void widen_as(int64_t* HWY_RESTRICT narrow, size_t bins, BinSums sums) {
+  const Tag d;
+  const auto put = [d](hn::Vec<Tag> v, int64_t* to)
+                       HWY_ATTR { hn::StoreU(kAdd ? hn::Add(v, hn::LoadU(d, to)) : v, d, to); };
+  for (size_t bin = 0; bin < bins; bin += hn::Lanes(d)) {
+    int64_t* cells = narrow + bin * cell_words(kFormat);
+    hn::Vec<Tag> gradient;
+    hn::Vec<Tag> hessian;
+    hn::Vec<Tag> count;
+    if constexpr (kFormat == CellFormat::kFine) {
+      hn::LoadInterleaved2(d, cells, gradient, count);
+      hessian = hn::ShiftRight<kCountBits>(count);
+      count = low_bits<kCountBits>(count);
+      hn::StoreU(hn::Zero(d), d, cells + hn::Lanes(d));
+    } else if constexpr (kFormat == CellFormat::kPacked) {
+      const auto cell = hn::LoadU(d, cells);
+      const auto upper = hn::ShiftRight<kPackedCountBits>(cell);
+      gradient = hn::ShiftRight<kPackedCountBits + kPackedFieldBits>(cell);
+      hessian = low_bits<kPackedFieldBits>(upper);
+      count = low_bits<kPackedCountBits>(cell);
+    } else {
+      const auto cell = hn::LoadU(d, cells);
+      gradient = hn::ShiftRight<kCountBits>(cell);
+      count = low_bits<kCountBits>(cell);
+      hessian = count;
+    }
+    hn::StoreU(hn::Zero(d), d, cells);
+    put(gradient, sums.gradient + bin);
+    put(hessian, sums.hessian + bin);
+    put(count, sums.count + bin);
+  }
+}
+
+void widen(CellFormat format, int64_t* narrow, size_t bins, BinSums sums, bool add) {
+  using enum CellFormat;
+  if (format == kCounted) {
+    (add ? widen_as<kCounted, true> : widen_as<kCounted, false>)(narrow, bins, sums);
+  } else if (format == kPacked) {
+    (add ? widen_as<kPacked, true> : widen_as<kPacked, false>)(narrow, bins, sums);
+  } else {
+    (add ? widen_as<kFine, true> : widen_as<kFine, false>)(narrow, bins, sums);
+  }
+}
+
+void combine_sums(BinSums into, BinSums other, size_t bins, bool subtract) {
+  const Tag d;
+  for (const auto field : {&BinSums::gradient, &BinSums::hessian, &BinSums::count}) {
+    int64_t* to = into.*field;
+    const int64_t* from = other.*field;
+    for (size_t bin = 0; bin < bins; bin += hn::Lanes(d)) {
+      const auto a = hn::LoadU(d, to + bin);
+      const auto b = hn::LoadU(d, from + bin);
+      hn::StoreU(subtract ? hn::Sub(a, b) : hn::Add(a, b), d, to + bin);
+    }
+  }
+}
+
+}  // namespace gradfold::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradfold::kernels {
+
+HWY_EXPORT(max_magnitude);
+HWY_EXPORT(sum_magnitudes);
+HWY_EXPORT(quantise);
+HWY_EXPORT(widen);
+HWY_EXPORT(combine_sums);
+
+float max_magnitude(const float* values, size_t count) {
+  return HWY_DYNAMIC_DISPATCH(max_magnitude)(values, count);
+}
+
+int64_t sum_magnitudes(const float* values, size_t count, double scale) {
+  return HWY_DYNAMIC_DISPATCH(sum_magnitudes)(values, count, scale);
+}
+
+void quantise(CellFormat format, const float* gradients, const float* hessians, size_t count,
+              double gradient_scale, double hessian_scale, int64_t* cells) {
+  HWY_DYNAMIC_DISPATCH(quantise)
+  (format, gradients, hessians, count, gradient_scale, hessian_scale, cells);
+}
+
+void widen(CellFormat format, int64_t* narrow, size_t bins, BinSums sums, bool add) {
+  HWY_DYNAMIC_DISPATCH(widen)(format, narrow, bins, sums, add);
+}
+
+void add_sums(BinSums into, BinSums other, size_t bins) {
+  HWY_DYNAMIC_DISPATCH(combine_sums)(into, other, bins, false);
+}
+
+void subtract_sums(BinSums from, BinSums other, size_t bins) {
+  HWY_DYNAMIC_DISPATCH(combine_sums)(from, other, bins, true);
+}
+
+void cumulate(BinSums sums, size_t bins) {
+  int64_t gradient = 0;
+  int64_t hessian = 0;
+  int64_t count = 0;
+#pragma GCC unroll 4
+  for (size_t bin = 0; bin < bins; ++bin) {
+    sums.gradient[bin] = gradient += sums.gradient[bin];
+    sums.hessian[bin] = hessian += sums.hessian[bin];
+    sums.count[bin] = count += sums.count[bin];
+  }
+}
+
+}  // namespace gradfold::kernels
+#endif

@@ -1,0 +1,66 @@
+// Gradients as integers. Integers add exactly, so histograms do not depend on the order of rows.
+// A row's gradient, hessian and a count of 1 share one narrow cell. Narrow cells are summed over
+// a block of rows short enough that no field overflows, then widened to 64 bits a field.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace gradfold::kernels {
+
+enum class CellFormat {
+  kCounted,  // gradient:48 count:16. For a constant hessian, which the count stands in for
+  kPacked,   // gradient:26 hessian:26 count:12
+  kFine,     // two words: gradient:64, then hessian:48 count:16
+};
+
+inline constexpr int kCountBits = 16;
+inline constexpr int kPackedCountBits = 12;
+inline constexpr int kPackedFieldBits = 26;
+
+// The most rows that may be summed in narrow cells.
+constexpr size_t block_limit(CellFormat format) {
+  return (size_t{1} << (format == CellFormat::kPacked ? kPackedCountBits : kCountBits)) - 1;
+}
+
+constexpr size_t cell_words(CellFormat format) { return format == CellFormat::kFine ? 2 : 1; }
+
+// A packed row keeps |gradient| <= 2^13 and hessian <= 2^14, so a full block fits its fields.
+inline constexpr int kPackedGradientBits = kPackedFieldBits - kPackedCountBits - 1;
+inline constexpr int kPackedHessianBits = kPackedFieldBits - kPackedCountBits;
+// In the other formats the magnitudes of all rows sum to about 2^46 at most.
+inline constexpr int kTotalBits = 46;
+
+// The largest |value|; NaN if there is one.
+float max_magnitude(const float* values, size_t count);
+
+// The sum of floor(|value| × scale). Each term must be below 2^31.
+int64_t sum_magnitudes(const float* values, size_t count, double scale);
+
+// Rounds gradient × gradient_scale and hessian × hessian_scale to the nearest integers and packs
+// them. A hessian becomes at least 1, so that no set of rows sums to 0.
+void quantise(CellFormat format, const float* gradients, const float* hessians, size_t count,
+              double gradient_scale, double hessian_scale, int64_t* cells);
+
+// Wide sums, one array for each field.
+struct BinSums {
+  int64_t* gradient = nullptr;
+  int64_t* hessian = nullptr;
+  int64_t* count = nullptr;
+
+  BinSums at(size_t bin) const { return {gradient + bin, hessian + bin, count + bin}; }
+};
+
+// Runs of bins are padded to a multiple of this, the widest vector, so loops need no tails.
+inline constexpr size_t kBinPadding = 8;
+
+// Moves `bins` narrow cells into `sums`, adding or overwriting, and zeroes them.
+void widen(CellFormat format, int64_t* narrow, size_t bins, BinSums sums, bool add);
+
+void add_sums(BinSums into, BinSums other, size_t bins);
+void subtract_sums(BinSums from, BinSums other, size_t bins);
+
+// Replaces each bin by the sum of the bins up to and including it.
+void cumulate(BinSums sums, size_t bins);
+
+}  // namespace gradfold::kernels

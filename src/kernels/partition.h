@@ -1,0 +1,26 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace gradfold::kernels {
+
+// Which way each bin of one feature goes. Bin 0 holds the missing values.
+struct BinRule {
+  uint16_t last_left = 0;  // bins 1 to this go left
+  bool missing_left = false;
+  const uint8_t* goes_right = nullptr;  // if set, 0 or 1 for each bin, in place of the above
+};
+
+// Entries that partition_rows needs in `scratch` for `count` rows.
+constexpr size_t partition_scratch(size_t count) { return 2 * count + 32; }
+
+// Moves the rows that go left to the front, keeping the order within each side, and returns how
+// many they are. A row is an index into `bins`.
+size_t partition_rows(std::span<uint16_t> rows, const uint8_t* bins, const BinRule& rule,
+                      uint16_t* scratch);
+size_t partition_rows(std::span<uint16_t> rows, const uint16_t* bins, const BinRule& rule,
+                      uint16_t* scratch);
+
+}  // namespace gradfold::kernels

@@ -1,0 +1,90 @@
+#include "kernels/split_scan.h"
+
+#include <array>
+#include <bit>
+
+#include "core/portable_math.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/split_scan.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace gradfold::kernels::HWY_NAMESPACE {
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::CappedTag<double, kBinPadding>;
+
+// *sums − excluded, as doubles. AVX2 has no such conversion, so this undoes round_to_int.
+HWY_INLINE hn::Vec<Tag> load_less(const int64_t* sums, int64_t excluded) {
+  const hn::RebindToSigned<Tag> di;
+  const auto bias = hn::Set(di, std::bit_cast<int64_t>(kRoundingShift) - excluded);
+  return hn::Sub(hn::BitCast(Tag(), hn::Add(hn::LoadU(di, sums), bias)),
+                 hn::Set(Tag(), kRoundingShift));
+}
+
+template <bool kL1>
+HWY_INLINE hn::Vec<Tag> shrunk_squared(hn::Vec<Tag> gradient, double l1) {
+  if (kL1) gradient = hn::Max(hn::Sub(hn::Abs(gradient), hn::Set(Tag(), l1)), hn::Zero(Tag()));
+  return hn::Mul(gradient, gradient);
+}
+
+template <bool kL1>
+ScanResult scan(BinSums cumulative, size_t bins, Sums excluded, Sums total, const SplitRules rules,
+                double to_beat) {
+  // Counts and hessians only grow, so the bins that leave enough on both sides are one run.
+  size_t first = 0;
+  while (first < bins && !rules.allows(sums_at(cumulative, first) - excluded)) ++first;
+  size_t end = bins;
+  while (end > first && !rules.allows(total + excluded - sums_at(cumulative, end - 1))) --end;
+
+  const Tag d;
+  const auto total_gradient = hn::Set(d, static_cast<double>(total.gradient));
+  const auto total_hessian = hn::Set(d, static_cast<double>(total.hessian));
+  const auto l2 = hn::Set(d, rules.l2);
+  ScanResult best{to_beat, 0};
+  auto best_score = hn::Set(d, to_beat);
+  for (size_t bin = first - first % hn::Lanes(d); bin < end; bin += hn::Lanes(d)) {
+    const auto gradient = load_less(cumulative.gradient + bin, excluded.gradient);
+    const auto hessian = load_less(cumulative.hessian + bin, excluded.hessian);
+    const auto left_hessian = hn::Add(hessian, l2);
+    const auto right_hessian = hn::Add(hn::Sub(total_hessian, hessian), l2);
+    const auto left = hn::Mul(shrunk_squared<kL1>(gradient, rules.l1), right_hessian);
+    const auto right =
+        hn::Mul(shrunk_squared<kL1>(hn::Sub(total_gradient, gradient), rules.l1), left_hessian);
+    const auto score = hn::Div(hn::Add(left, right), hn::Mul(left_hessian, right_hessian));
+    if (HWY_LIKELY(hn::AllFalse(d, hn::Gt(score, best_score)))) continue;
+    std::array<double, kBinPadding> scores;
+    hn::StoreU(score, d, scores.data());
+    for (size_t lane = 0; lane < hn::Lanes(d); ++lane) {
+      const bool better = bin + lane - first < end - first && scores[lane] > best.score;
+      best.bin = better ? bin + lane : best.bin;
+      best.score = better ? scores[lane] : best.score;
+    }
+    best_score = hn::Set(d, best.score);
+  }
+  return best;
+}
+
+ScanResult scan_splits(BinSums cumulative, size_t bins, Sums excluded, Sums total,
+                       const SplitRules& rules, double to_beat) {
+  return rules.l1 > 0 ? scan<true>(cumulative, bins, excluded, total, rules, to_beat)
+                      : scan<false>(cumulative, bins, excluded, total, rules, to_beat);
+}
+
+}  // namespace gradfold::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace gradfold::kernels {
+
+HWY_EXPORT(scan_splits);
+
+ScanResult scan_splits(BinSums cumulative, size_t bins, Sums excluded, Sums total,
+                       const SplitRules& rules, double to_beat) {
+  return HWY_DYNAMIC_DISPATCH(scan_splits)(cumulative, bins, excluded, total, rules, to_beat);
+}
+
+}  // namespace gradfold::kernels
+#endif

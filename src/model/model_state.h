@@ -1,0 +1,44 @@
+#pragma once
+
+#include <utility>
+
+#include "data/schema.h"
+#include "gradfold/model.h"
+#include "loss/link.h"
+#include "trees/predictor.h"
+
+namespace gradfold {
+
+// Everything that a model file holds.
+struct ModelParts {
+  Schema schema;
+  Options options;  // the resolved model options; none for an imported model
+  Link link;
+  Forest forest;
+};
+
+struct ModelState : ModelParts {
+  explicit ModelState(ModelParts parts)
+      : ModelParts(std::move(parts)), predictor(forest, schema.features) {}
+
+  Predictor predictor;
+};
+
+// Throws if the parts do not fit together.
+Model make_model(ModelParts parts);
+
+const ModelState& state_of(const Model& model);
+
+// As Model::predict, into the caller's array of (rows, outputs).
+void predict_into(const Context& context, const Model& model, const Table& table, Output output,
+                  double* out);
+
+struct Evaluation {
+  size_t rows = 0;  // that had a target and a weight
+  std::vector<Score> scores;
+};
+
+Evaluation evaluate(const Context& context, const Model& model, const Table& table,
+                    const Options& options);
+
+}  // namespace gradfold

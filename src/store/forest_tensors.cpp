@@ -1,0 +1,96 @@
+#include "store/forest_tensors.h"
+
+#include <numeric>
+
+#include "core/fail.h"
+
+namespace gradfold {
+namespace {
+
+// Calls visit(tensor name, stored type, list, member) for each field of a node or leaf.
+template <class Visit>
+void for_each_field(const Visit& visit) {
+  visit("nodes.feature", uint32_t{}, &Tree::nodes, &Node::feature);
+  visit("nodes.threshold", double{}, &Tree::nodes, &Node::threshold);
+  visit("nodes.missing_left", uint8_t{}, &Tree::nodes, &Node::missing_left);
+  visit("nodes.left", int32_t{}, &Tree::nodes, &Node::left);
+  visit("nodes.right", int32_t{}, &Tree::nodes, &Node::right);
+  visit("nodes.gain", double{}, &Tree::nodes, &Node::gain);
+  visit("leaves.value", double{}, &Tree::leaves, &Leaf::value);
+  visit("leaves.hessian", double{}, &Tree::leaves, &Leaf::hessian);
+  visit("leaves.rows", int64_t{}, &Tree::leaves, &Leaf::rows);
+}
+
+template <class T>
+std::vector<T> get_sized(const TensorFile& file, const std::string& name, size_t size) {
+  std::vector<T> values = file.get<T>(name);
+  if (values.size() != size) fail("its tensor {} has {} values, not {}", name, values.size(), size);
+  return values;
+}
+
+size_t total(const std::vector<uint32_t>& counts) {
+  return std::accumulate(counts.begin(), counts.end(), size_t{0});
+}
+
+}  // namespace
+
+void put_forest(TensorFile& file, const Forest& forest) {
+  std::vector<uint32_t> outputs;
+  std::vector<uint32_t> node_counts;
+  std::vector<uint32_t> category_counts;
+  std::vector<uint32_t> categories;
+  for (const Tree& tree : forest.trees) {
+    outputs.push_back(tree.output);
+    node_counts.push_back(static_cast<uint32_t>(tree.nodes.size()));
+    for (const Node& node : tree.nodes) {
+      category_counts.push_back(static_cast<uint32_t>(node.categories.size()));
+      categories.insert(categories.end(), node.categories.begin(), node.categories.end());
+    }
+  }
+  file.put("base", forest.base);
+  file.put("trees.output", outputs);
+  file.put("trees.node_count", node_counts);
+  file.put("nodes.category_count", category_counts);
+  file.put("categories", categories);
+  for_each_field([&]<class Stored>(const char* name, Stored, auto list, auto member) {
+    std::vector<Stored> values;
+    for (const Tree& tree : forest.trees) {
+      for (const auto& item : tree.*list) values.push_back(item.*member);
+    }
+    file.put(name, values);
+  });
+}
+
+Forest get_forest(const TensorFile& file) {
+  const auto node_counts = file.get<uint32_t>("trees.node_count");
+  const auto outputs = get_sized<uint32_t>(file, "trees.output", node_counts.size());
+  const auto category_counts =
+      get_sized<uint32_t>(file, "nodes.category_count", total(node_counts));
+  const auto categories = get_sized<uint32_t>(file, "categories", total(category_counts));
+
+  Forest forest{file.get<double>("base"), {}};
+  auto next_count = category_counts.begin();
+  auto next_category = categories.begin();
+  for (size_t index = 0; index < node_counts.size(); ++index) {
+    Tree& tree = forest.trees.emplace_back();
+    tree.output = outputs[index];
+    tree.nodes.resize(node_counts[index]);
+    tree.leaves.resize(tree.nodes.size() + 1);
+    for (Node& node : tree.nodes) {
+      node.categories.assign(next_category, next_category + *next_count);
+      next_category += *next_count++;
+    }
+  }
+  for_each_field([&]<class Stored>(const char* name, Stored, auto list, auto member) {
+    size_t size = 0;
+    for (const Tree& tree : forest.trees) size += (tree.*list).size();
+    const std::vector<Stored> values = get_sized<Stored>(file, name, size);
+    auto next = values.begin();
+    for (Tree& tree : forest.trees) {
+      for (auto& item : tree.*list) item.*member = *next++;
+    }
+  });
+  return forest;
+}
+
+}  // namespace gradfold

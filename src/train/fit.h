@@ -1,0 +1,20 @@
+#pragma once
+
+#include <vector>
+
+#include "gradfold/train.h"
+
+namespace gradfold {
+
+// What train() does, with what the front ends report.
+struct Fit {
+  Model model;
+  size_t rows = 0;
+  int rounds = 0;
+  std::vector<Score> scores;  // on the validation or held-out rows, at `rounds`
+};
+
+Fit fit(const Context& context, const Table& table, const Options& options,
+        const std::vector<Table>& valid);
+
+}  // namespace gradfold

@@ -1,0 +1,44 @@
+#include "train/loop.h"
+
+#include <cmath>
+
+#include "core/fail.h"
+#include "core/parallel.h"
+#include "core/stopwatch.h"
+#include "loss/metrics.h"
+
+namespace gradfold {
+namespace {
+
+bool improves(const Score& score, const std::vector<Score>& best) {
+  if (std::isnan(score.value)) {
+    fail("{} is undefined on the set {}, as when it holds one class; stop on another metric",
+         score.metric, score.set);
+  }
+  if (best.empty()) return true;
+  return higher_is_better(score.metric) ? score.value > best.front().value
+                                        : score.value < best.front().value;
+}
+
+}  // namespace
+
+LoopResult run_loop(const Context& context, LoopPlan plan,
+                    const std::function<std::vector<Score>()>& step) {
+  const Stopwatch stopwatch;
+  LoopResult result;
+  for (int done = 1; done <= plan.steps; ++done) {
+    throw_if_cancelled(context);
+    Progress progress{.step = done, .steps = plan.steps, .scores = step()};
+    progress.seconds = stopwatch.seconds();
+    if (plan.patience == 0 || improves(progress.scores.front(), result.scores)) {
+      result.kept_steps = done;
+      result.scores = progress.scores;
+    }
+    result.stopped_by_caller = context.on_progress && !context.on_progress(progress);
+    if (result.stopped_by_caller) break;
+    if (plan.patience > 0 && done - result.kept_steps >= plan.patience) break;
+  }
+  return result;
+}
+
+}  // namespace gradfold

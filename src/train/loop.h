@@ -1,0 +1,26 @@
+// The training loop of every model family: progress, validation and early stopping.
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "gradfold/context.h"
+
+namespace gradfold {
+
+struct LoopPlan {
+  int steps = 0;
+  int patience = 0;  // steps without a better first score before stopping; 0 never stops
+};
+
+struct LoopResult {
+  int kept_steps = 0;         // with patience, up to the best step; otherwise all that ran
+  std::vector<Score> scores;  // after the last step kept
+  bool stopped_by_caller = false;
+};
+
+// `step` trains one step and returns the validation scores after it.
+LoopResult run_loop(const Context& context, LoopPlan plan,
+                    const std::function<std::vector<Score>()>& step);
+
+}  // namespace gradfold

@@ -1,0 +1,84 @@
+#include "train/task.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/fail.h"
+#include "core/text.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kMostInferredCodes = 32;
+constexpr size_t kFewestRowsPerCode = 5;
+
+// Numbers stand for classes if there are just two, or if they count up from 0 or 1 and repeat.
+bool numbers_are_classes(const Column& column, const RowSet& rows) {
+  std::set<double> distinct;
+  for (size_t position = 0; position < rows.size(); ++position) {
+    double value = 0;
+    rows.read(column, position, {&value, 1});
+    distinct.insert(value);
+    if (distinct.size() > kMostInferredCodes) return false;
+  }
+  if (distinct.size() <= 2) return distinct.size() == 2;
+  double expected = *distinct.begin() == 1 ? 1 : 0;
+  return rows.size() >= kFewestRowsPerCode * distinct.size() &&
+         std::all_of(distinct.begin(), distinct.end(),
+                     [&](double value) { return value == expected++; });
+}
+
+std::vector<std::string> class_labels(const Column& column, const RowSet& rows, FieldType type) {
+  std::vector<std::string> labels;
+  for (auto& [label, count] : count_labels(column, rows)) labels.push_back(std::move(label));
+  if (type != FieldType::kBoolean) return labels;
+  // Booleans have one spelling, wherever they came from.
+  std::set<std::string> spellings;
+  for (const std::string& label : labels) spellings.insert(lower_case(label));
+  return {spellings.begin(), spellings.end()};
+}
+
+}  // namespace
+
+Task choose_task(const Column& column, const RowSet& rows, const std::string& objective) {
+  Field target = infer_field(column, rows);
+  const bool numeric = target.type == FieldType::kNumber || target.type == FieldType::kTimestamp;
+  if (objective == "regression" ||
+      (objective.empty() && numeric && !numbers_are_classes(column, rows))) {
+    if (target.is_categorical()) target.type = FieldType::kNumber;
+    return {"regression", target};
+  }
+  if (target.type == FieldType::kTimestamp) {
+    target.type = column.has_labels() ? FieldType::kCategory : FieldType::kNumber;
+  }
+  target.labels = class_labels(column, rows, target.type);
+  const size_t classes = target.labels.size();
+  if (classes == 1) {
+    fail("the target {} has only one class, {}; a classifier needs two or more", quote(target.name),
+         quote(target.labels.front()));
+  }
+  if (classes > kMostClasses) {
+    fail(
+        "the target {} has {} classes, and the limit is {}; if they are amounts, use the objective "
+        "regression",
+        quote(target.name), classes, kMostClasses);
+  }
+  if (objective == "binary" && classes != 2) {
+    fail("the objective binary needs two classes, but the target {} has {}; use multiclass",
+         quote(target.name), classes);
+  }
+  return {!objective.empty() ? objective : classes == 2 ? "binary" : "multiclass", target};
+}
+
+std::string describe_task(const Task& task) {
+  const std::vector<std::string>& labels = task.target.labels;
+  if (labels.empty()) return fmt::format("regression on {}", quote(task.target.name));
+  if (labels.size() == 2) {
+    return fmt::format("binary classification of {}, {} against {}", quote(task.target.name),
+                       quote(labels[1]), quote(labels[0]));
+  }
+  return fmt::format("classification of {} into {} classes", quote(task.target.name),
+                     labels.size());
+}
+
+}  // namespace gradfold

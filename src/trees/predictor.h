@@ -1,0 +1,37 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <vector>
+
+#include "core/parallel.h"
+#include "data/field_reader.h"
+#include "trees/sweeper.h"
+#include "trees/walker.h"
+
+namespace gradfold {
+
+// A forest compiled for prediction. Sweeping and walking add the trees in the same order, so they
+// give the same bits.
+class Predictor {
+ public:
+  // Receives a block's raw scores: output k of row rows.begin + i is raw[k × stride + i].
+  using Consume = std::function<void(Range rows, const double* raw, size_t stride)>;
+
+  Predictor(const Forest& forest, const std::vector<Field>& features);
+  Predictor(const Predictor&) = delete;
+  Predictor& operator=(const Predictor&) = delete;
+
+  const Walker& walker() const { return walker_; }
+
+  void predict(const Context& context, const std::vector<FieldReader>& readers, const RowSet& rows,
+               const Consume& consume) const;
+
+ private:
+  size_t outputs_;
+  CategoryTables tables_;
+  Walker walker_;
+  std::optional<Sweeper> sweeper_;
+};
+
+}  // namespace gradfold

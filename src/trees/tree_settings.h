@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "core/option_specs.h"
+
+namespace gradfold {
+
+// The tree options, read once. Each is described in core/option_specs.cpp.
+struct TreeSettings {
+  explicit TreeSettings(const Options& options)
+      : learning_rate(get_real(options, "learning_rate")),
+        num_leaves(get_integer(options, "num_leaves")),
+        max_depth(get_integer(options, "max_depth")),
+        min_child_samples(get_integer(options, "min_child_samples")),
+        min_child_weight(get_real(options, "min_child_weight")),
+        min_split_gain(get_real(options, "min_split_gain")),
+        reg_alpha(get_real(options, "reg_alpha")),
+        reg_lambda(get_real(options, "reg_lambda")),
+        subsample(get_real(options, "subsample")),
+        subsample_freq(get_integer(options, "subsample_freq")),
+        colsample_bytree(get_real(options, "colsample_bytree")),
+        max_bin(get_integer(options, "max_bin")),
+        max_cat_to_onehot(get_integer(options, "max_cat_to_onehot")),
+        max_cat_threshold(get_integer(options, "max_cat_threshold")),
+        min_data_per_group(get_integer(options, "min_data_per_group")),
+        cat_smooth(get_real(options, "cat_smooth")),
+        cat_l2(get_real(options, "cat_l2")),
+        seed(get_integer(options, "random_state")),
+        histogram_layout(get_text(options, "histogram_layout")) {}
+
+  double learning_rate;
+  size_t num_leaves;
+  int64_t max_depth;
+  int64_t min_child_samples;
+  double min_child_weight;
+  double min_split_gain;
+  double reg_alpha;
+  double reg_lambda;
+  double subsample;
+  size_t subsample_freq;
+  double colsample_bytree;
+  size_t max_bin;
+  size_t max_cat_to_onehot;
+  size_t max_cat_threshold;
+  int64_t min_data_per_group;
+  double cat_smooth;
+  double cat_l2;
+  uint64_t seed;
+  std::string histogram_layout;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,82 @@
+#include "trees/walker.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/parallel.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kGroup = 8;
+
+}  // namespace
+
+Walker::Walker(const Forest& forest, const CategoryTables& tables)
+    : tables_(tables), base_(forest.base) {
+  for (size_t index = 0; index < forest.trees.size(); ++index) {
+    const Tree& tree = forest.trees[index];
+    const size_t first = steps_.size();
+    const auto step_of = [&](int32_t child) {
+      return static_cast<uint32_t>(first + (child >= 0 ? child : tree.nodes.size() + ~child));
+    };
+    roots_.push_back(step_of(tree.root()));
+    outputs_.push_back(tree.output);
+    for (const Node& node : tree.nodes) {
+      const CategoryTables::Test test = tables.test(index, steps_.size() - first);
+      const auto table = test.bit != 0 ? tables.tables(index)[test.table] : CategoryTables::Table{};
+      steps_.push_back({node.threshold,
+                        {step_of(node.left), step_of(node.right)},
+                        node.feature,
+                        table.codes,
+                        table.offset,
+                        test.bit,
+                        static_cast<uint8_t>(!node.missing_left)});
+    }
+    for (const Leaf& leaf : tree.leaves) {
+      const auto self = static_cast<uint32_t>(steps_.size());
+      steps_.push_back({leaf.value, {self, self}});
+    }
+  }
+  if (!roots_.empty())
+    roots_.resize(round_up(roots_.size(), kGroup), static_cast<uint32_t>(steps_.size() - 1));
+}
+
+template <bool kCategories, class T>
+void Walker::walk(const T* row, size_t stride, double* scores) const {
+  std::copy(base_.begin(), base_.end(), scores);
+  for (size_t first = 0; first < roots_.size(); first += kGroup) {
+    std::array<uint32_t, kGroup> at;
+    std::copy_n(&roots_[first], kGroup, at.begin());
+    for (uint32_t moved = 1; moved != 0;) {
+      moved = 0;
+#pragma GCC unroll 8
+      for (uint32_t& index : at) {
+        const Step& step = steps_[index];
+        const double value = row[step.feature * stride];
+        unsigned right = static_cast<unsigned>(value > step.threshold) |
+                         (static_cast<unsigned>(std::isnan(value)) & step.missing_right);
+        if (kCategories && step.bit != 0) {
+          right = (tables_.bytes()[step.table + CategoryTables::entry_of(value, step.codes)] &
+                   step.bit) != 0;
+        }
+        moved |= step.next[right] ^ index;
+        index = step.next[right];
+      }
+    }
+    for (size_t tree = first; tree < std::min(first + kGroup, outputs_.size()); ++tree) {
+      scores[outputs_[tree]] += steps_[at[tree - first]].threshold;
+    }
+  }
+}
+
+template <class T>
+void Walker::predict(const T* row, size_t stride, double* scores) const {
+  tables_.empty() ? walk<false>(row, stride, scores) : walk<true>(row, stride, scores);
+}
+
+template void Walker::predict(const float*, size_t, double*) const;
+template void Walker::predict(const double*, size_t, double*) const;
+
+}  // namespace gradfold

@@ -1,0 +1,34 @@
+add_library(gradfold_reference STATIC reference/boosting.cpp support/tables.cpp)
+target_include_directories(gradfold_reference PUBLIC .)
+target_link_libraries(gradfold_reference PUBLIC gradfold_static)
+
+file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
+add_executable(gradfold_tests ${test_sources})
+target_link_libraries(gradfold_tests PRIVATE gradfold_reference GTest::gtest_main gradfold_xxhash)
+target_compile_options(gradfold_tests PRIVATE -O1)
+target_precompile_headers(gradfold_tests PRIVATE <gtest/gtest.h>)
+include(GoogleTest)
+gtest_discover_tests(gradfold_tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
+
+add_executable(option_reference ../tools/option_reference.cpp)
+target_link_libraries(option_reference PRIVATE gradfold_static)
+add_test(NAME Docs.OptionReferenceIsCurrent
+         COMMAND option_reference --check "${PROJECT_SOURCE_DIR}/docs/options.md")
+
+add_executable(fit_driver ../bench/fit_driver.cpp)
+target_link_libraries(fit_driver PRIVATE gradfold)
+add_executable(rounding_driver ../bench/rounding_driver.cpp)
+target_link_libraries(rounding_driver PRIVATE gradfold_reference)
+
+if(NOT GRADFOLD_SANITIZE)
+  # Installs the library, then builds and runs the example against it as a user would.
+  set(prefix "${CMAKE_CURRENT_BINARY_DIR}/installed")
+  add_test(NAME Install.Library COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${prefix}")
+  add_test(NAME Install.ExampleFindsThePackage COMMAND "${CMAKE_CTEST_COMMAND}"
+    --build-and-test "${PROJECT_SOURCE_DIR}/examples/embed" "${CMAKE_CURRENT_BINARY_DIR}/embed"
+    --build-generator "${CMAKE_GENERATOR}" --build-options "-DCMAKE_PREFIX_PATH=${prefix}"
+    --test-command embed "${PROJECT_SOURCE_DIR}/examples/penguins.csv")
+  set_tests_properties(Install.Library PROPERTIES FIXTURES_SETUP installed)
+  set_tests_properties(Install.ExampleFindsThePackage PROPERTIES FIXTURES_REQUIRED installed
+                       PASS_REGULAR_EXPRESSION "predicted Gentoo")
+endif()

@@ -1,0 +1,106 @@
+#include <sched.h>
+
+#include <atomic>
+#include <chrono>
+#include <filesystem>
+#include <thread>
+
+#include "core/cpu_limits.h"
+#include "core/fail.h"
+#include "core/files.h"
+#include "core/parallel.h"
+#include "support/checks.h"
+
+namespace gradfold {
+namespace {
+
+TEST(Context, RunsAsManyThreadsAsAsked) {
+  for (const int threads : {1, 2, 3, 8}) {
+    const Context context(threads);
+    std::atomic<int> arrived = 0;
+    std::atomic<int> met = 0;
+    const auto deadline = std::chrono::steady_clock::now() + std::chrono::seconds(30);
+    for_each_task(context, threads, [&](size_t, size_t) {
+      ++arrived;
+      while (arrived < threads && std::chrono::steady_clock::now() < deadline)
+        std::this_thread::yield();
+      met += arrived == threads ? 1 : 0;
+    });
+    EXPECT_EQ(met, threads);
+  }
+}
+
+TEST(Context, VisitsEveryItemOnceAndNeverSharesAWorker) {
+  const Context context(3);
+  std::vector<int> visits(10007);
+  std::array<std::atomic<int>, 3> busy{};
+  for_each_slice(context, visits.size(), 13, [&](Range range, size_t worker) {
+    EXPECT_EQ(++busy.at(worker), 1);
+    for (size_t i = range.begin; i < range.end; ++i) ++visits[i];
+    --busy.at(worker);
+  });
+  EXPECT_EQ(visits, std::vector<int>(visits.size(), 1));
+}
+
+TEST(Context, FoldsInSliceOrder) {
+  struct Trace {
+    std::string text;
+    void merge(const Trace& other) { text += other.text; }
+  };
+  const auto trace = fold_slices<Trace>(
+      Context(8), 10, 3, [](Range range) { return Trace{std::to_string(range.end)}; });
+  EXPECT_EQ(trace.text, "36910");
+}
+
+TEST(Context, TheFirstFailingTaskReachesTheCaller) {
+  for (const int threads : {1, 2, 8}) {
+    const Context context(threads);
+    const auto task = [](size_t index, size_t) {
+      if (index >= 40) fail("task {}!", index);
+    };
+    EXPECT_FAILS(for_each_task(context, 1000, task), "task 40!");
+    EXPECT_THROW(for_each_task(context, 9, [](size_t, size_t) { throw std::bad_alloc(); }),
+                 std::bad_alloc);
+  }
+}
+
+TEST(Context, Cancels) {
+  Context context(1);
+  int done = 0;
+  context.should_cancel = [&] { return done == 5; };
+  EXPECT_FAILS(for_each_task(context, 100, [&](size_t, size_t) { ++done; }), "interrupted");
+  EXPECT_EQ(done, 5);
+  EXPECT_FAILS(Context(-2), "threads must be");
+}
+
+TEST(CpuLimits, FollowsAffinity) {
+  std::thread([] {
+    cpu_set_t one;
+    CPU_ZERO(&one);
+    CPU_SET(sched_getcpu(), &one);
+    ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
+    EXPECT_EQ(Context().threads(), 1);
+  }).join();
+}
+
+TEST(CpuLimits, TakesTheTightestQuotaOfTheGroupAndItsAncestors) {
+  const std::string root = ::testing::TempDir() + fmt::format("cgroup-{}", getpid());
+  const auto put = [&](const std::string& path, std::string_view text) {
+    std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
+    write_file(root + path, text);
+  };
+  EXPECT_EQ(quota_cores(root), std::nullopt);
+  put("/proc/self/cgroup", "0::/pod/job\n");
+  put("/sys/fs/cgroup/pod/job/cpu.max", "max 100000\n");
+  EXPECT_EQ(quota_cores(root), std::nullopt);
+  put("/sys/fs/cgroup/pod/cpu.max", "250000 100000\n");
+  EXPECT_EQ(quota_cores(root), 3);
+  put("/proc/self/cgroup", "5:cpuset:/\n4:cpu,cpuacct:/docker/abc\n");
+  put("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
+  put("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
+  EXPECT_EQ(quota_cores(root), 1);
+  std::filesystem::remove_all(root);
+}
+
+}  // namespace
+}  // namespace gradfold

@@ -1,0 +1,113 @@
+#include "data/csv_reader.h"
+#include "data/spellings.h"
+#include "data/table_access.h"
+#include "support/checks.h"
+#include "support/tables.h"
+
+namespace gradfold {
+namespace {
+
+Table parse(std::string_view text, const Options& options = {},
+            size_t piece_bytes = kCsvPieceBytes) {
+  return parse_csv(Context(2), "t.csv", text, options, nullptr, piece_bytes);
+}
+
+// The table with labels in quotes, so that types show too.
+std::string reread(std::string_view text, const Options& options = {}) {
+  return testing::as_csv(parse(text, options));
+}
+
+TEST(Csv, ReadsTheUsualSpellingsAlike) {
+  for (const char* text : {
+           "a,b\n1.5,x\n,y\n-2,\n",
+           "a,b\r\n1.5,x\r\nNA,y\r\n-2,NA",
+           "a,b\r1.5,x\rNone,y\r-2,?\r",
+           "a\tb\n15e-1\tx\nnan\ty\n-2\t\n",
+           "a;b\n+1.5;x\nnull;y\n-2.0;N/A\n",
+           "a|b\n1.5|x\n-|y\n-2|\n",
+           "\xef\xbb\xbf\"a\",\"b\"\n\"1.5\",\"x\"\n\"\",\"y\"\n\"-2\",\"\"\n",
+           "\n a , b \n\n 1.5,  \"x\" \n  \n , y\n-2, \n\n",
+       }) {
+    EXPECT_EQ(reread(text), "a,b\n1.5,\"x\"\n,\"y\"\n-2,\n") << text;
+  }
+}
+
+TEST(Csv, QuotesHoldSeparatorsBreaksAndQuotes) {
+  const Table table = parse("\"d, km\",note\n1,\"a,\r\nb\"\n2,\"say \"\"hi\"\"\"\n3,6\" nail\n");
+  EXPECT_EQ(table.names(), (std::vector<std::string>{"d, km", "note"}));
+  EXPECT_EQ(column_at(table, 1).labels(),
+            (std::vector<std::string>{"a,\r\nb", "say \"hi\"", "6\" nail"}));
+  EXPECT_EQ(column_at(parse("a,b\n1,\"x\n", {{"quote", "none"}}), 1).labels().front(), "\"x");
+}
+
+TEST(Csv, TellsAHeaderFromData) {
+  EXPECT_EQ(reread("1,x\n2,y\n"), "0,1\n1,\"x\"\n2,\"y\"\n");
+  EXPECT_EQ(reread("ham,hello\nham,there\n"), "0,1\n\"ham\",\"hello\"\n\"ham\",\"there\"\n");
+  EXPECT_EQ(reread("price,2020\n1,2\n"), "price,2020\n1,2\n");
+  EXPECT_EQ(reread("0,1,2\n5,6,7\n"), "0,1,2\n5,6,7\n");
+  EXPECT_EQ(reread(",a\n0,7\n"), "0,a\n0,7\n");
+  EXPECT_EQ(reread("7,8\n1,2\n", {{"header", "yes"}}), "7,8\n1,2\n");
+  EXPECT_EQ(reread("a\n1\n\n3\n"), "a\n1\n\n3\n");
+}
+
+TEST(Csv, TheCutsNeverShow) {
+  std::mt19937 random(1);
+  const std::vector<std::string> words{"7", "x",  "\"a\nb\"", "\"\"\"\"", "5\" y", " \"p,\r\nq\" ",
+                                       "",  "z z"};
+  for (int trial = 0; trial < 50; ++trial) {
+    std::string text = "n,t,late\n";
+    for (int row = 0; row < 60; ++row) {
+      text += std::to_string(row) + "," + words[random() % words.size()] + ",";
+      text += row < 50 ? "01" : std::string(1, static_cast<char>('a' + row - 50));
+      text += random() % 2 == 0 ? "\n" : "\r\n";
+    }
+    const std::string whole = reread(text);
+    ASSERT_NE(whole.find("\"01\""), std::string::npos);
+    ASSERT_EQ(testing::as_csv(parse(text, {}, 1 + random() % 90)), whole);
+  }
+}
+
+TEST(Csv, ErrorsNameTheLine) {
+  for (const size_t piece : {size_t{1}, kCsvPieceBytes}) {
+    EXPECT_FAILS(parse("a,b\n1,\"x\ny\"\n2\n3\n", {}, piece),
+                 "t.csv, line 4: the row has 1 field,");
+    EXPECT_FAILS(parse("a,b\r\n1,2\r\n1,2,3\r\n", {}, piece), "line 3: the row has 3 fields");
+    EXPECT_FAILS(parse("a,b\n1,2\n1,\"x\n2,y\n", {}, piece), "line 3: a quote is never closed");
+    EXPECT_FAILS(parse("a,b\n1,2\n1,\"x\" y\n", {}, piece), "line 3: text follows a closing quote");
+    EXPECT_FAILS(parse("a,b\n1,x\n1,caf\xe9\n", {}, piece), "line 3: the text is not UTF-8");
+  }
+  EXPECT_FAILS(parse(" \n"), "t.csv is empty");
+  EXPECT_FAILS(parse("a,a\n1,2\n"), "two columns named 'a'");
+  EXPECT_FAILS(parse("price,b\n1,2\n", {{"drop", "prise"}}), "did you mean 'price'");
+}
+
+TEST(Csv, NumbersNeverBecomeCategoriesInSilence) {
+  const char* text = "a,b\n1,1\n2,2\noops,3\n4,4\n";
+  EXPECT_FAILS(parse(text), "line 4: column 'a' holds numbers, but 'oops'");
+  EXPECT_EQ(reread(text, {{"na", "oops"}}), "a,b\n1,1\n2,2\n,3\n4,4\n");
+  EXPECT_EQ(column_at(parse(text, {{"categorical", "a"}}), 0).labels().size(), 4);
+  EXPECT_FAILS(parse("a;b\n1,5;1\n2,5;2\n"), "line 2: column 'a' holds numbers, but '1,5'");
+  EXPECT_FAILS(parse("a,b\n$5,1\n$6,2\n"), "'$5'");
+  EXPECT_EQ(reread("a,b\n-999,1\n", {{"na", "-999"}}), "a,b\n,1\n");
+}
+
+TEST(Spellings, Timestamps) {
+  EXPECT_EQ(parse_timestamp("1970-01-02"), 86400);
+  EXPECT_EQ(parse_timestamp("2013-01-01T10:00:00Z"), 1357034400);
+  EXPECT_EQ(parse_timestamp("2013-01-01 12:30+02:30"), 1357034400);
+  EXPECT_EQ(parse_timestamp("1969-12-31 23:59:59.25"), -0.75);
+  for (const char* bad : {"2013-02-29", "2013-01-01T25:00", "01/02/2013", "2013-01-01x", "2013"}) {
+    EXPECT_EQ(parse_timestamp(bad), std::nullopt) << bad;
+  }
+}
+
+TEST(Table, ChecksWhatItIsGiven) {
+  const std::vector<double> three{1, 2, 3};
+  const std::vector<int32_t> codes{0, -1, 2};
+  EXPECT_FAILS(Table().add("a", three).add("b", std::span(three).first(2)), "'b' has 2 rows");
+  EXPECT_FAILS(Table().add_matrix({"a", "b"}, three), "3 values do not fill rows of 2");
+  EXPECT_FAILS(testing::values_of(Table().add("c", codes, {"x", "y"}), "c"), "the code 2");
+}
+
+}  // namespace
+}  // namespace gradfold

@@ -1,0 +1,242 @@
+#include "reference/boosting.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+
+#include "model/model_state.h"
+#include "trees/binning.h"
+#include "trees/tree_settings.h"
+
+namespace gradfold::testing {
+namespace {
+
+struct Totals {
+  double gradient = 0;
+  double hessian = 0;
+  int64_t rows = 0;
+
+  void add(const Totals& other, int sign = 1) {
+    gradient += sign * other.gradient;
+    hessian += sign * other.hessian;
+    rows += sign * other.rows;
+  }
+};
+
+struct OpenLeaf {
+  std::vector<uint32_t> rows;
+  int64_t depth = 0;
+  Totals totals = {};
+  Node best = {};
+  size_t last_left = 0;
+};
+
+class TreeBuilder {
+ public:
+  TreeBuilder(const TreeSettings& settings, const Binning& binning,
+              const std::vector<std::vector<uint16_t>>& bins, const std::vector<Totals>& rows)
+      : settings_(settings), binning_(binning), bins_(bins), rows_(rows) {}
+
+  // Adds the tree's values to `scores`.
+  Tree grow(std::vector<double>& scores) {
+    std::vector<uint32_t> all(rows_.size());
+    std::iota(all.begin(), all.end(), 0);
+    std::vector<OpenLeaf> leaves{open(std::move(all), 0)};
+    Tree tree;
+    while (leaves.size() < settings_.num_leaves) {
+      const auto chosen =
+          std::max_element(leaves.begin(), leaves.end(),
+                           [](const auto& a, const auto& b) { return a.best.gain < b.best.gain; });
+      if (chosen->best.gain <= settings_.min_split_gain) break;
+      split(tree, leaves, static_cast<int32_t>(chosen - leaves.begin()));
+    }
+    for (const OpenLeaf& leaf : leaves) {
+      const double value = -shrunk(leaf.totals) / (leaf.totals.hessian + settings_.reg_lambda) *
+                           settings_.learning_rate;
+      tree.leaves.push_back({value, leaf.totals.hessian, leaf.totals.rows});
+      for (const uint32_t row : leaf.rows) scores[row] += value;
+    }
+    return tree;
+  }
+
+ private:
+  double shrunk(Totals totals) const {
+    return std::copysign(std::max(std::fabs(totals.gradient) - settings_.reg_alpha, 0.0),
+                         totals.gradient);
+  }
+  double score(Totals totals) const {
+    return shrunk(totals) * shrunk(totals) / (totals.hessian + settings_.reg_lambda);
+  }
+  bool allowed(Totals totals) const {
+    return totals.rows >= std::max<int64_t>(1, settings_.min_child_samples) &&
+           totals.hessian >= settings_.min_child_weight;
+  }
+
+  void search(OpenLeaf& leaf, uint32_t feature) const {
+    const std::vector<double>& edges = binning_.bins[feature].edges;
+    std::vector<Totals> histogram(edges.size() + 2);
+    for (const uint32_t row : leaf.rows) histogram[bins_[feature][row]].add(rows_[row]);
+    for (const bool missing_left : {false, true}) {
+      Totals left = missing_left ? histogram[0] : Totals{};
+      for (size_t bin = 1; bin < histogram.size(); ++bin) {
+        left.add(histogram[bin]);
+        Totals right = leaf.totals;
+        right.add(left, -1);
+        if (!allowed(left) || !allowed(right)) continue;
+        const double gain = score(left) + score(right) - score(leaf.totals);
+        if (gain <= leaf.best.gain * (1 + 1e-9)) continue;
+        leaf.best = {
+            .feature = feature,
+            .threshold = bin <= edges.size() ? edges[bin - 1] : HUGE_VAL,
+            .missing_left = histogram[0].rows > 0 ? missing_left : left.hessian > right.hessian,
+            .gain = gain};
+        leaf.last_left = bin;
+      }
+    }
+  }
+
+  OpenLeaf open(std::vector<uint32_t> rows, int64_t depth) const {
+    OpenLeaf leaf{std::move(rows), depth};
+    for (const uint32_t row : leaf.rows) leaf.totals.add(rows_[row]);
+    if (settings_.max_depth > 0 && depth >= settings_.max_depth) return leaf;
+    for (uint32_t feature = 0; feature < bins_.size(); ++feature) search(leaf, feature);
+    return leaf;
+  }
+
+  void split(Tree& tree, std::vector<OpenLeaf>& leaves, int32_t index) const {
+    OpenLeaf parent = std::move(leaves[index]);
+    std::vector<uint32_t> left;
+    std::vector<uint32_t> right;
+    for (const uint32_t row : parent.rows) {
+      const size_t bin = bins_[parent.best.feature][row];
+      ((bin == 0 ? parent.best.missing_left : bin <= parent.last_left) ? left : right)
+          .push_back(row);
+    }
+    for (Node& node : tree.nodes) {
+      if (node.left == ~index) node.left = static_cast<int32_t>(tree.nodes.size());
+      if (node.right == ~index) node.right = static_cast<int32_t>(tree.nodes.size());
+    }
+    parent.best.left = ~index;
+    parent.best.right = ~static_cast<int32_t>(leaves.size());
+    tree.nodes.push_back(parent.best);
+    leaves[index] = open(std::move(left), parent.depth + 1);
+    leaves.push_back(open(std::move(right), parent.depth + 1));
+  }
+
+  const TreeSettings& settings_;
+  const Binning& binning_;
+  const std::vector<std::vector<uint16_t>>& bins_;
+  const std::vector<Totals>& rows_;
+};
+
+// `scores` is (outputs, rows).
+Totals derivatives(size_t classes, const std::vector<std::vector<double>>& scores, size_t output,
+                   size_t row, double target) {
+  if (classes == 0) return {scores[0][row] - target, 1, 1};
+  if (classes == 2) {
+    const double p = 1 / (1 + std::exp(-scores[0][row]));
+    return {p - target, p * (1 - p), 1};
+  }
+  double total = 0;
+  for (const std::vector<double>& of_class : scores) total += std::exp(of_class[row]);
+  const double p = std::exp(scores[output][row]) / total;
+  const auto count = static_cast<double>(classes);
+  return {p - (target == static_cast<double>(output) ? 1 : 0), count / (count - 1) * p * (1 - p),
+          1};
+}
+
+std::vector<double> starting_scores(size_t classes, const Targets& targets) {
+  std::vector<double> sums(std::max<size_t>(classes, 1));
+  double total = 0;
+  for (size_t row = 0; row < targets.rows(); ++row) {
+    const double y = targets.values[row];
+    sums[classes == 0 ? 0 : static_cast<size_t>(y)] += targets.weight(row) * (classes == 0 ? y : 1);
+    total += targets.weight(row);
+  }
+  if (classes == 2) return {std::log(sums[1] / sums[0])};
+  for (double& sum : sums) sum = classes == 0 ? sum / total : std::log(sum / total);
+  return sums;
+}
+
+}  // namespace
+
+Forest reference_forest(const Recipe& recipe, const Table& table, const Options& options) {
+  const TreeSettings settings(options);
+  const Targets targets{values_of(table, "y"),
+                        recipe.weight_decades > 0 ? values_of(table, "w") : std::vector<double>()};
+  std::vector<FeatureColumn> columns;
+  for (size_t feature = 0; feature < recipe.features; ++feature) columns.push_back({feature});
+  const Binning binning =
+      choose_bins(Context(1), table, columns, RowSet(table.rows()), targets, settings.max_bin);
+  std::vector<std::vector<uint16_t>> bins(recipe.features);
+  for (size_t feature = 0; feature < recipe.features; ++feature) {
+    const std::vector<double>& edges = binning.bins[feature].edges;
+    for (const double value : values_of(table, binning.fields[feature].name)) {
+      const auto below = std::lower_bound(edges.begin(), edges.end(), value) - edges.begin();
+      bins[feature].push_back(static_cast<uint16_t>(std::isnan(value) ? 0 : below + 1));
+    }
+  }
+
+  Forest forest{starting_scores(recipe.classes, targets), {}};
+  std::vector<std::vector<double>> scores;
+  for (const double base : forest.base) scores.emplace_back(table.rows(), base);
+  std::vector<Totals> rows(table.rows());
+  for (int64_t round = 0; round < get_integer(options, "n_estimators"); ++round) {
+    const std::vector<std::vector<double>> before = scores;
+    for (uint32_t output = 0; output < scores.size(); ++output) {
+      for (size_t row = 0; row < rows.size(); ++row) {
+        rows[row] = derivatives(recipe.classes, before, output, row, targets.values[row]);
+        rows[row].gradient *= targets.weight(row);
+        rows[row].hessian *= targets.weight(row);
+      }
+      forest.trees.push_back(TreeBuilder(settings, binning, bins, rows).grow(scores[output]));
+      forest.trees.back().output = output;
+    }
+  }
+  return forest;
+}
+
+std::vector<double> reference_predict(const Forest& forest, const Schema& schema,
+                                      const Table& table) {
+  const std::vector<FieldReader> readers = feature_readers(table, schema);
+  std::vector<double> scores;
+  for (size_t row = 0; row < table.rows(); ++row) {
+    scores.insert(scores.end(), forest.base.begin(), forest.base.end());
+    for (const Tree& tree : forest.trees) {
+      int32_t at = tree.root();
+      while (at >= 0) {
+        const Node& node = tree.nodes[at];
+        double value = 0;
+        readers[node.feature].read(RowSet(table.rows()), row, {&value, 1});
+        bool left = value <= node.threshold;
+        if (std::isnan(value)) {
+          left = node.missing_left;
+        } else if (schema.features[node.feature].is_categorical()) {
+          left = std::count(node.categories.begin(), node.categories.end(),
+                            static_cast<uint32_t>(value)) > 0;
+        }
+        at = left ? node.left : node.right;
+      }
+      scores[row * forest.base.size() + tree.output] += tree.leaves[~at].value;
+    }
+  }
+  return scores;
+}
+
+std::pair<double, double> held_out_losses(const Recipe& recipe, const Options& given) {
+  const Context context;
+  const Options options = options_for(recipe, given);
+  const Table table = make_table(recipe);
+  const Model ours = train(context, table, options);
+  ModelParts parts = static_cast<const ModelParts&>(state_of(ours));
+  parts.forest = reference_forest(recipe, table, options);
+
+  Recipe fresh = recipe;
+  fresh.seed += 1000;
+  fresh.rows = std::min<size_t>(recipe.rows, 1'000'000);
+  const Table held_out = make_table(fresh);
+  return {ours.evaluate(context, held_out, options).front().value,
+          make_model(std::move(parts)).evaluate(context, held_out, options).front().value};
+}
+
+}  // namespace gradfold::testing

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "gradfold/gradfold.h"
+
+namespace gradfold::testing {
+
+// A seeded table, the same on every platform: features "x0", "x1", ..., the target "y" and, if
+// asked, the categories "few" and "many" and the weights "w".
+struct Recipe {
+  size_t rows = 2000;
+  size_t features = 6;
+  size_t classes = 0;  // 0 for a regression
+  double missing = 0;
+  bool categories = false;
+  double logit_shift = 0;     // lowers the share of positives
+  double weight_decades = 0;  // weights span 10 to this power
+  uint64_t seed = 1;
+};
+
+Table make_table(const Recipe& recipe);
+
+// `options`, with the recipe's target, weight and objective.
+Options options_for(const Recipe& recipe, Options options);
+
+// A table that owns its numbers.
+Table table_of(const std::vector<std::pair<std::string, std::vector<double>>>& columns);
+
+std::vector<double> values_of(const Table& table, const std::string& column);
+
+// CSV text that reads back as the table.
+std::string as_csv(const Table& table);
+
+}  // namespace gradfold::testing

@@ -1,0 +1,88 @@
+#include <xxhash.h>
+
+#include <thread>
+
+#include "data/csv_reader.h"
+#include "support/checks.h"
+#include "support/tables.h"
+
+namespace gradfold {
+namespace {
+
+using namespace testing;
+
+uint64_t fingerprint(const Table& table, const Options& options, int threads) {
+  const std::vector<std::byte> bytes = train(Context(threads), table, options).to_bytes();
+  return XXH3_64bits(bytes.data(), bytes.size());
+}
+
+// `known` pins the bytes across compilers and processors. A change to training or to the file that
+// is meant to alter them updates it.
+void expect_same_bytes(const Recipe& recipe, const Options& given, uint64_t known) {
+  const Table table = make_table(recipe);
+  Options options = options_for(recipe, given);
+  const uint64_t expected = fingerprint(table, options, 1);
+  EXPECT_EQ(expected, known);
+  for_each_target([&] { EXPECT_EQ(fingerprint(table, options, 2), expected); });
+  for (const char* layout : {"rows", "columns"}) {
+    for (const int threads : {1, 2, 3, 8}) {
+      EXPECT_EQ(fingerprint(table, options.set("histogram_layout", layout), threads), expected)
+          << threads << " threads, " << layout;
+    }
+  }
+}
+
+TEST(SameBytes, PackedCells) {
+  expect_same_bytes({.rows = 70001, .classes = 2, .missing = 0.05, .categories = true},
+                    {{"n_estimators", 4}, {"num_leaves", 100}}, 5837210935398639397U);
+}
+
+TEST(SameBytes, CountedCellsAndAMaskedSample) {
+  expect_same_bytes({.rows = 140001, .features = 5},
+                    {{"n_estimators", 3}, {"subsample", 0.7}, {"reg_alpha", 1}},
+                    7709627989023959259U);
+}
+
+TEST(SameBytes, FineCellsAndACompactSample) {
+  expect_same_bytes(
+      {.rows = 9000, .features = 60, .classes = 3, .categories = true, .weight_decades = 6},
+      {{"n_estimators", 4}, {"subsample", 0.25}, {"subsample_freq", 2}, {"colsample_bytree", 0.6}},
+      4908972246563419552U);
+}
+
+TEST(SameBytes, AnAutomaticFit) {
+  expect_same_bytes({.rows = 600, .classes = 2, .weight_decades = 1}, {{"metric", "auc"}},
+                    17994872433617302618U);
+}
+
+TEST(SameBytes, HoweverTheRowsAreCut) {
+  const Recipe recipe{
+      .rows = 6000, .classes = 2, .missing = 0.1, .categories = true, .weight_decades = 1};
+  const Table table = make_table(recipe);
+  const Options options = options_for(recipe, {{"n_estimators", 5}, {"subsample", 0.5}});
+  const uint64_t expected = fingerprint(table, options, 1);
+  const std::string text = as_csv(table);
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 6; ++trial) {
+    const size_t piece_bytes = 1 + random() % (size_t{30} << (2 * trial));
+    EXPECT_EQ(
+        fingerprint(parse_csv(Context(3), "t.csv", text, {}, nullptr, piece_bytes), options, 2),
+        expected);
+  }
+}
+
+TEST(SameBytes, TwoJobsAtOnceAndAnotherSeed) {
+  const Recipe recipe;
+  const Table table = make_table(recipe);
+  Options options = options_for(recipe, {{"n_estimators", 20}, {"subsample", 0.5}});
+  const uint64_t expected = fingerprint(table, options, 1);
+  {
+    const std::jthread other([&] { EXPECT_EQ(fingerprint(table, options, 3), expected); });
+    EXPECT_EQ(fingerprint(table, options, 2), expected);
+  }
+  const std::vector<double> first = train(Context(), table, options).predict(Context(), table);
+  EXPECT_NE(train(Context(), table, options.set("seed", 1)).predict(Context(), table), first);
+}
+
+}  // namespace
+}  // namespace gradfold
