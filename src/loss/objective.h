@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <string_view>
 #include <vector>
 
@@ -29,6 +30,10 @@ class Objective {
 
   // Whether every row's hessian is 1.
   bool has_unit_hessian(const Targets& targets) const;
+
+  // The most that one tree may move a score. Where a classifier is confident and wrong the hessian
+  // is tiny, and an unbounded Newton step overshoots so far that training never recovers.
+  double largest_step() const { return kind_ == Kind::kRegression ? HUGE_VAL : 4; }
 
   // The constant scores with the least loss.
   std::vector<double> starting_scores(const Targets& targets) const;

@@ -30,10 +30,11 @@ Booster::Booster(const Context& context, const TreeSettings& settings, const Obj
       gradients_(scores_.size()),
       hessians_(objective.has_unit_hessian(targets) ? 0 : scores_.size()),
       compact_(settings.subsample <= kCompactRate),
-      grower_(context, settings, bins) {
+      grower_(context, settings, bins, objective.largest_step()) {
   for (size_t feature = 0; feature < table.features(); ++feature) {
     if (table.varies(feature)) usable_features_.push_back(feature);
   }
+  if (!compact_) bundles_ = find_bundles(context, table, usable_features_);
   for (const BinnedTable& other : watched) watched_scores_.push_back(starting_scores(other.rows()));
 }
 
@@ -89,7 +90,7 @@ void Booster::grow_tree(size_t output) {
   if (compact_) sample_cells_.copy_rows(context_, cells_, sample_rows_);
   const BinnedTable& source = compact_ ? sample_table_ : table_;
   if (std::exchange(layout_is_stale_, settings_.colsample_bytree < 1)) {
-    layout_.arrange(context_, source, draw_features(), settings_.histogram_layout);
+    layout_.arrange(context_, source, draw_features(), bundles_, settings_.histogram_layout);
   }
   const uint8_t* mask = compact_ || in_sample_.empty() ? nullptr : in_sample_.data();
   partition_.reset(context_, source.rows(), mask);

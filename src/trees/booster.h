@@ -55,6 +55,7 @@ class Booster {
   RowCells sample_cells_;
 
   RowCells cells_;
+  std::vector<Bundle> bundles_;
   HistogramLayout layout_;
   bool layout_is_stale_ = true;
   RowPartition partition_;

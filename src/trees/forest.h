@@ -27,8 +27,8 @@ struct Leaf {
 
 struct Tree {
   uint32_t output = 0;  // the score that it adds to
-  std::vector<Node> nodes;
-  std::vector<Leaf> leaves;
+  std::vector<Node> nodes = {};
+  std::vector<Leaf> leaves = {};
 
   int32_t root() const { return nodes.empty() ? ~0 : 0; }
 };

@@ -59,7 +59,7 @@ class Grower::Queue {
 };
 
 GrownTree Grower::grow(const TreeInputs& inputs) {
-  search_.emplace(settings_, inputs.cells.scale());
+  search_.emplace(settings_, inputs.cells.scale(), largest_step_);
   for (Branch& branch : branches_) pool_.give_back(branch.histogram);
   branches_.clear();
   branches_.push_back({.sums = {.count = static_cast<int64_t>(inputs.partition.count(0))}});
@@ -157,7 +157,7 @@ void Grower::search(const TreeInputs& inputs, const std::vector<Pair>& pairs) {
 
   builder_.build(context_, inputs, jobs, pool_, [&](size_t job, Range slots, size_t worker) {
     WorkerState& state = workers_[worker];
-    // A run's features ascend, so within it the first of equal scores wins.
+
     std::array<Split, 2> best;
     for (size_t index = slots.begin; index < slots.end; ++index) {
       const Slot& slot = inputs.layout.slots()[index];

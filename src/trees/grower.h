@@ -22,8 +22,9 @@ struct GrownTree {
 // so what it prepared never shows in the tree.
 class Grower {
  public:
-  Grower(const Context& context, const TreeSettings& settings, const std::vector<FeatureBins>& bins)
-      : context_(context), settings_(settings), bins_(bins) {}
+  Grower(const Context& context, const TreeSettings& settings, const std::vector<FeatureBins>& bins,
+         double largest_step)
+      : context_(context), settings_(settings), bins_(bins), largest_step_(largest_step) {}
 
   // Grows from the rows in the partition's node 0.
   GrownTree grow(const TreeInputs& inputs);
@@ -65,6 +66,7 @@ class Grower {
   const Context& context_;
   const TreeSettings& settings_;
   const std::vector<FeatureBins>& bins_;
+  double largest_step_;
   std::optional<SplitSearch> search_;
   std::vector<Branch> branches_;
   std::vector<WorkerState> workers_;

@@ -29,14 +29,35 @@ void accumulate_section(const HistogramLayout& layout, const Section& section, C
   accumulate_columns(format, {columns.data(), section.slots.size()}, rows, ordered);
 }
 
+// `into` starts at the first of the slots.
+void widen_bundle(const Bundle& bundle, std::span<const Slot> slots, CellFormat format,
+                  int64_t* narrow, BinSums into, bool add) {
+  std::array<std::array<int64_t, 256>, 3> words;
+  const BinSums bundled{words[0].data(), words[1].data(), words[2].data()};
+  widen(format, narrow, round_up(bundle.codes, kBinPadding), bundled, false);
+  Sums total;
+  for (size_t code = 0; code < bundle.codes; ++code) total = total + sums_at(bundled, code);
+  const size_t first = slots.front().offset;
+  for (int64_t* field : {into.gradient, into.hessian, into.count}) {
+    if (!add) std::fill_n(field, slots.back().offset + slots.back().bins - first, 0);
+  }
+  for (const Slot& slot : slots)
+    slot.member->unbundle(bundled, total, into.at(slot.offset - first));
+}
+
 void widen_section(const HistogramLayout& layout, const Section& section, CellFormat format,
                    int64_t* narrow, BinSums into, bool add) {
   if (section.kind != Section::Kind::kPanel)
     return widen(format, narrow, section.bins.size(), into, add);
-  for (size_t i = 0; i < section.slots.size(); ++i) {
-    const Slot& slot = layout.slots()[section.slots.begin + i];
-    widen(format, narrow + i * kPanelFeatureStride * cell_words(format), slot.bins,
-          into.at(slot.offset - section.bins.begin), add);
+  for (const Lane& lane : section.lanes) {
+    const auto slots = std::span(layout.slots()).subspan(lane.slots.begin, lane.slots.size());
+    const BinSums first = into.at(slots.front().offset - section.bins.begin);
+    if (lane.bundle != nullptr) {
+      widen_bundle(*lane.bundle, slots, format, narrow, first, add);
+    } else {
+      widen(format, narrow, slots.front().bins, first, add);
+    }
+    narrow += kPanelFeatureStride * cell_words(format);
   }
 }
 
@@ -107,12 +128,14 @@ void HistogramBuilder::plan(size_t threads, const HistogramLayout& layout,
   folds_.clear();
   size_t total_cost = 0;
   for (const HistogramJob& job : jobs) {
-    total_cost += job.rows * layout.slots().size() + layout.bins() * kBinCost;
+    for (const Section& section : layout.sections()) {
+      total_cost += job.rows * section.lanes.size() + section.bins.size() * kBinCost;
+    }
   }
   for (size_t index = 0; index < jobs.size(); ++index) {
     const HistogramJob& job = jobs[index];
     for (const Section& section : layout.sections()) {
-      const size_t updates = job.rows * section.slots.size();
+      const size_t updates = job.rows * section.lanes.size();
       const size_t bin_cost = section.bins.size() * kBinCost;
       // Several tasks a thread even out the load, but each part pays for its own bins.
       const size_t wanted = threads == 1 ? 1 : ceil_div(updates * threads * 4, total_cost);

@@ -1,5 +1,6 @@
 #include "trees/histogram_layout.h"
 
+#include <algorithm>
 #include <array>
 
 #include "kernels/transpose.h"
@@ -16,7 +17,8 @@ constexpr size_t kWideColumnsPerSection = 2;
 }  // namespace
 
 void HistogramLayout::arrange(const Context& context, const BinnedTable& table,
-                              const std::vector<size_t>& features, std::string_view choice) {
+                              const std::vector<size_t>& features, std::span<const Bundle> bundles,
+                              std::string_view choice) {
   table_ = &table;
   slots_.clear();
   sections_.clear();
@@ -24,26 +26,50 @@ void HistogramLayout::arrange(const Context& context, const BinnedTable& table,
   std::vector<size_t> wide;
   for (const size_t feature : features) (table.is_wide(feature) ? wide : narrow).push_back(feature);
   if (choice == "rows" || (choice == "auto" && narrow.size() >= kFewestPanelFeatures)) {
-    add_sections(Section::Kind::kPanel, narrow, kernels::kMaxPanelFeatures);
+    add_sections(Section::Kind::kPanel, group(narrow, bundles), kernels::kMaxPanelFeatures);
     fill_panels(context);
   } else {
-    add_sections(Section::Kind::kByteColumns, narrow, kByteColumnsPerSection);
+    add_sections(Section::Kind::kByteColumns, group(narrow, {}), kByteColumnsPerSection);
   }
-  add_sections(Section::Kind::kWideColumns, wide, kWideColumnsPerSection);
+  add_sections(Section::Kind::kWideColumns, group(wide, {}), kWideColumnsPerSection);
 }
 
-void HistogramLayout::add_sections(Section::Kind kind, const std::vector<size_t>& features,
-                                   size_t most_features) {
-  const size_t count = ceil_div(features.size(), most_features);
-  for (size_t index = 0; index < count; ++index) {
-    const Range part = part_of(features.size(), count, index);
-    Section section{kind, {slots_.size(), slots_.size() + part.size()}, {bins(), 0}};
-    for (size_t i = part.begin; i < part.end; ++i) {
-      slots_.push_back(
-          {features[i], bins(), round_up(table_->bins(features[i]), kernels::kBinPadding)});
+std::vector<HistogramLayout::Group> HistogramLayout::group(const std::vector<size_t>& features,
+                                                           std::span<const Bundle> bundles) {
+  std::vector<Group> groups;
+  std::vector<bool> bundled(features.size());
+  for (const Bundle& bundle : bundles) {
+    Group used{{}, &bundle};
+    for (const BundleMember& member : bundle.members) {
+      const auto found = std::lower_bound(features.begin(), features.end(), member.feature);
+      if (found == features.end() || *found != member.feature) continue;
+      bundled[found - features.begin()] = true;
+      used.slots.push_back({.feature = member.feature, .member = &member});
     }
+    if (!used.slots.empty()) groups.push_back(std::move(used));
+  }
+  for (size_t index = 0; index < features.size(); ++index) {
+    if (!bundled[index]) groups.push_back({{Slot{features[index]}}});
+  }
+  return groups;
+}
+
+void HistogramLayout::add_sections(Section::Kind kind, const std::vector<Group>& groups,
+                                   size_t most_lanes) {
+  const size_t count = ceil_div(groups.size(), most_lanes);
+  for (size_t index = 0; index < count; ++index) {
+    const Range part = part_of(groups.size(), count, index);
+    Section section{kind, {slots_.size(), 0}, {bins(), 0}};
+    for (const Group& group : std::span(groups).subspan(part.begin, part.size())) {
+      section.lanes.push_back({{slots_.size(), slots_.size() + group.slots.size()}, group.bundle});
+      for (const Slot& slot : group.slots) {
+        slots_.push_back({slot.feature, bins(),
+                          round_up(table_->bins(slot.feature), kernels::kBinPadding), slot.member});
+      }
+    }
+    section.slots.end = slots_.size();
     section.bins.end = bins();
-    sections_.push_back(section);
+    sections_.push_back(std::move(section));
   }
 }
 
@@ -51,9 +77,9 @@ void HistogramLayout::fill_panels(const Context& context) {
   const size_t rows = table_->rows();
   std::vector<size_t> offsets{0};
   for (Section& section : sections_) {
-    section.panel.features = section.slots.size();
+    section.panel.features = section.lanes.size();
     section.panel.stride =
-        round_up(section.slots.size() + kernels::kStampBytes, kernels::kTransposeTile);
+        round_up(section.lanes.size() + kernels::kStampBytes, kernels::kTransposeTile);
     offsets.push_back(offsets.back() + round_up(rows * section.panel.stride, 64));
   }
   panels_.reset(offsets.back());
@@ -62,10 +88,13 @@ void HistogramLayout::fill_panels(const Context& context) {
   for_each_slice(context, rows, 4096, [&](Range slice, size_t) {
     for (const Section& section : sections_) {
       std::array<const uint8_t*, kernels::kMaxPanelFeatures> columns;
-      for (size_t i = 0; i < section.slots.size(); ++i) {
-        columns[i] = table_->column<uint8_t>(slots_[section.slots.begin + i].feature);
+      for (size_t i = 0; i < section.lanes.size(); ++i) {
+        const Lane& lane = section.lanes[i];
+        columns[i] = lane.bundle != nullptr
+                         ? lane.bundle->column.data()
+                         : table_->column<uint8_t>(slots_[lane.slots.begin].feature);
       }
-      kernels::columns_to_rows({columns.data(), section.slots.size()}, slice.begin, slice.size(),
+      kernels::columns_to_rows({columns.data(), section.lanes.size()}, slice.begin, slice.size(),
                                section.panel.stride, section.panel.bins);
     }
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <string_view>
 #include <vector>
 
@@ -7,6 +8,7 @@
 #include "core/parallel.h"
 #include "kernels/histogram.h"
 #include "trees/binned_table.h"
+#include "trees/bundles.h"
 
 namespace gradfold {
 
@@ -15,6 +17,13 @@ struct Slot {
   size_t feature = 0;
   size_t offset = 0;
   size_t bins = 0;  // padded
+  const BundleMember* member = nullptr;
+};
+
+// One histogram update for each row: a feature or, in a panel, a bundle of them.
+struct Lane {
+  Range slots;
+  const Bundle* bundle = nullptr;
 };
 
 // Features that one pass over a node's rows serves. Their slots and bins are consecutive.
@@ -24,6 +33,7 @@ struct Section {
   Kind kind = Kind::kPanel;
   Range slots;
   Range bins;
+  std::vector<Lane> lanes = {};
   kernels::Panel panel = {};
 };
 
@@ -31,9 +41,11 @@ struct Section {
 // bins that row-wise sections read. The arrangement changes the speed, never a sum.
 class HistogramLayout {
  public:
-  // `choice` is a value of the option `histogram_layout`.
+  // `features` ascend. `bundles` are of this table, and must outlive the arrangement. `choice` is
+  // a value of the option `histogram_layout`.
   void arrange(const Context& context, const BinnedTable& table,
-               const std::vector<size_t>& features, std::string_view choice);
+               const std::vector<size_t>& features, std::span<const Bundle> bundles,
+               std::string_view choice);
 
   const BinnedTable& table() const { return *table_; }
   const std::vector<Slot>& slots() const { return slots_; }
@@ -41,7 +53,14 @@ class HistogramLayout {
   size_t bins() const { return slots_.empty() ? 0 : slots_.back().offset + slots_.back().bins; }
 
  private:
-  void add_sections(Section::Kind kind, const std::vector<size_t>& features, size_t most_features);
+  struct Group {
+    std::vector<Slot> slots;
+    const Bundle* bundle = nullptr;
+  };
+
+  static std::vector<Group> group(const std::vector<size_t>& features,
+                                  std::span<const Bundle> bundles);
+  void add_sections(Section::Kind kind, const std::vector<Group>& groups, size_t most_lanes);
   void fill_panels(const Context& context);
 
   const BinnedTable* table_ = nullptr;

@@ -32,7 +32,7 @@ struct SplitSearch::Candidate {
   }
 };
 
-SplitSearch::SplitSearch(const TreeSettings& settings, const CellScale& scale)
+SplitSearch::SplitSearch(const TreeSettings& settings, const CellScale& scale, double largest_step)
     : settings_(settings),
       scale_(scale),
       rules_{.l1 = capped(settings.reg_alpha * scale.gradient),
@@ -40,7 +40,8 @@ SplitSearch::SplitSearch(const TreeSettings& settings, const CellScale& scale)
              .min_hessian = static_cast<int64_t>(
                  std::clamp(std::ceil(settings.min_child_weight * scale.hessian), 1.0, 0x1p60)),
              .min_count = std::max<int64_t>(settings.min_child_samples, 1)},
-      score_per_gain_(scale.gradient * scale.gradient / scale.hessian) {}
+      score_per_gain_(scale.gradient * scale.gradient / scale.hessian),
+      largest_step_(largest_step) {}
 
 double SplitSearch::gain(const Split& split, Sums parent) const {
   return (split.score - rules_.score(parent)) / score_per_gain_;
@@ -49,16 +50,19 @@ double SplitSearch::gain(const Split& split, Sums parent) const {
 double SplitSearch::leaf_value(Sums leaf) const {
   if (leaf.hessian == 0) return 0;
   const double size = rules_.shrunk(leaf) / (static_cast<double>(leaf.hessian) + rules_.l2);
-  return (leaf.gradient > 0 ? -size : size) * (scale_.hessian / scale_.gradient) *
-         settings_.learning_rate;
+  const double step =
+      std::min(size * (scale_.hessian / scale_.gradient) * settings_.learning_rate, largest_step_);
+  return leaf.gradient > 0 ? -step : step;
 }
 
 void SplitSearch::improve(size_t feature, const FeatureBins& bins, kernels::BinSums cumulative,
                           Split& best, Scratch& scratch) const {
   const Sums total = sums_at(cumulative, bins.count - 1);
   if (!can_split(total)) return;
-  const double to_beat = std::max(best.score, rules_.score(total) * (1 + kNoiseFloor) +
-                                                  settings_.min_split_gain * score_per_gain_);
+  const bool wins_ties = best.found() && feature < best.feature;
+  const double to_beat = std::max(
+      wins_ties ? std::nextafter(best.score, 0) : best.score,
+      rules_.score(total) * (1 + kNoiseFloor) + settings_.min_split_gain * score_per_gain_);
   Candidate candidate{cumulative, bins.count, total, {.score = to_beat, .feature = feature}};
   if (!bins.categorical) {
     try_thresholds(candidate);

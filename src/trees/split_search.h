@@ -35,9 +35,9 @@ class SplitSearch {
   };
   using Scratch = std::vector<RankedCategory>;
 
-  SplitSearch(const TreeSettings& settings, const CellScale& scale);
+  SplitSearch(const TreeSettings& settings, const CellScale& scale, double largest_step);
 
-  // Replaces `best` if this feature has a split with a higher score and enough gain. `cumulative`
+  // Replaces `best` if this feature has a split that beats it and has enough gain. `cumulative`
   // is the node's histogram of the feature, after cumulate().
   void improve(size_t feature, const FeatureBins& bins, kernels::BinSums cumulative, Split& best,
                Scratch& scratch) const;
@@ -63,6 +63,7 @@ class SplitSearch {
   CellScale scale_;
   kernels::SplitRules rules_;
   double score_per_gain_;
+  double largest_step_;
 };
 
 }  // namespace gradfold

@@ -38,7 +38,7 @@ class TreeBuilder {
       : settings_(settings), binning_(binning), bins_(bins), rows_(rows) {}
 
   // Adds the tree's values to `scores`.
-  Tree grow(std::vector<double>& scores) {
+  Tree grow(std::vector<double>& scores, double largest_step) {
     std::vector<uint32_t> all(rows_.size());
     std::iota(all.begin(), all.end(), 0);
     std::vector<OpenLeaf> leaves{open(std::move(all), 0)};
@@ -51,8 +51,9 @@ class TreeBuilder {
       split(tree, leaves, static_cast<int32_t>(chosen - leaves.begin()));
     }
     for (const OpenLeaf& leaf : leaves) {
-      const double value = -shrunk(leaf.totals) / (leaf.totals.hessian + settings_.reg_lambda) *
-                           settings_.learning_rate;
+      const double newton = -shrunk(leaf.totals) / (leaf.totals.hessian + settings_.reg_lambda);
+      const double value =
+          std::clamp(newton * settings_.learning_rate, -largest_step, largest_step);
       tree.leaves.push_back({value, leaf.totals.hessian, leaf.totals.rows});
       for (const uint32_t row : leaf.rows) scores[row] += value;
     }
@@ -189,7 +190,8 @@ Forest reference_forest(const Recipe& recipe, const Table& table, const Options&
         rows[row].gradient *= targets.weight(row);
         rows[row].hessian *= targets.weight(row);
       }
-      forest.trees.push_back(TreeBuilder(settings, binning, bins, rows).grow(scores[output]));
+      forest.trees.push_back(TreeBuilder(settings, binning, bins, rows)
+                                 .grow(scores[output], recipe.classes > 0 ? 4 : HUGE_VAL));
       forest.trees.back().output = output;
     }
   }

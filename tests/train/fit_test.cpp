@@ -68,6 +68,17 @@ TEST(Fit, AnAutomaticFitEndsAsAManualOneOnEveryRow) {
                 .to_bytes());
 }
 
+TEST(Fit, RareClassesDoNotDiverge) {
+  const Recipe recipe{.rows = 20000, .classes = 2, .logit_shift = -8};
+  const Table table = make_table(recipe);
+  const auto loss = [&](int rounds, double rate) {
+    const Model model = train(
+        Context(), table, options_for(recipe, {{"n_estimators", rounds}, {"learning_rate", rate}}));
+    return model.evaluate(Context(), table).front().value;
+  };
+  EXPECT_LT(loss(30, 0.3), loss(1, 1e-9) / 2);
+}
+
 TEST(Fit, TheCallerCanStopIt) {
   const Recipe recipe;
   Context context(2);

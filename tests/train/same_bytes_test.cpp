@@ -1,5 +1,6 @@
 #include <xxhash.h>
 
+#include <cmath>
 #include <thread>
 
 #include "data/csv_reader.h"
@@ -53,6 +54,33 @@ TEST(SameBytes, FineCellsAndACompactSample) {
 TEST(SameBytes, AnAutomaticFit) {
   expect_same_bytes({.rows = 600, .classes = 2, .weight_decades = 1}, {{"metric", "auc"}},
                     17994872433617302618U);
+}
+
+// Only the row-wise layout bundles, so the column-wise one checks it.
+TEST(SameBytes, BundledIndicatorsAndTiedFeatures) {
+  constexpr size_t kRows = 70000;
+  std::mt19937 random(1);
+  const auto kinds = random_values<double>(random, kRows, 0, 29);
+  std::vector<std::pair<std::string, std::vector<double>>> columns{
+      {"y", random_values<double>(random, kRows, 0, 1)}};
+  for (int index = 0; index < 45; ++index) {
+    auto values = random_values<double>(random, kRows, 0, index % 10 == 0 ? 100 : 3);
+    for (size_t row = 0; row < kRows; ++row) {
+      // Column 0 has too many bins to bundle, and can make the same split as column 1.
+      if (index < 30)
+        values[row] = index == 0 ? kinds[row] == 1 ? -1 : values[row] : kinds[row] == index ? 1 : 0;
+      if (index == 31 && values[row] == 0) values[row] = NAN;
+      if (kinds[row] == 1 || (kinds[row] == 7 && row % 2 == 0)) columns[0].second[row] = 1;
+    }
+    columns.emplace_back(std::to_string(index), values);
+  }
+  const Table table = table_of(columns);
+  for (const double share : {1.0, 0.5}) {
+    Options options{{"target", "y"}, {"n_estimators", 3}, {"colsample_bytree", share}};
+    const uint64_t expected = fingerprint(table, options.set("histogram_layout", "columns"), 1);
+    for (const int threads : {1, 3})
+      EXPECT_EQ(fingerprint(table, options.set("histogram_layout", "rows"), threads), expected);
+  }
 }
 
 TEST(SameBytes, HoweverTheRowsAreCut) {
