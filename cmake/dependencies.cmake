@@ -1,6 +1,7 @@
 # Finds each dependency on the system, or else builds it from a pinned, hash-checked archive.
 # -DGRADFOLD_SOURCE_<name>=<folder> supplies an unpacked archive in place of the download.
 
+option(GRADFOLD_DOWNLOAD "Download the dependencies that are not installed" ON)
 set(gradfold_missing "")
 
 # Sets `source` to the dependency's unpacked sources. If they cannot be had, it is empty and the
@@ -9,7 +10,7 @@ function(gradfold_download name debian_package url sha256)
   set(folder "${PROJECT_BINARY_DIR}/downloads/${name}-${sha256}")
   if(NOT GRADFOLD_SOURCE_${name} AND NOT EXISTS "${folder}")
     set(actual "")
-    if(NOT gradfold_missing)  # after one failure, do not wait for the others
+    if(GRADFOLD_DOWNLOAD AND NOT gradfold_missing)  # after one failure, do not wait for the others
       message(STATUS "${name} is not installed; downloading ${url}")
       file(DOWNLOAD "${url}" "${folder}.tar.gz" STATUS status INACTIVITY_TIMEOUT 20 TIMEOUT 300
            TLS_VERIFY ON)

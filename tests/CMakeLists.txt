@@ -6,7 +6,6 @@ file(GLOB test_sources CONFIGURE_DEPENDS */*_test.cpp)
 add_executable(gradfold_tests ${test_sources})
 target_link_libraries(gradfold_tests PRIVATE gradfold_reference GTest::gtest_main gradfold_xxhash)
 target_compile_options(gradfold_tests PRIVATE -O1)
-target_precompile_headers(gradfold_tests PRIVATE <gtest/gtest.h>)
 include(GoogleTest)
 gtest_discover_tests(gradfold_tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 

@@ -50,6 +50,8 @@ class GRADFOLD_API Model {
   // Replaces the file in one step: a failure leaves what was there before.
   void save(const std::string& path) const;
   std::vector<std::byte> to_bytes() const;
+  // `format` is "lightgbm" or "onnx".
+  void export_to(const std::string& path, const std::string& format) const;
 
  private:
   friend struct Internals;
@@ -57,6 +59,7 @@ class GRADFOLD_API Model {
   std::shared_ptr<const ModelState> state_;
 };
 
+// Reads a Gradfold model, or imports LightGBM text or XGBoost JSON.
 GRADFOLD_API Model load(const std::string& path);
 GRADFOLD_API Model load(std::span<const std::byte> bytes);
 

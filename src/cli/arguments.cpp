@@ -66,6 +66,16 @@ class Parser {
         add("inspect", "Describe a model, or a table as it would be read", inspect_command);
     inspect.add_option("file", request.data, "A model or a table")->required();
     add_options(inspect, {"drop", "categorical", "sep", "header", "quote", "na"});
+
+    CLI::App& exporter = add("export", "Write a model in another library's format", export_command);
+    exporter.add_option("model", request.model, "A model file")->required();
+    exporter.add_option("--to", request.format, "lightgbm or onnx")->required();
+    add_output(exporter, "The file to write")->required();
+
+    CLI::App& importer =
+        add("import", "Turn a LightGBM or XGBoost model into a Gradfold model", import_command);
+    importer.add_option("model", request.model, "LightGBM text or XGBoost JSON")->required();
+    add_output(importer, "The model file to write")->required();
   }
 
   Command parse(const std::vector<std::string>& arguments) {

@@ -31,5 +31,7 @@ void train_command(Context& context, const Request& request);
 void predict_command(Context& context, const Request& request);
 void eval_command(Context& context, const Request& request);
 void inspect_command(Context& context, const Request& request);
+void export_command(Context& context, const Request& request);
+void import_command(Context& context, const Request& request);
 
 }  // namespace gradfold::cli

@@ -51,6 +51,12 @@ Json describe_model(const ModelState& model) {
 }
 
 Json describe_column(const Column& column) {
+  if (column.type() == ColumnType::kUnreadable) {
+    return {{"name", column.name()},
+            {"type", "unreadable"},
+            {"missing", 0},
+            {"examples", Json::array()}};
+  }
   std::vector<double> values(column.rows());
   column.read(0, values);
   const size_t missing = std::erase_if(values, [](double value) { return std::isnan(value); });
@@ -59,8 +65,7 @@ Json describe_column(const Column& column) {
   for (size_t row = 0; row < values.size() && distinct.size() < kExamples; ++row) {
     if (std::find(distinct.begin(), distinct.end(), values[row]) != distinct.end()) continue;
     distinct.push_back(values[row]);
-    examples.push_back(column.has_labels() ? column.labels()[static_cast<size_t>(values[row])]
-                                           : format_number(values[row]));
+    examples.push_back(column.text_of(values[row]));
   }
   return {{"name", column.name()},
           {"type", field_type_name(infer_field(column, RowSet(column.rows())).type)},

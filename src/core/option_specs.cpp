@@ -30,8 +30,8 @@ constexpr auto kSpecs = std::to_array<OptionSpec>({
      .help = "More spellings of a missing value"},
 
     {.name = "objective",
-     .choices = "regression binary multiclass l2=regression mse=regression regression_l2=regression softmax=multiclass",
-     .help = "The loss to minimise; inferred from the target if unset"},
+     .choices = "regression binary multiclass classification l2=regression mse=regression regression_l2=regression softmax=multiclass",
+     .help = "The loss to minimise; inferred from the target if unset. classification picks binary or multiclass"},
     {.name = "n_estimators", .type = kInteger, .low = 1, .high = 1e7,
      .help = "Boosting rounds; chosen by validation if unset"},
     {.name = "learning_rate", .type = kReal, .fallback = "0.1", .above_low = true,

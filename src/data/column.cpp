@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/parallel.h"
 #include "core/text.h"
 
 namespace gradfold {
@@ -44,7 +45,8 @@ double ticks_to_seconds(int64_t ticks, const Chunk& chunk) {
 
 // out[i] = the chunk's stored value at row_of(i).
 template <class RowOf>
-void load(const Chunk& chunk, bool timestamp, RowOf row_of, std::span<double> out) {
+void load(const Chunk& chunk, RowOf row_of, std::span<double> out) {
+  const bool timestamp = chunk.ticks_per_second != 0;
   const auto as = [&]<class T>(T /*type*/, auto convert) {
     const auto* bytes = static_cast<const char*>(chunk.data);
     const ptrdiff_t stride = chunk.stride;
@@ -118,6 +120,10 @@ size_t Column::chunk_of(size_t row) const {
 
 // Checks a chunk's category codes, and turns them into the column's.
 void Column::decode(const Chunk& chunk, std::span<double> values) const {
+  if (type_ == ColumnType::kUnreadable) {
+    fail("column {} holds nested or binary values, which cannot be learned from; drop it",
+         quote(name_));
+  }
   if (!has_labels()) return;
   const size_t codes = chunk.recode ? chunk.recode->size() : labels_.size();
   for (double& value : values) {
@@ -129,12 +135,18 @@ void Column::decode(const Chunk& chunk, std::span<double> values) const {
   }
 }
 
+std::string Column::text_of(double value) const {
+  if (has_labels()) return labels_[static_cast<size_t>(value)];
+  if (type_ == ColumnType::kBoolean) return value != 0 ? "true" : "false";
+  return format_number(value);
+}
+
 void Column::read(size_t first, std::span<double> out) const {
   for (size_t index = chunk_of(first); !out.empty(); ++index) {
     const size_t offset = first - starts_[index];
     const auto part = out.first(std::min(out.size(), chunks_[index].rows - offset));
     const auto row_of = [offset](size_t i) { return offset + i; };
-    load(chunks_[index], type_ == ColumnType::kTimestamp, row_of, part);
+    load(chunks_[index], row_of, part);
     decode(chunks_[index], part);
     first += part.size();
     out = out.subspan(part.size());
@@ -147,7 +159,7 @@ void Column::gather(std::span<const uint32_t> rows, double* out) const {
     const size_t count =
         std::lower_bound(rows.begin(), rows.end(), starts_[index + 1]) - rows.begin();
     const auto row_of = [rows, start = starts_[index]](size_t i) { return rows[i] - start; };
-    load(chunks_[index], type_ == ColumnType::kTimestamp, row_of, {out, count});
+    load(chunks_[index], row_of, {out, count});
     decode(chunks_[index], {out, count});
     rows = rows.subspan(count);
     out += count;
@@ -157,6 +169,15 @@ void Column::gather(std::span<const uint32_t> rows, double* out) const {
 Chunk own_chunk(std::vector<double> values) { return own(std::move(values), Storage::kFloat64); }
 
 Chunk own_chunk(std::vector<int32_t> values) { return own(std::move(values), Storage::kInt32); }
+
+Chunk missing_chunk(size_t rows) { return {.data = &kMissing, .rows = rows, .stride = 0}; }
+
+std::vector<Column> make_columns(const Context& context, size_t count,
+                                 const std::function<Column(size_t)>& make) {
+  std::vector<Column> columns(count, Column("", ColumnType::kNumber, {}));
+  for_each_task(context, count, [&](size_t index, size_t) { columns[index] = make(index); });
+  return columns;
+}
 
 void RowSet::read(const Column& column, size_t first, std::span<double> out) const {
   if (list_.empty()) {

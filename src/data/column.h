@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -13,10 +14,11 @@ namespace gradfold {
 
 enum class ColumnType {
   kNumber,
-  kBoolean,    // reads as 0 or 1
-  kTimestamp,  // reads as seconds since 1970, UTC
-  kText,       // reads as a position in the labels, which may yet prove to be dates or booleans
-  kCategory,   // as kText, but its owner has declared it categorical
+  kBoolean,     // reads as 0 or 1
+  kTimestamp,   // reads as seconds since 1970, UTC
+  kText,        // reads as a position in the labels, which may yet prove to be dates or booleans
+  kCategory,    // as kText, but its owner has declared it categorical
+  kUnreadable,  // lists, bytes and the like; reading it is an error
 };
 
 enum class Storage {
@@ -42,8 +44,9 @@ struct Chunk {
   ptrdiff_t stride = sizeof(double);  // bytes
   const uint8_t* validity = nullptr;  // a bit for each row, set if present; null if all are
   size_t first_bit = 0;               // of row 0, in `validity` and in kBit data
-  // A timestamp is ticks × seconds_per_tick / ticks_per_second. The lowest int64 is missing.
-  int64_t ticks_per_second = 1;
+  // If set, values are ticks of time, and read as ticks × seconds_per_tick / ticks_per_second.
+  // The lowest int64 is then missing.
+  int64_t ticks_per_second = 0;
   int64_t seconds_per_tick = 1;
   // From this chunk's codes to the column's, with −1 for missing; null if they are the same.
   std::shared_ptr<const std::vector<int32_t>> recode = {};
@@ -61,6 +64,9 @@ class Column {
   bool has_labels() const { return type_ == ColumnType::kText || type_ == ColumnType::kCategory; }
   const std::vector<std::string>& labels() const { return labels_; }
   size_t rows() const { return starts_.back(); }
+
+  // A value that was read from this column, as a label.
+  std::string text_of(double value) const;
 
   void read(size_t first, std::span<double> out) const;
   // `rows` ascend.
@@ -80,6 +86,11 @@ class Column {
 // A chunk that owns its values.
 Chunk own_chunk(std::vector<double> values);
 Chunk own_chunk(std::vector<int32_t> values);
+Chunk missing_chunk(size_t rows);
+
+// make(0), make(1), ... in parallel.
+std::vector<Column> make_columns(const Context& context, size_t count,
+                                 const std::function<Column(size_t)>& make);
 
 // All rows of a table, or an ascending list of them.
 class RowSet {

@@ -75,14 +75,8 @@ class CsvReader {
       }
     });
 
-    std::vector<std::optional<Column>> joined(settled.size());
-    for_each_task(context_, settled.size(), [&](size_t column, size_t) {
-      joined[column] = join_pieces(column, settled[column], check);
-    });
-    std::vector<Column> columns;
-    columns.reserve(joined.size());
-    for (std::optional<Column>& column : joined) columns.push_back(std::move(*column));
-    return columns;
+    return make_columns(context_, settled.size(),
+                        [&](size_t column) { return join_pieces(column, settled[column], check); });
   }
 
  private:
@@ -150,7 +144,7 @@ class CsvReader {
     for (Piece& piece : pieces_) {
       Cells cells = std::move(piece.columns[column]);
       if (reading == Reading::kSkip) {
-        chunks.push_back({.data = &kMissing, .rows = piece.rows, .stride = 0});
+        chunks.push_back(missing_chunk(piece.rows));
       } else if (reading == Reading::kInfer) {
         cells.numbers.shrink_to_fit();
         chunks.push_back(own_chunk(std::move(cells.numbers)));

@@ -58,6 +58,12 @@ FieldReader::FieldReader(const Table& table, size_t column, const Field& field)
     const double value = value_of(field.labels[index]);
     if (!std::isnan(value)) codes_by_number_.emplace_back(value, code);
   }
+  if (codes_by_number_.empty() && !column_.has_labels()) {
+    for (size_t code = 0; code < field.labels.size() && field.numbers_are_codes; ++code) {
+      codes_by_number_.emplace_back(code, code);
+    }
+    expects_text_ = !field.numbers_are_codes && !field.labels.empty();
+  }
   std::sort(codes_by_number_.begin(), codes_by_number_.end());
   for (const std::string& label : column_.labels()) {
     const auto found = codes_by_text.find(label);
@@ -80,6 +86,10 @@ void FieldReader::read(const RowSet& rows, size_t first, std::span<double> out) 
   for (size_t i = 0; i < out.size(); ++i) {
     if (std::isnan(out[i])) continue;
     if (!column_.has_labels()) {
+      if (expects_text_) {
+        fail("{}: column {} holds the number {}, but the model knows its categories by their text",
+             describe_row(table_, rows[first + i]), quote(column_.name()), out[i]);
+      }
       out[i] = code_of_number(out[i]);
       continue;
     }

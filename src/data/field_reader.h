@@ -23,6 +23,7 @@ class FieldReader {
   const Table& table_;
   const Column& column_;
   bool coded_;
+  bool expects_text_ = false;
   FieldType type_;
   double unseen_;
   std::vector<std::pair<double, double>> codes_by_number_;  // sorted

@@ -73,6 +73,7 @@ Field infer_field(const Column& column, const RowSet& rows) {
     case ColumnType::kCategory:
       return {column.name(), FieldType::kCategory};
     case ColumnType::kNumber:
+    case ColumnType::kUnreadable:
       break;
   }
   return {column.name(), FieldType::kNumber};
@@ -94,8 +95,7 @@ std::vector<std::pair<std::string, size_t>> count_labels(const Column& column, c
   std::vector<std::pair<std::string, size_t>> labels;
   labels.reserve(sorted.size());
   for (const auto& [value, count] : sorted) {
-    const bool boolean = column.type() == ColumnType::kBoolean;
-    labels.emplace_back(!boolean ? format_number(value) : value != 0 ? "true" : "false", count);
+    labels.emplace_back(column.text_of(value), count);
   }
   return labels;
 }
@@ -109,11 +109,24 @@ std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::s
     in_order.push_back(column);
     unmatched.emplace(names[column], column);
   }
+  // LightGBM stores names with underscores for spaces.
+  const auto take_respelled = [&](const std::string& name) {
+    const auto alike = [](char given, char stored) {
+      return given == stored || (given == ' ' && stored == '_');
+    };
+    const auto found = std::find_if(in_order.begin(), in_order.end(), [&](size_t column) {
+      return std::equal(names[column].begin(), names[column].end(), name.begin(), name.end(),
+                        alike);
+    });
+    return unmatched.extract(found != in_order.end() ? names[*found] : name);
+  };
   const std::vector<std::string> wanted = schema.feature_names();
   std::vector<size_t> by_name;
   const std::string* absent = nullptr;
   for (const std::string& name : wanted) {
-    if (const auto found = unmatched.extract(name)) {
+    if (const auto found = unmatched.contains(name) || name.find('_') == std::string::npos
+                               ? unmatched.extract(name)
+                               : take_respelled(name)) {
       by_name.push_back(found.mapped());
     } else if (absent == nullptr) {
       absent = &name;

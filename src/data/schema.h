@@ -30,6 +30,8 @@ struct Field {
   // A value outside the labels is missing. If false it has the code labels.size(), as some
   // imported models need.
   bool unseen_is_missing = true;
+  // If no label is a number, a column of numbers holds codes, as arrays for an imported model do.
+  bool numbers_are_codes = false;
 
   bool is_categorical() const { return type == FieldType::kCategory; }
 };

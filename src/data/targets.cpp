@@ -25,7 +25,7 @@ std::vector<double> read_weights(const Table& table, TargetColumns columns, cons
 std::string value_as_text(const Column& column, size_t row) {
   double value = 0;
   column.read(row, {&value, 1});
-  return column.has_labels() ? column.labels()[static_cast<size_t>(value)] : format_number(value);
+  return column.text_of(value);
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include "core/option_specs.h"
 #include "core/text.h"
 #include "model/model_state.h"
+#include "store/foreign.h"
 #include "store/forest_tensors.h"
 
 namespace gradfold {
@@ -26,13 +27,15 @@ Json field_to_json(const Field& field) {
   Json json{{"name", field.name}, {"type", field_type_name(field.type)}};
   if (!field.labels.empty()) json["labels"] = field.labels;
   if (!field.unseen_is_missing) json["unseen_is_missing"] = false;
+  if (field.numbers_are_codes) json["numbers_are_codes"] = true;
   return json;
 }
 
 Field field_from_json(const Json& json) {
   return {json.at("name").get<std::string>(),
           enum_named<FieldType>(json.at("type"), kFieldTypeNames),
-          json.value("labels", std::vector<std::string>()), json.value("unseen_is_missing", true)};
+          json.value("labels", std::vector<std::string>()), json.value("unseen_is_missing", true),
+          json.value("numbers_are_codes", false)};
 }
 
 ModelParts read_parts(const TensorFile& file) {
@@ -60,6 +63,27 @@ ModelParts read_parts(const TensorFile& file) {
   return parts;
 }
 
+bool is_lightgbm(std::string_view bytes) {
+  return bytes.starts_with("tree\n") || bytes.starts_with("tree\r");
+}
+
+bool is_json(std::string_view bytes) {
+  return bytes.starts_with("{") && bytes.substr(0, 8).find('\0') == std::string_view::npos;
+}
+
+bool is_safetensors(std::string_view bytes) {
+  return bytes.size() > 8 && bytes[7] == '\0' && bytes[8] == '{';
+}
+
+ModelParts read_any_format(std::string_view bytes) {
+  if (is_lightgbm(bytes)) return import_lightgbm(bytes);
+  if (is_json(bytes)) return import_xgboost(bytes);
+  if (is_safetensors(bytes)) return read_parts(TensorFile::parse(bytes));
+  if (bytes.starts_with("{L"))
+    fail("it is XGBoost's binary UBJSON; save it under a name that ends in .json");
+  fail("it is not a Gradfold model, LightGBM text or XGBoost JSON");
+}
+
 }  // namespace
 
 std::string serialise_model(const Model& model) {
@@ -83,16 +107,24 @@ std::string serialise_model(const Model& model) {
 
 Model parse_model(std::string_view bytes, std::string_view source) {
   try {
-    return make_model(read_parts(TensorFile::parse(bytes)));
+    return make_model(read_any_format(bytes));
   } catch (const Error& error) {
     fail("cannot load {}: {}", source, error.what());
   } catch (const Json::exception& error) {
-    fail("cannot load {}: its metadata is malformed ({})", source, error.what());
+    fail("cannot load {}: its JSON is malformed ({})", source, error.what());
   }
 }
 
 bool looks_like_model(std::string_view bytes) {
-  return bytes.size() > 8 && bytes[7] == '\0' && bytes[8] == '{';
+  return is_safetensors(bytes) || is_lightgbm(bytes) || is_json(bytes);
+}
+
+void Model::export_to(const std::string& path, const std::string& format) const {
+  if (format != "lightgbm" && format != "onnx") {
+    fail_usage("unknown export format {}; {}", quote(format),
+               suggest(format, {"lightgbm", "onnx"}));
+  }
+  write_file(path, format == "onnx" ? export_onnx(*state_) : export_lightgbm(*state_));
 }
 
 void Model::save(const std::string& path) const { write_file(path, serialise_model(*this)); }

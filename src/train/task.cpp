@@ -67,7 +67,7 @@ Task choose_task(const Column& column, const RowSet& rows, const std::string& ob
     fail("the objective binary needs two classes, but the target {} has {}; use multiclass",
          quote(target.name), classes);
   }
-  return {!objective.empty() ? objective : classes == 2 ? "binary" : "multiclass", target};
+  return {classes == 2 && objective != "multiclass" ? "binary" : "multiclass", target};
 }
 
 std::string describe_task(const Task& task) {

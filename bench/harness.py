@@ -1,0 +1,59 @@
+"""Timing, memory and tables for every benchmark."""
+
+import multiprocessing
+import os
+import re
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping
+from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
+from typing import Any, TypeVar
+
+THREADS = int(os.environ.get("BENCH_THREADS", "2"))
+REPEATS = int(os.environ.get("BENCH_REPEATS", "3"))
+DRIVERS = Path(__file__).resolve().parents[1] / "build" / "release" / "tests"
+
+Result = TypeVar("Result")
+
+
+def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
+    """Run a function with no other library's threads or freed memory around it."""
+    with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
+        return pool.submit(function, *arguments).result()
+
+
+def _status_megabytes(key: str) -> float:
+    return int(re.findall(rf"{key}:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 1024
+
+
+def time_and_memory(action: Callable[[], Result]) -> tuple[float, float, Result]:
+    """Return the seconds, the megabytes by which resident memory peaked, and the result."""
+    Path("/proc/self/clear_refs").write_text("5")  # resets the peak
+    before = _status_megabytes("VmRSS")
+    start = time.perf_counter()
+    result = action()
+    return time.perf_counter() - start, _status_megabytes("VmHWM") - before, result
+
+
+def median_seconds(
+    actions: Mapping[str, Callable[[], object]], calls: int = 1, repeats: int = REPEATS
+) -> dict[str, float]:
+    """Run the actions in turn, and return each one's median seconds for a call."""
+    times: dict[str, list[float]] = {name: [] for name in actions}
+    for repeat in range(repeats + 1):
+        for name, action in actions.items():
+            time.sleep(0.03)  # lets the last library's threads stop spinning
+            start = time.perf_counter()
+            for _ in range(calls):
+                action()
+            if repeat > 0:  # the first warms up
+                times[name].append((time.perf_counter() - start) / calls)
+    return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def print_table(title: str, header: list[str], rows: Iterable[list[str]]) -> None:
+    """Print a Markdown table, each row as soon as it is known."""
+    print(f"\n### {title}\n\n| {' | '.join(header)} |\n|{'---|' * len(header)}", flush=True)
+    for row in rows:
+        print(f"| {' | '.join(row)} |", flush=True)

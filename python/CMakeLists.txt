@@ -1,0 +1,21 @@
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
+                OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
+find_package(nanobind CONFIG REQUIRED)
+
+file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
+nanobind_add_module(_core NB_STATIC NB_SUPPRESS_WARNINGS ${binding_sources})
+target_link_libraries(_core PRIVATE gradfold_cli)
+
+if(SKBUILD)
+  install(TARGETS _core LIBRARY DESTINATION gradfold)
+else()
+  # The build folder holds an importable package: the module, and links to the Python files.
+  set(package "${CMAKE_CURRENT_BINARY_DIR}/gradfold")
+  set_target_properties(_core PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${package}")
+  file(MAKE_DIRECTORY "${package}")
+  file(GLOB package_files CONFIGURE_DEPENDS RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}/gradfold" gradfold/*.py)
+  foreach(name IN LISTS package_files)
+    file(CREATE_LINK "${CMAKE_CURRENT_SOURCE_DIR}/gradfold/${name}" "${package}/${name}" SYMBOLIC)
+  endforeach()
+endif()

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <nanobind/nanobind.h>
+
+#include <vector>
+
+#include "gradfold/context.h"
+#include "gradfold/table.h"
+
+namespace gradfold::python {
+
+namespace nb = nanobind;
+
+// A table, and the Python objects whose memory it views.
+struct HeldTable {
+  Table table;
+  std::vector<nb::object> owners;
+};
+
+// A context for work done without the GIL, which Ctrl-C cancels with KeyboardInterrupt.
+struct InterruptibleContext : Context {
+  explicit InterruptibleContext(int threads);
+};
+
+void bind_table(nb::module_& module);
+void bind_model(nb::module_& module);
+
+}  // namespace gradfold::python

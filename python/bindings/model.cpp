@@ -1,0 +1,159 @@
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include <algorithm>
+
+#include "bindings.h"
+#include "core/option_specs.h"
+#include "loss/metrics.h"
+#include "model/model_state.h"
+#include "store/model_file.h"
+#include "train/fit.h"
+
+namespace gradfold::python {
+namespace {
+
+using Matrix = nb::ndarray<nb::numpy, double, nb::ndim<2>>;
+using ScoreTuples = std::vector<std::tuple<std::string, std::string, double, bool>>;
+
+// So few rows that building a table and waking threads would cost more than walking them.
+constexpr size_t kFewRows = 32;
+
+std::string as_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
+
+Matrix new_matrix(size_t rows, size_t columns) {
+  auto* values = new Buffer<double>(std::max<size_t>(rows * columns, 1));
+  const nb::capsule owner(values,
+                          [](void* held) noexcept { delete static_cast<Buffer<double>*>(held); });
+  return {values->data(), {rows, columns}, owner};
+}
+
+ScoreTuples as_tuples(const std::vector<Score>& scores) {
+  ScoreTuples tuples;
+  for (const Score& score : scores)
+    tuples.emplace_back(score.set, score.metric, score.value, higher_is_better(score.metric));
+  return tuples;
+}
+
+// Values arrive as text or lists of text, which the options' own declarations parse and check.
+Options to_options(const nb::dict& given) {
+  Options options;
+  for (const auto [key, value] : given) {
+    const auto name = nb::cast<std::string>(key);
+    if (nb::isinstance<nb::list>(value)) {
+      options.set(name, nb::cast<std::vector<std::string>>(value));
+    } else {
+      options.set(name, nb::cast<std::string>(value));
+    }
+  }
+  return options;
+}
+
+nb::tuple fit_model(const HeldTable& held, const nb::dict& given,
+                    const std::vector<const HeldTable*>& valid, int threads,
+                    const nb::object& on_progress, const nb::object& on_note) {
+  const Options options = to_options(given);
+  std::vector<Table> tables;
+  tables.reserve(valid.size());
+  for (const HeldTable* other : valid) tables.push_back(other->table);
+  InterruptibleContext context(threads);
+  context.on_progress = [&](const Progress& progress) {
+    const nb::gil_scoped_acquire gil;
+    return nb::cast<bool>(on_progress(progress.step, progress.steps, as_tuples(progress.scores)));
+  };
+  context.on_note = [&](const std::string& text) {
+    const nb::gil_scoped_acquire gil;
+    on_note(text);
+  };
+  const Fit result = [&] {
+    const nb::gil_scoped_release released;
+    return fit(context, held.table, options, tables);
+  }();
+  return nb::make_tuple(result.model, as_tuples(result.scores));
+}
+
+Matrix predict_table(const Model& model, const HeldTable& held, bool raw, int threads) {
+  const Output output = raw ? Output::kRaw : Output::kValue;
+  Matrix out = new_matrix(held.table.rows(), model.outputs(output));
+  const nb::gil_scoped_release released;
+  predict_into(InterruptibleContext(threads), model, held.table, output, out.data());
+  return out;
+}
+
+// The short way for a few contiguous rows of floats. Returns None if it does not apply.
+nb::object predict_few(const Model& model, const nb::handle array, bool raw) {
+  Py_buffer buffer;
+  if (PyObject_GetBuffer(array.ptr(), &buffer, PyBUF_C_CONTIGUOUS | PyBUF_FORMAT) != 0) {
+    PyErr_Clear();
+    return nb::none();
+  }
+  const std::unique_ptr<Py_buffer, void (*)(Py_buffer*)> release(&buffer, PyBuffer_Release);
+  const std::vector<Field>& features = state_of(model).schema.features;
+  const std::string_view format = buffer.format;
+  if (buffer.ndim != 2 || std::cmp_greater(buffer.shape[0], kFewRows) ||
+      buffer.shape[1] != std::ssize(features) || (format != "f" && format != "d") ||
+      std::any_of(features.begin(), features.end(), std::mem_fn(&Field::is_categorical))) {
+    return nb::none();
+  }
+  const Output output = raw ? Output::kRaw : Output::kValue;
+  Matrix out = new_matrix(buffer.shape[0], model.outputs(output));
+  const auto count = static_cast<size_t>(buffer.len / buffer.itemsize);
+  if (format == "f") {
+    model.predict({static_cast<const float*>(buffer.buf), count}, {out.data(), out.size()}, output);
+  } else {
+    model.predict({static_cast<const double*>(buffer.buf), count}, {out.data(), out.size()},
+                  output);
+  }
+  return out.cast();
+}
+
+nb::bytes to_bytes(const Model& model) {
+  const std::string file = serialise_model(model);
+  return nb::bytes(file.data(), file.size());
+}
+
+}  // namespace
+
+void bind_model(nb::module_& module) {
+  nb::class_<Model>(module, "Model")
+      .def("__init__",
+           [](Model* self, const nb::bytes& bytes, const std::string& source) {
+             new (self) Model(parse_model({bytes.c_str(), bytes.size()}, source));
+           })
+      .def("__getstate__", to_bytes)
+      .def("__setstate__",
+           [](Model* self, const nb::bytes& bytes) {
+             new (self) Model(parse_model({bytes.c_str(), bytes.size()}, "the pickled model"));
+           })
+      .def_prop_ro("feature_names", &Model::feature_names)
+      .def_prop_ro("classes", &Model::classes)
+      .def_prop_ro("target_name",
+                   [](const Model& model) { return state_of(model).schema.target.name; })
+      .def_prop_ro("target_type",
+                   [](const Model& model) {
+                     return std::string(field_type_name(state_of(model).schema.target.type));
+                   })
+      .def_prop_ro("options",
+                   [](const Model& model) { return options_as_text(state_of(model).options); })
+      .def_prop_ro("rounds",
+                   [](const Model& model) {
+                     return state_of(model).forest.trees.size() / model.outputs(Output::kRaw);
+                   })
+      .def("importances",
+           [](const Model& model, bool by_gain) {
+             return feature_importances(state_of(model).forest,
+                                        state_of(model).schema.features.size(), by_gain);
+           })
+      .def("predict", predict_table)
+      .def("predict_few", predict_few)
+      .def("save", [](const Model& model, const nb::bytes& path) { model.save(as_string(path)); })
+      .def("export", [](const Model& model, const nb::bytes& path, const std::string& format) {
+        model.export_to(as_string(path), format);
+      });
+  module.def("fit", fit_model);
+}
+
+}  // namespace gradfold::python

@@ -1,0 +1,80 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include "bindings.h"
+#include "cli/cli.h"
+#include "core/cpu_limits.h"
+#include "core/fail.h"
+#include "core/option_specs.h"
+#include "core/stopwatch.h"
+#include "core/text.h"
+
+namespace gradfold::python {
+namespace {
+
+constexpr double kSecondsBetweenSignalChecks = 0.05;
+
+void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    // A path in the message need not be UTF-8.
+    const nb::object message = nb::steal(PyUnicode_DecodeFSDefault(error.what()));
+    PyErr_SetObject(error.kind() == Error::Kind::kFile ? PyExc_OSError : PyExc_ValueError,
+                    message.ptr());
+  }
+}
+
+int run_command(const std::vector<nb::bytes>& encoded, const nb::callable& read_arrow_file) {
+  std::vector<std::string> arguments;
+  arguments.reserve(encoded.size());
+  for (const nb::bytes& argument : encoded)
+    arguments.emplace_back(argument.c_str(), argument.size());
+  return cli::run(arguments, [&](const std::string& path) {
+    try {
+      // Arrow's buffers are owned by the columns, so the table needs no Python object kept alive.
+      const nb::object held = read_arrow_file(nb::bytes(path.data(), path.size()));
+      return nb::cast<const HeldTable&>(held).table;
+    } catch (const nb::python_error& error) {
+      fail("{}", nb::str(error.value()).c_str());
+    }
+  });
+}
+
+std::vector<std::string> model_option_names() {
+  std::vector<std::string> names;
+  for (const OptionSpec& spec : option_specs()) {
+    if (spec.scope != OptionScope::kData) names.emplace_back(spec.name);
+  }
+  return names;
+}
+
+}  // namespace
+
+InterruptibleContext::InterruptibleContext(int threads) : Context(threads) {
+  should_cancel = [since_check = Stopwatch()]() mutable {
+    if (since_check.seconds() < kSecondsBetweenSignalChecks) return false;
+    const nb::gil_scoped_acquire gil;
+    if (PyErr_CheckSignals() != 0) throw nb::python_error();
+    since_check = Stopwatch();
+    return false;
+  };
+}
+
+NB_MODULE(_core, module) {
+  nb::register_exception_translator(translate_error);
+  module.attr("version") = GRADFOLD_VERSION;
+  module.def("usable_cores", usable_cores);
+  module.def("option_names", model_option_names);
+  module.def("choice_name", [](const std::string& option, const std::string& name) {
+    return options_as_text(Options{{option, name}}).at(option);
+  });
+  module.def("suggest", [](const std::string& name, const std::vector<std::string>& known) {
+    return suggest(name, known);
+  });
+  module.def("run_command", run_command);
+  bind_table(module);
+  bind_model(module);
+}
+
+}  // namespace gradfold::python

@@ -1,0 +1,111 @@
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/vector.h>
+
+#include <map>
+
+#include "bindings.h"
+#include "core/fail.h"
+#include "data/arrow_reader.h"
+#include "data/table_access.h"
+
+namespace gradfold::python {
+namespace {
+
+// Column `index` of an array of one or two dimensions, in native byte order.
+class ArrayView {
+ public:
+  ArrayView(HeldTable& held, const nb::object& array) {
+    static const std::map<std::string, Storage> storages{
+        {"f2", Storage::kFloat16}, {"f4", Storage::kFloat32}, {"f8", Storage::kFloat64},
+        {"i1", Storage::kInt8},    {"i2", Storage::kInt16},   {"i4", Storage::kInt32},
+        {"i8", Storage::kInt64},   {"u1", Storage::kUint8},   {"u2", Storage::kUint16},
+        {"u4", Storage::kUint32},  {"u8", Storage::kUint64},  {"b1", Storage::kUint8}};
+    const auto type = nb::cast<std::string>(array.attr("dtype").attr("str"));
+    if (type.front() == '>' || !storages.contains(type.substr(1)))
+      fail_usage("arrays of type {} cannot be read", type);
+    storage_ = storages.at(type.substr(1));
+    boolean_ = type[1] == 'b';
+    // The view keeps the array from being freed or resized.
+    held.owners.push_back(nb::steal(PyMemoryView_FromObject(array.ptr())));
+    if (!held.owners.back().is_valid()) throw nb::python_error();
+    buffer_ = PyMemoryView_GET_BUFFER(held.owners.back().ptr());
+    if (buffer_->ndim != 1 && buffer_->ndim != 2)
+      fail_usage("an array has {} dimensions, not 1 or 2", buffer_->ndim);
+  }
+
+  size_t columns() const { return buffer_->ndim == 2 ? buffer_->shape[1] : 1; }
+  ColumnType type() const { return boolean_ ? ColumnType::kBoolean : ColumnType::kNumber; }
+
+  Chunk column(size_t index) const {
+    const ptrdiff_t offset = index > 0 ? static_cast<ptrdiff_t>(index) * buffer_->strides[1] : 0;
+    return {.data = static_cast<const char*>(buffer_->buf) + offset,
+            .rows = static_cast<size_t>(buffer_->shape[0]),
+            .storage = storage_,
+            .stride = buffer_->strides[0]};
+  }
+
+ private:
+  const Py_buffer* buffer_;
+  Storage storage_;
+  bool boolean_;
+};
+
+void add_numbers(HeldTable& held, const std::vector<std::string>& names, const nb::object& array) {
+  const ArrayView view(held, array);
+  if (view.columns() != names.size())
+    fail_usage("{} names for {} columns", names.size(), view.columns());
+  std::vector<Column> columns;
+  columns.reserve(names.size());
+  for (const std::string& name : names)
+    columns.emplace_back(name, view.type(), std::vector{view.column(columns.size())});
+  add_columns(held.table, std::move(columns));
+}
+
+void add_ticks(HeldTable& held, const std::string& name, const nb::object& array,
+               int64_t ticks_per_second, bool instants) {
+  Chunk chunk = ArrayView(held, array).column(0);
+  chunk.ticks_per_second = ticks_per_second;
+  add_columns(held.table,
+              {Column(name, instants ? ColumnType::kTimestamp : ColumnType::kNumber, {chunk})});
+}
+
+void add_codes(HeldTable& held, const std::string& name, const nb::object& codes,
+               std::vector<std::string> labels, bool declared) {
+  Chunk chunk = ArrayView(held, codes).column(0);
+  // Empty text is missing, as it is in a CSV file.
+  std::vector<int32_t> recode(labels.size());
+  for (size_t code = 0; code < labels.size(); ++code)
+    recode[code] = labels[code].empty() ? -1 : static_cast<int32_t>(code);
+  chunk.recode = std::make_shared<const std::vector<int32_t>>(std::move(recode));
+  add_columns(held.table, {Column(name, declared ? ColumnType::kCategory : ColumnType::kText,
+                                  {chunk}, std::move(labels))});
+}
+
+void add_unreadable(HeldTable& held, const std::string& name, size_t rows) {
+  add_columns(held.table, {Column(name, ColumnType::kUnreadable, {missing_chunk(rows)})});
+}
+
+void add_stream(HeldTable& held, const nb::capsule& capsule, const std::string& lone_name,
+                int threads) {
+  auto* stream =
+      static_cast<ArrowArrayStream*>(PyCapsule_GetPointer(capsule.ptr(), "arrow_array_stream"));
+  if (stream == nullptr) throw nb::python_error();
+  const nb::gil_scoped_release released;
+  add_columns(held.table, read_arrow_stream(InterruptibleContext(threads), *stream, lone_name));
+}
+
+}  // namespace
+
+void bind_table(nb::module_& module) {
+  nb::class_<HeldTable>(module, "Table")
+      .def(nb::init<>())
+      .def_prop_ro("rows", [](const HeldTable& held) { return held.table.rows(); })
+      .def_prop_ro("names", [](const HeldTable& held) { return held.table.names(); })
+      .def("add_numbers", add_numbers)
+      .def("add_ticks", add_ticks)
+      .def("add_codes", add_codes)
+      .def("add_unreadable", add_unreadable)
+      .def("add_stream", add_stream);
+}
+
+}  // namespace gradfold::python

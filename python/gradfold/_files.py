@@ -1,0 +1,42 @@
+"""Parquet and Feather files, through PyArrow."""
+
+import os
+from typing import Any
+
+from gradfold import _core
+
+
+def open_arrow_file(path: str | bytes | os.PathLike[str]) -> Any:
+    """Return the file as a PyArrow table."""
+    name = os.fsdecode(path)
+    with open(name, "rb") as file:
+        start = file.read(6)
+        if not start.startswith((b"PAR1", b"ARROW1")):
+            raise ValueError(
+                f"{name} is not a Parquet or Feather file; read other files into a frame first"
+            )
+    try:
+        import pyarrow
+        import pyarrow.ipc
+        import pyarrow.parquet
+    except ImportError as error:
+        raise ImportError(f"reading {name} needs PyArrow: pip install pyarrow") from error
+    try:
+        # Opened as a local file, so that no name is taken for a URL.
+        with pyarrow.OSFile(name) as source:
+            if start.startswith(b"PAR1"):
+                table = pyarrow.parquet.ParquetFile(source).read()
+            else:
+                table = pyarrow.ipc.open_file(source).read_all()
+        table.validate(full=True)
+    except (pyarrow.ArrowException, OSError) as error:
+        raise ValueError(f"cannot read {name}: {error}") from error
+    # pandas stores a frame's unnamed index as a column, which is not data.
+    return table.drop_columns([n for n in table.column_names if n.startswith("__index_level_")])
+
+
+def read_arrow_file(path: bytes) -> _core.Table:
+    """Return the file as a table for the command."""
+    table = _core.Table()
+    table.add_stream(open_arrow_file(path).__arrow_c_stream__(), "", 0)
+    return table

@@ -1,0 +1,115 @@
+"""The estimators' parameters, and scikit-learn's protocol for them."""
+
+import dataclasses
+import numbers
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from gradfold import _core
+
+_Self = TypeVar("_Self", bound="Parameters")
+
+
+@dataclasses.dataclass(eq=False, repr=False, kw_only=True)
+class Parameters:
+    """None leaves an option unset. The defaults and ranges are the C++ library's."""
+
+    n_estimators: int | None = None
+    learning_rate: float | None = None
+    num_leaves: int | None = None
+    max_depth: int | None = None
+    min_child_samples: int | None = None
+    min_child_weight: float | None = None
+    min_split_gain: float | None = None
+    reg_alpha: float | None = None
+    reg_lambda: float | None = None
+    subsample: float | None = None
+    subsample_freq: int | None = None
+    colsample_bytree: float | None = None
+    max_bin: int | None = None
+    max_cat_to_onehot: int | None = None
+    max_cat_threshold: int | None = None
+    min_data_per_group: int | None = None
+    cat_smooth: float | None = None
+    cat_l2: float | None = None
+    objective: str | None = None
+    metric: str | Sequence[str] | None = None
+    early_stopping_rounds: int | None = None
+    scale_pos_weight: float | None = None
+    class_weight: str | Mapping[Any, float] | None = None
+    boosting_type: str = "gbdt"
+    monotone_constraints: Sequence[int] | None = None
+    random_state: int | np.random.RandomState | np.random.Generator | None = None
+    histogram_layout: str | None = None
+    importance_type: str = "split"
+    n_jobs: int | None = None
+    verbose: int = 0
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters by name."""
+        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+
+    def set_params(self: _Self, **params: Any) -> _Self:
+        """Set parameters by name. An unknown name is an error."""
+        known = self.get_params()
+        for name in params.keys() - known.keys():
+            raise ValueError(f"unknown option {name!r}; {_core.suggest(name, list(known))}")
+        for name, value in params.items():
+            setattr(self, name, value)
+        return self
+
+    def __repr__(self) -> str:
+        changed = (
+            f"{field.name}={getattr(self, field.name)!r}"
+            for field in dataclasses.fields(self)
+            if repr(getattr(self, field.name)) != repr(field.default)
+        )
+        return f"{type(self).__name__}({', '.join(changed)})"
+
+    def _threads(self) -> int:
+        """Count as joblib does: -1 is every core and -2 all but one. The core takes 0 for all."""
+        if self.n_jobs is None:
+            return 0
+        if not isinstance(self.n_jobs, numbers.Integral):
+            raise ValueError(f"n_jobs must be a whole number; got {self.n_jobs!r}")
+        return int(
+            self.n_jobs if self.n_jobs >= 0 else max(1, _core.usable_cores() + 1 + self.n_jobs)
+        )
+
+    def _options(self) -> dict[str, Any]:
+        """Return the options that are set and that the core declares."""
+        if self.boosting_type != "gbdt":
+            raise ValueError(f"boosting_type {self.boosting_type!r} is not supported; use 'gbdt'")
+        if self.monotone_constraints is not None and any(self.monotone_constraints):
+            raise ValueError("monotone_constraints are not supported")
+        self._importance_is_gain()
+        options = {name: getattr(self, name) for name in _core.option_names()}
+        if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
+            options["random_state"] = int.from_bytes(self.random_state.bytes(4), "little")
+        return {name: value for name, value in options.items() if value is not None}
+
+    def _importance_is_gain(self) -> bool:
+        if self.importance_type not in ("split", "gain"):
+            raise ValueError(
+                f"importance_type must be 'split' or 'gain'; got {self.importance_type!r}"
+            )
+        return self.importance_type == "gain"
+
+
+def as_text(value: Any) -> str | list[str]:
+    """Spell an option's value for the core to parse, with no loss of precision."""
+    if isinstance(value, list | tuple):
+        return [str(item) for item in value]
+    return repr(float(value)) if isinstance(value, float | np.floating) else str(value)
+
+
+def from_text(text: str) -> int | float | str:
+    """Undo `as_text` for an option that a model has stored."""
+    for kind in (int, float):
+        try:
+            return kind(text)
+        except ValueError:
+            continue
+    return text

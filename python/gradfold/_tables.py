@@ -1,0 +1,166 @@
+"""Arrays and frames as tables that view their memory."""
+
+import datetime
+import decimal
+import numbers
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfold import _core
+from gradfold._files import open_arrow_file
+
+_TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
+
+
+def as_table(data: Any, threads: int, names: list[str] | None = None) -> _core.Table:
+    """View `data` as a table. An array's columns take `names`, or else their positions."""
+    table = _core.Table()
+    if isinstance(data, str | os.PathLike):
+        data = open_arrow_file(data)
+    if _is_pandas_frame(data):
+        for name, series in data.items():
+            _add_series(table, str(name), series)
+    elif hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
+        table.add_stream(data.__arrow_c_stream__(), "", threads)
+    else:
+        matrix = as_matrix(data)
+        names = names or [str(index) for index in range(matrix.shape[1])]
+        if matrix.dtype.kind in "biuf":
+            table.add_numbers(names, _native(matrix))
+        else:
+            for index, name in enumerate(names):
+                add_array(table, name, matrix[:, index])
+    return table
+
+
+def _is_pandas_frame(data: Any) -> bool:
+    """Tell whether `data` is a DataFrame, without importing pandas."""
+    return isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ()))
+
+
+def has_names(data: Any) -> bool:
+    """Tell whether `data` names its columns."""
+    if _is_pandas_frame(data):
+        return any(isinstance(name, str) for name in data.columns)
+    return isinstance(data, str | os.PathLike) or hasattr(data, "__arrow_c_stream__")
+
+
+def as_matrix(data: Any) -> NDArray[Any]:
+    """Return `data` as an array of (rows, columns)."""
+    if hasattr(data, "tocsr"):
+        raise TypeError("sparse input is not supported; convert it with .toarray()")
+    matrix = as_array(data)
+    if matrix.ndim != 2:
+        raise ValueError(
+            f"X must have 2 dimensions, but has the shape {matrix.shape}. Reshape your data with "
+            ".reshape(-1, 1) for one feature, or .reshape(1, -1) for one row"
+        )
+    if matrix.shape[1] == 0:
+        raise ValueError(
+            f"X has 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
+        )
+    return matrix
+
+
+def as_array(data: Any) -> NDArray[Any]:
+    """As `np.asarray`, but masked values become missing and lists keep their items' types."""
+    if isinstance(data, np.ndarray) and hasattr(data, "mask"):
+        numeric = data.dtype.kind in "biuf"
+        filled = np.array(data, dtype=np.float64 if numeric else object)
+        filled[np.ma.getmaskarray(data)] = np.nan
+        return filled
+    array = np.asarray(data)
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    if array.dtype.kind == "U" and isinstance(data, list | tuple):
+        return np.asarray(data, dtype=object)
+    return array
+
+
+def add_array(table: _core.Table, name: str, values: NDArray[Any]) -> None:
+    """Add one column from an array of any type."""
+    if values.dtype.kind in "biuf":
+        table.add_numbers([name], _native(values))
+    elif values.dtype.kind in "Mm":
+        unit, count = np.datetime_data(values.dtype)
+        if unit not in _TICKS_PER_SECOND or count != 1:
+            unit = "ns" if unit in ("ms", "us", "ns", "ps", "fs", "as") else "s"
+            values = values.astype(f"{values.dtype.kind}8[{unit}]")
+        ticks = _native(values).view(np.int64)
+        table.add_ticks(name, ticks, _TICKS_PER_SECOND[unit], values.dtype.kind == "M")
+    else:
+        seen: dict[Any, int] = {}
+        try:
+            codes = [seen.setdefault(value, len(seen)) for value in values.tolist()]
+        except TypeError:  # lists, dictionaries and the like
+            table.add_unreadable(name, len(values))
+        else:
+            _add_objects(table, name, np.array(codes, dtype=np.int32), list(seen))
+
+
+def _native(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype.itemsize > 8:
+        return array.astype(np.float64)
+    return array if array.dtype.isnative else array.astype(array.dtype.newbyteorder("="))
+
+
+def _is_missing(value: Any) -> bool:
+    if value is None or type(value).__name__ in ("NAType", "NaTType"):
+        return True
+    return bool(value != value)
+
+
+def _label(value: Any) -> str:
+    """Spell a category as a CSV file would. The empty label is missing."""
+    if isinstance(value, str):
+        return str(value)
+    if _is_missing(value):
+        return ""
+    if isinstance(value, bool | np.bool_):
+        return "true" if value else "false"
+    if isinstance(value, float | np.floating):
+        return repr(float(value) + 0.0).removesuffix(".0")
+    if isinstance(value, bytes):
+        return value.decode()
+    return value.isoformat() if isinstance(value, datetime.date) else str(value)
+
+
+def _add_objects(table: _core.Table, name: str, codes: NDArray[Any], distinct: list[Any]) -> None:
+    """Add a column of Python objects, given as positions in `distinct`, with -1 for missing."""
+    present = [value for value in distinct if not _is_missing(value)]
+    if _all_are(present, numbers.Real | decimal.Decimal) and not _all_are(present, bool):
+        values = [np.nan if _is_missing(value) else float(value) for value in distinct]
+        table.add_numbers([name], np.array([*values, np.nan])[codes])
+    else:
+        table.add_codes(name, codes, [_label(value) for value in distinct], False)
+
+
+def _all_are(values: Iterable[Any], kind: Any) -> bool:
+    return all(isinstance(value, kind) for value in values)
+
+
+def _add_series(table: _core.Table, name: str, series: Any) -> None:
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        add_array(table, name, as_array(series.to_numpy()))
+    elif dtype.name == "category":
+        labels = [_label(value) for value in dtype.categories]
+        table.add_codes(name, series.array.codes, labels, True)
+    elif str(getattr(dtype, "storage", "")).startswith("pyarrow"):
+        table.add_stream(series.array.__arrow_array__().__arrow_c_stream__(), name, 1)
+    elif dtype.kind == "M":
+        add_array(table, name, series.dt.tz_convert(None).to_numpy())
+    elif dtype.kind in "iuf":  # nullable numbers
+        table.add_numbers([name], series.to_numpy(dtype=np.float64, na_value=np.nan))
+    else:
+        try:
+            codes, distinct = series.factorize()
+        except TypeError:
+            table.add_unreadable(name, len(series))
+        else:
+            _add_objects(table, name, codes, list(distinct))

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "data/arrow_abi.h"
+#include "data/column.h"
+#include "gradfold/context.h"
+
+namespace gradfold {
+
+// Reads a stream of record batches, or of plain arrays as one column called `lone_name`. Numbers,
+// times and dictionary codes stay in Arrow's buffers; strings become codes. The caller still
+// releases the stream. A column of a type that has no meaning here fails only if it is read.
+std::vector<Column> read_arrow_stream(const Context& context, ArrowArrayStream& stream,
+                                      const std::string& lone_name);
+
+}  // namespace gradfold

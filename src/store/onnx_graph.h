@@ -1,0 +1,44 @@
+// Writes the few ONNX messages that an export needs, in the protocol buffer wire format.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+namespace gradfold {
+
+class OnnxGraph {
+ public:
+  enum class Type { kFloat = 1, kInt64 = 7, kString = 8 };
+  using List = std::variant<std::vector<float>, std::vector<int64_t>, std::vector<std::string>>;
+
+  struct Attribute {
+    std::string name;
+    std::variant<float, int64_t, std::string, List> value;
+  };
+
+  // Both have any number of rows. A width of 0 leaves out the second axis.
+  void add_input(const std::string& name, size_t width);
+  void add_output(const std::string& name, Type type, size_t width);
+
+  // These return the name of what they add, to be used as an input. An operator of the domain
+  // ai.onnx.ml is written "ml.Name".
+  std::string add_constant(const List& values);
+  std::string add_node(std::string_view op, const std::vector<std::string>& inputs,
+                       const std::vector<Attribute>& attributes = {}, std::string output = "");
+
+  void add_metadata(const std::string& key, const std::string& value);
+
+  std::string serialise() const;
+
+ private:
+  std::string fresh_name() { return "value_" + std::to_string(names_++); }
+
+  std::string graph_;
+  std::string metadata_;
+  size_t names_ = 0;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,81 @@
+import os
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
+
+ROOT = Path(__file__).resolve().parent.parent
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome = "failed"
+        report.longrepr = f"a skip is a failure in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT
+
+
+@pytest.fixture(scope="session")
+def penguins():
+    return ROOT / "examples" / "penguins.csv"
+
+
+@pytest.fixture(scope="session")
+def tables():
+    """Public tables that are too large to ship, kept beside the checkout."""
+    folder = ROOT.parent / "shared" / "data" / "tables"
+    if not folder.is_dir():
+        pytest.skip("../shared/data/tables is absent")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def command():
+    return os.environ.get("GRADFOLD_COMMAND", str(ROOT / "build" / "release" / "gradfold"))
+
+
+@pytest.fixture
+def run(command, tmp_path):
+    """Run the command in a scratch folder, and check its exit status."""
+
+    def run(*arguments, status=0, **options):
+        words = [command, *map(str, arguments)]
+        done = subprocess.run(words, cwd=tmp_path, capture_output=True, text=True, **options)
+        assert done.returncode == status, done.stderr
+        return done
+
+    return run
+
+
+@pytest.fixture
+def mixed():
+    """A frame of numbers and categories with missing values, and a target for each task."""
+    rng = np.random.default_rng(0)
+    rows = 4000
+    numbers = rng.normal(size=(rows, 3)).astype(np.float32).astype(np.float64)
+    few, many = rng.integers(-1, 3, rows), rng.integers(-1, 40, rows)
+    signal = (
+        numbers[:, 0] * numbers[:, 1] + np.sin(few * 2) + np.cos(many) + rng.normal(0, 0.3, rows)
+    )
+    blank = rng.random(rows) < 0.1
+    numbers[blank, 0] = np.nan
+    signal += 2 * blank
+    frame = pd.DataFrame(numbers, columns=["a", "b", "c"])
+    frame["few"] = pd.Categorical.from_codes(few, ["blue", "green", "red"])
+    frame["many"] = pd.Categorical.from_codes(many, [f"town {code:02}" for code in range(40)])
+    targets = {
+        "regression": signal,
+        "binary": (signal > 0).astype(int),
+        "multiclass": np.digitize(signal, [-1, 0, 1]),
+    }
+    return frame, targets

@@ -1,0 +1,74 @@
+"""Installing as a user would, into a new environment outside the checkout."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+pytestmark = pytest.mark.packaging
+
+CLEAN = {
+    name: value for name, value in os.environ.items() if name not in ("PYTHONPATH", "MAKEFLAGS")
+}
+
+
+def call(*words, cwd):
+    return subprocess.run(
+        words, cwd=cwd, env=CLEAN, check=True, stdout=subprocess.PIPE, text=True
+    ).stdout
+
+
+def install_and_train(requirement, folder, penguins):
+    call(sys.executable, "-m", "venv", "env", cwd=folder)
+    call("env/bin/pip", "install", "--quiet", requirement, cwd=folder)
+    assert "accuracy" in call(
+        "env/bin/gradfold", "train", penguins, "--target", "0", "-o", "m.gf", cwd=folder
+    )
+    script = """
+import gradfold, numpy as np
+x = np.arange(200.0).reshape(-1, 2)
+assert gradfold.BoostedRegressor().fit(x, x[:, 0]).score(x, x[:, 0]) > 0.9
+print(gradfold.load("m.gf").classes_[0])
+"""
+    assert call("env/bin/python", "-c", script, cwd=folder) == "Adelie\n"
+
+
+def test_the_wheel_is_self_contained(root, penguins, tmp_path):
+    call("make", "wheel", cwd=root)
+    install_and_train(max((root / "dist").glob("*.whl"), key=os.path.getmtime), tmp_path, penguins)
+    (package,) = tmp_path.glob("env/lib/*/site-packages/gradfold")
+    assert {"py.typed", "_core.pyi"} <= {path.name for path in package.iterdir()}
+    for line in call("ldd", *package.glob("_core*.so"), cwd=tmp_path).splitlines():
+        if any(name in line for name in ("tbb", "hwy", "fmt")):
+            assert str(tmp_path) in line
+
+
+def test_pip_installs_from_git(root, penguins, tmp_path):
+    source = tmp_path / "source"
+    for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=root).splitlines():
+        (source / name).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(root / name, source / name)
+    call("git", "init", "--quiet", cwd=source)
+    call("git", "add", ".", cwd=source)
+    call(
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@localhost",
+        "commit",
+        "-qm",
+        "test",
+        cwd=source,
+    )
+    install_and_train(f"git+file://{source}", tmp_path, penguins)
+
+
+def test_a_missing_dependency_gives_the_line_that_installs_it(root, tmp_path):
+    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("hwy", "TBB")]
+    line = ["cmake", "-S", root, "-B", tmp_path, "-DGRADFOLD_DOWNLOAD=OFF", *hidden]
+    done = subprocess.run(line, capture_output=True, text=True)
+    assert done.returncode != 0
+    assert "sudo apt-get install libhwy-dev libtbb-dev\n" in done.stderr

@@ -1,0 +1,101 @@
+"""Threads, signals and forks."""
+
+import multiprocessing
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from gradfold import BoostedRegressor
+
+
+def predictions(threads=2):
+    x = np.random.default_rng(0).random((20000, 8))
+    return BoostedRegressor(n_estimators=5, n_jobs=threads).fit(x, x.sum(axis=1)).predict(x)
+
+
+def test_other_threads_run_during_training():
+    # With switching all but off, the other thread runs only where the GIL is released.
+    ticks = []
+    finished = threading.Event()
+
+    def tick():
+        while not finished.wait(0.001):
+            ticks.append(None)
+
+    x = np.random.default_rng(0).random((20000, 8))
+    seen = []
+
+    def enough(env):
+        seen.append(len(ticks))
+        return seen[-1] > seen[0] + 3
+
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1000)
+    thread = threading.Thread(target=tick)
+    thread.start()
+    try:
+        model = BoostedRegressor(n_estimators=3000).fit(x, x[:, 0], callbacks=[enough])
+    finally:
+        finished.set()
+        thread.join()
+        sys.setswitchinterval(interval)
+    assert model.n_estimators_ < 3000
+
+
+def test_ctrl_c_stops_training_within_a_round():
+    # One round of this would run for minutes, so only the polling inside a round can end it.
+    script = """
+import numpy as np, gradfold
+x = np.random.default_rng(0).random((30000, 50))
+model = gradfold.BoostedClassifier(n_estimators=1, num_leaves=4000, min_child_samples=1,
+                                   min_child_weight=0, verbose=1)
+try:
+    model.fit(x, np.arange(30000) % 2000, callbacks=[lambda env: print("a round ended")])
+except KeyboardInterrupt:
+    print("interrupted", hasattr(model, "classes_"))
+"""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", script], **pipes) as process:
+        assert "2000 classes" in process.stderr.readline()
+        with pytest.raises(subprocess.TimeoutExpired):
+            process.wait(0.5)
+        process.send_signal(signal.SIGINT)
+        assert process.communicate(timeout=300)[0] == "interrupted False\n"
+
+
+def test_many_threads_predict_and_train_at_once(mixed):
+    frame, targets = mixed
+    model = BoostedRegressor(n_estimators=20).fit(frame, targets["regression"])
+    with ThreadPoolExecutor(8) as pool:
+        for result in pool.map(model.predict, [frame] * 32):
+            np.testing.assert_array_equal(result, model.predict(frame))
+        for result in pool.map(predictions, [1, 2, 3, 8]):
+            np.testing.assert_array_equal(result, predictions())
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_trains():
+    for _ in range(10):
+        expected = predictions()
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            np.testing.assert_array_equal(pool.apply_async(predictions).get(120), expected)
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("imports", ["torch, gradfold", "gradfold, torch"])
+def test_training_beside_pytorch(imports):
+    script = f"""
+import {imports}
+x = torch.rand(20000, 8)
+results = []
+for _ in range(2):
+    y = x @ torch.ones(8, 500) @ torch.ones(500)
+    results.append(gradfold.BoostedRegressor(n_estimators=30).fit(x, y).score(x, y))
+assert results[0] == results[1] > 0.8, results
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
