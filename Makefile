@@ -43,11 +43,12 @@ test-extra: lint sanitize .venv/torch
 
 lint: build .venv/torch
 	@scripts/install-deps.sh lint
-	clang-format --dry-run --Werror $(CXX_FILES)
+	@clang-format --dry-run --Werror $(CXX_FILES)
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
-	printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 clang-tidy --quiet -p build/release
+	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 \
+	  clang-tidy --quiet -p build/release --extra-arg=-DHWY_COMPILE_ONLY_STATIC
 
 sanitize: build
 	cmake --preset sanitizers --log-level=WARNING
@@ -57,7 +58,7 @@ sanitize: build
 
 format: .venv/dev
 	@scripts/install-deps.sh lint
-	clang-format -i $(CXX_FILES)
+	@clang-format -i $(CXX_FILES)
 	$(VENV)/ruff check --fix-only --quiet
 	$(VENV)/ruff format --quiet
 

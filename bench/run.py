@@ -2,17 +2,20 @@
 
 import re
 import sys
+from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-import trees
 from harness import REPEATS, THREADS
 
+# Imported on demand, so that the processes that time trees never load PyTorch.
 PARTS = {
-    "fit": trees.fit,
-    "predict": trees.predict,
-    "python": trees.python_overhead,
-    "rounding": trees.rounding,
+    "fit": ("trees", "fit"),
+    "predict": ("trees", "predict"),
+    "python": ("trees", "python_overhead"),
+    "rounding": ("trees", "rounding"),
+    "segments": ("segments", "reductions"),
+    "bag": ("segments", "bag"),
 }
 
 
@@ -22,11 +25,11 @@ def main() -> None:
         sys.exit(f"unknown benchmark {', '.join(unknown)}; the choices are {', '.join(PARTS)}")
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
     peers = ", ".join(f"{name} {version(name)}" for name in ("lightgbm", "xgboost-cpu", "torch"))
-    print(
-        f"{(processor or ['unknown processor'])[0]}, {THREADS} threads, median of {REPEATS}; {peers}"
-    )
+    hardware = processor[0] if processor else "unknown processor"
+    print(f"{hardware}, {THREADS} threads, median of {REPEATS}; {peers}")
     for name in names:
-        PARTS[name]()
+        module, function = PARTS[name]
+        getattr(import_module(module), function)()
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
+#include <nanobind/ndarray.h>
 
 #include <vector>
 
@@ -22,6 +23,12 @@ struct InterruptibleContext : Context {
   explicit InterruptibleContext(int threads);
 };
 
+using Bytes = nb::ndarray<nb::numpy, uint8_t>;
+
+// Aligned and not initialised. Needs the GIL.
+Bytes empty_bytes(size_t size);
+
+void bind_ops(nb::module_& module);
 void bind_table(nb::module_& module);
 void bind_model(nb::module_& module);
 

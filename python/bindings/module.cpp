@@ -73,6 +73,7 @@ NB_MODULE(_core, module) {
     return suggest(name, known);
   });
   module.def("run_command", run_command);
+  bind_ops(module);
   bind_table(module);
   bind_model(module);
 }

@@ -1,6 +1,9 @@
-"""Fast, reproducible boosted trees on the CPU."""
+"""Fast, reproducible boosted trees and segment reductions on the CPU."""
 
-from gradfold import _core
+from importlib import import_module as _import_module
+from types import ModuleType as _ModuleType
+
+from gradfold import _core, ops
 from gradfold._callbacks import CallbackEnv, early_stopping, log_evaluation, record_evaluation
 from gradfold._estimators import BoostedClassifier, BoostedRegressor, load
 
@@ -13,5 +16,13 @@ __all__ = [
     "early_stopping",
     "load",
     "log_evaluation",
+    "ops",
     "record_evaluation",
 ]
+
+
+def __getattr__(name: str) -> _ModuleType:
+    """Import `gradfold.torch`, and with it PyTorch, only when it is used."""
+    if name == "torch":
+        return _import_module("gradfold.torch")
+    raise AttributeError(f"module 'gradfold' has no attribute {name!r}")

@@ -1,3 +1,4 @@
+import enum
 from collections.abc import Callable
 from typing import Any, TypeAlias
 
@@ -58,3 +59,59 @@ def option_names() -> list[str]: ...
 def choice_name(option: str, name: str, /) -> str: ...
 def suggest(name: str, known: list[str], /) -> str: ...
 def run_command(arguments: list[bytes], read_arrow_file: Callable[[bytes], Table], /) -> int: ...
+
+Reducer = enum.Enum("Reducer", "sum weighted_sum mean max min logsumexp logmeanexp")
+SegmentKind = enum.Enum("SegmentKind", "offsets lengths ids equal")
+Optimizer = enum.Enum("Optimizer", "sgd adagrad adam")
+
+_Array: TypeAlias = NDArray[Any]
+
+class Reduction:
+    def __init__(
+        self,
+        reducer: Reducer,
+        values: _Array,
+        kind: SegmentKind,
+        segments: _Array | None,
+        count: int | None,
+        indices: _Array | None,
+        weights: _Array | None,
+        padding_idx: int | None,
+        threads: int,
+        /,
+    ) -> None: ...
+    @property
+    def segments(self) -> int: ...
+    def forward(self, out: _Array, saved: _Array | None, argument: _Array | None, /) -> None: ...
+    def backward(self, gradient: _Array, saved: _Array | None, out: _Array, /) -> None: ...
+    def weights_backward(self, gradient: _Array, out: _Array, /) -> None: ...
+    def rows_backward(
+        self, gradient: _Array, saved: _Array | None, width: int, /
+    ) -> tuple[_Array, _Array]: ...
+    def update(
+        self,
+        gradient: _Array,
+        saved: _Array | None,
+        optimizer: Optimizer,
+        table: _Array,
+        learning_rate: float,
+        squares: _Array | None,
+        means: _Array | None,
+        step: int,
+        beta1: float,
+        beta2: float,
+        epsilon: float,
+        /,
+    ) -> None: ...
+
+def saved_shape(reducer: Reducer, /) -> tuple[int, int]: ...
+def empty_bytes(size: int, /) -> NDArray[np.uint8]: ...
+def gradient_histogram(
+    bins: _Array,
+    bin_count: int,
+    gradients: _Array,
+    hessians: _Array | None,
+    rows: _Array | None,
+    threads: int,
+    /,
+) -> NDArray[np.uint8]: ...

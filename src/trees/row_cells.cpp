@@ -24,7 +24,7 @@ constexpr double kStampMinLevels = 65536;
 
 // The largest power of two s with magnitude × s <= 2^bits.
 double scale_for(double magnitude, int bits) {
-  if (magnitude == 0) return 1;
+  magnitude = std::max(magnitude, 0x1p-200);  // below any float, so that zeros stay negligible
   int exponent = 0;
   const double fraction = std::frexp(magnitude, &exponent);
   return std::ldexp(1.0, bits - exponent + (fraction == 0.5 ? 1 : 0));
@@ -81,17 +81,17 @@ std::array<Magnitudes, 2> measure_magnitudes(const Context& context, size_t rows
   return {of(0), of(1)};
 }
 
-CellScale choose_scale(size_t rows, Magnitudes gradients, Magnitudes hessians, bool unit_hessian) {
+CellScale choose_scale(size_t rows, Magnitudes gradients, Magnitudes hessians, bool unit_hessian,
+                       bool may_be_coarse) {
   using namespace kernels;
   if (unit_hessian) {
     const double finest = scale_for(gradients.total, kTotalBits);
-    if (rows < kPackedMinRows || gradients.mean_levels(30, rows) < kStampMinLevels) {
+    if (!may_be_coarse || gradients.mean_levels(30, rows) < kStampMinLevels) {
       return {CellFormat::kCounted, finest, 1};
     }
     return {CellFormat::kCounted, std::min(finest, scale_for(gradients.largest, 30)), 1, true};
   }
-  if (rows >= kPackedMinRows &&
-      gradients.mean_levels(kPackedGradientBits, rows) >= kPackedMinLevels &&
+  if (may_be_coarse && gradients.mean_levels(kPackedGradientBits, rows) >= kPackedMinLevels &&
       hessians.mean_levels(kPackedHessianBits, rows) >= kPackedMinLevels) {
     return {CellFormat::kPacked, scale_for(gradients.largest, kPackedGradientBits),
             scale_for(hessians.largest, kPackedHessianBits), true};
@@ -103,10 +103,11 @@ CellScale choose_scale(size_t rows, Magnitudes gradients, Magnitudes hessians, b
 }  // namespace
 
 void RowCells::quantise(const Context& context, std::span<const float> gradients,
-                        const float* hessians) {
+                        const float* hessians, Precision precision) {
   const size_t rows = gradients.size();
   const auto magnitudes = measure_magnitudes(context, rows, {gradients.data(), hessians});
-  scale_ = choose_scale(rows, magnitudes[0], magnitudes[1], hessians == nullptr);
+  scale_ = choose_scale(rows, magnitudes[0], magnitudes[1], hessians == nullptr,
+                        precision == Precision::kFastest && rows >= kPackedMinRows);
   const size_t width = kernels::cell_words(scale_.format);
   words_.reset(rows * width);
   for_each_slice(context, rows, kSliceRows, [&](Range slice, size_t) {

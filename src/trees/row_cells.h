@@ -20,8 +20,11 @@ struct CellScale {
 // One tree's gradients and hessians as integer cells, one for each row.
 class RowCells {
  public:
+  enum class Precision { kFastest, kFinest };
+
   // The format and scale follow from order-free statistics of all rows. Null `hessians` are all 1.
-  void quantise(const Context& context, std::span<const float> gradients, const float* hessians);
+  void quantise(const Context& context, std::span<const float> gradients, const float* hessians,
+                Precision precision = Precision::kFastest);
 
   void copy_rows(const Context& context, const RowCells& source, std::span<const uint32_t> rows);
 

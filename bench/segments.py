@@ -1,0 +1,226 @@
+"""Segment reductions and embedding bags against PyTorch."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import embedding_bag
+
+import gradfold.torch
+from harness import THREADS, median_seconds, print_table
+
+ROWS = 1_000_000
+SEGMENTS = 50_000
+REDUCERS = ["sum", "weighted sum", "mean", "max", "min", "logsumexp", "logmeanexp"]
+
+Reduce = Callable[[Tensor], Tensor]
+
+
+class Problem:
+    """Seeded rows, and every form of their segments, made before the clock starts."""
+
+    def __init__(self, width: int, ordered: bool) -> None:
+        torch.manual_seed(0)
+        self.ordered = ordered
+        self.ids = torch.randint(0, SEGMENTS, [ROWS])
+        if ordered:
+            self.ids = self.ids.sort().values
+        self.counts = torch.bincount(self.ids, minlength=SEGMENTS)
+        self.offsets = torch.cat([self.counts.new_zeros(1), self.counts.cumsum(0)])
+        self.every_row = torch.arange(ROWS)
+        self.row_shape = [] if width == 1 else [width]
+        self.x = torch.randn(ROWS, *self.row_shape, requires_grad=True)
+        self.weights = torch.rand(ROWS, requires_grad=True)
+        self.upstream = torch.randn(SEGMENTS, *self.row_shape)
+
+    def per_row(self, column: Tensor) -> Tensor:
+        return column[:, None] if self.row_shape else column
+
+    def ours(self, reducer: str) -> Reduce:
+        segments = (
+            {"offsets": self.offsets}
+            if self.ordered
+            else {"ids": self.ids, "num_segments": SEGMENTS}
+        )
+        weights = self.weights if reducer == "weighted sum" else None
+        return partial(
+            gradfold.torch.segment_reduce, reduce=reducer.split()[-1], weights=weights, **segments
+        )
+
+    def bag(self, x: Tensor, mode: str, weights: Tensor | None = None) -> Tensor:
+        pooled = embedding_bag(
+            self.every_row,
+            x.view(ROWS, -1),
+            self.offsets,
+            mode=mode,
+            per_sample_weights=weights,
+            include_last_offset=True,
+        )
+        return pooled.view(SEGMENTS, *self.row_shape)
+
+    def peers(self, reducer: str) -> dict[str, Reduce]:
+        """Every way that PyTorch has to the same result."""
+        if reducer == "weighted sum":
+            ways = {
+                name: lambda x, f=f: f(x * self.per_row(self.weights))
+                for name, f in self.peers("sum").items()
+            }
+            return ways | (
+                {"embedding_bag": lambda x: self.bag(x, "sum", self.weights)}
+                if self.ordered
+                else {}
+            )
+        if "log" in reducer:
+            return {
+                name: partial(self.log_of_exp, f, reducer == "logmeanexp")
+                for name, f in self.peers("sum").items()
+            }
+
+        def zeros() -> Tensor:
+            return torch.zeros(SEGMENTS, *self.row_shape)
+
+        index = self.per_row(self.ids).expand_as(self.x)
+        scatter = {"max": "amax", "min": "amin"}.get(reducer, reducer)
+        ways = {
+            "scatter_reduce": lambda x: zeros().scatter_reduce_(
+                0, index, x, scatter, include_self=reducer == "sum"
+            )
+        }
+        if reducer == "sum":
+            ways["index_add"] = lambda x: zeros().index_add_(0, self.ids, x)
+        if reducer == "mean":
+            ways["index_add"] = lambda x: (
+                zeros().index_add_(0, self.ids, x) / self.per_row(self.count_rows())
+            )
+        if self.ordered:
+            ways["segment_reduce"] = lambda x: torch.segment_reduce(
+                x, reducer, offsets=self.offsets, unsafe=True
+            )
+            ways["embedding_bag"] = (
+                (lambda x: -self.bag(-x, "max"))
+                if reducer == "min"
+                else partial(self.bag, mode=reducer)
+            )
+        return ways
+
+    def count_rows(self) -> Tensor:
+        counts = (
+            self.offsets.diff() if self.ordered else torch.bincount(self.ids, minlength=SEGMENTS)
+        )
+        return counts.clamp(min=1)
+
+    def log_of_exp(self, add_up: Reduce, mean: bool, x: Tensor) -> Tensor:
+        way = "embedding_bag" if self.ordered and self.row_shape else "scatter_reduce"
+        largest = self.peers("max")[way](x.detach())
+        total = add_up((x - largest.index_select(0, self.ids)).exp())
+        return (total / self.per_row(self.count_rows()) if mean else total).log() + largest
+
+    def forward(self, reduce: Reduce) -> Tensor:
+        with torch.no_grad():
+            return reduce(self.x)
+
+    def both(self, reduce: Reduce) -> object:
+        return torch.autograd.grad(
+            reduce(self.x), [self.x, self.weights], self.upstream, allow_unused=True
+        )
+
+    def least_bytes(self, reducer: str, backward: bool) -> int:
+        """What must cross the memory bus: each array that a pass reads or writes, once."""
+        segments = (self.offsets if self.ordered else self.ids).nbytes
+        weights = self.weights.nbytes if reducer == "weighted sum" else 0
+        one_way = self.x.nbytes + self.upstream.nbytes + segments + weights
+        rereads = self.x.nbytes + weights if "log" in reducer or weights else 0
+        return 2 * one_way + rereads if backward else one_way
+
+
+def memory_bandwidth() -> float:
+    """Bytes a second, by the best of PyTorch's and NumPy's plain read, fill and copy of 1 GB."""
+    source, target = (torch.from_numpy(np.ones(2**28, np.float32)) for _ in range(2))
+    seconds = median_seconds(
+        {"read": source.sum, "fill": target.zero_, "copy": partial(target.copy_, source)}
+    )
+    return max(
+        source.nbytes * (2 if name == "copy" else 1) / time for name, time in seconds.items()
+    )
+
+
+def reduction_rows(problem: Problem, bandwidth: float) -> Iterator[list[str]]:
+    calls = 1 if problem.row_shape else 20
+    for reducer in REDUCERS:
+        ways = {"Gradfold": problem.ours(reducer), **problem.peers(reducer)}
+        for way in ways.values():
+            torch.testing.assert_close(
+                problem.forward(way), problem.forward(ways["Gradfold"]), atol=1e-4, rtol=1e-4
+            )
+        row = [reducer]
+        for backward, run in enumerate((problem.forward, problem.both)):
+            seconds = median_seconds({name: partial(run, way) for name, way in ways.items()}, calls)
+            ours = seconds.pop("Gradfold")
+            best = min(seconds, key=seconds.__getitem__)
+            share = problem.least_bytes(reducer, bool(backward)) / ours / bandwidth
+            row += [f"{ours * 1e3:.2f}", f"{seconds[best] / ours:.1f} ({best})", f"{share:.0%}"]
+        yield row
+
+
+def reductions() -> None:
+    """Each reducer through `gradfold.torch`, against PyTorch's fastest way."""
+    torch.set_num_threads(THREADS)
+    bandwidth = memory_bandwidth()
+    print(f"\nMemory bandwidth: {bandwidth / 1e9:.1f} GB/s")
+    columns = ["PyTorch's time / ours", "Of bandwidth"]
+    header = ["Reducer", "Forward, ms", *columns, "With backward, ms", *columns]
+    for width in (64, 1):
+        for ordered in (True, False):
+            title = f"1M x {width} in 50,000 segments, {'offsets' if ordered else 'unsorted ids'}"
+            print_table(title, header, reduction_rows(Problem(width, ordered), bandwidth))
+
+
+def fbgemm_step(offsets: Tensor, upstream: Tensor) -> Callable[[Tensor], None]:
+    from fbgemm_gpu import split_table_batched_embeddings_ops_training as fbgemm
+
+    table = (ROWS, 64, fbgemm.EmbeddingLocation.HOST, fbgemm.ComputeDevice.CPU)
+    bag = fbgemm.SplitTableBatchedEmbeddingBagsCodegen(
+        [table], optimizer=fbgemm.OptimType.EXACT_ADAGRAD, learning_rate=0.01
+    )
+    return lambda indices: bag(indices.view(-1), offsets).backward(upstream)
+
+
+def bag() -> None:
+    """A training step of a 1M x 64 bag: 4,096 bags of 32 indices of Zipf rank, with Adagrad."""
+    torch.set_num_threads(THREADS)
+    torch.sparse.check_sparse_tensor_invariants.disable()
+    rng = np.random.default_rng(0)
+    ranks = (ROWS ** rng.random((20, 4096, 32))).astype(np.int64) - 1
+    batches = torch.from_numpy(rng.permutation(ROWS)[ranks])
+    upstream = torch.randn(4096, 64)
+    ours = gradfold.torch.EmbeddingBag(ROWS, 64, mode="sum", optimizer="adagrad", lr=0.01)
+    peer = torch.nn.EmbeddingBag(ROWS, 64, mode="sum", sparse=True)
+    optimiser = torch.optim.Adagrad(peer.parameters(), lr=0.01)
+
+    def peer_step(indices: Tensor) -> None:
+        optimiser.zero_grad()
+        peer(indices).backward(upstream)
+        optimiser.step()
+
+    steps = {
+        "Gradfold": lambda indices: ours(indices).backward(upstream),
+        "PyTorch sparse": peer_step,
+    }
+    try:
+        steps["FBGEMM"] = fbgemm_step(torch.arange(4097) * 32, upstream)
+    except (ImportError, OSError) as error:
+        print(f"\nFBGEMM is not available: {error}")
+    seconds = median_seconds(
+        {
+            name: partial(lambda step: list(map(step, batches)), step)
+            for name, step in steps.items()
+        },
+        repeats=5,
+    )
+    rows = (
+        [name, f"{time / len(batches) * 1e3:.2f}", f"{time / seconds['Gradfold']:.1f}"]
+        for name, time in seconds.items()
+    )
+    print_table("An embedding bag's training step", ["Library", "ms", "Time / Gradfold's"], rows)

@@ -1,0 +1,186 @@
+#include <nanobind/ndarray.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/pair.h>
+
+#include <cstring>
+#include <variant>
+
+#include "bindings.h"
+#include "core/fail.h"
+#include "ops/segment_op.h"
+
+namespace gradfold::python {
+namespace {
+
+using namespace ops;
+using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
+using Output = nb::ndarray<nb::c_contig, nb::device::cpu>;
+template <class T>
+using Maybe = std::optional<T>;
+
+template <class T, class Array>
+std::span<T> span_of(const Array& array) {
+  if (array.dtype() != nb::dtype<std::remove_const_t<T>>())
+    fail_usage("an array has the wrong type");
+  return {static_cast<T*>(array.data()), array.size()};
+}
+
+template <class T, class Array>
+std::span<T> span_of(const Maybe<Array>& array) {
+  return array ? span_of<T>(*array) : std::span<T>();
+}
+
+template <class T, class Array>
+Matrix<T> matrix_of(const Array& array) {
+  if (array.ndim() != 2) fail_usage("an array has {} dimensions, not 2", array.ndim());
+  return {span_of<T>(array).data(), array.shape(0), array.shape(1)};
+}
+
+Maybe<Indices> indices_of(const Maybe<Input>& array) {
+  if (!array) return std::nullopt;
+  return array->itemsize() == 4 ? Indices(span_of<const int32_t>(array))
+                                : Indices(span_of<const int64_t>(array));
+}
+
+// Operations are short and frequent, so each Python thread keeps its context between them.
+std::shared_ptr<const Context> context_for(int threads) {
+  thread_local std::shared_ptr<const Context> context;
+  if (!context || context->threads() != threads) context = std::make_shared<const Context>(threads);
+  return context;
+}
+
+// A checked reduction of either element type. The caller keeps its arrays alive.
+class AnyReduction {
+ public:
+  AnyReduction(Reducer reducer, const Input& values, Segments::Kind kind, const Maybe<Input>& list,
+               Maybe<size_t> count, const Maybe<Input>& indices, const Maybe<Input>& weights,
+               Maybe<int64_t> padding_idx, int threads)
+      : context_(context_for(threads)) {
+    const nb::gil_scoped_release released;
+    const Segments segments{kind, indices_of(list).value_or(Indices()), count};
+    const auto make = [&]<class T>(T /*type*/) {
+      op_ = std::make_unique<SegmentOp<T>>(
+          *context_, Reduction<T>{reducer, matrix_of<const T>(values), segments,
+                                  indices_of(indices), span_of<const T>(weights), padding_idx});
+    };
+    values.itemsize() == 4 ? make(float{}) : make(double{});
+  }
+
+  size_t segments() const {
+    return std::visit([](const auto& op) { return op->segments(); }, op_);
+  }
+
+  void forward(const Output& out, const Maybe<Output>& saved, const Maybe<Output>& argument) {
+    run([&]<class T>(SegmentOp<T>& op) {
+      op.forward(span_of<T>(out), span_of<T>(saved), span_of<int64_t>(argument));
+    });
+  }
+
+  void backward(const Input& gradient, const Maybe<Input>& saved, const Output& out) {
+    run([&]<class T>(SegmentOp<T>& op) {
+      op.backward(span_of<const T>(gradient), span_of<const T>(saved), span_of<T>(out));
+    });
+  }
+
+  void weights_backward(const Input& gradient, const Output& out) {
+    run([&]<class T>(SegmentOp<T>& op) {
+      op.weights_backward(span_of<const T>(gradient), span_of<T>(out));
+    });
+  }
+
+  // The rows and their gradients, as bytes.
+  std::pair<Bytes, Bytes> rows_backward(const Input& gradient, const Maybe<Input>& saved,
+                                        size_t width) {
+    std::pair<Bytes, Bytes> result;
+    run([&]<class T>(SegmentOp<T>& op) {
+      op.rows_backward(span_of<const T>(gradient), span_of<const T>(saved), [&](size_t rows) {
+        const nb::gil_scoped_acquire gil;
+        result = {empty_bytes(rows * sizeof(int64_t)), empty_bytes(rows * width * sizeof(T))};
+        return std::pair(reinterpret_cast<int64_t*>(result.first.data()),
+                         reinterpret_cast<T*>(result.second.data()));
+      });
+    });
+    return result;
+  }
+
+  void update(const Input& gradient, const Maybe<Input>& saved, Optimizer optimizer,
+              const Output& table, double learning_rate, const Maybe<Output>& squares,
+              const Maybe<Output>& means, int64_t step, double beta1, double beta2,
+              double epsilon) {
+    run([&]<class T>(SegmentOp<T>& op) {
+      op.update(span_of<const T>(gradient), span_of<const T>(saved),
+                {optimizer, matrix_of<T>(table), learning_rate, span_of<T>(squares),
+                 span_of<T>(means), step, beta1, beta2, epsilon});
+    });
+  }
+
+ private:
+  template <class Pass>
+  void run(const Pass& pass) {
+    const nb::gil_scoped_release released;
+    std::visit([&](const auto& op) { pass(*op); }, op_);
+  }
+
+  std::shared_ptr<const Context> context_;
+  std::variant<std::unique_ptr<SegmentOp<float>>, std::unique_ptr<SegmentOp<double>>> op_;
+};
+
+// HistogramBin records, as bytes.
+Bytes histogram(const Input& bins, size_t bin_count, const Input& gradients,
+                const Maybe<Input>& hessians, const Maybe<Input>& rows, int threads) {
+  const std::vector<HistogramBin> sums = [&] {
+    const nb::gil_scoped_release released;
+    return gradient_histogram(*context_for(threads), matrix_of<const uint8_t>(bins), bin_count,
+                              span_of<const float>(gradients), span_of<const float>(hessians),
+                              indices_of(rows));
+  }();
+  Bytes out = empty_bytes(sums.size() * sizeof(HistogramBin));
+  if (!sums.empty()) std::memcpy(out.data(), sums.data(), out.size());
+  return out;
+}
+
+}  // namespace
+
+void bind_ops(nb::module_& module) {
+  nb::enum_<Reducer>(module, "Reducer")
+      .value("sum", Reducer::kSum)
+      .value("weighted_sum", Reducer::kWeightedSum)
+      .value("mean", Reducer::kMean)
+      .value("max", Reducer::kMax)
+      .value("min", Reducer::kMin)
+      .value("logsumexp", Reducer::kLogSumExp)
+      .value("logmeanexp", Reducer::kLogMeanExp);
+  nb::enum_<Segments::Kind>(module, "SegmentKind")
+      .value("offsets", Segments::Kind::kOffsets)
+      .value("lengths", Segments::Kind::kLengths)
+      .value("ids", Segments::Kind::kIds)
+      .value("equal", Segments::Kind::kEqual);
+  nb::enum_<Optimizer>(module, "Optimizer")
+      .value("sgd", Optimizer::kSgd)
+      .value("adagrad", Optimizer::kAdagrad)
+      .value("adam", Optimizer::kAdam);
+
+  // No conversion anywhere: a converted copy would die with the call, or swallow what is written.
+  const auto exact = nb::arg().noconvert();
+  const auto maybe = nb::arg().noconvert().none();
+  const auto any = nb::arg().none();
+  nb::class_<AnyReduction>(module, "Reduction")
+      .def(nb::init<Reducer, const Input&, Segments::Kind, const Maybe<Input>&, Maybe<size_t>,
+                    const Maybe<Input>&, const Maybe<Input>&, Maybe<int64_t>, int>(),
+           exact, exact, exact, maybe, any, maybe, maybe, any, any)
+      .def_prop_ro("segments", &AnyReduction::segments)
+      .def("forward", &AnyReduction::forward, exact, maybe, maybe)
+      .def("backward", &AnyReduction::backward, exact, maybe, exact)
+      .def("weights_backward", &AnyReduction::weights_backward, exact, exact)
+      .def("rows_backward", &AnyReduction::rows_backward, exact, maybe, exact)
+      .def("update", &AnyReduction::update, exact, maybe, exact, exact, any, maybe, maybe, any, any,
+           any, any);
+  module.def("saved_shape", [](Reducer reducer) {
+    const kernels::ReducerTraits traits = kernels::segment_kernels<float>(reducer)->traits;
+    return std::pair(traits.saved_fields, traits.saved_width(0));
+  });
+  module.def("empty_bytes", empty_bytes);
+  module.def("gradient_histogram", histogram, exact, exact, exact, maybe, maybe, any);
+}
+
+}  // namespace gradfold::python

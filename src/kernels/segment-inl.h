@@ -1,0 +1,29 @@
+// Gathers every reducer's kernels into a table.
+#if defined(GRADFOLD_KERNELS_SEGMENT_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRADFOLD_KERNELS_SEGMENT_INL_H
+#undef GRADFOLD_KERNELS_SEGMENT_INL_H
+#else
+#define GRADFOLD_KERNELS_SEGMENT_INL_H
+#endif
+
+#include "kernels/segment_backward-inl.h"
+#include "kernels/segment_forward-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gradfold::kernels::HWY_NAMESPACE {
+
+template <class T, template <class> class... R>
+const SegmentKernels<T>* find_kernels(ops::Reducer reducer, ReducerList<R...> /*all*/) {
+  static constexpr std::array<SegmentKernels<T>, sizeof...(R)> kTable{SegmentKernels<T>{
+      R<hn::ScalableTag<T>>::kTraits, Forward<R, T>::reduce, Forward<R, T>::reduce_piece,
+      Forward<R, T>::fold_pieces, Forward<R, T>::kScatterWidth, Forward<R, T>::scatter,
+      Forward<R, T>::fold_scattered, Backward<R, T>::spread, Backward<R, T>::spread_by_id,
+      Backward<R, T>::sum_gradients}...};
+  const auto index = static_cast<size_t>(reducer);
+  return index < kTable.size() ? &kTable[index] : nullptr;
+}
+
+}  // namespace gradfold::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

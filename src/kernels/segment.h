@@ -1,0 +1,79 @@
+// The loops behind segment reductions, built for each reducer of reducers-inl.h. An entry is one
+// term of one segment. A slot is an entry's place once the entries are grouped by segment.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/parallel.h"
+#include "gradfold/ops.h"
+
+namespace gradfold::kernels {
+
+template <class T>
+struct SegmentArrays {
+  ops::Matrix<const T> values;
+  const T* weights = nullptr;           // by entry
+  const uint64_t* offsets = nullptr;    // each segment's first slot, then the number of slots
+  const uint32_t* rows = nullptr;       // each slot's row of `values`; null if it is the slot
+  const uint32_t* positions = nullptr;  // each slot's entry; null if it is the slot
+  T* out = nullptr;                     // (segments, width)
+  const T* gradient = nullptr;          // likewise
+  T* saved = nullptr;                   // (segments, saved_width): what the backward pass needs
+
+  size_t row(size_t slot) const { return rows != nullptr ? rows[slot] : slot; }
+  size_t position(size_t slot) const { return positions != nullptr ? positions[slot] : slot; }
+};
+
+// A reducer's running state has at most this many values for each column.
+inline constexpr size_t kStateFields = 2;
+
+// What a reducer asks of the drivers. Each flag is off unless the reducer says otherwise.
+struct ReducerTraits {
+  size_t saved_fields = 0;    // the last fields of its state, which its gradient reads
+  bool counts = false;        // it uses the number of entries, which is then saved too
+  bool weighted = false;      // each entry is multiplied by its weight
+  bool reads_values = false;  // its gradient depends on the entry's value
+  bool has_argument = false;  // its last field is the position of an entry
+
+  constexpr size_t saved_width(size_t width) const {
+    return saved_fields * width + (counts ? 1 : 0);
+  }
+};
+
+template <class T>
+struct SegmentKernels {
+  using Arrays = const SegmentArrays<T>&;
+
+  ReducerTraits traits;
+
+  // Forward, for whole segments.
+  void (*reduce)(Arrays, Range segments);
+  // A long segment: the state of each piece, (kStateFields, width), and then their fold.
+  void (*reduce_piece)(Arrays, Range slots, T* state);
+  void (*fold_pieces)(Arrays, size_t segment, const T* states, size_t pieces);
+  // Width 1 with unsorted ids: each slice's states, (segments, scatter_width), and then their fold.
+  size_t scatter_width;
+  void (*scatter)(Arrays, ops::Indices ids, Range entries, size_t segments, T* states);
+  void (*fold_scattered)(Arrays, Range segments, size_t all_segments, const T* states,
+                         size_t slices);
+
+  // Backward without indices, into the entries' rows of `out`. The first is for entries in segment
+  // order, from `first_segment` on. `stream` writes past the cache.
+  void (*spread)(Arrays, size_t first_segment, Range entries, T* out, bool stream);
+  void (*spread_by_id)(Arrays, ops::Indices ids, Range entries, T* out, bool stream);
+  // Backward with indices: the sum of the gradients of `slots`, which all read one row.
+  void (*sum_gradients)(Arrays, std::span<const uint32_t> slots, const uint32_t* segment_of_slot,
+                        T* sum);
+};
+
+// Null for a number that is not a reducer's.
+template <class T>
+const SegmentKernels<T>* segment_kernels(ops::Reducer reducer);
+template <>
+const SegmentKernels<float>* segment_kernels(ops::Reducer reducer);
+template <>
+const SegmentKernels<double>* segment_kernels(ops::Reducer reducer);
+
+}  // namespace gradfold::kernels

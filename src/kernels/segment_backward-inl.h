@@ -1,0 +1,192 @@
+// The backward kernels of segment.h, for any reducer R.
+#if defined(GRADFOLD_KERNELS_SEGMENT_BACKWARD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRADFOLD_KERNELS_SEGMENT_BACKWARD_INL_H
+#undef GRADFOLD_KERNELS_SEGMENT_BACKWARD_INL_H
+#else
+#define GRADFOLD_KERNELS_SEGMENT_BACKWARD_INL_H
+#endif
+
+#include <hwy/cache_control.h>
+
+#include <algorithm>
+#include <array>
+
+#include "kernels/reducers-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gradfold::kernels::HWY_NAMESPACE {
+
+template <template <class> class R, class T>
+class Backward {
+  using Arrays = const SegmentArrays<T>&;
+  using Full = hn::ScalableTag<T>;
+  static constexpr ReducerTraits kTraits = R<Full>::kTraits;
+
+ public:
+  static void spread(Arrays arrays, size_t segment, Range entries, T* out, bool stream) {
+    if (arrays.values.width == 1) return spread_runs(arrays, segment, entries, out);
+    for (size_t entry = entries.begin; entry < entries.end; ++segment) {
+      const size_t end = std::min<size_t>(arrays.offsets[segment + 1], entries.end);
+      write_rows(arrays, segment, {entry, end}, out, stream);
+      entry = end;
+    }
+    if (stream) hwy::FlushStream();
+  }
+
+  static void spread_by_id(Arrays arrays, ops::Indices ids, Range entries, T* out, bool stream) {
+    ids.visit([&](const auto* list) HWY_ATTR {
+      arrays.values.width == 1 ? spread_scalars(arrays, list, entries, out)
+                               : spread_rows(arrays, list, entries, out, stream);
+    });
+    if (stream) hwy::FlushStream();
+  }
+
+  static void sum_gradients(Arrays arrays, std::span<const uint32_t> slots,
+                            const uint32_t* segment_of_slot, T* sum) {
+    const size_t row = arrays.row(slots.front());
+    bool first = true;
+    for (const uint32_t slot : slots) {
+      const Sources sources = sources_of(arrays, segment_of_slot[slot], row, arrays.position(slot));
+      for_each_vector<T>(0, arrays.values.width, [=](auto d, size_t column) HWY_ATTR {
+        const auto term = gradient_at(d, sources, column);
+        hn::StoreU(first ? term : hn::Add(hn::LoadU(d, sum + column), term), d, sum + column);
+      });
+      first = false;
+    }
+  }
+
+ private:
+  // Where one entry's Term comes from. The pointers are to the start of a row.
+  struct Sources {
+    const T* gradient;
+    const T* value;
+    const T* saved;
+    size_t width;
+    size_t position;
+    T weight;
+  };
+
+  static HWY_INLINE Sources sources_of(Arrays arrays, size_t segment, size_t row, size_t position) {
+    const size_t width = arrays.values.width;
+    return {arrays.gradient + segment * width,
+            arrays.values.data + row * width,
+            arrays.saved + segment * kTraits.saved_width(width),
+            width,
+            position,
+            kTraits.weighted ? arrays.weights[position] : 1};
+  }
+
+  template <class D>
+  static HWY_INLINE hn::Vec<D> gradient_at(D d, const Sources& from, size_t column) {
+    const auto none = hn::Zero(d);
+    Term<D> term{hn::LoadU(d, from.gradient + column),
+                 none,
+                 position_bits(d, from.position),
+                 none,
+                 {none, none}};
+    if (kTraits.reads_values) term.value = hn::LoadU(d, from.value + column);
+    if (kTraits.saved_fields > 1) term.state.a = hn::LoadU(d, from.saved + column);
+    if (kTraits.saved_fields > 0)
+      term.state.b = hn::LoadU(d, from.saved + (kTraits.saved_fields - 1) * from.width + column);
+    if (kTraits.counts) term.count = hn::Set(d, from.saved[kTraits.saved_fields * from.width]);
+    return kTraits.weighted ? hn::Mul(R<D>::gradient(term), hn::Set(d, from.weight))
+                            : R<D>::gradient(term);
+  }
+
+  // For entries of one segment. With `stream`, rows are whole, aligned cache lines.
+  static HWY_NOINLINE void write_rows(Arrays arrays, size_t segment, Range entries,
+                                      T* HWY_RESTRICT out, bool stream) {
+    const size_t width = arrays.values.width;
+    for (size_t entry = entries.begin; entry < entries.end; ++entry) {
+      const Sources sources = sources_of(arrays, segment, entry, entry);
+      T* row = out + entry * width;
+      if (stream) {
+        for (size_t column = 0; column < width; column += kLanes<T>)
+          hn::Stream(gradient_at(Full(), sources, column), Full(), row + column);
+      } else {
+        for_each_vector<T>(0, width, [=](auto d, size_t column) HWY_ATTR {
+          hn::StoreU(gradient_at(d, sources, column), d, row + column);
+        });
+      }
+    }
+  }
+
+  template <class Id>
+  static void spread_rows(Arrays arrays, const Id* ids, Range entries, T* out, bool stream) {
+    constexpr size_t kAhead = 8;
+    const size_t width = arrays.values.width;
+    for (size_t entry = entries.begin; entry < entries.end; ++entry) {
+      const auto ahead = static_cast<size_t>(ids[std::min(entry + kAhead, entries.end - 1)]);
+      prefetch_row(arrays.gradient + ahead * width, width);
+      prefetch_row(arrays.saved + ahead * kTraits.saved_width(width), kTraits.saved_width(width));
+      write_rows(arrays, ids[entry], {entry, entry + 1}, out, stream);
+    }
+  }
+
+  // At width 1 the lanes are entries. A block first copies out what each needs of its segment:
+  // the gradient, and then the saved values.
+  static constexpr size_t kBlock = 512;
+  static constexpr size_t kSaved = kTraits.saved_width(1);
+  using Block = std::array<std::array<T, kBlock + 4 * kLanes<T>>, 1 + kSaved>;
+
+  static HWY_NOINLINE void write_block(const SegmentArrays<T> arrays, const Block& block,
+                                       Range entries, T* out) {
+    for_each_vector<T>(0, entries.size(), [&]<class D>(D d, size_t i) HWY_ATTR {
+      const size_t entry = entries.begin + i;
+      const auto none = hn::Zero(d);
+      Term<D> term{hn::LoadU(d, &block[0][i]), none, position_run(d, entry), none, {none, none}};
+      if (kTraits.reads_values) term.value = hn::LoadU(d, arrays.values.data + entry);
+      if constexpr (kTraits.saved_fields > 1) term.state.a = hn::LoadU(d, &block[1][i]);
+      if constexpr (kTraits.saved_fields > 0)
+        term.state.b = hn::LoadU(d, &block[kTraits.saved_fields][i]);
+      if constexpr (kTraits.counts) term.count = hn::LoadU(d, &block[kSaved][i]);
+      const auto share = R<D>::gradient(term);
+      hn::StoreU(kTraits.weighted ? hn::Mul(share, hn::LoadU(d, arrays.weights + entry)) : share, d,
+                 out + entry);
+    });
+  }
+
+  static HWY_INLINE T field_of(Arrays arrays, size_t segment, size_t field) {
+    return field == 0 ? arrays.gradient[segment] : arrays.saved[segment * kSaved + field - 1];
+  }
+
+  static void spread_runs(const SegmentArrays<T> arrays, size_t segment, Range entries, T* out) {
+    const Full d;
+    Block block;
+    for (size_t first = entries.begin; first < entries.end; first += kBlock) {
+      const size_t count = std::min(kBlock, entries.end - first);
+      for (size_t filled = 0; filled < count;) {
+        while (arrays.offsets[segment + 1] <= first + filled) ++segment;
+        const size_t end = std::min<size_t>(arrays.offsets[segment + 1] - first, count);
+        // Most runs take one turn of this loop. What it writes too far, the next run overwrites.
+        for (; filled < end; filled += 4 * kLanes<T>) {
+          for (size_t field = 0; field <= kSaved; ++field) {
+            const auto same = hn::Set(d, field_of(arrays, segment, field));
+            for (size_t i = 0; i < 4; ++i)
+              hn::StoreU(same, d, &block[field][filled + i * kLanes<T>]);
+          }
+        }
+        filled = end;
+      }
+      write_block(arrays, block, {first, first + count}, out);
+    }
+  }
+
+  template <class Id>
+  static void spread_scalars(const SegmentArrays<T> arrays, const Id* ids, Range entries, T* out) {
+    Block block;
+    for (size_t first = entries.begin; first < entries.end; first += kBlock) {
+      const size_t count = std::min(kBlock, entries.end - first);
+      for (size_t i = 0; i < count; ++i) {
+        for (size_t field = 0; field <= kSaved; ++field)
+          block[field][i] = field_of(arrays, ids[first + i], field);
+      }
+      write_block(arrays, block, {first, first + count}, out);
+    }
+  }
+};
+
+}  // namespace gradfold::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,253 @@
+// The forward kernels of segment.h, for any reducer R.
+#if defined(GRADFOLD_KERNELS_SEGMENT_FORWARD_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef GRADFOLD_KERNELS_SEGMENT_FORWARD_INL_H
+#undef GRADFOLD_KERNELS_SEGMENT_FORWARD_INL_H
+#else
+#define GRADFOLD_KERNELS_SEGMENT_FORWARD_INL_H
+#endif
+
+#include <algorithm>
+#include <array>
+
+#include "kernels/reducers-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gradfold::kernels::HWY_NAMESPACE {
+
+template <template <class> class R, class T>
+class Forward {
+  using Arrays = const SegmentArrays<T>&;
+  using Full = hn::ScalableTag<T>;
+  using One = hn::CappedTag<T, 1>;
+  static constexpr ReducerTraits kTraits = R<One>::kTraits;
+  static constexpr size_t kFields = kTraits.saved_fields > 0 ? 2 : 1;
+
+ public:
+  static constexpr size_t kScatterWidth = kFields + (kTraits.counts ? 1 : 0);
+
+  static void reduce(Arrays arrays, Range segments) {
+    if (arrays.values.width == 1 && arrays.rows == nullptr) return reduce_runs(arrays, segments);
+    const size_t readable = arrays.offsets[segments.end];
+    for (size_t segment = segments.begin; segment < segments.end; ++segment) {
+      accumulate(arrays, {arrays.offsets[segment], arrays.offsets[segment + 1]}, readable, segment,
+                 nullptr);
+    }
+  }
+
+  static void reduce_piece(Arrays arrays, Range slots, T* state) {
+    if (arrays.values.width > 1 || arrays.rows != nullptr)
+      return accumulate(arrays, slots, slots.end, 0, state);
+    std::array<State<Full>, kLanes<T>> runs;
+    runs.fill(R<Full>::identity());
+    runs[0] = run_state(arrays, slots);
+    const State<Full> merged = merge_lanes(runs);
+    state[0] = hn::GetLane(merged.a);
+    state[1] = hn::GetLane(merged.b);
+  }
+
+  static void fold_pieces(Arrays arrays, size_t segment, const T* states, size_t pieces) {
+    const size_t width = arrays.values.width;
+    const size_t count = arrays.offsets[segment + 1] - arrays.offsets[segment];
+    for_each_vector<T>(0, width, [&]<class D>(D d, size_t column) HWY_ATTR {
+      State<D> state = R<D>::identity();
+      for (size_t piece = 0; piece < pieces; ++piece) {
+        const T* fields = states + piece * kStateFields * width + column;
+        state = R<D>::merge(state, {hn::LoadU(d, fields), hn::LoadU(d, fields + width)});
+      }
+      emit(arrays, segment, column, state, count);
+    });
+  }
+
+  static void scatter(Arrays arrays, ops::Indices ids, Range entries, size_t segments, T* states) {
+    for (size_t segment = 0; segment < segments; ++segment) {
+      put(R<One>::identity(), states + segment * kScatterWidth);
+      if (kTraits.counts) states[segment * kScatterWidth + kFields] = 0;
+    }
+    ids.visit([&](const auto* list) HWY_ATTR { scatter_list(arrays, list, entries, states); });
+  }
+
+  static void fold_scattered(Arrays arrays, Range segments, size_t all_segments, const T* states,
+                             size_t slices) {
+    for_each_vector<T>(segments.begin, segments.end, [&]<class D>(D d, size_t first) HWY_ATTR {
+      State<D> state = R<D>::identity();
+      auto count = hn::Zero(d);
+      for (size_t slice = 0; slice < slices; ++slice) {
+        const T* held = states + (slice * all_segments + first) * kScatterWidth;
+        State<D> other = R<D>::identity();
+        other.a = load_strided(d, held);
+        if (kFields > 1) other.b = load_strided(d, held + 1);
+        if (kTraits.counts) count = hn::Add(count, load_strided(d, held + kFields));
+        state = R<D>::merge(state, other);
+      }
+      emit_segments(arrays, first, hn::Lanes(d), state, count);
+    });
+  }
+
+ private:
+  // Writes one segment's result in some columns.
+  template <class D>
+  static HWY_INLINE void emit(Arrays arrays, size_t segment, size_t column, State<D> state,
+                              size_t count) {
+    const D d;
+    const size_t width = arrays.values.width;
+    hn::StoreU(R<D>::finish(state, hn::Set(d, static_cast<T>(count))), d,
+               arrays.out + segment * width + column);
+    if (arrays.saved == nullptr) return;
+    T* saved = arrays.saved + segment * kTraits.saved_width(width);
+    if (kTraits.saved_fields > 1) hn::StoreU(state.a, d, saved + column);
+    if (kTraits.saved_fields > 0)
+      hn::StoreU(state.b, d, saved + (kTraits.saved_fields - 1) * width + column);
+    if (kTraits.counts) saved[kTraits.saved_fields * width] = static_cast<T>(count);
+  }
+
+  // At width 1, writes a result from each of the first `segments` lanes.
+  template <class D>
+  static HWY_INLINE void emit_segments(Arrays arrays, size_t first, size_t segments, State<D> state,
+                                       hn::Vec<D> count) {
+    const auto write = [&](hn::Vec<D> v, T* to, size_t stride) HWY_ATTR {
+      if (stride == 1 && segments == hn::Lanes(D())) return hn::StoreU(v, D(), to);
+      std::array<T, kLanes<T>> lanes;
+      hn::StoreU(v, D(), lanes.data());
+      for (size_t lane = 0; lane < segments; ++lane) to[lane * stride] = lanes[lane];
+    };
+    write(R<D>::finish(state, count), arrays.out + first, 1);
+    if (arrays.saved == nullptr) return;
+    constexpr size_t kStride = kTraits.saved_width(1);
+    T* saved = arrays.saved + first * kStride;
+    if (kTraits.saved_fields > 1) write(state.a, saved, kStride);
+    if (kTraits.saved_fields > 0) write(state.b, saved + kTraits.saved_fields - 1, kStride);
+    if (kTraits.counts) write(count, saved + kTraits.saved_fields, kStride);
+  }
+
+  // Reduces kVectors vectors of columns in registers: to `piece` if set, or else to the result.
+  template <size_t kVectors, class D>
+  static HWY_INLINE void tile(D d, Arrays arrays, Range slots, size_t readable, size_t column,
+                              size_t segment, T* piece) {
+    constexpr size_t kAhead = 12;
+    const size_t width = arrays.values.width;
+    std::array<State<D>, kVectors> states;
+    for (State<D>& state : states) state = R<D>::identity();
+    for (size_t slot = slots.begin; slot < slots.end; ++slot) {
+      if (column == 0 && slot + kAhead < readable)
+        prefetch_row(arrays.values.data + arrays.row(slot + kAhead) * width, width);
+      const T* row = arrays.values.data + arrays.row(slot) * width + column;
+      const size_t position = arrays.position(slot);
+      const auto weight = hn::Set(d, kTraits.weighted ? arrays.weights[position] : 1);
+#pragma GCC unroll 8
+      for (size_t i = 0; i < kVectors; ++i) {
+        const auto value = hn::LoadU(d, row + i * hn::Lanes(d));
+        states[i] = R<D>::add(states[i], kTraits.weighted ? hn::Mul(value, weight) : value,
+                              position_bits(d, position));
+      }
+    }
+#pragma GCC unroll 8
+    for (size_t i = 0; i < kVectors; ++i) {
+      const size_t at = column + i * hn::Lanes(d);
+      if (piece == nullptr) {
+        emit(arrays, segment, at, states[i], slots.size());
+      } else {
+        hn::StoreU(states[i].a, d, piece + at);
+        hn::StoreU(states[i].b, d, piece + width + at);
+      }
+    }
+  }
+
+  // Slots below `readable` may be looked at, to prefetch their rows.
+  static HWY_NOINLINE void accumulate(const SegmentArrays<T> arrays, Range slots, size_t readable,
+                                      size_t segment, T* piece) {
+    constexpr size_t kVectors = kLanes<T> == 1 || kTraits.reads_values ? 2 : 8 / kFields;
+    size_t column = 0;
+    for (; column + kVectors * kLanes<T> <= arrays.values.width; column += kVectors * kLanes<T>) {
+      tile<kVectors>(Full(), arrays, slots, readable, column, segment, piece);
+    }
+    for_each_vector<T>(column, arrays.values.width, [&](auto d, size_t at) HWY_ATTR {
+      tile<1>(d, arrays, slots, readable, at, segment, piece);
+    });
+  }
+
+  // Width 1, consecutive entries: lane i takes every entry i, i + lanes, ... of the run.
+  static HWY_INLINE State<Full> run_state(Arrays arrays, Range run) {
+    const Full d;
+    const auto load = [&](const T* list, size_t at) HWY_ATTR {
+      if (HWY_LIKELY(at + kLanes<T> <= arrays.values.rows)) return hn::LoadU(d, list + at);
+      std::array<T, kLanes<T>> last{};
+      std::copy(list + at, list + arrays.values.rows, last.begin());
+      return hn::LoadU(d, last.data());
+    };
+    State<Full> state = R<Full>::identity();
+    for (size_t at = run.begin; at < run.end; at += kLanes<T>) {
+      auto value = load(arrays.values.data, at);
+      if (kTraits.weighted) value = hn::Mul(value, load(arrays.weights, at));
+      const State<Full> next = R<Full>::add(state, value, position_run(d, at));
+      const auto inside = hn::FirstN(d, std::min(run.end - at, kLanes<T>));
+      state = {hn::IfThenElse(inside, next.a, state.a),
+               kFields > 1 ? hn::IfThenElse(inside, next.b, state.b) : state.b};
+    }
+    return state;
+  }
+
+  // Lane i of the result is the merge of all lanes of runs[i].
+  static HWY_INLINE State<Full> merge_lanes(std::array<State<Full>, kLanes<T>>& runs) {
+#if HWY_TARGET != HWY_SCALAR
+    const Full d;
+    for (size_t left = kLanes<T> / 2; left > 0; left /= 2) {
+      for (size_t i = 0; i < left; ++i) {
+        const State<Full> low = runs[2 * i];
+        const State<Full> high = runs[2 * i + 1];
+        runs[i] =
+            R<Full>::merge({hn::ConcatEven(d, high.a, low.a), hn::ConcatEven(d, high.b, low.b)},
+                           {hn::ConcatOdd(d, high.a, low.a), hn::ConcatOdd(d, high.b, low.b)});
+      }
+    }
+#endif
+    return runs[0];
+  }
+
+  // A vector's worth of segments shares the merging of lanes and the finish.
+  static void reduce_runs(const SegmentArrays<T> arrays, Range segments) {
+    for (size_t first = segments.begin; first < segments.end; first += kLanes<T>) {
+      std::array<State<Full>, kLanes<T>> runs;
+      std::array<T, kLanes<T>> counts;
+      for (size_t lane = 0; lane < kLanes<T>; ++lane) {
+        const Range run{arrays.offsets[std::min(first + lane, segments.end)],
+                        arrays.offsets[std::min(first + lane + 1, segments.end)]};
+        runs[lane] = run_state(arrays, run);
+        counts[lane] = static_cast<T>(static_cast<int64_t>(run.size()));
+      }
+      emit_segments(arrays, first, std::min(kLanes<T>, segments.end - first), merge_lanes(runs),
+                    hn::LoadU(Full(), counts.data()));
+    }
+  }
+
+  static HWY_INLINE void put(State<One> state, T* fields) {
+    hn::StoreU(state.a, One(), fields);
+    if (kFields > 1) hn::StoreU(state.b, One(), fields + 1);
+  }
+
+  template <class D>
+  static HWY_INLINE hn::Vec<D> load_strided(D d, const T* first) {
+    if (kScatterWidth == 1) return hn::LoadU(d, first);
+    std::array<T, kLanes<T>> lanes;
+    for (size_t lane = 0; lane < hn::Lanes(d); ++lane) lanes[lane] = first[lane * kScatterWidth];
+    return hn::LoadU(d, lanes.data());
+  }
+
+  template <class Id>
+  static void scatter_list(const SegmentArrays<T> arrays, const Id* ids, Range entries,
+                           T* HWY_RESTRICT states) {
+    const One d;
+    for (size_t entry = entries.begin; entry < entries.end; ++entry) {
+      T* fields = states + static_cast<size_t>(ids[entry]) * kScatterWidth;
+      const T value = arrays.values.data[entry] * (kTraits.weighted ? arrays.weights[entry] : 1);
+      const State<One> state{hn::LoadU(d, fields),
+                             kFields > 1 ? hn::LoadU(d, fields + 1) : hn::Zero(d)};
+      put(R<One>::add(state, hn::Set(d, value), position_bits(d, entry)), fields);
+      if (kTraits.counts) fields[kFields] += 1;
+    }
+  }
+};
+
+}  // namespace gradfold::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,299 @@
+#include "ops/segment_op.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+#include "core/fail.h"
+
+namespace gradfold::ops {
+namespace {
+
+// At width 1, unsorted entries go straight into private copies of the result if it fits in cache.
+constexpr size_t kMostScatteredSegments = size_t{1} << 18;
+// An output this large will not be in cache when it is read, so it is written past the cache.
+constexpr size_t kStreamBytes = size_t{16} << 20;
+
+template <class T>
+const kernels::SegmentKernels<T>& kernels_for(Reducer reducer) {
+  const auto* found = kernels::segment_kernels<T>(reducer);
+  if (found == nullptr) fail_usage("there is no reducer {}", static_cast<int>(reducer));
+  return *found;
+}
+
+template <class T>
+void check_step(const SparseStep<T>& step, Matrix<const T> values) {
+  const auto check = [](std::string_view name, double value, double limit) {
+    if (!(value >= 0 && value < limit))
+      fail_usage("{} is {}, outside the range [0, {})", name, value, limit);
+  };
+  check("the learning rate", step.learning_rate, 1e30);
+  check("epsilon", step.epsilon, 1e30);
+  check("beta1", step.beta1, 1);
+  check("beta2", step.beta2, 1);
+  if (step.step < 1) fail_usage("step is {}, but counts from 1", step.step);
+  if (step.table.rows != values.rows || step.table.width != values.width) {
+    fail_usage("the table to update is {} × {}, but the bag's is {} × {}", step.table.rows,
+               step.table.width, values.rows, values.width);
+  }
+  if (step.optimizer != Optimizer::kSgd)
+    check_size("squares", step.squares.size(), values.rows, values.width);
+  if (step.optimizer > Optimizer::kAdagrad)
+    check_size("means", step.means.size(), values.rows, values.width);
+}
+
+}  // namespace
+
+void check_size(std::string_view name, size_t size, size_t rows, size_t width) {
+  size_t wanted = 0;
+  if (__builtin_mul_overflow(rows, width, &wanted) || size != wanted) {
+    fail_usage("{} has {} values, but must have {} × {}", name, size, rows, width);
+  }
+}
+
+template <class T>
+SegmentOp<T>::SegmentOp(const Context& context, const Reduction<T>& reduction)
+    : context_(context),
+      kernels_(kernels_for<T>(reduction.reducer)),
+      has_indices_(reduction.indices.has_value()),
+      grouping_(context, reduction.segments, reduction.values.rows, reduction.indices,
+                reduction.padding_idx),
+      arrays_{reduction.values, reduction.weights.data()} {
+  if (kernels_.traits.weighted) {
+    check_size("weights", reduction.weights.size(), grouping_.entries(), 1);
+  } else if (!reduction.weights.empty()) {
+    fail_usage("only the weighted sum takes weights");
+  }
+  if (kernels_.traits.has_argument && grouping_.entries() > kMostIndexed) {
+    fail("max and min take at most {} entries; got {}", kMostIndexed, grouping_.entries());
+  }
+}
+
+template <class T>
+void SegmentOp<T>::group() {
+  grouping_.group(context_);
+  arrays_.offsets = grouping_.offsets().data();
+  arrays_.rows = grouping_.rows();
+  arrays_.positions = grouping_.positions();
+}
+
+template <class T>
+void SegmentOp<T>::reduce_grouped() {
+  group();
+  const WorkPlan plan(grouping_.offsets(), width());
+  const size_t state_size = kernels::kStateFields * width();
+  Buffer<T> states(plan.pieces.size() * state_size);
+  for_each_task(context_, plan.pieces.size() + plan.runs.size(), [&](size_t task, size_t) {
+    if (task >= plan.pieces.size())
+      return kernels_.reduce(arrays_, plan.runs[task - plan.pieces.size()]);
+    kernels_.reduce_piece(arrays_, plan.pieces[task], &states[task * state_size]);
+  });
+  for_each_task(context_, plan.long_groups.size(), [&](size_t task, size_t) {
+    const auto [segment, pieces] = plan.long_groups[task];
+    kernels_.fold_pieces(arrays_, segment, &states[pieces.begin * state_size], pieces.size());
+  });
+}
+
+template <class T>
+void SegmentOp<T>::reduce_scattered(Indices ids) {
+  // Slices are long enough to pay for their copy of the result, and come in a power of two.
+  const size_t slices =
+      std::bit_floor(std::max<size_t>(1, ids.size() / std::max<size_t>(4 * segments(), 32768)));
+  const size_t state_size = segments() * kernels_.scatter_width;
+  Buffer<T> states(slices * state_size);
+  for_each_task(context_, slices, [&](size_t slice, size_t) {
+    kernels_.scatter(arrays_, ids, part_of(ids.size(), slices, slice), segments(),
+                     &states[slice * state_size]);
+  });
+  for_each_slice(context_, segments(), task_length(1), [&](Range range, size_t) {
+    kernels_.fold_scattered(arrays_, range, segments(), states.data(), slices);
+  });
+}
+
+template <class T>
+void SegmentOp<T>::forward(std::span<T> out, std::span<T> saved, std::span<int64_t> argument) {
+  check_size("out", out.size(), segments(), width());
+  if (!saved.empty()) check_size("saved", saved.size(), segments(), saved_width());
+  if (!argument.empty()) {
+    if (!kernels_.traits.has_argument) fail_usage("only max and min have an argument");
+    check_size("argument", argument.size(), segments(), width());
+    if (saved.empty()) saved = own_saved_ = Buffer<T>(segments() * saved_width());
+  }
+  if (out.empty()) return;
+  arrays_.out = out.data();
+  arrays_.saved = saved.empty() ? nullptr : saved.data();
+  if (const auto& ids = grouping_.unsorted_ids();
+      ids && width() == 1 && segments() <= kMostScatteredSegments) {
+    reduce_scattered(*ids);
+  } else {
+    reduce_grouped();
+  }
+  for_each_slice(context_, argument.size(), task_length(1), [&](Range range, size_t) {
+    for (size_t i = range.begin; i < range.end; ++i) {
+      const auto position =
+          std::bit_cast<std::conditional_t<sizeof(T) == 4, uint32_t, uint64_t>>(saved[i]);
+      argument[i] = position > kMostIndexed ? -1 : static_cast<int64_t>(position);
+    }
+  });
+}
+
+template <class T>
+void SegmentOp<T>::begin_backward(std::span<const T> gradient, std::span<const T> saved) {
+  check_size("the gradient", gradient.size(), segments(), width());
+  if (saved.empty() && segments() * saved_width() > 0) {
+    own_saved_.reset(segments() * saved_width());
+    if (kernels_.traits.saved_fields > 0) {
+      Buffer<T> out(gradient.size());
+      forward(out, own_saved_);
+    } else {  // the counts alone
+      group();
+      for (size_t i = 0; i < segments(); ++i)
+        own_saved_[i] = static_cast<T>(arrays_.offsets[i + 1] - arrays_.offsets[i]);
+    }
+    saved = own_saved_;
+  }
+  check_size("saved", saved.size(), segments(), saved_width());
+  arrays_.gradient = gradient.data();
+  arrays_.saved = const_cast<T*>(saved.data());  // backward kernels only read it
+}
+
+template <class T>
+void SegmentOp<T>::backward(std::span<const T> gradient, std::span<const T> saved,
+                            std::span<T> values_gradient) {
+  if (has_indices_) fail_usage("with indices, the gradient is given as rows and values");
+  check_size("the values' gradient", values_gradient.size(), arrays_.values.rows, width());
+  begin_backward(gradient, saved);
+  if (values_gradient.empty()) return;
+  T* out = values_gradient.data();
+  const bool stream = values_gradient.size_bytes() >= kStreamBytes &&
+                      (reinterpret_cast<uintptr_t>(out) | width() * sizeof(T)) % 64 == 0;
+  const std::optional<Indices>& ids = grouping_.unsorted_ids();
+  if (!ids) group();
+  for_each_slice(context_, grouping_.entries(), task_length(width()), [&](Range entries, size_t) {
+    if (ids) return kernels_.spread_by_id(arrays_, *ids, entries, out, stream);
+    kernels_.spread(arrays_, grouping_.segment_of(entries.begin), entries, out, stream);
+  });
+}
+
+template <class T>
+void SegmentOp<T>::weights_backward(std::span<const T> gradient, std::span<T> weights_gradient) {
+  if (!kernels_.traits.weighted) fail_usage("only the weighted sum has weights");
+  check_size("the weights' gradient", weights_gradient.size(), grouping_.entries(), 1);
+  begin_backward(gradient, {});
+  const auto& row_kernels = kernels::row_kernels<T>();
+  if (const std::optional<Indices>& ids = grouping_.unsorted_ids()) {
+    return for_each_slice(context_, ids->size(), task_length(width()), [&](Range entries, size_t) {
+      row_kernels.weight_gradients_by_id(arrays_, *ids, entries, weights_gradient.data());
+    });
+  }
+  group();
+  if (grouping_.slots() < grouping_.entries())
+    std::fill(weights_gradient.begin(), weights_gradient.end(), T{0});
+  for_each_slice(context_, grouping_.slots(), task_length(width()), [&](Range slots, size_t) {
+    row_kernels.weight_gradients(arrays_, grouping_.segment_of(slots.begin), slots,
+                                 weights_gradient.data());
+  });
+}
+
+// The slots again, grouped by the row that they read. Each row then has one owner.
+template <class T>
+struct SegmentOp<T>::RowGroups {
+  Buffer<uint32_t> rows;  // distinct
+  Buffer<uint64_t> offsets;
+  Buffer<uint32_t> slots;
+  Buffer<uint32_t> segment_of_slot;
+};
+
+template <class T>
+auto SegmentOp<T>::group_by_row() const -> RowGroups {
+  const size_t count = grouping_.slots();
+  SortedKeys sorted =
+      sort_keys(context_, arrays_.rows, count, std::max<size_t>(arrays_.values.rows, 1) - 1);
+  RowGroups groups{std::move(sorted.keys), Buffer<uint64_t>(count + 1), std::move(sorted.positions),
+                   Buffer<uint32_t>(count)};
+  for_each_task(context_, 2, [&, count](size_t half, size_t) {
+    if (half == 0) {
+      for (size_t segment = 0; segment < segments(); ++segment) {
+        uint32_t* list = groups.segment_of_slot.data();
+        std::fill(list + arrays_.offsets[segment], list + arrays_.offsets[segment + 1],
+                  static_cast<uint32_t>(segment));
+      }
+      return;
+    }
+    size_t distinct = 0;
+    uint32_t previous = UINT32_MAX;
+    uint32_t* rows = groups.rows.data();
+    uint64_t* offsets = groups.offsets.data();
+    for (size_t i = 0; i < count; ++i) {
+      const uint32_t row = rows[i];
+      rows[distinct] = row;
+      offsets[distinct] = i;
+      distinct += row != std::exchange(previous, row) ? 1 : 0;
+    }
+    offsets[distinct] = count;
+    groups.rows.reset(distinct);
+    groups.offsets.reset(distinct + 1);
+  });
+  return groups;
+}
+
+template <class T>
+void SegmentOp<T>::sum_by_row(const RowGroups& groups, const Consume& consume) const {
+  const auto sum = [&](Range range, T* out) {
+    kernels_.sum_gradients(arrays_, {&groups.slots[range.begin], range.size()},
+                           groups.segment_of_slot.data(), out);
+  };
+  const WorkPlan plan(groups.offsets, width());
+  Buffer<T> partials(plan.pieces.size() * width());
+  std::vector<Buffer<T>> scratch(context_.threads());
+  for_each_task(context_, plan.pieces.size() + plan.runs.size(), [&](size_t task, size_t worker) {
+    if (task < plan.pieces.size()) return sum(plan.pieces[task], partials.data() + task * width());
+    const Range run = plan.runs[task - plan.pieces.size()];
+    scratch[worker].reset(task_length(width()) * width());
+    for (size_t i = run.begin; i < run.end; ++i) {
+      sum({groups.offsets[i], groups.offsets[i + 1]},
+          scratch[worker].data() + (i - run.begin) * width());
+    }
+    consume(run.begin, {&groups.rows[run.begin], run.size()}, scratch[worker].data());
+  });
+  for_each_task(context_, plan.long_groups.size(), [&](size_t task, size_t) {
+    const auto [group, pieces] = plan.long_groups[task];
+    T* total = partials.data() + pieces.begin * width();
+    for (size_t piece = 1; piece < pieces.size(); ++piece) {
+      std::transform(total, total + width(), total + piece * width(), total, std::plus<>());
+    }
+    consume(group, {&groups.rows[group], 1}, total);
+  });
+}
+
+template <class T>
+void SegmentOp<T>::rows_backward(std::span<const T> gradient, std::span<const T> saved,
+                                 const Allocate& allocate) {
+  if (!has_indices_) fail_usage("without indices, the gradient has the values' shape");
+  begin_backward(gradient, saved);
+  group();
+  const RowGroups groups = group_by_row();
+  const std::pair<int64_t*, T*> out = allocate(groups.rows.size());
+  sum_by_row(groups, [&](size_t first, std::span<const uint32_t> rows, const T* gradients) {
+    std::copy(rows.begin(), rows.end(), out.first + first);
+    std::copy_n(gradients, rows.size() * width(), out.second + first * width());
+  });
+}
+
+template <class T>
+void SegmentOp<T>::update(std::span<const T> gradient, std::span<const T> saved,
+                          const SparseStep<T>& step) {
+  if (!has_indices_) fail_usage("a sparse update needs indices");
+  check_step(step, arrays_.values);
+  begin_backward(gradient, saved);
+  group();
+  const auto update_rows = kernels::row_kernels<T>().update;
+  sum_by_row(group_by_row(), [&](size_t, std::span<const uint32_t> rows, const T* gradients) {
+    update_rows(step, rows, gradients);
+  });
+}
+
+template class SegmentOp<float>;
+template class SegmentOp<double>;
+
+}  // namespace gradfold::ops

@@ -1,0 +1,16 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/python.md", pytest.param("docs/ops.md", marks=pytest.mark.torch)]
+)
+def test_the_python_examples_run(root, tmp_path, page):
+    examples = re.findall(r"```python\n(.*?)```", (root / page).read_text(), re.DOTALL)
+    assert examples
+    (tmp_path / "examples").symlink_to(root / "examples")
+    for example in examples:
+        subprocess.run([sys.executable, "-c", example], cwd=tmp_path, check=True)
