@@ -67,6 +67,7 @@ docs: build
 
 # BENCH picks parts, as in: make bench BENCH='fit predict'
 bench: build .venv/torch
+	-$(VENV)/pip install --quiet --no-deps fbgemm-gpu-cpu==1.8.0  # the release for this PyTorch
 	$(IN_TREE) $(VENV)/python bench/run.py $(BENCH)
 
 # auditwheel copies the shared libraries that the module needs into the wheel.

@@ -180,6 +180,9 @@ void bind_ops(nb::module_& module) {
     return std::pair(traits.saved_fields, traits.saved_width(0));
   });
   module.def("empty_bytes", empty_bytes);
+  module.def(
+      "advise_huge_pages",
+      [](const Output& array) { advise_huge_pages(array.data(), array.nbytes()); }, exact);
   module.def("gradient_histogram", histogram, exact, exact, exact, maybe, maybe, any);
 }
 

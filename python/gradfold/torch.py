@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradfold import _reduction, _torch_ops
+from gradfold import _arrays, _core, _reduction, _torch_eager, _torch_ops
 
 __all__ = ["EmbeddingBag", "segment_reduce"]
 
@@ -47,18 +47,32 @@ def segment_reduce(
         padding_idx,
         list(axes),
     )
-    return _run(arguments, _torch_ops.sparse_gradient if sparse else None)
+    return _run(arguments, _torch_eager.sparse_gradient if sparse else None)
 
 
-def _run(arguments: tuple[Any, ...], of_values: Any) -> Tensor:
-    if arguments[0].dtype not in (torch.float32, torch.float64):
-        raise TypeError(f"values must be float32 or float64; got {arguments[0].dtype}")
+def _run(arguments: tuple[Any, ...], of_values: _torch_eager.OfValues | None) -> Tensor:
+    values = arguments[_torch_eager.VALUES]
+    if values.dtype not in (torch.float32, torch.float64):
+        raise TypeError(f"values must be float32 or float64; got {values.dtype}")
+    traced = (
+        torch.compiler.is_compiling()
+        or torch.jit.is_tracing()
+        or type(values) not in (Tensor, torch.nn.Parameter)
+    )
     result: Tensor
-    if of_values is None:
+    if traced and of_values is None:
         result = _torch_ops.segment_reduce(*arguments)[0]
     else:
-        result = _torch_ops.Bag.apply(*arguments, of_values)  # type: ignore[no-untyped-call]
+        result = _torch_eager.reduce(arguments, of_values or _torch_eager.dense_gradient)
     return result
+
+
+def _table_like(weight: Tensor) -> Tensor:
+    """Return an empty tensor on huge pages, where the system has them."""
+    table = torch.empty_like(weight, memory_format=torch.contiguous_format)
+    if table.is_cpu and type(table) is Tensor:
+        _core.advise_huge_pages(table.view(torch.uint8).numpy())
+    return table
 
 
 class EmbeddingBag(torch.nn.EmbeddingBag):
@@ -84,10 +98,13 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
         if self.scale_grad_by_freq:
             raise ValueError("scale_grad_by_freq is not supported")
         _reduction.reducer_named(self.mode, False)
+        # A table that the caller supplied stays shared with them.
+        if len(args) < 8 and kwargs.get("_weight") is None:
+            self.weight.data = _table_like(self.weight).copy_(self.weight.data)
         self.optimizer, self.lr, self.betas, self.eps = optimizer, lr, betas, eps
         if optimizer is not None:
             for name in self._STATE[: _reduction.state_count(optimizer)]:
-                self.register_buffer(name, torch.zeros_like(self.weight))
+                self.register_buffer(name, _table_like(self.weight).zero_())
         if optimizer == "adam":
             self.register_buffer("steps", torch.zeros((), dtype=torch.int64))
 
@@ -117,7 +134,9 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
         if self.max_norm is not None:
             torch.embedding_renorm_(self.weight.detach(), indices, self.max_norm, self.norm_type)
 
-        of_values: Any = _torch_ops.sparse_gradient if self.sparse else None
+        of_values: _torch_eager.OfValues | None = (
+            _torch_eager.sparse_gradient if self.sparse else None
+        )
         if self.optimizer is not None:
             of_values = self._update
         arguments = (
@@ -134,9 +153,12 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
         )
         return _run(arguments, of_values)
 
-    def _update(self, gradient: Tensor, saved: Tensor, table: Tensor, *arguments: Any) -> None:
-        state = [self.get_buffer(name) for name in self._STATE if hasattr(self, name)]
+    def _update(
+        self, bag: _reduction.Reduction, gradient: _arrays.Array, saved: _arrays.Array
+    ) -> None:
+        state = [self.get_buffer(name).numpy() for name in self._STATE if hasattr(self, name)]
         step = int(self.get_buffer("steps").add_(1)) if self.optimizer == "adam" else 1
-        settings = (self.optimizer, self.lr, state, step, list(self.betas), self.eps)
-        # Through `data`, so that another use of the table in this graph can still run backward.
-        _torch_ops.segment_reduce_update(gradient, saved, *settings, table.data, *arguments)
+        table = _torch_eager.array(self.weight)
+        bag.update(
+            gradient, saved, table, str(self.optimizer), self.lr, state, step, self.betas, self.eps
+        )

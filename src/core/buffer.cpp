@@ -35,13 +35,21 @@ void* map_on_huge_page(size_t bytes) {
   char* start = static_cast<char*>(mapping) + head;
   if (head > 0) munmap(mapping, head);
   munmap(start + bytes, kHugePage - head);
-#ifdef MADV_HUGEPAGE
-  madvise(start, bytes, MADV_HUGEPAGE);
-#endif
+  advise_huge_pages(start, bytes);
   return start;
 }
 
 }  // namespace
+
+void advise_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
+#ifdef MADV_HUGEPAGE
+  const auto address = reinterpret_cast<uintptr_t>(memory);
+  const size_t head = round_up(address, kHugePage) - address;
+  if (head + kHugePage <= bytes)
+    madvise(static_cast<char*>(memory) + head, (bytes - head) / kHugePage * kHugePage,
+            MADV_HUGEPAGE);
+#endif
+}
 
 void* allocate_aligned(size_t count, size_t item_bytes) {
   if (count > PTRDIFF_MAX / item_bytes) throw std::bad_alloc();

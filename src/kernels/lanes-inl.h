@@ -8,7 +8,11 @@
 
 #include <hwy/highway.h>
 
+#include <array>
 #include <cstddef>
+#include <numbers>
+
+#include "core/portable_math.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gradfold::kernels::HWY_NAMESPACE {
@@ -29,6 +33,34 @@ HWY_INLINE void for_each_vector(size_t column, size_t width, const Visit& visit)
   if constexpr (kMost > 1) {
     if (column < width) for_each_vector<T, kMost / 2>(column, width, visit);
   }
+}
+
+// exp(−x) for x from 0 up, in half the operations of the general function. A result that would be
+// subnormal is 0, as is that of NaN.
+template <class D>
+HWY_INLINE hn::Vec<D> exp_of_minus(D d, hn::Vec<D> x) {
+  using T = hn::TFromD<D>;
+  constexpr bool kFloat = sizeof(T) == 4;
+  constexpr int kFraction = kFloat ? 23 : 52;
+  // −x = k ln 2 + r. Adding kShift rounds to k, and leaves the exponent of 2^k in the low bits.
+  constexpr T kShift = kFloat ? 0x1.8p23 + 127 : 0x1.8p52 + 1023;
+  constexpr T kHigh = kFloat ? 0x1.62ep-1 : kLn2High;
+  constexpr T kLow = (kLn2High - kHigh) + kLn2Low;
+  const auto shifted = hn::MulAdd(x, hn::Set(d, -std::numbers::log2e_v<T>), hn::Set(d, kShift));
+  const auto k = hn::Sub(shifted, hn::Set(d, kShift));
+  const auto minus_r = hn::MulAdd(k, hn::Set(d, kLow), hn::MulAdd(k, hn::Set(d, kHigh), x));
+  static constexpr auto kSeries = [] {
+    std::array<T, kFloat ? 7 : 13> terms{1};
+    for (size_t power = 1; power < terms.size(); ++power) terms[power] = -terms[power - 1] / power;
+    return terms;
+  }();
+  auto series = hn::Set(d, kSeries.back());
+#pragma GCC unroll 12
+  for (size_t i = 2; i <= kSeries.size(); ++i)
+    series = hn::MulAdd(series, minus_r, hn::Set(d, kSeries[kSeries.size() - i]));
+  const auto scale = hn::ShiftLeft<kFraction>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted));
+  return hn::IfThenElseZero(hn::Lt(x, hn::Set(d, kFloat ? 87 : 708)),
+                            hn::Mul(series, hn::BitCast(d, scale)));
 }
 
 // The start of a row. The processor follows a longer one by itself.

@@ -164,11 +164,7 @@ struct LogSumExp {
  private:
   // exp(−|x − y|), which is 1 for equal infinities.
   static HWY_INLINE V ratio(V x, V y) {
-    const V gap = hn::IfThenZeroElse(hn::Eq(x, y), hn::Abs(hn::Sub(x, y)));
-    const V far =
-        hn::Set(D(), sizeof(hn::TFromD<D>) == 4 ? 87 : 708);  // the ratio is subnormal beyond
-    const auto near = hn::Lt(gap, far);
-    return hn::IfThenElseZero(near, hn::Exp(D(), hn::Neg(hn::IfThenElseZero(near, gap))));
+    return exp_of_minus(D(), hn::IfThenZeroElse(hn::Eq(x, y), hn::Abs(hn::Sub(x, y))));
   }
 };
 

@@ -22,6 +22,8 @@ class Backward {
   using Full = hn::ScalableTag<T>;
   static constexpr ReducerTraits kTraits = R<Full>::kTraits;
 
+  static constexpr size_t kAhead = 8;
+
  public:
   static void spread(Arrays arrays, size_t segment, Range entries, T* out, bool stream) {
     if (arrays.values.width == 1) return spread_runs(arrays, segment, entries, out);
@@ -100,6 +102,9 @@ class Backward {
     for (size_t entry = entries.begin; entry < entries.end; ++entry) {
       const Sources sources = sources_of(arrays, segment, entry, entry);
       T* row = out + entry * width;
+      if (kTraits.reads_values && entry + kAhead < arrays.values.rows) {
+        prefetch_row(sources.value + kAhead * width, width);
+      }
       if (stream) {
         for (size_t column = 0; column < width; column += kLanes<T>)
           hn::Stream(gradient_at(Full(), sources, column), Full(), row + column);
@@ -113,7 +118,6 @@ class Backward {
 
   template <class Id>
   static void spread_rows(Arrays arrays, const Id* ids, Range entries, T* out, bool stream) {
-    constexpr size_t kAhead = 8;
     const size_t width = arrays.values.width;
     for (size_t entry = entries.begin; entry < entries.end; ++entry) {
       const auto ahead = static_cast<size_t>(ids[std::min(entry + kAhead, entries.end - 1)]);

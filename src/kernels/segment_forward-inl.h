@@ -8,6 +8,7 @@
 
 #include <algorithm>
 #include <array>
+#include <numeric>
 
 #include "kernels/reducers-inl.h"
 
@@ -21,6 +22,12 @@ class Forward {
   using One = hn::CappedTag<T, 1>;
   static constexpr ReducerTraits kTraits = R<One>::kTraits;
   static constexpr size_t kFields = kTraits.saved_fields > 0 ? 2 : 1;
+
+  static constexpr auto kLaneNumbers = [] {
+    std::array<T, 4 * kLanes<T>> numbers{};
+    std::iota(numbers.begin(), numbers.end(), T{0});
+    return numbers;
+  }();
 
  public:
   static constexpr size_t kScatterWidth = kFields + (kTraits.counts ? 1 : 0);
@@ -123,13 +130,15 @@ class Forward {
   template <size_t kVectors, class D>
   static HWY_INLINE void tile(D d, Arrays arrays, Range slots, size_t readable, size_t column,
                               size_t segment, T* piece) {
-    constexpr size_t kAhead = 12;
+    constexpr size_t kAhead = 16;
     const size_t width = arrays.values.width;
     std::array<State<D>, kVectors> states;
     for (State<D>& state : states) state = R<D>::identity();
     for (size_t slot = slots.begin; slot < slots.end; ++slot) {
-      if (column == 0 && slot + kAhead < readable)
-        prefetch_row(arrays.values.data + arrays.row(slot + kAhead) * width, width);
+      if (slot + kAhead < readable) {
+        prefetch_row(arrays.values.data + arrays.row(slot + kAhead) * width + column,
+                     kVectors * hn::Lanes(d));
+      }
       const T* row = arrays.values.data + arrays.row(slot) * width + column;
       const size_t position = arrays.position(slot);
       const auto weight = hn::Set(d, kTraits.weighted ? arrays.weights[position] : 1);
@@ -155,7 +164,7 @@ class Forward {
   // Slots below `readable` may be looked at, to prefetch their rows.
   static HWY_NOINLINE void accumulate(const SegmentArrays<T> arrays, Range slots, size_t readable,
                                       size_t segment, T* piece) {
-    constexpr size_t kVectors = kLanes<T> == 1 || kTraits.reads_values ? 2 : 8 / kFields;
+    constexpr size_t kVectors = kLanes<T> == 1 ? 2 : 8 / kFields;
     size_t column = 0;
     for (; column + kVectors * kLanes<T> <= arrays.values.width; column += kVectors * kLanes<T>) {
       tile<kVectors>(Full(), arrays, slots, readable, column, segment, piece);
@@ -165,23 +174,43 @@ class Forward {
     });
   }
 
+  // Adds the entries from `at` whose lanes are `inside`. The others are read, but left out.
+  static HWY_INLINE State<Full> add_lanes(State<Full> state, const T* values, const T* weights,
+                                          size_t at, hn::Mask<Full> inside) {
+    const Full d;
+    const auto value = kTraits.weighted ? hn::Mul(hn::LoadU(d, values), hn::LoadU(d, weights))
+                                        : hn::LoadU(d, values);
+    const State<Full> next = R<Full>::add(state, value, position_run(d, at));
+    return {hn::IfThenElse(inside, next.a, state.a),
+            kFields > 1 ? hn::IfThenElse(inside, next.b, state.b) : state.b};
+  }
+
   // Width 1, consecutive entries: lane i takes every entry i, i + lanes, ... of the run.
   static HWY_INLINE State<Full> run_state(Arrays arrays, Range run) {
     const Full d;
-    const auto load = [&](const T* list, size_t at) HWY_ATTR {
-      if (HWY_LIKELY(at + kLanes<T> <= arrays.values.rows)) return hn::LoadU(d, list + at);
-      std::array<T, kLanes<T>> last{};
-      std::copy(list + at, list + arrays.values.rows, last.begin());
-      return hn::LoadU(d, last.data());
+    // Several vectors a turn cost less than the mispredicted end of a loop over one.
+    constexpr size_t kTurn = 4 * kLanes<T>;
+    const auto weights_at = [&](size_t at) {
+      return kTraits.weighted ? arrays.weights + at : nullptr;
     };
     State<Full> state = R<Full>::identity();
-    for (size_t at = run.begin; at < run.end; at += kLanes<T>) {
-      auto value = load(arrays.values.data, at);
-      if (kTraits.weighted) value = hn::Mul(value, load(arrays.weights, at));
-      const State<Full> next = R<Full>::add(state, value, position_run(d, at));
-      const auto inside = hn::FirstN(d, std::min(run.end - at, kLanes<T>));
-      state = {hn::IfThenElse(inside, next.a, state.a),
-               kFields > 1 ? hn::IfThenElse(inside, next.b, state.b) : state.b};
+    size_t at = run.begin;
+    for (; at < run.end && at + kTurn <= arrays.values.rows; at += kTurn) {
+      const auto left = hn::Set(d, static_cast<T>(static_cast<int64_t>(run.end - at)));
+#pragma GCC unroll 4
+      for (size_t lane = 0; lane < kTurn; lane += kLanes<T>) {
+        state = add_lanes(state, arrays.values.data + at + lane, weights_at(at + lane), at + lane,
+                          hn::Lt(hn::LoadU(d, &kLaneNumbers[lane]), left));
+        if (lane == 0 && run.size() <= kLanes<T>) return state;
+      }
+    }
+    for (; at < run.end; at += kLanes<T>) {  // near the end of the array, from a copy
+      const size_t count = std::min(run.end - at, kLanes<T>);
+      std::array<T, kLanes<T>> values{};
+      std::array<T, kLanes<T>> weights{};
+      std::copy_n(arrays.values.data + at, count, values.begin());
+      if (kTraits.weighted) std::copy_n(weights_at(at), count, weights.begin());
+      state = add_lanes(state, values.data(), weights.data(), at, hn::FirstN(d, count));
     }
     return state;
   }

@@ -17,7 +17,7 @@ Grouping::Grouping(const Context& context, const Segments& segments, size_t valu
   if (indices) check_indices(context, "indices", *indices, value_rows);
   switch (segments.kind) {
     case Segments::Kind::kOffsets:
-      read_offsets(segments.list);
+      read_offsets(context, segments.list);
       break;
     case Segments::Kind::kLengths:
       read_lengths(segments.list);
@@ -45,19 +45,23 @@ Grouping::Grouping(const Context& context, const Segments& segments, size_t valu
   if (padding_idx) drop_padding(*padding_idx);
 }
 
-void Grouping::read_offsets(Indices list) {
+void Grouping::read_offsets(const Context& context, Indices list) {
   if (list.size() == 0) fail("offsets is empty, but needs one entry more than there are segments");
   segments_ = list.size() - 1;
   offsets_.reset(list.size());
-  list.visit([&, entries = entries_, out = offsets_.data()](const auto* offsets) {
+  list.visit([&](const auto* offsets) {
     if (offsets[0] != 0) fail("offsets[0] is {}, but must be 0", offsets[0]);
-    uint64_t previous = 0;
-    for (size_t i = 0; i < list.size(); ++i) {
-      const auto offset = static_cast<uint64_t>(int64_t{offsets[i]});
-      if (offset < previous || offset > entries)
-        fail("offsets[{}] is {}, outside the range [{}, {}]", i, offsets[i], previous, entries);
-      out[i] = previous = offset;
-    }
+    for_each_slice(context, list.size(), task_length(1), [&](const Range range, size_t) {
+      uint64_t* __restrict out = offsets_.data();
+      std::copy(offsets + range.begin, offsets + range.end, out + range.begin);
+      if (kernels::summarise_indices(list, range).ascending && out[range.end - 1] <= entries_)
+        return;
+      for (size_t i = std::max<size_t>(range.begin, 1); i < range.end; ++i) {
+        if (offsets[i] >= offsets[i - 1] && out[i] <= entries_) continue;
+        fail("offsets[{}] is {}, outside the range [{}, {}]", i, offsets[i], offsets[i - 1],
+             entries_);
+      }
+    });
   });
   if (slots() != entries_)
     fail("offsets[{}] is {}, but the last must be the number of entries, {}", segments_, slots(),

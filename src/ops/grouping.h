@@ -30,7 +30,7 @@ class Grouping {
   size_t segment_of(size_t slot) const;
 
  private:
-  void read_offsets(Indices list);
+  void read_offsets(const Context& context, Indices list);
   void read_lengths(Indices list);
   void read_ids(const Context& context, Indices list, std::optional<size_t> count);
   void read_indices(const Context& context, Indices indices);

@@ -140,6 +140,10 @@ void SegmentOp<T>::forward(std::span<T> out, std::span<T> saved, std::span<int64
 template <class T>
 void SegmentOp<T>::begin_backward(std::span<const T> gradient, std::span<const T> saved) {
   check_size("the gradient", gradient.size(), segments(), width());
+  // Unsorted ids are read where they lie, and their owner has had them back since the last pass.
+  if (grouping_.unsorted_ids() && arrays_.out != nullptr) {
+    check_indices(context_, "ids", *grouping_.unsorted_ids(), segments());
+  }
   if (saved.empty() && segments() * saved_width() > 0) {
     own_saved_.reset(segments() * saved_width());
     if (kernels_.traits.saved_fields > 0) {
@@ -250,7 +254,15 @@ void SegmentOp<T>::sum_by_row(const RowGroups& groups, const Consume& consume) c
     if (task < plan.pieces.size()) return sum(plan.pieces[task], partials.data() + task * width());
     const Range run = plan.runs[task - plan.pieces.size()];
     scratch[worker].reset(task_length(width()) * width());
+    size_t fetched = groups.offsets[run.begin];
     for (size_t i = run.begin; i < run.end; ++i) {
+      // Most rows have one or two slots, too few for the kernel to look ahead in.
+      for (const size_t end = std::min<size_t>(groups.offsets[i] + 12, groups.offsets[run.end]);
+           fetched < end; ++fetched) {
+        const T* row = arrays_.gradient + groups.segment_of_slot[groups.slots[fetched]] * width();
+        for (size_t at = 0; at < std::min<size_t>(width(), 128); at += 64 / sizeof(T))
+          __builtin_prefetch(row + at);
+      }
       sum({groups.offsets[i], groups.offsets[i + 1]},
           scratch[worker].data() + (i - run.begin) * width());
     }

@@ -113,7 +113,9 @@ class Trial {
   // Equal terms round the same way each time, so the error grows with the length of a piece.
   void expect_near(const char* name, const std::vector<T>& found,
                    const std::vector<double>& expected) const {
-    const double error = std::numeric_limits<T>::epsilon() * static_cast<double>(16 + std::min(shape_.entries, task_length(shape_.width)));
+    const double error =
+        std::numeric_limits<T>::epsilon() *
+        static_cast<double>(16 + std::min(shape_.entries, task_length(shape_.width)));
     for (size_t i = 0; i < found.size(); ++i) {
       if (found[i] == expected[i]) continue;
       ASSERT_LE(std::fabs(found[i] - expected[i]) / std::max(1.0, std::fabs(expected[i])), error)

@@ -80,9 +80,8 @@ def test_gradcheck_of_weights_and_no_second_derivative():
             lambda x, w, layout=layout: ours.segment_reduce(x, "sum", weights=w, **layout),
             (x, weights),
         )
-    (first,) = torch.autograd.grad(ours.segment_reduce(x, "logsumexp").sum(), x, create_graph=True)
     with pytest.raises(NotImplementedError, match="second derivative"):
-        first.sum().backward()
+        torch.autograd.grad(ours.segment_reduce(x, "logsumexp").sum(), x, create_graph=True)
 
 
 @pytest.mark.parametrize("reduce", [*REDUCERS, "weighted_sum"])
@@ -98,9 +97,19 @@ def test_opcheck(reduce):
     bag = tuple(item.detach() if torch.is_tensor(item) else item for item in bag)
     out, saved = operators.segment_reduce(*bag)
     torch.library.opcheck(operators.segment_reduce_backward, (out, saved, *bag))
-    torch.library.opcheck(operators.segment_rows_backward, (out, saved, *bag))
-    step = ("adagrad", 0.1, [torch.zeros(6, 3)], 1, [0.9, 0.99], None)
-    torch.library.opcheck(operators.segment_reduce_update, (out, saved, *step, *bag))
+    if weights is not None:
+        torch.library.opcheck(operators.segment_weights_backward, (out, *bag))
+    exact = x.detach().double().requires_grad_()
+    rest = [item.double() if item is weights and item is not None else item for item in dense[1:]]
+    assert torch.autograd.gradcheck(lambda x: operators.segment_reduce(x, *rest)[0], exact)
+
+
+def test_ids_that_change_before_the_backward_pass_are_caught():
+    x, ids = torch.ones(3, requires_grad=True), torch.tensor([1, 0, 1])
+    total = ours.segment_reduce(x, "sum", ids=ids).sum()
+    ids.numpy()[0] = 10**9  # which autograd cannot see
+    with pytest.raises(ValueError, match=r"ids\[0\] is 1000000000"):
+        total.backward()
 
 
 def test_it_compiles_as_one_graph():
