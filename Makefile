@@ -47,8 +47,11 @@ lint: build .venv/torch
 	$(VENV)/ruff check
 	$(VENV)/ruff format --check
 	$(VENV)/mypy
+	@# nanobind adds a flag that only GCC knows.
+	@mkdir -p build/tidy
+	sed 's/-mtls-dialect=gnu2//' build/release/compile_commands.json > build/tidy/compile_commands.json
 	@printf '%s\n' $(filter %.cpp,$(CXX_FILES)) | xargs -P $(JOBS) -n 1 \
-	  clang-tidy --quiet -p build/release --extra-arg=-DHWY_COMPILE_ONLY_STATIC
+	  clang-tidy --quiet -p build/tidy --extra-arg=-I$(CURDIR)/include --extra-arg=-DHWY_COMPILE_ONLY_STATIC
 
 sanitize: build
 	cmake --preset sanitizers --log-level=WARNING

@@ -66,7 +66,7 @@ def _fake_forward(
 
 @_operator("", "(Tensor, Tensor)", _fake_forward)
 def segment_reduce(*arguments: Any) -> tuple[Tensor, Tensor]:
-    """Return the result, and what the backward pass needs: as integers, since it holds positions."""
+    """Return the result, and what the backward pass needs, as integers: it holds positions."""
     reduction = reduction_of(arguments)
     saved = reduction.new_saved()
     result = reduction.forward(None, saved)

@@ -56,7 +56,7 @@ def _run(arguments: tuple[Any, ...], of_values: _torch_eager.OfValues | None) ->
         raise TypeError(f"values must be float32 or float64; got {values.dtype}")
     traced = (
         torch.compiler.is_compiling()
-        or torch.jit.is_tracing()
+        or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
         or type(values) not in (Tensor, torch.nn.Parameter)
     )
     result: Tensor
@@ -76,7 +76,7 @@ def _table_like(weight: Tensor) -> Tensor:
 
 
 class EmbeddingBag(torch.nn.EmbeddingBag):
-    """A drop-in `torch.nn.EmbeddingBag`, whose `mode` may also be "min", "logsumexp" or "logmeanexp".
+    """A drop-in `torch.nn.EmbeddingBag`, whose `mode` may be any reducer.
 
     Given `optimizer` ("sgd", "adagrad" or "adam"), each backward pass updates the rows that were
     used, and leaves `weight.grad` unset. `lr` may be changed between steps, and the optimiser's

@@ -9,7 +9,7 @@
 namespace gradfold {
 
 // Errors say what is wrong, and leave it to the caller to name the file.
-ModelParts import_lightgbm(std::string_view text);
+ModelParts import_lightgbm(std::string_view bytes);
 ModelParts import_xgboost(std::string_view text);
 
 std::string export_lightgbm(const ModelParts& model);

@@ -14,7 +14,7 @@ struct Fit {
   std::vector<Score> scores;  // on the validation or held-out rows, at `rounds`
 };
 
-Fit fit(const Context& context, const Table& table, const Options& options,
+Fit fit(const Context& context, const Table& table, const Options& given,
         const std::vector<Table>& valid);
 
 }  // namespace gradfold

@@ -150,7 +150,8 @@ Binning choose_bins(const Context& context, const Table& table,
     const FieldReader reader(table, columns[feature].index, field);
     std::vector<double> edges =
         quantile_edges(distinct_values(reader, sample, scratch[worker]), max_bin);
-    binning.bins[feature] = {.count = edges.size() + 2, .edges = std::move(edges)};
+    const size_t count = edges.size() + 2;
+    binning.bins[feature] = {.count = count, .edges = std::move(edges)};
   });
   return binning;
 }

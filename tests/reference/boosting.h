@@ -18,6 +18,6 @@ std::vector<double> reference_predict(const Forest& forest, const Schema& schema
                                       const Table& table);
 
 // The loss on fresh rows of the real trainer, and of the reference.
-std::pair<double, double> held_out_losses(const Recipe& recipe, const Options& options);
+std::pair<double, double> held_out_losses(const Recipe& recipe, const Options& given);
 
 }  // namespace gradfold::testing
