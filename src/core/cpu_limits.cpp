@@ -1,7 +1,6 @@
 #include "core/cpu_limits.h"
 
 #include <sched.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cstdint>
@@ -59,12 +58,28 @@ std::optional<int> quota_cores(const std::string& root) {
 
 int usable_cores() { return std::clamp(affinity_cores(), 1, quota_cores().value_or(kMaxThreads)); }
 
-size_t l1_data_bytes() {
-#ifdef _SC_LEVEL1_DCACHE_SIZE
-  const auto bytes = sysconf(_SC_LEVEL1_DCACHE_SIZE);
-  if (bytes > 0) return static_cast<size_t>(bytes);
-#endif
-  return size_t{32} * 1024;
+CacheSizes read_cache_sizes(const std::string& root) {
+  CacheSizes sizes;
+  for (int index = 0; index < 4; ++index) {
+    const std::string folder =
+        root + "/sys/devices/system/cpu/cpu0/cache/index" + std::to_string(index);
+    int level = 0;
+    std::string type;
+    size_t kibibytes = 0;
+    std::ifstream(folder + "/level") >> level;
+    std::ifstream(folder + "/type") >> type;
+    std::ifstream(folder + "/size") >> kibibytes;
+    if (kibibytes == 0 || type == "Instruction") continue;
+    // A larger level 2 is shared by several cores.
+    if (level == 1) sizes.l1 = std::clamp<size_t>(kibibytes, 16, 128) << 10;
+    if (level == 2) sizes.l2 = std::clamp<size_t>(kibibytes, 256, 2048) << 10;
+  }
+  return sizes;
+}
+
+const CacheSizes& cache_sizes() {
+  static const CacheSizes kSizes = read_cache_sizes();
+  return kSizes;
 }
 
 }  // namespace gradfold

@@ -15,7 +15,14 @@ int usable_cores();
 // rounded up to whole cores. `root` is prefixed to /proc and /sys.
 std::optional<int> quota_cores(const std::string& root = "");
 
-// The size of one core's level 1 data cache.
-size_t l1_data_bytes();
+// One core's data caches, in bytes. Tiles are sized by them, but only where that changes no result.
+struct CacheSizes {
+  size_t l1 = size_t{32} << 10;
+  size_t l2 = size_t{512} << 10;
+};
+const CacheSizes& cache_sizes();
+
+// As Linux lists them under `root`. What it does not list keeps its default.
+CacheSizes read_cache_sizes(const std::string& root = "");
 
 }  // namespace gradfold

@@ -78,9 +78,12 @@ FieldReader::FieldReader(const Table& table, size_t column, const Field& field)
 }
 
 double FieldReader::code_of_number(double number) const {
-  const auto found =
-      std::lower_bound(codes_by_number_.begin(), codes_by_number_.end(), std::pair(number, 0.0));
-  return found != codes_by_number_.end() && found->first == number ? found->second : unseen_;
+  if (codes_by_number_.empty()) return unseen_;
+  // A binary search whose steps are selects, since no branch on a row's category can be predicted.
+  const std::pair<double, double>* found = codes_by_number_.data();
+  for (size_t count = codes_by_number_.size(); count > 1; count -= count / 2)
+    found += count / 2 * static_cast<size_t>(found[count / 2 - 1].first < number);
+  return found->first == number ? found->second : unseen_;
 }
 
 void FieldReader::read(const RowSet& rows, size_t first, std::span<double> out) const {

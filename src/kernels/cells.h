@@ -76,13 +76,4 @@ constexpr size_t padded_bins(size_t bins) {
   return (bins + kBinPadding - 1) / kBinPadding * kBinPadding;
 }
 
-// Moves `bins` narrow cells into `sums`, adding or overwriting, and zeroes them.
-void widen(CellFormat format, int64_t* narrow, size_t bins, BinSums sums, bool add);
-
-void add_sums(BinSums into, BinSums other, size_t bins);
-
-// Replaces each bin by the sum of the bins up to and including it, and subtracts the result from
-// `less` if that is given.
-void cumulate(BinSums sums, size_t bins, BinSums less = {});
-
 }  // namespace gradfold::kernels

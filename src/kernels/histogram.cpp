@@ -53,27 +53,9 @@ template <class Cell, size_t kFeatures>
   }
 }
 
-template <class Cell, size_t kFeatures>
-void row_pass(const uint8_t* bins, size_t stride, RowBlock rows, const int64_t* cells,
-              int64_t* __restrict narrow) {
-  if (rows.list == nullptr) {
-    for (size_t row = rows.first; row < rows.first + rows.count; ++row) {
-      add_row<Cell, kFeatures>(bins + row * stride, load_cell<Cell>(cells, row), narrow);
-    }
-    return;
-  }
-  for (size_t i = 0; i < rows.count; ++i) {
-    const size_t ahead = rows.list[i + kLookahead];
-    __builtin_prefetch(bins + ahead * stride);
-    __builtin_prefetch(cells + ahead * Cell::kWords);
-    const size_t row = rows.list[i];
-    add_row<Cell, kFeatures>(bins + row * stride, load_cell<Cell>(cells, row), narrow);
-  }
-}
-
 // A stamp's two halves sit at these bits of the cell. The count, always 1, is left out.
 struct StampPlaces {
-  explicit StampPlaces(CellFormat format)
+  constexpr explicit StampPlaces(CellFormat format)
       : low(format == CellFormat::kPacked ? kPackedCountBits : kCountBits),
         high(low + (format == CellFormat::kPacked ? kPackedFieldBits : 16)) {}
 
@@ -81,23 +63,49 @@ struct StampPlaces {
   int high;
 };
 
-template <size_t kFeatures>
-void stamped_pass(Panel panel, RowBlock rows, StampPlaces places, int64_t* __restrict narrow) {
-  const int64_t low_unit = int64_t{1} << places.low;
-  const int64_t high_unit = int64_t{1} << places.high;
+template <CellFormat kFormat>
+void stamp_as(Panel panel, RowBlock rows, const int64_t* cells) {
+  constexpr StampPlaces kPlaces(kFormat);
   for (size_t i = 0; i < rows.count; ++i) {
-    __builtin_prefetch(panel.bins + rows.list[i + kLookahead] * panel.stride);
-    const uint8_t* bins = panel.bins + rows.list[i] * panel.stride;
-    int32_t stamp = 0;
-    std::memcpy(&stamp, bins + kFeatures, sizeof stamp);
-    add_row<WordCell, kFeatures>(bins, (stamp >> 16) * high_unit + (stamp & 0xffff) * low_unit + 1,
-                                 narrow);
+    const size_t row = rows.list != nullptr ? rows.list[i] : rows.first + i;
+    const auto stamp = static_cast<int32_t>((cells[row] >> kPlaces.high << 16) |
+                                            (cells[row] >> kPlaces.low & 0xffff));
+    std::memcpy(panel.bins + row * panel.stride + panel.stamp, &stamp, sizeof stamp);
   }
 }
 
-template <size_t... kIndex>
-constexpr auto stamped_passes(std::index_sequence<kIndex...> /*unused*/) {
-  return std::array{&stamped_pass<kIndex + 1>...};
+template <class Cell, size_t kFeatures>
+void row_pass(Panel panel, RowBlock rows, const int64_t* cells, StampPlaces places,
+              int64_t* __restrict narrow) {
+  if (rows.list == nullptr) {
+    for (size_t row = rows.first; row < rows.first + rows.count; ++row)
+      add_row<Cell, kFeatures>(panel.bins + row * panel.stride, load_cell<Cell>(cells, row),
+                               narrow);
+    return;
+  }
+  if (cells != nullptr) {
+    for (size_t i = 0; i < rows.count; ++i) {
+      const size_t ahead = rows.list[i + kLookahead];
+      __builtin_prefetch(panel.bins + ahead * panel.stride);
+      __builtin_prefetch(cells + ahead * Cell::kWords);
+      const size_t row = rows.list[i];
+      add_row<Cell, kFeatures>(panel.bins + row * panel.stride, load_cell<Cell>(cells, row),
+                               narrow);
+    }
+    return;
+  }
+  if constexpr (Cell::kWords == 1) {
+    const int64_t low_unit = int64_t{1} << places.low;
+    const int64_t high_unit = int64_t{1} << places.high;
+    for (size_t i = 0; i < rows.count; ++i) {
+      __builtin_prefetch(panel.bins + rows.list[i + kLookahead] * panel.stride);
+      const uint8_t* bins = panel.bins + rows.list[i] * panel.stride;
+      int32_t stamp = 0;
+      std::memcpy(&stamp, bins + panel.stamp, sizeof stamp);
+      add_row<Cell, kFeatures>(bins, (stamp >> 16) * high_unit + (stamp & 0xffff) * low_unit + 1,
+                               narrow);
+    }
+  }
 }
 
 template <class Cell, size_t... kIndex>
@@ -106,8 +114,8 @@ constexpr auto row_passes(std::index_sequence<kIndex...> /*unused*/) {
 }
 
 template <class Cell>
-void accumulate_rows_as(Panel panel, RowBlock rows, const int64_t* cells, size_t l1_bytes,
-                        int64_t* narrow) {
+void accumulate_rows_as(CellFormat format, Panel panel, RowBlock rows, const int64_t* cells,
+                        size_t l1_bytes, int64_t* narrow, bool stamps) {
   static constexpr auto kPasses = row_passes<Cell>(std::make_index_sequence<kMaxPanelFeatures>());
   constexpr size_t kFeatureWords = kPanelFeatureStride * Cell::kWords;
   // Scattered rows wait on memory, and one long pass hides that wait best.
@@ -115,8 +123,21 @@ void accumulate_rows_as(Panel panel, RowBlock rows, const int64_t* cells, size_t
   const size_t passes = rows.list == nullptr ? ceil_div(panel.features, fit) : 1;
   for (size_t pass = 0; pass < passes; ++pass) {
     const Range features = part_of(panel.features, passes, pass);
-    kPasses[features.size() - 1](panel.bins + features.begin, panel.stride, rows, cells,
-                                 narrow + features.begin * kFeatureWords);
+    const auto add = [&](RowBlock block) {
+      kPasses[features.size() - 1](panel.part(features.begin, features.size()), block, cells,
+                                   StampPlaces(format), narrow + features.begin * kFeatureWords);
+    };
+    if (!stamps || pass + 1 < passes) {
+      add(rows);
+      continue;
+    }
+    constexpr size_t kRun = 96;  // rows that are still in L1 when they are stamped
+    for (size_t first = 0; first < rows.count; first += kRun) {
+      const RowBlock run = rows.part(first, std::min(kRun, rows.count - first));
+      add(run);
+      format == CellFormat::kPacked ? stamp_as<CellFormat::kPacked>(panel, run, cells)
+                                    : stamp_as<CellFormat::kCounted>(panel, run, cells);
+    }
   }
 }
 
@@ -151,25 +172,10 @@ void accumulate_columns_as(std::span<const ColumnTarget<Bin>> columns, RowBlock 
 }  // namespace
 
 void accumulate_rows(CellFormat format, Panel panel, RowBlock rows, const int64_t* cells,
-                     size_t l1_bytes, int64_t* narrow) {
+                     size_t l1_bytes, int64_t* narrow, bool stamps) {
   const auto kernel =
       format == CellFormat::kFine ? accumulate_rows_as<FineCell> : accumulate_rows_as<WordCell>;
-  kernel(panel, rows, cells, l1_bytes, narrow);
-}
-
-void stamp_rows(CellFormat format, Panel panel, RowBlock rows, const int64_t* cells) {
-  const StampPlaces places(format);
-  for (size_t i = 0; i < rows.count; ++i) {
-    const size_t row = rows.list != nullptr ? rows.list[i] : rows.first + i;
-    const auto stamp = static_cast<int32_t>((cells[row] >> places.high << 16) |
-                                            (cells[row] >> places.low & 0xffff));
-    std::memcpy(panel.bins + row * panel.stride + panel.features, &stamp, sizeof stamp);
-  }
-}
-
-void accumulate_stamped_rows(CellFormat format, Panel panel, RowBlock rows, int64_t* narrow) {
-  static constexpr auto kPasses = stamped_passes(std::make_index_sequence<kMaxPanelFeatures>());
-  kPasses[panel.features - 1](panel, rows, StampPlaces(format), narrow);
+  kernel(format, panel, rows, cells, l1_bytes, narrow, stamps);
 }
 
 const int64_t* order_cells(CellFormat format, RowBlock rows, const int64_t* cells,

@@ -17,6 +17,10 @@ struct RowBlock {
   const uint32_t* list = nullptr;  // ascending rows, or null for the rows from `first` on
   size_t first = 0;
   size_t count = 0;
+
+  RowBlock part(size_t from, size_t rows) const {
+    return {list != nullptr ? list + from : nullptr, first + from, rows};
+  }
 };
 
 // Cells between the histograms of a panel's features. The 8 beyond 256 keep the low bins of
@@ -25,24 +29,25 @@ inline constexpr size_t kPanelFeatureStride = 264;
 inline constexpr size_t kStampBytes = 4;
 inline constexpr size_t kMaxPanelFeatures = 32 - kStampBytes;
 
-// Byte bins, (rows, stride) row-major. A row has `features` bins, then room for a stamp.
+// Byte bins, (rows, stride) row-major. A row has `features` bins, and room for a stamp at `stamp`.
 struct Panel {
   uint8_t* bins = nullptr;
   size_t stride = 0;
   size_t features = 0;
+  size_t stamp = features;
+
+  Panel part(size_t first, size_t count) const {
+    return {bins + first, stride, count, stamp - first};
+  }
 };
 
-// Row-wise. `cells` has a cell for every row of the table; `narrow` is (features,
-// kPanelFeatureStride). Contiguous rows take several passes, each keeping its cells in `l1_bytes`.
+// Row-wise. `cells` has a cell for every row of the table, or is null if the rows are a list and
+// have been stamped. `narrow` is (features, kPanelFeatureStride). Contiguous rows take several
+// passes, each keeping its cells in `l1_bytes`.
+// `stamps` copies each row's cell into its stamp, so that a scattered row later costs one cache
+// miss and not two. The cells must then be packed, or counted with a gradient that fits 32 bits.
 void accumulate_rows(CellFormat format, Panel panel, RowBlock rows, const int64_t* cells,
-                     size_t l1_bytes, int64_t* narrow);
-
-// Copies each row's cell into its stamp, so that a scattered row later costs one cache miss and
-// not two. The cells must be packed, or counted with a gradient that fits 32 bits.
-void stamp_rows(CellFormat format, Panel panel, RowBlock rows, const int64_t* cells);
-
-// As accumulate_rows, for a list of rows that have been stamped.
-void accumulate_stamped_rows(CellFormat format, Panel panel, RowBlock rows, int64_t* narrow);
+                     size_t l1_bytes, int64_t* narrow, bool stamps = false);
 
 // Returns the block's cells in its own order: gathered into `scratch`, unless they already are.
 const int64_t* order_cells(CellFormat format, RowBlock rows, const int64_t* cells,

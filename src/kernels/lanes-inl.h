@@ -51,6 +51,19 @@ HWY_INLINE V in_register(V vector) {
   return vector;
 }
 
+// For magnitudes below 2^51. Before AVX-512, x86 has no such conversion, so this undoes
+// round_to_int.
+template <class D>
+HWY_INLINE hn::Vec<D> whole_to_double(D d, hn::Vec<hn::RebindToSigned<D>> whole) {
+  if constexpr (HWY_ARCH_X86 && HWY_TARGET > HWY_AVX3) {
+    const auto shift = hn::Set(d, kRoundingShift);
+    return hn::Sub(hn::BitCast(d, hn::Add(whole, hn::BitCast(hn::RebindToSigned<D>(), shift))),
+                   shift);
+  } else {
+    return hn::ConvertTo(d, whole);
+  }
+}
+
 // NaN stays.
 template <class D>
 HWY_INLINE hn::Vec<D> relu(D d, hn::Vec<D> x) {

@@ -1,53 +1,96 @@
 #include "kernels/ranks.h"
 
-#include <array>
-#include <bit>
+#include <algorithm>
 #include <cmath>
 #include <limits>
 
-namespace gradfold::kernels {
+#include "core/parallel.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/ranks.cpp"
+#include <hwy/foreach_target.h>
+
+#include "kernels/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace gradfold::kernels::HWY_NAMESPACE {
 namespace {
 
-// kLanes searches advance together, to hide each one's chain of dependent loads.
-template <size_t kLanes, class Rank>
-void rank_batch(const double* tree, size_t size, const double* values, Rank* ranks) {
-  std::array<size_t, kLanes> node;
-  node.fill(1);
-  for (size_t level = size; level > 1; level /= 2) {
-#pragma GCC unroll 8
-    for (size_t i = 0; i < kLanes; ++i) node[i] = 2 * node[i] + (tree[node[i]] < values[i] ? 1 : 0);
-  }
-  // NaN is below nothing, so it ends in the first leaf.
-#pragma GCC unroll 8
-  for (size_t i = 0; i < kLanes; ++i) {
-    ranks[i] = static_cast<Rank>(node[i] - size + (std::isnan(values[i]) ? 0 : 1));
+constexpr size_t kFan = EdgeSearch::kFan;
+
+// Values do not wait for each other, so the processor overlaps their searches.
+template <size_t kLevels, class Rank>
+void rank_in(const double* nodes, size_t levels, std::span<const double> values,
+             Rank* HWY_RESTRICT ranks) {
+  using Tag = hn::CappedTag<double, kFan>;
+  constexpr size_t kStep = hn::MaxLanes(Tag());
+  const Tag d;
+  for (const double value : values) {
+    const auto wanted = hn::Set(d, value);
+    const double* level = nodes;
+    size_t place = 0;
+    for (size_t depth = 0, width = kFan; depth < (kLevels > 0 ? kLevels : levels);
+         ++depth, level += width, width *= kFan) {
+      place *= kFan;
+      const double* node = level + place;
+      unrolled<kFan / kStep>([&](size_t i) HWY_ATTR {
+        place += hn::CountTrue(d, hn::Lt(hn::Load(d, node + i * kStep), wanted));
+      });
+    }
+    // NaN is above nothing, so it ends in the first place.
+    *ranks++ = static_cast<Rank>(place + (std::isnan(value) ? 0 : 1));
   }
 }
 
 template <class Rank>
-void rank_all(const std::vector<double>& tree, std::span<const double> values, Rank* ranks) {
-  size_t i = 0;
-  for (; i + 8 <= values.size(); i += 8) {
-    rank_batch<8>(tree.data(), tree.size(), &values[i], ranks + i);
-  }
-  for (; i < values.size(); ++i) rank_batch<1>(tree.data(), tree.size(), &values[i], ranks + i);
+void rank_all(const double* nodes, size_t levels, std::span<const double> values, Rank* ranks) {
+  const auto search = levels == 1   ? rank_in<1, Rank>
+                      : levels == 2 ? rank_in<2, Rank>
+                                    : rank_in<0, Rank>;
+  search(nodes, levels, values, ranks);
+}
+
+void rank_bytes(const double* nodes, size_t levels, std::span<const double> values,
+                uint8_t* ranks) {
+  rank_all(nodes, levels, values, ranks);
+}
+
+void rank_shorts(const double* nodes, size_t levels, std::span<const double> values,
+                 uint16_t* ranks) {
+  rank_all(nodes, levels, values, ranks);
 }
 
 }  // namespace
+}  // namespace gradfold::kernels::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
 
-EdgeSearch::EdgeSearch(std::span<const double> edges)
-    : tree_(std::bit_ceil(edges.size() + 1), std::numeric_limits<double>::infinity()) {
-  for (size_t position = 1; position <= edges.size(); ++position) {
-    tree_[(tree_.size() + position) >> (std::countr_zero(position) + 1)] = edges[position - 1];
+#if HWY_ONCE
+namespace gradfold::kernels {
+
+HWY_EXPORT(rank_bytes);
+HWY_EXPORT(rank_shorts);
+
+EdgeSearch::EdgeSearch(std::span<const double> edges) {
+  size_t width = kFan;  // of the last level
+  size_t above = 0;
+  for (; width <= edges.size(); width *= kFan, ++levels_) above += width;
+  nodes_ = Buffer<double>(above + round_up(edges.size() + 1, kFan),
+                          std::numeric_limits<double>::infinity());
+  double* level = nodes_.data();
+  for (size_t step = width / kFan; step > 0; level += width / step, step /= kFan) {
+    for (size_t place = 0; (place + 1) * step <= edges.size(); ++place)
+      level[place] = edges[(place + 1) * step - 1];
+    if (step == 1) break;
   }
 }
 
 void EdgeSearch::rank(std::span<const double> values, uint8_t* ranks) const {
-  rank_all(tree_, values, ranks);
+  HWY_DYNAMIC_DISPATCH(rank_bytes)(nodes_.data(), levels_, values, ranks);
 }
 
 void EdgeSearch::rank(std::span<const double> values, uint16_t* ranks) const {
-  rank_all(tree_, values, ranks);
+  HWY_DYNAMIC_DISPATCH(rank_shorts)(nodes_.data(), levels_, values, ranks);
 }
 
 }  // namespace gradfold::kernels
+#endif

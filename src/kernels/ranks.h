@@ -3,13 +3,16 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
-#include <vector>
+
+#include "core/buffer.h"
 
 namespace gradfold::kernels {
 
 // Ascending edges, arranged for a search without branches.
 class EdgeSearch {
  public:
+  static constexpr size_t kFan = 16;
+
   EdgeSearch() : EdgeSearch(std::span<const double>()) {}
   explicit EdgeSearch(std::span<const double> edges);
 
@@ -18,8 +21,10 @@ class EdgeSearch {
   void rank(std::span<const double> values, uint16_t* ranks) const;
 
  private:
-  // A complete binary search tree in breadth-first order from index 1, padded with infinity.
-  std::vector<double> tree_;
+  // A tree of kFan entries a node, level after level. An entry is the last edge below it, and
+  // infinity pads the ends.
+  Buffer<double> nodes_;
+  size_t levels_ = 1;
 };
 
 }  // namespace gradfold::kernels

@@ -1,27 +1,19 @@
 #include "kernels/split_scan.h"
 
-#include <array>
-#include <bit>
-
-#include "core/portable_math.h"
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/split_scan.cpp"
 #include <hwy/foreach_target.h>
-#include <hwy/highway.h>
+
+#include "kernels/lanes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gradfold::kernels::HWY_NAMESPACE {
-namespace hn = hwy::HWY_NAMESPACE;
 
 using Tag = hn::CappedTag<double, kBinPadding>;
 
-// *sums − excluded, as doubles. AVX2 has no such conversion, so this undoes round_to_int.
 HWY_INLINE hn::Vec<Tag> load_less(const int64_t* sums, int64_t excluded) {
   const hn::RebindToSigned<Tag> di;
-  const auto bias = hn::Set(di, std::bit_cast<int64_t>(kRoundingShift) - excluded);
-  return hn::Sub(hn::BitCast(Tag(), hn::Add(hn::LoadU(di, sums), bias)),
-                 hn::Set(Tag(), kRoundingShift));
+  return whole_to_double(Tag(), hn::Sub(hn::LoadU(di, sums), hn::Set(di, excluded)));
 }
 
 template <bool kL1>

@@ -4,6 +4,7 @@
 #include "core/cpu_limits.h"
 #include "core/fail.h"
 #include "device/plugins.h"
+#include "kernels/bin_sums.h"
 #include "kernels/histogram.h"
 #include "ops/segment_op.h"
 #include "trees/row_cells.h"
@@ -76,7 +77,7 @@ std::vector<HistogramBin> gradient_histogram(const Context& context, Matrix<cons
   };
   std::vector<Buffer<int64_t>> wide(context.threads());
   std::vector<Buffer<int64_t>> narrow(context.threads());
-  const size_t l1_bytes = l1_data_bytes();
+  const size_t l1_bytes = cache_sizes().l1;
   for_each_slice(
       context, rows ? rows->size() : bins.rows, kBlockRows, [&](Range range, size_t worker) {
         if (narrow[worker].empty()) {

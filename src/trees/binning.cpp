@@ -144,6 +144,16 @@ double edge_between(double low, double high) {
   return middle >= low && middle < high ? middle : low;
 }
 
+// Adds light values to `held` for as long as the bin is short of its share. Returns the next one.
+size_t fill_bin(std::span<const Keyed> distinct, Range places, double share, double& held) {
+  double sum = held;
+  size_t i = places.begin;
+  for (; i < places.end && sum + distinct[i].value + distinct[i + 1].value / 2 < share; ++i)
+    sum += distinct[i].value;
+  held = sum;
+  return i;
+}
+
 using Counted = std::vector<std::pair<std::string, size_t>>;
 
 std::vector<std::string> commonest(Counted counted, size_t fewest_rows, size_t most) {
@@ -165,10 +175,14 @@ std::vector<std::string> commonest(Counted counted, size_t fewest_rows, size_t m
 
 std::vector<double> quantile_edges(std::span<const Keyed> distinct, size_t max_bins) {
   double light_weight = 0;
-  for (const Keyed& item : distinct) light_weight += item.value;
+  double heaviest = 0;
+  for (const Keyed& item : distinct) {
+    light_weight += item.value;
+    heaviest = std::max(heaviest, item.value);
+  }
   const double heavy = light_weight / static_cast<double>(max_bins);
   auto light_bins = static_cast<double>(max_bins);
-  for (const Keyed& item : distinct) {
+  for (const Keyed& item : distinct.first(heaviest < heavy ? 0 : distinct.size())) {
     if (item.value < heavy) continue;
     light_weight -= item.value;
     --light_bins;
@@ -179,6 +193,9 @@ std::vector<double> quantile_edges(std::span<const Keyed> distinct, size_t max_b
   double share = light_weight / std::max(light_bins, 1.0);
   double held = 0;
   for (size_t i = 0; i + 1 < distinct.size() && edges.size() + 1 < max_bins; ++i) {
+    if (heaviest < heavy)
+      i = fill_bin(distinct, {i, distinct.size() - std::min(distinct.size(), max_bins)}, share,
+                   held);
     const bool is_heavy = distinct[i].value >= heavy;
     const double next = distinct[i + 1].value;
     if (!is_heavy) held += distinct[i].value;

@@ -13,7 +13,7 @@ struct CellScale {
   kernels::CellFormat format = kernels::CellFormat::kFine;
   double gradient = 1;
   double hessian = 1;
-  bool fits_stamp = false;  // see kernels::stamp_rows
+  bool fits_stamp = false;  // see kernels::accumulate_rows
 };
 
 // Of the gradients, then of the hessians.

@@ -9,7 +9,6 @@ namespace {
 
 // At or below this rate, scattered reads of a sample cost more than copying it together.
 constexpr double kCompactRate = 0.31;
-constexpr size_t kSharedSlotsPerTask = 16;
 
 std::vector<size_t> dense_among(const BinnedTable& table, const std::vector<size_t>& features) {
   std::vector<size_t> dense;
@@ -20,11 +19,13 @@ std::vector<size_t> dense_among(const BinnedTable& table, const std::vector<size
 
 }  // namespace
 
-CpuEngine::CpuEngine(const EngineInputs& inputs) : in_(inputs), workers_(inputs.context.threads()) {
+CpuEngine::CpuEngine(const EngineInputs& inputs)
+    : in_(inputs),
+      dense_(in_.context, in_.facts, !in_.targets.share.is_whole()),
+      workers_(inputs.context.threads()) {
   const std::vector<size_t> dense = dense_among(in_.table, in_.usable);
   if (dense.size() < in_.usable.size())
     sparse_.emplace(in_.context, in_.table, in_.facts, in_.settings.min_child_samples);
-  if (!in_.targets.share.is_whole()) shared_.emplace(in_.context);
   const bool may_copy = in_.settings.histogram_layout != "columns" && in_.table.rows() > 0;
   compact_ = may_copy && in_.settings.sampled_share() <= kCompactRate && !in_.table.has_sparse();
   if (may_copy && !compact_) bundles_ = find_bundles(in_.context, in_.table, dense);
@@ -51,7 +52,7 @@ CellScale CpuEngine::start_tree(size_t output, const std::vector<size_t>& featur
   cells_.quantise(in_.context, {arrays.gradients + first, arrays.rows},
                   arrays.hessians != nullptr ? arrays.hessians + first : nullptr,
                   Precision::kFastest, in_.targets.share);
-  if (shared_) shared_->start_tree(features, in_.facts, cells_.scale().format);
+  dense_.start_tree(features, cells_.scale().format);
   if (compact_) sample_cells_.copy_rows(in_.context, cells_, sample_rows_);
   if (arranged_ != features) {
     arranged_ = features;
@@ -61,64 +62,12 @@ CellScale CpuEngine::start_tree(size_t output, const std::vector<size_t>& featur
     for (const size_t feature : features) in_tree_[feature] = 1;
   }
   partition_.reset(in_.context, source().rows(), mask());
-  for (size_t node = 0; node < histograms_.size(); ++node) release(node);
-  histograms_.clear();
   return cells_.scale();
 }
 
 void CpuEngine::release(size_t node) {
-  if (node < histograms_.size()) pool_.give_back(histograms_[node]);
+  dense_.release(node);
   if (sparse_) sparse_->release(node);
-}
-
-void CpuEngine::search_dense(std::span<const SearchPair> pairs, const SearchRules& rules) {
-  std::vector<HistogramJob> jobs;
-  for (const SearchPair& pair : pairs) {
-    if (pair.sibling != nullptr)
-      histograms_[pair.sibling->node] = std::exchange(histograms_[pair.parent], {});
-    const size_t node = pair.built->node;
-    histograms_[node] = pool_.take(layout_.bins());
-    jobs.push_back({node, partition_.count(node), histograms_[node].sums()});
-  }
-  const TreeInputs inputs{layout_, compact_ ? sample_cells_ : cells_, partition_};
-  const auto slots_in = [&](Range slots) {
-    return std::span(layout_.slots()).subspan(slots.begin, slots.size());
-  };
-  const auto search = [&](size_t job, const Slot& slot, size_t worker) {
-    const SearchPair& pair = pairs[job];
-    const FeatureFacts facts = in_.facts[slot.feature];
-    const kernels::BinSums built = jobs[job].into.at(slot.offset);
-    const kernels::BinSums sibling = pair.sibling != nullptr
-                                         ? histograms_[pair.sibling->node].sums().at(slot.offset)
-                                         : kernels::BinSums();
-    cumulate(built, slot.bins, sibling);
-    workers_[worker].improve(job, 0, rules, *pair.built, facts, built);
-    if (pair.sibling != nullptr)
-      workers_[worker].improve(job, 1, rules, *pair.sibling, facts, sibling);
-  };
-  if (shared_) shared_->start(pairs);
-  builder_.build(in_.context, inputs, jobs, pool_, [&](size_t job, Range slots, size_t worker) {
-    for (const Slot& slot : slots_in(slots))
-      shared_ ? shared_->put(job, slot.feature, jobs[job].into.at(slot.offset))
-              : search(job, slot, worker);
-  });
-  if (pairs.front().sibling == nullptr) {
-    // This worker's, from its first feature.
-    const size_t bins = layout_.slots().front().bins;
-    kernels::Sums& total = pairs.front().built->sums = sums_at(jobs[0].into, bins - 1);
-    for (size_t bin = 0; shared_ && bin + 1 < bins; ++bin)
-      total = total + sums_at(jobs[0].into, bin);
-  }
-  if (!shared_) return;
-  shared_->add_up();
-  const size_t parts = ceil_div(layout_.slots().size(), kSharedSlotsPerTask);
-  for_each_task(in_.context, jobs.size() * parts, [&](size_t task, size_t worker) {
-    for (const Slot& slot : slots_in(part_of(layout_.slots().size(), parts, task % parts))) {
-      if (!shared_->owns(slot.feature)) continue;
-      shared_->take(task / parts, slot.feature, jobs[task / parts].into.at(slot.offset));
-      search(task / parts, slot, worker);
-    }
-  });
 }
 
 void CpuEngine::expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
@@ -130,17 +79,16 @@ void CpuEngine::expand(std::span<const Routing> routings, std::span<const Search
   if (!sorted.empty()) partition_.split(in_.context, source(), sorted);
   if (pairs.empty()) return;
 
-  for (const SearchPair& pair : pairs)
-    histograms_.resize(std::max(histograms_.size(), pair.built->node + 2));
+  const RowCells& cells = compact_ ? sample_cells_ : cells_;
   for (SplitSearch& worker : workers_) worker.reset(pairs.size());
   if (!layout_.slots().empty()) {
-    search_dense(pairs, rules);
+    dense_.search({layout_, cells, partition_}, pairs, rules, workers_);
   } else if (pairs.front().sibling == nullptr) {
-    pairs.front().built->sums = (compact_ ? sample_cells_ : cells_).total(source().rows(), mask());
+    pairs.front().built->sums = cells.total(source().rows(), mask());
   }
   if (sparse_) sparse_->search({cells_, partition_, mask(), in_tree_, rules}, pairs, workers_);
   for (SplitSearch& worker : workers_) worker.settle(pairs);
-  if (shared_) shared_->agree(pairs);
+  dense_.agree(pairs);
 }
 
 void CpuEngine::add_tree(const BinnedTree& tree, size_t output, bool just_grown) {

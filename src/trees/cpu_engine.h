@@ -4,8 +4,7 @@
 #include <vector>
 
 #include "loss/objective.h"
-#include "trees/histogram_builder.h"
-#include "trees/shared_search.h"
+#include "trees/dense_search.h"
 #include "trees/sparse_search.h"
 #include "trees/tree_settings.h"
 
@@ -38,7 +37,6 @@ class CpuEngine : public TreeEngine {
  private:
   const BinnedTable& source() const { return compact_ ? sample_table_ : in_.table; }
   const uint8_t* mask() const { return compact_ ? nullptr : in_.arrays.in_sample; }
-  void search_dense(std::span<const SearchPair> pairs, const SearchRules& rules);
 
   EngineInputs in_;
 
@@ -54,11 +52,8 @@ class CpuEngine : public TreeEngine {
   HistogramLayout layout_;
   std::optional<std::vector<size_t>> arranged_;  // the features in the layout
   std::vector<uint8_t> in_tree_;                 // by feature
-  HistogramPool pool_;
-  HistogramBuilder builder_;
-  std::vector<Histogram> histograms_;  // cumulative, by node
+  DenseSearch dense_;
   std::optional<SparseSearch> sparse_;
-  std::optional<SharedSearch> shared_;
   std::vector<SplitSearch> workers_;
 };
 

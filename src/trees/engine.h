@@ -48,6 +48,7 @@ struct NodeSearch {
   kernels::Sums sums = {};  // the root's are filled in by the engine
   NodeLimits limits = {};
   std::vector<uint8_t> allowed = {};  // by feature; empty if all are
+  bool is_last = false;               // its children will not be searched
   Split split = {};
 
   bool allows(size_t feature) const { return allowed.empty() || allowed[feature] != 0; }

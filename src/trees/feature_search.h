@@ -214,42 +214,55 @@ class FeatureSearch {
     }
   }
 
-  // `ranked_` is a heap of `size` entries, least first, but for the one at `place`.
+  // `ranked_` is a heap of `size` entries, greatest first, but for the one at `place`.
   constexpr void sift_down(size_t place, size_t size) {
     const RankedCategory moving = ranked_[place];
     for (size_t child = 2 * place + 1; child < size; place = child, child = 2 * place + 1) {
-      if (child + 1 < size && ranked_[child + 1].precedes(ranked_[child])) ++child;
-      if (!ranked_[child].precedes(moving)) break;
+      if (child + 1 < size) child += ranked_[child].precedes(ranked_[child + 1]) ? 1 : 0;
+      if (!moving.precedes(ranked_[child])) break;
       ranked_[place] = ranked_[child];
     }
     ranked_[place] = moving;
   }
 
-  // Tries the lowest-ranked category, the lowest two, and so on. They collect at the heap's end.
+  constexpr void replace_top(size_t other, size_t size) {
+    const RankedCategory top = ranked_[0];
+    ranked_[0] = ranked_[other];
+    ranked_[other] = top;
+    sift_down(0, size);
+  }
+
+  // Moves the `wanted` lowest of `count` to the front, in order. Most others cost one comparison.
+  constexpr void sort_lowest(size_t wanted, size_t count) {
+    for (size_t place = wanted / 2; place-- > 0;) sift_down(place, wanted);
+    for (size_t place = wanted; place < count && wanted > 0; ++place) {
+      if (ranked_[place].precedes(ranked_[0])) replace_top(place, wanted);
+    }
+    for (size_t size = wanted; size-- > 1;) replace_top(size, size);
+  }
+
+  // Tries the lowest-ranked category, the lowest two, and so on.
   constexpr void try_run(size_t count) {
     kernels::SplitRules rules = rules_.leaf;
     rules.l2 += rules_.cat_l2;
     const auto bin_at = [&](size_t place) {
       return static_cast<size_t>(ranked_[place].bin < 0 ? -ranked_[place].bin : ranked_[place].bin);
     };
-    for (size_t place = count / 2; place-- > 0;) sift_down(place, count);
+    const size_t half = (count + 1) / 2;
+    const size_t longest = half < rules_.max_cat_threshold ? half : rules_.max_cat_threshold;
+    sort_lowest(longest, count);
     Sums left;
     int64_t last_tried = 0;
     size_t best_length = 0;
-    for (size_t length = 1; length <= rules_.max_cat_threshold && 2 * length <= count + 1;
-         ++length) {
-      const RankedCategory lowest = ranked_[0];
-      ranked_[0] = ranked_[count - length];
-      sift_down(0, count - length);
-      ranked_[count - length] = lowest;
-      left = left + in_bin(bin_at(count - length));
+    for (size_t length = 1; length <= longest; ++length) {
+      left = left + in_bin(bin_at(length - 1));
       const Sums right = total_ - left;
       if (!rules.allows(right) || right.count < rules_.min_data_per_group) break;
       if (!rules.allows(left) || left.count - last_tried < rules_.min_data_per_group) continue;
       last_tried = left.count;
       if (improves(rules, left)) best_length = length;
     }
-    for (size_t length = 1; length <= best_length; ++length) pick(bin_at(count - length));
+    for (size_t place = 0; place < best_length; ++place) pick(bin_at(place));
   }
 
   // Ranks the categories by their smoothed gradient over hessian, and tries runs from either end.
@@ -257,11 +270,15 @@ class FeatureSearch {
   constexpr void try_category_groups() {
     size_t count = 0;
     for (size_t bin = 0; bin < facts_.bins; ++bin) {
-      const Sums sums = in_bin(bin);
-      if (sums.count < rules_.fewest_ranked_rows) continue;
-      ranked_[count++] = {static_cast<double>(sums.gradient) /
-                              (static_cast<double>(sums.hessian) + rules_.cat_smooth),
-                          static_cast<int32_t>(bin)};
+      // Whether a category is common enough cannot be predicted, so this has no branch.
+      const int64_t before = bin > 0 ? cumulative_.count[bin - 1] : 0;
+      ranked_[count].bin = static_cast<int32_t>(bin);
+      count += cumulative_.count[bin] - before >= rules_.fewest_ranked_rows ? 1 : 0;
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const Sums sums = in_bin(ranked_[i].bin);
+      ranked_[i].ratio = static_cast<double>(sums.gradient) /
+                         (static_cast<double>(sums.hessian) + rules_.cat_smooth);
     }
     try_run(count);
     for (size_t i = 0; i < count; ++i) ranked_[i] = {-ranked_[i].ratio, -ranked_[i].bin};

@@ -11,32 +11,41 @@ namespace {
 
 using namespace kernels;
 
-constexpr size_t kBlockRows = block_limit(CellFormat::kPacked);
+// Packed cells can take another block while their counts are below a quarter of their limit.
+constexpr size_t kBlockRows = (block_limit(CellFormat::kPacked) + 1) / 4 * 3;
 
-// Costs are in histogram updates. Widening, subtracting and scanning one bin costs about this many.
-constexpr size_t kBinCost = 8;
+// Costs are in histogram updates. Cumulating, subtracting and screening a bin costs about this
+// many.
+constexpr size_t kBinCost = 6;
+constexpr size_t kPartCost = 24;  // for each bin: the least that a part of the rows must be worth
+constexpr size_t kTasksPerThread = 2;  // at the fewest, to even out the load
 constexpr size_t kFoldBins = 1024;
+constexpr size_t kFewestTaskLanes = 4;
 
-template <class Bin>
-void accumulate_section(const HistogramLayout& layout, const Section& section, CellFormat format,
-                        RowBlock rows, const int64_t* ordered, int64_t* narrow) {
-  std::array<ColumnTarget<Bin>, kMaxPanelFeatures> columns;
-  for (size_t i = 0; i < section.slots.size(); ++i) {
-    const Slot& slot = layout.slots()[section.slots.begin + i];
-    columns[i] = {layout.table().column<Bin>(slot.feature),
-                  narrow + (slot.offset - section.bins.begin) * cell_words(format)};
-  }
-  accumulate_columns(format, {columns.data(), section.slots.size()}, rows, ordered);
+std::span<const Slot> slots_in(const HistogramLayout& layout, Range slots) {
+  return std::span(layout.slots()).subspan(slots.begin, slots.size());
 }
 
-// `into` starts at the first of the slots.
-void widen_bundle(const Bundle& bundle, std::span<const Slot> slots, CellFormat format,
-                  int64_t* narrow, BinSums into, bool add) {
+template <class Bin>
+void accumulate_lanes(const HistogramLayout& layout, std::span<const Lane> lanes, CellFormat format,
+                      RowBlock rows, const int64_t* ordered, int64_t* narrow) {
+  std::array<ColumnTarget<Bin>, kMaxPanelFeatures> columns;
+  for (size_t i = 0; i < lanes.size(); ++i) {
+    columns[i] = {layout.table().column<Bin>(layout.slots()[lanes[i].slots.begin].feature),
+                  narrow + lanes[i].first_cell * cell_words(format)};
+  }
+  accumulate_columns(format, {columns.data(), lanes.size()}, rows, ordered);
+}
+
+// `into` starts at the first of the lane's slots.
+void widen_lane(const Lane& lane, std::span<const Slot> slots, CellFormat format, int64_t* cells,
+                BinSums into, bool add) {
+  if (lane.bundle == nullptr) return widen(format, cells, lane.cells, into, add);
   std::array<std::array<int64_t, 256>, 3> words;
   const BinSums bundled{words[0].data(), words[1].data(), words[2].data()};
-  widen(format, narrow, round_up(bundle.codes, kBinPadding), bundled, false);
+  widen(format, cells, lane.cells, bundled, false);
   Sums total;
-  for (size_t code = 0; code < bundle.codes; ++code) total = total + sums_at(bundled, code);
+  for (size_t code = 0; code < lane.cells; ++code) total = total + sums_at(bundled, code);
   const size_t first = slots.front().offset;
   for (int64_t* field : {into.gradient, into.hessian, into.count}) {
     if (!add) std::fill_n(field, slots.back().offset + slots.back().bins - first, 0);
@@ -45,155 +54,168 @@ void widen_bundle(const Bundle& bundle, std::span<const Slot> slots, CellFormat 
     slot.member->unbundle(bundled, total, into.at(slot.offset - first));
 }
 
-void widen_section(const HistogramLayout& layout, const Section& section, CellFormat format,
-                   int64_t* narrow, BinSums into, bool add) {
-  if (section.kind != Section::Kind::kPanel)
-    return widen(format, narrow, section.bins.size(), into, add);
-  for (const Lane& lane : section.lanes) {
-    const auto slots = std::span(layout.slots()).subspan(lane.slots.begin, lane.slots.size());
-    const BinSums first = into.at(slots.front().offset - section.bins.begin);
-    if (lane.bundle != nullptr) {
-      widen_bundle(*lane.bundle, slots, format, narrow, first, add);
-    } else {
-      widen(format, narrow, slots.front().bins, first, add);
-    }
-    narrow += kPanelFeatureStride * cell_words(format);
-  }
-}
-
 }  // namespace
 
-Histogram HistogramPool::take(size_t bins) {
-  Histogram histogram;
-  if (!free_.empty()) {
-    histogram = std::move(free_.back());
-    free_.pop_back();
+void HistogramBuilder::add_block(const TreeInputs& inputs, const Task& task, Range positions,
+                                 Scratch& scratch) {
+  const Section& section = *task.section;
+  const CellScale& scale = inputs.cells.scale();
+  const auto lanes = std::span(section.lanes).subspan(task.lanes.begin, task.lanes.size());
+  RowBlock rows{.first = positions.begin, .count = positions.size()};
+  if (!inputs.partition.holds_every_row(task.node)) {
+    const Range ahead{positions.begin, positions.end + kLookahead};
+    const size_t listed = inputs.partition.list(task.node, ahead, scratch.rows.data());
+    std::fill_n(&scratch.rows[0] + listed, ahead.size() - listed, scratch.rows[0]);
+    rows.list = scratch.rows.data();
   }
-  histogram.reset(bins);
-  return histogram;
+  if (section.kind != Section::Kind::kPanel) {
+    const auto add = section.kind == Section::Kind::kByteColumns ? accumulate_lanes<uint8_t>
+                                                                 : accumulate_lanes<uint16_t>;
+    return add(inputs.layout, lanes, scale.format, rows,
+               order_cells(scale.format, rows, inputs.cells.data(), scratch.ordered.data()),
+               scratch.narrow.data());
+  }
+  // The root visits every row that the tree will, and stamps each while it is in cache.
+  const bool stamped = scale.fits_stamp && task.node != 0;
+  accumulate_rows(scale.format, section.panel.part(task.lanes.begin, lanes.size()), rows,
+                  stamped ? nullptr : inputs.cells.data(), cache_sizes().l1,
+                  &scratch.narrow[lanes.front().first_cell * cell_words(scale.format)],
+                  scale.fits_stamp && !stamped && task.lanes.begin == 0);
 }
 
-void HistogramPool::give_back(Histogram& histogram) {
-  if (!histogram.empty()) free_.push_back(std::exchange(histogram, {}));
-}
-
-void HistogramBuilder::accumulate(const TreeInputs& inputs, const Task& task, Scratch& scratch) {
-  static const size_t l1_bytes = l1_data_bytes();
+void HistogramBuilder::run_task(const TreeInputs& inputs, const Task& task, size_t worker,
+                                const Finish& finish) {
   const Section& section = *task.section;
   const CellFormat format = inputs.cells.scale().format;
+  Scratch& scratch = scratch_[worker];
   const size_t words = 2 * std::max(section.bins.size(), kMaxPanelFeatures * kPanelFeatureStride);
   if (scratch.narrow.size() < words) scratch.narrow = Buffer<int64_t>(words, 0);
   scratch.ordered.reset(2 * kBlockRows);
   scratch.rows.reset(kBlockRows + kLookahead);
-  int64_t* narrow = scratch.narrow.data();
+  const BinSums wide =
+      (task.partial == kWhole ? scratch.wide : partials_[task.partial]).reset(section.bins.size());
 
-  size_t pending = 0;  // rows in the narrow cells
-  bool widened = false;
-  const auto flush = [&] {
-    widen_section(inputs.layout, section, format, narrow, task.into, std::exchange(widened, true));
-    pending = 0;
+  const auto cells_of = [&](const Lane& lane) {
+    return &scratch.narrow[lane.first_cell * cell_words(format)];
+  };
+  const auto wide_of = [&](const Slot& slot) { return wide.at(slot.offset - section.bins.begin); };
+  std::array<size_t, kMaxPanelFeatures> most_rows{};  // in any of a lane's narrow cells
+  std::array<bool, kMaxPanelFeatures> widened{};
+  const auto flush = [&](size_t index) {
+    const Lane& lane = section.lanes[index];
+    const auto slots = slots_in(inputs.layout, lane.slots);
+    widen_lane(lane, slots, format, cells_of(lane), wide_of(slots.front()),
+               std::exchange(widened[index], true));
+    most_rows[index] = 0;
   };
   for (size_t first = task.positions.begin; first < task.positions.end; first += kBlockRows) {
-    RowBlock rows{.first = first, .count = std::min(kBlockRows, task.positions.end - first)};
-    if (!inputs.partition.holds_every_row(task.node)) {
-      const Range ahead{first, first + rows.count + kLookahead};
-      const size_t listed = inputs.partition.list(task.node, ahead, scratch.rows.data());
-      std::fill_n(&scratch.rows[0] + listed, ahead.size() - listed, scratch.rows[0]);
-      rows.list = scratch.rows.data();
+    const size_t count = std::min(kBlockRows, task.positions.end - first);
+    for (size_t index = task.lanes.begin; index < task.lanes.end; ++index) {
+      const Lane& lane = section.lanes[index];
+      const auto may_overflow = [&] { return most_rows[index] + count > block_limit(format); };
+      if (may_overflow()) most_rows[index] = bound_counts(format, cells_of(lane), lane.cells);
+      if (may_overflow()) flush(index);
+      most_rows[index] += count;
     }
-    if (pending + rows.count > block_limit(format)) flush();
-    pending += rows.count;
-    if (section.kind == Section::Kind::kPanel) {
-      // The root visits every row that the tree will, and stamps each while it is in cache.
-      const bool stamps = inputs.cells.scale().fits_stamp;
-      if (stamps && task.node != 0) {
-        accumulate_stamped_rows(format, section.panel, rows, narrow);
-      } else {
-        accumulate_rows(format, section.panel, rows, inputs.cells.data(), l1_bytes, narrow);
-        if (stamps) stamp_rows(format, section.panel, rows, inputs.cells.data());
-      }
-      continue;
-    }
-    const int64_t* ordered = order_cells(format, rows, inputs.cells.data(), scratch.ordered.data());
-    const auto add = section.kind == Section::Kind::kByteColumns ? accumulate_section<uint8_t>
-                                                                 : accumulate_section<uint16_t>;
-    add(inputs.layout, section, format, rows, ordered, narrow);
+    add_block(inputs, task, {first, first + count}, scratch);
   }
-  flush();
+  for (size_t index = task.lanes.begin; index < task.lanes.end; ++index) {
+    const Lane& lane = section.lanes[index];
+    if (widened[index] || lane.bundle != nullptr || task.partial != kWhole) flush(index);
+    if (task.partial != kWhole) continue;
+    for (const Slot& slot : slots_in(inputs.layout, lane.slots))
+      finish(task.job, slot, {format, widened[index] ? nullptr : cells_of(lane), wide_of(slot)},
+             worker);
+  }
 }
 
-void HistogramBuilder::plan(size_t threads, std::span<const Section> sections,
-                            std::span<const HistogramJob> jobs, HistogramPool& pool) {
+void HistogramBuilder::run_fold(const TreeInputs& inputs, const Fold& fold, size_t worker,
+                                const Finish& finish) {
+  for (const Slot& slot : slots_in(inputs.layout, fold.slots)) {
+    const auto sums_of = [&](size_t partial) {
+      return partials_[partial].sums().at(slot.offset - fold.first_bin);
+    };
+    const BinSums total = sums_of(fold.partials.begin);
+    for (size_t partial = fold.partials.begin + 1; partial < fold.partials.end; ++partial)
+      add_sums(total, sums_of(partial), slot.bins);
+    finish(fold.job, slot, {.wide = total}, worker);
+  }
+}
+
+void HistogramBuilder::cut_by_rows(const Task& whole, size_t parts) {
+  const Section& section = *whole.section;
+  const Range partials{partials_used_, partials_used_ + parts};
+  partials_used_ = partials.end;
+  if (partials_.size() < partials.end) partials_.resize(partials.end);
+  for (size_t part = 0; part < parts; ++part) {
+    Task& task = tasks_.emplace_back(whole);
+    task.positions = part_of(whole.positions.size(), parts, part);
+    task.partial = partials.begin + part;
+    task.cost /= parts;
+  }
+  // The more parts there are to add, the fewer bins make a task.
+  const size_t folds =
+      std::min(ceil_div(section.bins.size() * ceil_div(parts, 8), kFoldBins), section.slots.size());
+  for (size_t fold = 0; fold < folds; ++fold) {
+    const Range slots = part_of(section.slots.size(), folds, fold);
+    const size_t first = section.slots.begin;
+    folds_.push_back(
+        {whole.job, {first + slots.begin, first + slots.end}, section.bins.begin, partials});
+  }
+}
+
+void HistogramBuilder::plan(size_t threads, const TreeInputs& inputs,
+                            std::span<const Section> sections, std::span<const size_t> nodes) {
+  std::vector<Task> wholes;
+  size_t total_cost = 0;
+  for (size_t job = 0; job < nodes.size(); ++job) {
+    const size_t rows = inputs.partition.count(nodes[job]);
+    for (const Section& section : sections) {
+      const size_t cost = rows * section.lanes.size() + section.bins.size() * kBinCost;
+      wholes.push_back(
+          {job, nodes[job], &section, {0, section.lanes.size()}, {0, rows}, kWhole, cost});
+      total_cost += cost;
+    }
+  }
   tasks_.clear();
   folds_.clear();
-  size_t total_cost = 0;
-  for (const HistogramJob& job : jobs) {
-    for (const Section& section : sections) {
-      total_cost += job.rows * section.lanes.size() + section.bins.size() * kBinCost;
+  partials_used_ = 0;
+  for (const Task& whole : wholes) {
+    const size_t wanted =
+        threads == 1 ? 1 : ceil_div(whole.cost * threads * kTasksPerThread, total_cost);
+    const size_t by_lanes =
+        std::clamp<size_t>(whole.lanes.size() / kFewestTaskLanes, 1, std::min(wanted, threads));
+    size_t by_rows = std::min(wanted, whole.cost / (whole.section->bins.size() * kPartCost));
+    if (by_rows > threads) by_rows -= by_rows % threads;
+    if (by_rows >= std::max<size_t>(by_lanes, 2)) {
+      cut_by_rows(whole, by_rows);
+      continue;
+    }
+    for (size_t part = 0; part < by_lanes; ++part) {
+      Task& task = tasks_.emplace_back(whole);
+      task.lanes = part_of(whole.lanes.size(), by_lanes, part);
+      task.cost /= by_lanes;
     }
   }
-  for (size_t index = 0; index < jobs.size(); ++index) {
-    const HistogramJob& job = jobs[index];
-    for (const Section& section : sections) {
-      const size_t updates = job.rows * section.lanes.size();
-      const size_t bin_cost = section.bins.size() * kBinCost;
-      // Several tasks a thread even out the load, but each part pays for its own bins.
-      const size_t wanted = threads == 1 ? 1 : ceil_div(updates * threads * 4, total_cost);
-      size_t parts = std::max<size_t>(1, std::min(wanted, updates / bin_cost));
-      if (parts > threads) parts -= parts % threads;
-      const Range partials{partials_.size(), partials_.size() + parts - 1};
-      for (size_t part = 0; part < parts; ++part) {
-        if (part > 0) partials_.push_back(pool.take(section.bins.size()));
-        const BinSums into = part > 0 ? partials_.back().sums() : job.into.at(section.bins.begin);
-        tasks_.push_back({index, job.node, &section, part_of(job.rows, parts, part), into,
-                          parts == 1, updates / parts + bin_cost});
-      }
-      const size_t folds = std::min(ceil_div(section.bins.size(), kFoldBins), section.slots.size());
-      for (size_t fold = 0; parts > 1 && fold < folds; ++fold) {
-        const Range slots = part_of(section.slots.size(), folds, fold);
-        const size_t first = section.slots.begin;
-        folds_.push_back(
-            {index, {first + slots.begin, first + slots.end}, section.bins.begin, partials});
-      }
-    }
-  }
-  std::sort(tasks_.begin(), tasks_.end(),
-            [](const Task& a, const Task& b) { return a.cost > b.cost; });
+  std::stable_sort(tasks_.begin(), tasks_.end(),
+                   [](const Task& a, const Task& b) { return a.cost > b.cost; });
 }
 
 void HistogramBuilder::build(const Context& context, const TreeInputs& inputs,
-                             std::span<const HistogramJob> jobs, HistogramPool& pool,
-                             const Finish& finish) {
+                             std::span<const size_t> nodes, const Finish& finish) {
+  scratch_.resize(context.threads());
   const std::span<const Section> sections = inputs.layout.sections();
   const size_t at_once = inputs.layout.table().is_spilled() ? 1 : sections.size();
   for (size_t first = 0; first < sections.size(); first += at_once) {
-    plan(context.threads(), sections.subspan(first, at_once), jobs, pool);
-    run_plan(context, inputs, jobs, pool, finish);
+    plan(context.threads(), inputs, sections.subspan(first, at_once), nodes);
+    for_each_task(context, tasks_.size(), [&](size_t index, size_t worker) {
+      run_task(inputs, tasks_[index], worker, finish);
+    });
+    for_each_task(context, folds_.size(), [&](size_t index, size_t worker) {
+      run_fold(inputs, folds_[index], worker, finish);
+    });
     inputs.layout.table().release();
   }
-}
-
-void HistogramBuilder::run_plan(const Context& context, const TreeInputs& inputs,
-                                std::span<const HistogramJob> jobs, HistogramPool& pool,
-                                const Finish& finish) {
-  scratch_.resize(context.threads());
-  for_each_task(context, tasks_.size(), [&](size_t index, size_t worker) {
-    const Task& task = tasks_[index];
-    accumulate(inputs, task, scratch_[worker]);
-    if (task.whole) finish(task.job, task.section->slots, worker);
-  });
-  for_each_task(context, folds_.size(), [&](size_t index, size_t worker) {
-    const Fold& fold = folds_[index];
-    const size_t first = inputs.layout.slots()[fold.slots.begin].offset;
-    const Slot& last = inputs.layout.slots()[fold.slots.end - 1];
-    for (size_t partial = fold.partials.begin; partial < fold.partials.end; ++partial) {
-      add_sums(jobs[fold.job].into.at(first), partials_[partial].sums().at(first - fold.first_bin),
-               last.offset + last.bins - first);
-    }
-    finish(fold.job, fold.slots, worker);
-  });
-  for (Histogram& partial : partials_) pool.give_back(partial);
-  partials_.clear();
 }
 
 }  // namespace gradfold

@@ -5,20 +5,20 @@
 #include <vector>
 
 #include "core/buffer.h"
+#include "kernels/bin_sums.h"
 #include "trees/histogram_layout.h"
 #include "trees/row_cells.h"
 #include "trees/row_partition.h"
 
 namespace gradfold {
 
-// The wide sums of every bin in a layout.
-class Histogram {
+// Room for the wide sums of some bins.
+class WideSums {
  public:
-  Histogram() = default;
-
-  void reset(size_t bins) { words_.reset(3 * bins); }
-  bool empty() const { return words_.empty(); }
-
+  kernels::BinSums reset(size_t bins) {
+    words_.reset(3 * bins);
+    return sums();
+  }
   kernels::BinSums sums() {
     const size_t bins = words_.size() / 3;
     return {words_.data(), words_.data() + bins, words_.data() + 2 * bins};
@@ -28,22 +28,6 @@ class Histogram {
   Buffer<int64_t> words_;
 };
 
-// Hands out the most recently returned memory first, while it is still in cache.
-class HistogramPool {
- public:
-  Histogram take(size_t bins);
-  void give_back(Histogram& histogram);
-
- private:
-  std::vector<Histogram> free_;
-};
-
-struct HistogramJob {
-  size_t node = 0;
-  size_t rows = 0;
-  kernels::BinSums into;
-};
-
 // What a tree is grown from.
 struct TreeInputs {
   const HistogramLayout& layout;
@@ -51,25 +35,29 @@ struct TreeInputs {
   RowPartition& partition;
 };
 
-// Builds many nodes' histograms at once. A task is one section of one node. A large one is cut by
-// rows into parts with private sums, which are then folded in parallel.
+// Builds many nodes' histograms at once. A task is one section of one node. If that is too much of
+// the work, it is cut by features or, when its rows pay for private sums and their fold, by rows.
 class HistogramBuilder {
  public:
-  // Called once for each run of slots as soon as its sums are whole, on the thread that has them
-  // in cache.
-  using Finish = std::function<void(size_t job, Range slots, size_t worker)>;
+  // Gets each slot's sums as soon as they are whole, on the thread that has them in cache. It must
+  // leave narrow cells zeroed.
+  using Finish =
+      std::function<void(size_t job, const Slot& slot, kernels::RawSums sums, size_t worker)>;
 
-  void build(const Context& context, const TreeInputs& inputs, std::span<const HistogramJob> jobs,
-             HistogramPool& pool, const Finish& finish);
+  // A job is a place in `nodes`.
+  void build(const Context& context, const TreeInputs& inputs, std::span<const size_t> nodes,
+             const Finish& finish);
 
  private:
+  static constexpr size_t kWhole = SIZE_MAX;
+
   struct Task {
     size_t job = 0;
     size_t node = 0;
     const Section* section = nullptr;
-    Range positions;        // among the node's rows
-    kernels::BinSums into;  // from the section's first bin
-    bool whole = false;
+    Range lanes;
+    Range positions;  // among the node's rows
+    size_t partial = kWhole;
     size_t cost = 0;
   };
 
@@ -80,21 +68,25 @@ class HistogramBuilder {
     Range partials;
   };
 
-  struct Scratch {
+  struct alignas(64) Scratch {
     Buffer<int64_t> narrow;  // all zero between tasks
+    WideSums wide;
     Buffer<int64_t> ordered;
     Buffer<uint32_t> rows;
   };
 
-  void run_plan(const Context& context, const TreeInputs& inputs,
-                std::span<const HistogramJob> jobs, HistogramPool& pool, const Finish& finish);
-  void plan(size_t threads, std::span<const Section> sections, std::span<const HistogramJob> jobs,
-            HistogramPool& pool);
-  static void accumulate(const TreeInputs& inputs, const Task& task, Scratch& scratch);
+  void plan(size_t threads, const TreeInputs& inputs, std::span<const Section> sections,
+            std::span<const size_t> nodes);
+  void cut_by_rows(const Task& whole, size_t parts);
+  void run_task(const TreeInputs& inputs, const Task& task, size_t worker, const Finish& finish);
+  void run_fold(const TreeInputs& inputs, const Fold& fold, size_t worker, const Finish& finish);
+  static void add_block(const TreeInputs& inputs, const Task& task, Range positions,
+                        Scratch& scratch);
 
   std::vector<Task> tasks_;
   std::vector<Fold> folds_;
-  std::vector<Histogram> partials_;
+  std::vector<WideSums> partials_;
+  size_t partials_used_ = 0;
   std::vector<Scratch> scratch_;
 };
 

@@ -63,7 +63,14 @@ void HistogramLayout::add_sections(Section::Kind kind, const std::vector<Group>&
     const Range part = part_of(groups.size(), count, index);
     Section section{kind, {slots_.size(), 0}, {bins(), 0}};
     for (const Group& group : std::span(groups).subspan(part.begin, part.size())) {
-      section.lanes.push_back({{slots_.size(), slots_.size() + group.slots.size()}, group.bundle});
+      const size_t codes =
+          group.bundle != nullptr ? group.bundle->codes : table_->bins(group.slots[0].feature);
+      section.lanes.push_back({{slots_.size(), slots_.size() + group.slots.size()},
+                               group.bundle,
+                               kind == Section::Kind::kPanel
+                                   ? section.lanes.size() * kernels::kPanelFeatureStride
+                                   : bins() - section.bins.begin,
+                               kernels::padded_bins(codes)});
       for (const Slot& slot : group.slots) {
         slots_.push_back({slot.feature, bins(),
                           round_up(table_->bins(slot.feature), kernels::kBinPadding), slot.member});
@@ -79,7 +86,7 @@ void HistogramLayout::fill_panels(const Context& context) {
   const size_t rows = table_->rows();
   std::vector<size_t> offsets{0};
   for (Section& section : sections_) {
-    section.panel.features = section.lanes.size();
+    section.panel.features = section.panel.stamp = section.lanes.size();
     section.panel.stride =
         round_up(section.lanes.size() + kernels::kStampBytes, kernels::kTransposeTile);
     offsets.push_back(offsets.back() + round_up(rows * section.panel.stride, 64));

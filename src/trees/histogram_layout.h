@@ -24,6 +24,8 @@ struct Slot {
 struct Lane {
   Range slots;
   const Bundle* bundle = nullptr;
+  size_t first_cell = 0;  // among its section's narrow cells
+  size_t cells = 0;       // padded
 };
 
 // Features that one pass over a node's rows serves. Their slots and bins are consecutive.

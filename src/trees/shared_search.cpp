@@ -27,58 +27,33 @@ bool SharedSearch::owns(size_t feature) const {
 }
 
 void SharedSearch::start(std::span<const SearchPair> pairs) {
+  packings_.clear();
   word_ends_.assign(1, 0);
   for (const SearchPair& pair : pairs) {
     const size_t rows = pair.sibling != nullptr ? pair.built->sums.count : SIZE_MAX;
-    const size_t words = rows <= block_limit(format_)             ? cell_words(format_)
-                         : rows <= block_limit(CellFormat::kFine) ? 2
-                                                                  : 3;
-    word_ends_.push_back(word_ends_.back() + words);
+    packings_.push_back(packing_for(format_, rows));
+    word_ends_.push_back(word_ends_.back() + packing_words(packings_.back()));
   }
   cuts_.assign(1, 0);
   for (const size_t bins : owned_bins_) cuts_.push_back(cuts_.back() + bins * word_ends_.back());
   words_.reset_roomily(cuts_.back());
 }
 
-int64_t* SharedSearch::cells_of(size_t pair, size_t feature) {
+PackedSums SharedSearch::sums_of(size_t pair, size_t feature) {
   const Place place = places_[feature];
-  return &words_[cuts_[place.owner] + word_ends_[pair] * owned_bins_[place.owner] +
-                 words_of(pair) * place.offset];
+  const size_t first = cuts_[place.owner] + word_ends_[pair] * owned_bins_[place.owner] +
+                       packing_words(packings_[pair]) * place.offset;
+  return {packings_[pair], &words_[first], place.bins};
 }
 
 void SharedSearch::put(size_t pair, size_t feature, BinSums sums) {
-  int64_t* __restrict cells = cells_of(pair, feature);
-  const size_t bins = places_[feature].bins;
-  if (words_of(pair) == 3) {
-    for (const int64_t* field : {sums.gradient, sums.hessian, sums.count})
-      cells = std::copy_n(field, bins, cells);
-  } else if (words_of(pair) == 2) {
-    for (size_t bin = 0; bin < bins; ++bin) {
-      cells[2 * bin] = sums.gradient[bin];
-      cells[2 * bin + 1] = sums.hessian[bin] << kCountBits | sums.count[bin];
-    }
-  } else if (format_ == CellFormat::kCounted) {
-    for (size_t bin = 0; bin < bins; ++bin)
-      cells[bin] = sums.gradient[bin] << kCountBits | sums.count[bin];
-  } else {
-    for (size_t bin = 0; bin < bins; ++bin)
-      cells[bin] = (sums.gradient[bin] << kPackedFieldBits | sums.hessian[bin])
-                       << kPackedCountBits |
-                   sums.count[bin];
-  }
+  pack_sums(sums, places_[feature].bins, sums_of(pair, feature));
 }
 
 void SharedSearch::add_up() { reduce_scatter(context_, words_, cuts_); }
 
 void SharedSearch::take(size_t pair, size_t feature, BinSums into) {
-  int64_t* cells = cells_of(pair, feature);
-  const size_t bins = places_[feature].bins;
-  if (words_of(pair) < 3)
-    return widen(words_of(pair) == 2 ? CellFormat::kFine : format_, cells, bins, into, false);
-  for (int64_t* field : {into.gradient, into.hessian, into.count}) {
-    std::copy_n(cells, bins, field);
-    cells += bins;
-  }
+  unpack_sums(sums_of(pair, feature), places_[feature].bins, into);
 }
 
 void SharedSearch::agree(std::span<const SearchPair> pairs) const {

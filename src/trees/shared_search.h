@@ -5,6 +5,7 @@
 
 #include "core/buffer.h"
 #include "gradfold/context.h"
+#include "kernels/bin_sums.h"
 #include "trees/engine.h"
 
 namespace gradfold {
@@ -36,14 +37,14 @@ class SharedSearch {
     size_t bins = 0;
   };
 
-  size_t words_of(size_t pair) const { return word_ends_[pair + 1] - word_ends_[pair]; }
-  int64_t* cells_of(size_t pair, size_t feature);
+  kernels::PackedSums sums_of(size_t pair, size_t feature);
 
   const Context& context_;
   kernels::CellFormat format_ = kernels::CellFormat::kFine;
-  std::vector<Place> places_;       // by feature
-  std::vector<size_t> owned_bins_;  // by rank
-  std::vector<size_t> word_ends_;   // the pairs' words for each bin, summed from 0
+  std::vector<Place> places_;               // by feature
+  std::vector<size_t> owned_bins_;          // by rank
+  std::vector<kernels::Packing> packings_;  // by pair
+  std::vector<size_t> word_ends_;           // the pairs' words for each bin, summed from 0
   std::vector<size_t> cuts_;
   Buffer<int64_t> words_;  // by owner, pair, feature and bin
 };

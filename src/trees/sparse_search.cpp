@@ -1,4 +1,5 @@
 #include "trees/sparse_search.h"
+#include "kernels/bin_sums.h"
 
 #include <algorithm>
 #include <bit>

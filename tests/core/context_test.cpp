@@ -83,12 +83,35 @@ TEST(CpuLimits, FollowsAffinity) {
   }).join();
 }
 
-TEST(CpuLimits, TakesTheTightestQuotaOfTheGroupAndItsAncestors) {
-  const std::string root = ::testing::TempDir() + fmt::format("cgroup-{}", getpid());
-  const auto put = [&](const std::string& path, std::string_view text) {
+// A made-up /proc and /sys.
+class SystemFiles : public ::testing::Test {
+ protected:
+  void put(const std::string& path, std::string_view text) const {
     std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
     write_file(root + path, text);
-  };
+  }
+  void TearDown() override { std::filesystem::remove_all(root); }
+
+  const std::string root = ::testing::TempDir() + fmt::format("system-{}", getpid());
+};
+
+TEST_F(SystemFiles, GiveTheDataCachesOrElseModestSizes) {
+  EXPECT_EQ(read_cache_sizes(root).l2, CacheSizes().l2);
+  int index = 0;
+  for (const auto& [level, type, size] : {std::array{"1", "Data", "48K"},
+                                          {"1", "Instruction", "64K"},
+                                          {"2", "Unified", "1280K"},
+                                          {"3", "Unified", "32768K"}}) {
+    const std::string folder = fmt::format("/sys/devices/system/cpu/cpu0/cache/index{}/", index++);
+    put(folder + "level", level);
+    put(folder + "type", type);
+    put(folder + "size", size);
+  }
+  EXPECT_EQ(read_cache_sizes(root).l1, 48 * 1024);
+  EXPECT_EQ(read_cache_sizes(root).l2, 1280 * 1024);
+}
+
+TEST_F(SystemFiles, GiveTheTightestQuotaOfTheGroupAndItsAncestors) {
   EXPECT_EQ(quota_cores(root), std::nullopt);
   put("/proc/self/cgroup", "0::/pod/job\n");
   put("/sys/fs/cgroup/pod/job/cpu.max", "max 100000\n");
@@ -99,7 +122,6 @@ TEST(CpuLimits, TakesTheTightestQuotaOfTheGroupAndItsAncestors) {
   put("/sys/fs/cgroup/cpu/cpu.cfs_quota_us", "50000\n");
   put("/sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n");
   EXPECT_EQ(quota_cores(root), 1);
-  std::filesystem::remove_all(root);
 }
 
 }  // namespace

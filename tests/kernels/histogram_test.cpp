@@ -1,26 +1,18 @@
 #include "kernels/histogram.h"
 
+#include <algorithm>
 #include <cmath>
-#include <numeric>
 
-#include "kernels/split_scan.h"
+#include "support/bin_sums.h"
 #include "support/checks.h"
 
 namespace gradfold::kernels {
 namespace {
 
 using testing::for_each_target;
+using testing::kFormats;
 using testing::random_values;
-
-constexpr std::array kFormats{CellFormat::kCounted, CellFormat::kPacked, CellFormat::kFine};
-
-struct Wide {
-  explicit Wide(size_t bins) : words(3 * bins, -1), bins(bins) {}
-  BinSums sums() { return {words.data(), &words[bins], &words[2 * bins]}; }
-
-  std::vector<int64_t> words;
-  size_t bins;
-};
+using testing::Wide;
 
 // Rows with whole-number gradients, so that the plain sums below are exact.
 struct Rows {
@@ -51,6 +43,9 @@ struct Rows {
       expected[bin_of(row)] =
           expected[bin_of(row)] + Sums{std::lround(gradients[row]), std::lround(hessians[row]), 1};
     }
+    const int64_t most = std::ranges::max(expected, {}, &Sums::count).count;
+    EXPECT_GE(bound_counts(format, narrow, bins), most);
+    EXPECT_LT(bound_counts(format, narrow, bins), 2 * most);
     Wide wide(bins);
     widen(format, narrow, bins, wide.sums(), false);
     widen(format, narrow, bins, wide.sums(), true);  // adds nothing if the first zeroed the cells
@@ -74,9 +69,14 @@ void check_panel(CellFormat format, size_t features, int mode, std::mt19937& ran
   const RowBlock block = rows.block(mode > 0);
   std::vector<int64_t> narrow(features * kPanelFeatureStride * 2);
   if (mode == 2) {
-    stamp_rows(format, panel, rows.block(features % 2 == 0), rows.cells.data());
-    stamp_rows(format, panel, {.count = 2}, rows.cells.data());
-    accumulate_stamped_rows(format, panel, block, narrow.data());
+    std::vector<int64_t> unused(narrow.size());
+    for (const RowBlock stamped : {rows.block(features % 2 == 0), RowBlock{.count = 2}})
+      accumulate_rows(format, panel, stamped, rows.cells.data(), 16384, unused.data(), true);
+    const size_t first = features / 3;  // in two parts
+    if (first > 0)
+      accumulate_rows(format, panel.part(0, first), block, nullptr, 16384, narrow.data());
+    accumulate_rows(format, panel.part(first, features - first), block, nullptr, 16384,
+                    &narrow[first * kPanelFeatureStride]);
   } else {
     accumulate_rows(format, panel, block, rows.cells.data(), 16384, narrow.data());
   }
@@ -163,56 +163,6 @@ TEST(Cells, RoundToNearestAndMeasureMagnitudes) {
     EXPECT_EQ(cells[73], (1 << kCountBits) + 1);
     values[5] = NAN;
     EXPECT_TRUE(std::isnan(max_magnitude(values.data(), 37)));
-  });
-}
-
-TEST(Cells, AddSubtractAndCumulate) {
-  for_each_target([] {
-    Wide a(16);
-    Wide b(16);
-    std::iota(b.words.begin(), b.words.end(), 0);
-    add_sums(a.sums(), b.sums(), 16);
-    EXPECT_EQ(sums_at(a.sums(), 15), (Sums{14, 30, 46}));
-    cumulate(a.sums(), 16, b.sums());
-    for (int64_t bin = 0; bin < 16; ++bin) {
-      const int64_t sum = bin * (bin - 1) / 2 - 1;
-      const Sums expected{sum, sum + 16 * (bin + 1), sum + 32 * (bin + 1)};
-      EXPECT_EQ(sums_at(a.sums(), bin), expected);
-      EXPECT_EQ(sums_at(b.sums(), bin), (Sums{bin, bin + 16, bin + 32} - expected));
-    }
-  });
-}
-
-TEST(SplitScan, EqualsThePlainLoop) {
-  for_each_target([] {
-    std::mt19937 random(3);
-    for (int trial = 0; trial < 500; ++trial) {
-      const size_t bins = kBinPadding * (1 + random() % 8);
-      Wide wide(bins);
-      const BinSums sums = wide.sums();
-      for (size_t bin = 0; bin < bins; ++bin) {
-        const auto draw = random_values<int64_t>(random, 3, 0, 3);  // empty bins make ties
-        sums.count[bin] = draw[0];
-        sums.hessian[bin] = draw[0] * (draw[1] + 1) << 30;
-        sums.gradient[bin] = draw[0] * (draw[2] * 2 - 3) * 1234567891;
-      }
-      cumulate(sums, bins);
-      const Sums total = sums_at(sums, bins - 1);
-      const Sums excluded = trial % 2 == 0 ? Sums{} : sums_at(sums, 0);
-      const SplitRules rules{trial % 3 * 1e9, trial % 5 * 1e8, int64_t{1} << (trial % 36),
-                             1 + trial % 7};
-      ScanResult expected{rules.score(total), 0};
-      for (size_t bin = 0; bin < bins; ++bin) {
-        const Sums left = sums_at(sums, bin) - excluded;
-        if (rules.allows(left) && rules.allows(total - left) &&
-            rules.score(left, total - left) > expected.score) {
-          expected = {rules.score(left, total - left), bin};
-        }
-      }
-      const ScanResult found = scan_splits(sums, bins, excluded, total, rules, rules.score(total));
-      ASSERT_EQ(found.score, expected.score) << "trial " << trial;
-      ASSERT_EQ(found.bin, expected.bin) << "trial " << trial;
-    }
   });
 }
 

@@ -46,20 +46,23 @@ TEST(Partition, EqualsAStablePartition) {
 }
 
 TEST(Ranks, EqualALowerBound) {
-  std::mt19937 random(2);
-  for (const int count : {0, 1, 2, 3, 7, 8, 254, 1000}) {
-    std::vector<double> edges(count);
-    for (int i = 0; i < count; ++i) edges[i] = 2 * i - count;
-    auto values = random_values<double>(random, 99, -count - 2, count + 2);
-    values.insert(values.begin(), {NAN, HUGE_VAL, -HUGE_VAL});
-    values.push_back(NAN);
-    std::vector<uint16_t> ranks(values.size());
-    EdgeSearch(edges).rank(values, ranks.data());
-    for (size_t i = 0; i < values.size(); ++i) {
-      const auto below = std::lower_bound(edges.begin(), edges.end(), values[i]) - edges.begin();
-      ASSERT_EQ(ranks[i], std::isnan(values[i]) ? 0 : below + 1) << values[i] << " among " << count;
+  for_each_target([] {
+    std::mt19937 random(2);
+    for (const int count : {0, 1, 2, 15, 16, 17, 254, 255, 256, 1000, 4095, 4096, 65534}) {
+      std::vector<double> edges(count);
+      for (int i = 0; i < count; ++i) edges[i] = 2 * i - count;
+      auto values = random_values<double>(random, 99, -count - 2, count + 2);
+      values.insert(values.begin(), {NAN, HUGE_VAL, -HUGE_VAL});
+      values.push_back(NAN);
+      std::vector<uint16_t> ranks(values.size());
+      EdgeSearch(edges).rank(values, ranks.data());
+      for (size_t i = 0; i < values.size(); ++i) {
+        const auto below = std::lower_bound(edges.begin(), edges.end(), values[i]) - edges.begin();
+        ASSERT_EQ(ranks[i], std::isnan(values[i]) ? 0 : below + 1)
+            << values[i] << " among " << count;
+      }
     }
-  }
+  });
 }
 
 TEST(Transpose, EqualsThePlainLoop) {
