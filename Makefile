@@ -9,7 +9,7 @@ TIDY := .toolchains/lint/bin/clang-tidy
 PLUGINS := $(CURDIR)/build/release/gradfold-plugins
 CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo command build sycl cuda mpi test test-devices test-clusters test-extra lint sanitize fuzz format docs bench wheel clean
+.PHONY: demo command build sycl cuda mpi test test-devices test-clusters test-aarch64 test-extra lint sanitize fuzz format docs bench wheel clean
 .NOTPARALLEL:
 
 demo: command
@@ -64,7 +64,15 @@ test-devices: build sycl $(if $(shell command -v nvcc),cuda)
 test-clusters: build mpi
 	$(IN_TREE) $(VENV)/pytest -q -m cluster
 
-test-extra: lint sanitize test-devices test-clusters .venv/torch
+# The kernels and what runs on them, with NEON. The pinned hashes of trees must hold there too.
+test-aarch64:
+	@scripts/install-deps.sh build aarch64
+	@scripts/fetch-aarch64-libraries.sh
+	cmake --preset aarch64 --log-level=WARNING
+	cmake --build build/aarch64 -j $(JOBS) --target gradfold_kernel_tests
+	ctest --test-dir build/aarch64 -j $(JOBS) --output-on-failure --no-tests=error
+
+test-extra: lint sanitize test-devices test-clusters test-aarch64 .venv/torch
 	@scripts/install-deps.sh browser
 	$(IN_TREE) $(VENV)/pytest -q -m 'torch or packaging or browser'
 

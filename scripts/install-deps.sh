@@ -12,6 +12,7 @@ for group in "$@"; do
     test) packages+=(git ca-certificates python3-dev python3-venv libgomp1 locales stockfish
       dataset-fashion-mnist) ;;
     mpi) packages+=(libopenmpi-dev openmpi-bin) ;;
+    aarch64) packages+=(g++-aarch64-linux-gnu qemu-user) ;;
     browser) packages+=(chromium) ;;
     fuzz) packages+=(clang-19 libclang-rt-19-dev llvm-19) ;;
     lint) packages+=(clang-format) ;;

@@ -2,6 +2,18 @@ add_library(gradfold_reference STATIC reference/boosting.cpp support/tables.cpp)
 target_include_directories(gradfold_reference PUBLIC .)
 target_link_libraries(gradfold_reference PUBLIC gradfold_static)
 
+include(GoogleTest)
+if(CMAKE_CROSSCOMPILING)
+  # An emulator is slow, so it runs only what depends on the processor.
+  file(GLOB kernel_sources CONFIGURE_DEPENDS kernels/*_test.cpp ops/*_test.cpp loss/*_test.cpp)
+  add_executable(gradfold_kernel_tests ${kernel_sources} nets/gradients_test.cpp nets/gather_test.cpp
+                 train/same_bytes_test.cpp support/nets.cpp support/feature_cases.cpp)
+  target_link_libraries(gradfold_kernel_tests PRIVATE gradfold_reference gradfold_xxhash GTest::gtest_main)
+  target_precompile_headers(gradfold_kernel_tests PRIVATE <gtest/gtest.h> <random> <fmt/format.h>)
+  gtest_discover_tests(gradfold_kernel_tests DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 900)
+  return()
+endif()
+
 add_library(gradfold_fuzz_targets STATIC fuzz/targets.cpp support/feature_cases.cpp)
 target_link_libraries(gradfold_fuzz_targets PUBLIC gradfold_reference gradfold_xxhash)
 target_compile_definitions(gradfold_fuzz_targets PRIVATE GRADFOLD_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
@@ -20,7 +32,6 @@ target_compile_options(gradfold_tests PRIVATE -Og)
 target_precompile_headers(gradfold_tests PRIVATE <gtest/gtest.h> <random> <fmt/format.h>)
 # So that nets/training_test.cpp can count allocations.
 target_link_options(gradfold_tests PRIVATE LINKER:--wrap=_Znwm,--wrap=aligned_alloc,--wrap=mmap)
-include(GoogleTest)
 # The tests on real devices need plug-ins, and are run by make test-devices.
 gtest_discover_tests(gradfold_tests TEST_FILTER -*/sycl:*/cuda DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 
@@ -35,6 +46,10 @@ add_executable(read_driver ../bench/read_driver.cpp)
 target_link_libraries(read_driver PRIVATE gradfold)
 add_executable(peak_driver ../bench/peak_driver.cpp)
 target_link_libraries(peak_driver PRIVATE gradfold_static)
+add_executable(slicing_driver ../bench/slicing_driver.cpp)
+target_link_libraries(slicing_driver PRIVATE gradfold_reference)
+# gradfold::run_tasks, which the driver replaces.
+target_link_options(slicing_driver PRIVATE LINKER:--wrap=_ZN8gradfold9run_tasksERKNS_7ContextEmPFvPKvmmES4_)
 add_executable(rounding_driver ../bench/rounding_driver.cpp)
 target_link_libraries(rounding_driver PRIVATE gradfold_reference)
 

@@ -9,6 +9,7 @@ namespace gradfold::chess {
 namespace {
 
 constexpr size_t kLanes = 16;
+constexpr size_t kDrawnAtOnce = 1024;
 
 }  // namespace
 
@@ -107,7 +108,12 @@ size_t SampleStream::take(std::span<Sample> out) {
   const auto has_more = [&](const Lane& lane) { return lane.next_piece < pieces_.size(); };
   while (count < out.size()) {
     if (taken_ < order_.size()) {
-      out[count++] = buffer_[order_[taken_++]];
+      const size_t drawn = std::min(out.size() - count, order_.size() - taken_);
+      for_each_slice(context_, drawn, kDrawnAtOnce, [&](Range part, size_t) {
+        for (size_t i = part.begin; i < part.end; ++i) out[count + i] = buffer_[order_[taken_ + i]];
+      });
+      count += drawn;
+      taken_ += drawn;
     } else if (std::any_of(lanes_.begin(), lanes_.end(), has_more)) {
       refill();
     } else {

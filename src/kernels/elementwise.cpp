@@ -99,48 +99,115 @@ HWY_INLINE hn::Vec<D> logistic(D d, hn::Vec<D> x) {
   return hn::Div(above, hn::Add(one, small));
 }
 
-void activate(Activation activation, Extent extent, Rows out, ConstRows in) {
-  const auto run = [&](const auto& compute)
-                       HWY_ATTR { map_as<false>(extent, out, in, in, compute); };
-  switch (activation) {
-    case Activation::kRelu:
-      return run([](auto d, auto x, auto) HWY_ATTR { return relu(d, x); });
-    case Activation::kClippedRelu:
-      return run([](auto d, auto x, auto) HWY_ATTR { return clip(d, x); });
-    case Activation::kSquaredClippedRelu:
-      return run([](auto d, auto x, auto) HWY_ATTR { return hn::Mul(clip(d, x), clip(d, x)); });
-    case Activation::kSigmoid:
-      return run([](auto d, auto x, auto) HWY_ATTR { return logistic(d, x); });
-    case Activation::kTanh:
-      return run([](auto d, auto x, auto) HWY_ATTR {
-        return hn::MulSub(logistic(d, hn::Add(x, x)), hn::Set(d, 2), hn::Set(d, 1));
-      });
-  }
-}
-
 template <class D>
 HWY_INLINE hn::Vec<D> unless_clipped(D d, hn::Vec<D> y, hn::Vec<D> gradient) {
   return hn::IfThenElseZero(hn::And(hn::Gt(y, hn::Zero(d)), hn::Lt(y, hn::Set(d, 1))), gradient);
 }
 
+template <Activation kKind, class D>
+HWY_INLINE hn::Vec<D> activated(D d, hn::Vec<D> x) {
+  using enum Activation;
+  if (kKind == kRelu) return relu(d, x);
+  if (kKind == kClippedRelu) return clip(d, x);
+  if (kKind == kSquaredClippedRelu) return hn::Mul(clip(d, x), clip(d, x));
+  if (kKind == kSigmoid) return logistic(d, x);
+  return hn::MulSub(logistic(d, hn::Add(x, x)), hn::Set(d, 2), hn::Set(d, 1));
+}
+
+template <Activation kKind, class D>
+HWY_INLINE hn::Vec<D> times_slope(D d, hn::Vec<D> known, hn::Vec<D> gradient) {
+  using enum Activation;
+  if (kKind == kRelu) return hn::IfThenElseZero(hn::Gt(known, hn::Zero(d)), gradient);
+  if (kKind == kClippedRelu) return unless_clipped(d, known, gradient);
+  if (kKind == kSquaredClippedRelu)
+    return unless_clipped(d, known, hn::Mul(hn::Add(known, known), gradient));
+  return hn::Mul(hn::NegMulAdd(known, known, kKind == kSigmoid ? known : hn::Set(d, 1)), gradient);
+}
+
+// Calls visit<activation>().
+template <class Visit>
+HWY_INLINE void with_activation(Activation activation, const Visit& visit) {
+  using enum Activation;
+  if (activation == kRelu) return visit.template operator()<kRelu>();
+  if (activation == kClippedRelu) return visit.template operator()<kClippedRelu>();
+  if (activation == kSquaredClippedRelu) return visit.template operator()<kSquaredClippedRelu>();
+  if (activation == kSigmoid) return visit.template operator()<kSigmoid>();
+  visit.template operator()<kTanh>();
+}
+
+void activate(Activation activation, Extent extent, Rows out, ConstRows in) {
+  with_activation(activation, [&]<Activation kKind>() HWY_ATTR {
+    map_as<false>(extent, out, in, in,
+                  [](auto d, auto x, auto) HWY_ATTR { return activated<kKind>(d, x); });
+  });
+}
+
 void activate_backward(Activation activation, Extent extent, Destination to, ConstRows known,
                        ConstRows gradient) {
-  const auto run = [&](const auto& compute) HWY_ATTR { map(extent, to, known, gradient, compute); };
-  switch (activation) {
-    case Activation::kRelu:
-      return run([](auto d, auto y, auto g)
-                     HWY_ATTR { return hn::IfThenElseZero(hn::Gt(y, hn::Zero(d)), g); });
-    case Activation::kClippedRelu:
-      return run([](auto d, auto y, auto g) HWY_ATTR { return unless_clipped(d, y, g); });
-    case Activation::kSquaredClippedRelu:
-      return run([](auto d, auto x, auto g)
-                     HWY_ATTR { return unless_clipped(d, x, hn::Mul(hn::Add(x, x), g)); });
-    case Activation::kSigmoid:
-      return run([](auto, auto y, auto g) HWY_ATTR { return hn::Mul(hn::NegMulAdd(y, y, y), g); });
-    case Activation::kTanh:
-      return run([](auto d, auto y, auto g)
-                     HWY_ATTR { return hn::Mul(hn::NegMulAdd(y, y, hn::Set(d, 1)), g); });
+  with_activation(activation, [&]<Activation kKind>() HWY_ATTR {
+    map(extent, to, known, gradient,
+        [](auto d, auto y, auto g) HWY_ATTR { return times_slope<kKind>(d, y, g); });
+  });
+}
+
+template <Activation kKind>
+HWY_NOINLINE float project_row(const float* in, const float* weights, size_t width) {
+  const hn::ScalableTag<float> d;
+  std::array<hn::Vec<decltype(d)>, 4> sums;
+  sums.fill(hn::Zero(d));
+  size_t column = 0;
+  for (; column + 4 * kLanes<float> <= width; column += 4 * kLanes<float>) {
+    unrolled<4>([&](size_t i) HWY_ATTR {
+      const size_t at = column + i * kLanes<float>;
+      sums[i] = hn::MulAdd(activated<kKind>(d, hn::LoadU(d, in + at)), hn::LoadU(d, weights + at),
+                           sums[i]);
+    });
   }
+  float total =
+      hn::GetLane(hn::SumOfLanes(d, hn::Add(hn::Add(sums[0], sums[1]), hn::Add(sums[2], sums[3]))));
+  for_each_vector<float>(column, width, [&](auto part, size_t at) HWY_ATTR {
+    const auto terms =
+        hn::Mul(activated<kKind>(part, hn::LoadU(part, in + at)), hn::LoadU(part, weights + at));
+    total += hn::GetLane(hn::SumOfLanes(part, terms));
+  });
+  return total;
+}
+
+void project(Activation activation, const Product& p) {
+  with_activation(activation, [&]<Activation kKind>() HWY_ATTR {
+    for (size_t row = 0; row < p.rows; ++row)
+      *p.out[row] = project_row<kKind>(p.a[row], p.b.data, p.depth) +
+                    (p.start.data != nullptr ? *p.start[row] : 0);
+  });
+}
+
+template <Activation kKind>
+HWY_NOINLINE void project_backward_as(const Extent extent, const ConstRows in, const float* weights,
+                                      const ConstRows out_gradient, float* weights_gradient,
+                                      const Destination to) {
+  for_each_vector<float>(0, extent.width, [=](auto d, size_t at) HWY_ATTR {
+    const auto weight = hn::LoadU(d, weights + at);
+    auto sum = weights_gradient != nullptr ? hn::LoadU(d, weights_gradient + at) : hn::Zero(d);
+    for (size_t row = 0; row < extent.rows; ++row) {
+      const auto x = hn::LoadU(d, in[row] + at);
+      const auto y = activated<kKind>(d, x);
+      const auto gradient = hn::Set(d, *out_gradient[row]);
+      sum = hn::MulAdd(gradient, y, sum);
+      if (to.rows.data == nullptr) continue;
+      const auto share =
+          times_slope<kKind>(d, derives_from_input(kKind) ? x : y, hn::Mul(gradient, weight));
+      hn::StoreU(to.add ? hn::Add(hn::LoadU(d, to.rows[row] + at), share) : share, d,
+                 to.rows[row] + at);
+    }
+    if (weights_gradient != nullptr) hn::StoreU(sum, d, weights_gradient + at);
+  });
+}
+
+void project_backward(Activation activation, Extent extent, ConstRows in, const float* weights,
+                      ConstRows out_gradient, float* weights_gradient, Destination to) {
+  with_activation(activation, [&]<Activation kKind>() HWY_ATTR {
+    project_backward_as<kKind>(extent, in, weights, out_gradient, weights_gradient, to);
+  });
 }
 
 bool all_finite(const float* values, size_t count) {
@@ -161,6 +228,8 @@ namespace gradfold::kernels {
 HWY_EXPORT(combine);
 HWY_EXPORT(activate);
 HWY_EXPORT(activate_backward);
+HWY_EXPORT(project);
+HWY_EXPORT(project_backward);
 HWY_EXPORT(all_finite);
 HWY_EXPORT(add_up_rows);
 HWY_EXPORT(transpose);
@@ -184,6 +253,16 @@ void activate(Activation activation, Extent extent, Rows out, ConstRows in) {
 void activate_backward(Activation activation, Extent extent, Destination in_gradient,
                        ConstRows known, ConstRows out_gradient) {
   HWY_DYNAMIC_DISPATCH(activate_backward)(activation, extent, in_gradient, known, out_gradient);
+}
+
+void project(Activation activation, const Product& product) {
+  HWY_DYNAMIC_DISPATCH(project)(activation, product);
+}
+
+void project_backward(Activation activation, Extent extent, ConstRows in, const float* weights,
+                      ConstRows out_gradient, float* weights_gradient, Destination in_gradient) {
+  HWY_DYNAMIC_DISPATCH(project_backward)
+  (activation, extent, in, weights, out_gradient, weights_gradient, in_gradient);
 }
 
 bool all_finite(const float* values, size_t count) {

@@ -38,6 +38,12 @@ constexpr bool derives_from_input(Activation activation) {
 void activate_backward(Activation activation, Extent extent, Destination in_gradient,
                        ConstRows known, ConstRows out_gradient);
 
+// multiply_transposed_b for one column, with the activation applied to a.
+void project(Activation activation, const Product& product);
+// Its backward pass. Adds to `weights_gradient`. That and `in_gradient` may be null.
+void project_backward(Activation activation, Extent extent, ConstRows in, const float* weights,
+                      ConstRows out_gradient, float* weights_gradient, Destination in_gradient);
+
 bool all_finite(const float* values, size_t count);
 
 }  // namespace gradfold::kernels

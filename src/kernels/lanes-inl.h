@@ -13,6 +13,7 @@
 #include <numbers>
 
 #include "core/portable_math.h"
+#include "kernels/prefetch.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gradfold::kernels::HWY_NAMESPACE {
@@ -102,16 +103,6 @@ HWY_INLINE hn::Vec<D> exp_of_minus(D d, hn::Vec<D> x) {
   const auto scale = hn::ShiftLeft<kFraction>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted));
   return hn::IfThenElseZero(hn::Lt(x, hn::Set(d, kFloat ? 87 : 708)),
                             hn::Mul(series, hn::BitCast(d, scale)));
-}
-
-inline constexpr size_t kPrefetchBytes = 512;
-
-// The start of a row. The processor follows a longer one by itself.
-template <class T>
-HWY_INLINE void prefetch_row(const T* row, size_t width) {
-  const size_t bytes = HWY_MIN(width * sizeof(T), kPrefetchBytes);
-  for (size_t at = 0; at < bytes; at += 64)
-    __builtin_prefetch(reinterpret_cast<const char*>(row) + at);
 }
 
 }  // namespace gradfold::kernels::HWY_NAMESPACE

@@ -16,7 +16,8 @@ template <class T, template <class> class... R>
 const SegmentKernels<T>* find_kernels(ops::Reducer reducer, ReducerList<R...> /*all*/) {
   static constexpr std::array<SegmentKernels<T>, sizeof...(R)> kTable{SegmentKernels<T>{
       R<hn::ScalableTag<T>>::kTraits, Forward<R, T>::reduce, Forward<R, T>::reduce_piece,
-      Forward<R, T>::fold_pieces, Forward<R, T>::kScatterWidth, Forward<R, T>::scatter,
+      Forward<R, T>::fold_pieces, Forward<R, T>::start_in_place, Forward<R, T>::add_in_place,
+      Forward<R, T>::finish_in_place, Forward<R, T>::kScatterWidth, Forward<R, T>::scatter,
       Forward<R, T>::fold_scattered, Backward<R, T>::spread, Backward<R, T>::spread_by_id,
       Backward<R, T>::spread_slots, Backward<R, T>::sum_gradients}...};
   const auto index = static_cast<size_t>(reducer);

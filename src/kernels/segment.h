@@ -32,6 +32,11 @@ struct RowSlots {
   const uint32_t* segment_of_slot = nullptr;
 };
 
+struct PlacedEntry {
+  uint32_t position;
+  uint32_t segment;
+};
+
 // A reducer's running state has at most this many values for each column.
 inline constexpr size_t kStateFields = 2;
 
@@ -59,6 +64,11 @@ struct SegmentKernels {
   // A long segment: the state of each piece, (kStateFields, width), and then their fold.
   void (*reduce_piece)(Arrays, Range slots, T* state);
   void (*fold_pieces)(Arrays, size_t segment, const T* states, size_t pieces);
+  // Unsorted ids as they lie, with the states in `out` and `saved`: the start of some segments,
+  // some of their entries in ascending order, and their finish.
+  void (*start_in_place)(Arrays, Range segments);
+  void (*add_in_place)(Arrays, std::span<const PlacedEntry> entries);
+  void (*finish_in_place)(Arrays, Range segments, const uint32_t* counts);
   // Width 1 with unsorted ids: each slice's states, (segments, scatter_width), and then their fold.
   size_t scatter_width;
   void (*scatter)(Arrays, ops::Indices ids, Range entries, size_t segments, T* states);

@@ -66,6 +66,49 @@ class Forward {
     });
   }
 
+  static void start_in_place(Arrays arrays, Range segments) {
+    const State<One> empty = R<One>::identity();
+    for (size_t segment = segments.begin; segment < segments.end; ++segment) {
+      const auto [a, b] = fields_of(arrays, segment);
+      std::fill_n(a, arrays.values.width, hn::GetLane(empty.a));
+      if (kFields > 1) std::fill_n(b, arrays.values.width, hn::GetLane(empty.b));
+    }
+  }
+
+  static void add_in_place(Arrays given, std::span<const PlacedEntry> entries) {
+    constexpr size_t kAhead = 8;
+    const SegmentArrays<T> arrays = given;  // which no store can change
+    const size_t width = arrays.values.width;
+    for (size_t i = 0; i < entries.size(); ++i) {
+      const PlacedEntry ahead = entries[std::min(i + kAhead, entries.size() - 1)];
+      prefetch_row(arrays.values.data + ahead.position * width, width);
+      for (size_t field = 0; field < kFields; ++field)
+        prefetch_row(fields_of(arrays, ahead.segment)[field], width);
+      const size_t position = entries[i].position;
+      const std::array<T*, 2> fields = fields_of(arrays, entries[i].segment);
+      const T* row = arrays.values.data + position * width;
+      const T weight = kTraits.weighted ? arrays.weights[position] : 1;
+      for_each_vector<T>(0, width, [=]<class D>(D d, size_t column) HWY_ATTR {
+        const auto value = hn::LoadU(d, row + column);
+        const State<D> state =
+            R<D>::add(state_at(d, fields, column),
+                      kTraits.weighted ? hn::Mul(value, hn::Set(d, weight)) : value,
+                      position_bits(d, position));
+        hn::StoreU(state.a, d, fields[0] + column);
+        if (kFields > 1) hn::StoreU(state.b, d, fields[1] + column);
+      });
+    }
+  }
+
+  static void finish_in_place(Arrays arrays, Range segments, const uint32_t* counts) {
+    for (size_t segment = segments.begin; segment < segments.end; ++segment) {
+      for_each_vector<T>(0, arrays.values.width, [&](auto d, size_t column) HWY_ATTR {
+        emit(arrays, segment, column, state_at(d, fields_of(arrays, segment), column),
+             counts[segment]);
+      });
+    }
+  }
+
   static void scatter(Arrays arrays, ops::Indices ids, Range entries, size_t segments, T* states) {
     for (size_t segment = 0; segment < segments; ++segment) {
       put(R<One>::identity(), states + segment * kScatterWidth);
@@ -92,6 +135,20 @@ class Forward {
   }
 
  private:
+  // Where a segment's state lies when it is worked on in place.
+  static HWY_INLINE std::array<T*, 2> fields_of(Arrays arrays, size_t segment) {
+    const size_t width = arrays.values.width;
+    T* first = arrays.out + segment * width;
+    if (kFields == 1) return {first, first};
+    return {first, arrays.saved + segment * kTraits.saved_width(width) +
+                       (kTraits.saved_fields - 1) * width};
+  }
+
+  template <class D>
+  static HWY_INLINE State<D> state_at(D d, std::array<T*, 2> fields, size_t column) {
+    return {hn::LoadU(d, fields[0] + column), hn::LoadU(d, fields[1] + column)};
+  }
+
   // Writes one segment's result in some columns.
   template <class D>
   static HWY_INLINE void emit(Arrays arrays, size_t segment, size_t column, State<D> state,

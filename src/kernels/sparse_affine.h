@@ -19,11 +19,17 @@ struct Lists {
 void sum_lists(ConstRows table, size_t width, Lists lists, std::span<const uint32_t> chosen,
                const float* start, Rows out);
 
+// Rows of the table to bring into cache, at an even pace over about `entries` additions.
+struct Upcoming {
+  std::span<const uint32_t> rows = {};
+  size_t entries = 0;
+};
+
 // Adds to out[i] the rows of list i from cursors[i] on that are below `limit`, and moves the
 // cursor past them. The lists ascend, so a table too large for the cache can go by in bands.
-// Meanwhile it fetches `next_band`.
+// Meanwhile it fetches what is `upcoming`.
 void add_lists_below(ConstRows table, size_t width, Lists lists, std::span<uint64_t> cursors,
-                     uint32_t limit, Destination out, std::span<const float> next_band = {});
+                     uint32_t limit, Destination out, Upcoming upcoming = {});
 
 // Each row of a table has `per_row` rows of another, smaller one that add to it.
 struct Factors {

@@ -1,5 +1,7 @@
 #include "kernels/update.h"
 
+#include <algorithm>
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/update.cpp"
 #include <hwy/foreach_target.h>
@@ -20,9 +22,17 @@ void update_as(const UpdateRule& rule, const UpdateArrays<T> arrays, std::span<c
   const auto momentum = static_cast<T>(rule.beta1);
   const auto mean_share = static_cast<T>(1 - rule.beta1);
   const auto square_share = static_cast<T>(1 - rule.beta2);
-  for (const size_t row : rows) {
+  constexpr size_t kAhead = 8;
+  for (size_t place = 0; place < rows.size(); ++place) {
+    const size_t row = rows[place];
+    const size_t ahead = rows[std::min(place + kAhead, rows.size() - 1)] * arrays.width;
     for_each_vector<T>(0, arrays.width, [=](auto d, size_t column) HWY_ATTR {
       const size_t at = row * arrays.width + column;
+      if (column * sizeof(T) % 64 == 0) {
+        __builtin_prefetch(arrays.weights + ahead + column, 0, 2);
+        if (kMeans) __builtin_prefetch(arrays.means + ahead + column, 0, 2);
+        if (kSquares) __builtin_prefetch(arrays.squares + ahead + column, 0, 2);
+      }
       // Adam's state is a running average, and the others' a running sum.
       const auto advance = [&](T* state, auto value, T share, T keep) HWY_ATTR {
         const auto old = hn::LoadU(d, state + at);

@@ -6,6 +6,7 @@
 #include <span>
 
 #include "gradfold/ops.h"
+#include "kernels/prefetch.h"
 
 namespace gradfold::kernels {
 
@@ -44,14 +45,9 @@ void update_rows(const UpdateRule& rule, const UpdateArrays<double>& arrays,
 template <class T>
 [[gnu::always_inline]] inline void prefetch_rows(const UpdateArrays<T>& arrays,
                                                  std::span<const uint32_t> rows) {
-  constexpr size_t kLine = 64 / sizeof(T);
-  const size_t reach = arrays.width < 8 * kLine ? arrays.width : 8 * kLine;
   for (const T* array : {arrays.weights, arrays.means, arrays.squares}) {
     if (array == nullptr) continue;
-    for (const size_t row : rows) {
-      for (size_t at = 0; at < reach; at += kLine)
-        __builtin_prefetch(array + row * arrays.width + at);
-    }
+    for (const size_t row : rows) prefetch_row(array + row * arrays.width, arrays.width);
   }
 }
 

@@ -184,6 +184,17 @@ Layer* Site::sole_source() const {
   return input.readers == 1 ? input.layer : nullptr;
 }
 
+std::optional<HandedActivation> Site::take_activation() {
+  Layer* source = sole_source();
+  if (source == nullptr || source != blueprint.steps.back().layer.get()) return std::nullopt;
+  std::optional<HandedActivation> handed = source->hand_over(blueprint.plan);
+  if (handed) {
+    names_.at(inputs_.front()).layer = nullptr;
+    blueprint.steps.pop_back();
+  }
+  return handed;
+}
+
 size_t Site::add_parameter(const std::string& role, Parameter parameter) {
   std::vector<Parameter>& all = blueprint.parameters;
   double weights = 1;

@@ -52,6 +52,7 @@ struct Blueprint {
   std::map<std::string, Shape> shapes;  // of each layer that gives numbers
   std::optional<chess::FeatureSet> features;
   std::optional<size_t> order_by;  // an input of buckets, by which a slice's samples are sorted
+  bool multiplies_matrices = false;
   MemoryPlan plan;
   Value output;
 };
@@ -91,6 +92,8 @@ class Site {
   bool may_overwrite_input() const;
   // The layer that made the first input, if this is its one reader.
   Layer* sole_source() const;
+  // Takes on the work of that layer, if it is an activation and the last to have been added.
+  std::optional<HandedActivation> take_activation();
 
   // Returns its number. With the setting `tie`, a weight is that of the layer named.
   size_t add_parameter(const std::string& role, Parameter parameter);

@@ -8,6 +8,8 @@
 namespace gradfold {
 namespace {
 
+constexpr size_t kSliceRows = 256;
+
 const chess::FeatureSet& features_of(const Blueprint& net) {
   if (!net.features) fail("this net has no chess layer, so it cannot read positions");
   for (const InputSpec& input : net.inputs) {
@@ -41,7 +43,7 @@ const Feeds& ChessFeeds::in_order(const Context& context, std::span<const chess:
   other_.reset(32 * rows);
   buckets_.reset(rows);
   targets_.reset(rows);
-  for_each_slice(context, rows, 1024, [&](Range slice, size_t) {
+  for_each_slice(context, rows, kSliceRows, [&](Range slice, size_t) {
     for (size_t row = slice.begin; row < slice.end; ++row) {
       const chess::Sample& sample = samples[row];
       features_.list(sample, mover_.data() + offsets_[row], other_.data() + offsets_[row]);
@@ -61,15 +63,19 @@ const Feeds& ChessFeeds::in_order(const Context& context, std::span<const chess:
 const Feeds& ChessFeeds::grouped(const Context& context, std::span<const chess::Sample> samples) {
   keys_.reset(samples.size());
   sorted_.reset(samples.size());
-  for (size_t row = 0; row < samples.size(); ++row) {
-    const chess::Sample& sample = samples[row];
-    const uint32_t kings =
-        features_.block(sample, sample.mover) << 6 | features_.block(sample, sample.mover ^ 1);
-    keys_[row] = kings << 6 | sample.pieces;
-  }
+  for_each_slice(context, samples.size(), kSliceRows, [&](Range slice, size_t) {
+    for (size_t row = slice.begin; row < slice.end; ++row) {
+      const chess::Sample& sample = samples[row];
+      const uint32_t kings =
+          features_.block(sample, sample.mover) << 6 | features_.block(sample, sample.mover ^ 1);
+      keys_[row] = kings << 6 | sample.pieces;
+    }
+  });
   const Buffer<uint32_t>& order =
       sorter_.sort(context, keys_.data(), nullptr, samples.size(), (1 << 18) - 1).positions;
-  for (size_t row = 0; row < samples.size(); ++row) sorted_[row] = samples[order[row]];
+  for_each_slice(context, samples.size(), kSliceRows, [&](Range slice, size_t) {
+    for (size_t row = slice.begin; row < slice.end; ++row) sorted_[row] = samples[order[row]];
+  });
   return in_order(context, sorted_);
 }
 

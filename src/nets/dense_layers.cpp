@@ -25,9 +25,16 @@ class Dense : public Layer {
  public:
   explicit Dense(Site& site) {
     site.expect_inputs(1, 1);
-    in_ = site.port(site.vector(0));
-    inputs_ = in_.shape.channels;
+    Value input = site.vector(0);
+    inputs_ = input.shape.channels;
     outputs_ = site.settings.count("size", 1, kMostValues);
+    // With one output the time goes in passes over the input, so an activation shares them.
+    if (const auto handed = outputs_ == 1 ? site.take_activation() : std::nullopt) {
+      activation_ = handed->activation;
+      input = handed->input;
+    }
+    in_ = site.port(input);
+    site.blueprint.multiplies_matrices |= !activation_;
     const double bound = 1 / std::sqrt(static_cast<double>(inputs_));
     Parameter weight{
         .kind = Parameter::Kind::kMatrix, .shape = {outputs_, inputs_}, .bound = bound};
@@ -47,10 +54,13 @@ class Dense : public Layer {
     site.set_output(out_);
   }
 
-  // A short dot product spends its time adding lanes, so it is better to run along the outputs.
+  // A short dot product spends its time adding lanes, so it is better to run along the outputs. So
+  // it is where those fill whole vectors, and the weights are few enough to turn at every step.
   void repack(std::span<const Parameter> parameters) override {
-    if (inputs_ >= 256 || outputs_ < 8) return;
     const Buffer<float>& weights = parameters[weight_].values;
+    constexpr size_t kMostTurned = 16384;
+    const bool fills_vectors = outputs_ % 16 == 0 && inputs_ * outputs_ <= kMostTurned;
+    if (outputs_ < 8 || (inputs_ >= 256 && !fills_vectors)) return;
     transposed_.reset(weights.size());
     for (size_t stack = 0; stack < weights.size(); stack += inputs_ * outputs_)
       kernels::transpose({outputs_, inputs_}, {&weights[stack], inputs_},
@@ -67,6 +77,7 @@ class Dense : public Layer {
                                {pass.weights(weight_) + stack, inputs_},
                                {bias_ ? pass.weights(*bias_) + bucket * outputs_ : nullptr, 0},
                                pass.value(out_).rows().from(run.begin)};
+      if (activation_) return kernels::project(*activation_, product);
       if (transposed_.empty()) return kernels::multiply_transposed_b(product);
       product.b = {&transposed_[stack], outputs_};
       kernels::multiply(product);
@@ -79,6 +90,7 @@ class Dense : public Layer {
       const kernels::Rows gradient = pass.gradient(out_).rows().from(run.begin);
       if (float* sum = bias_ ? pass.sum(*bias_) : nullptr)
         kernels::add_up_rows({run.size(), outputs_}, gradient, sum + bucket * outputs_);
+      if (activation_) return project_backward(pass, *activation_, run, stack);
       if (float* sum = pass.sum(weight_)) {
         const kernels::Rows total{sum + stack, inputs_};
         kernels::multiply_transposed_a({outputs_, inputs_, run.size(), gradient,
@@ -104,7 +116,18 @@ class Dense : public Layer {
   }
 
  private:
+  void project_backward(const Pass& pass, kernels::Activation activation, Range run,
+                        size_t stack) const {
+    float* sum = pass.sum(weight_);
+    kernels::project_backward(
+        activation, {run.size(), inputs_}, pass.value(in_).rows().from(run.begin),
+        pass.weights(weight_) + stack, pass.gradient(out_).rows().from(run.begin),
+        sum != nullptr ? sum + stack : nullptr,
+        {in_.learns ? pass.gradient(in_).rows().from(run.begin) : kernels::Rows{}, pass.adds(in_)});
+  }
+
   Port in_;
+  std::optional<kernels::Activation> activation_;  // of the input
   size_t inputs_;
   size_t outputs_;
   std::optional<size_t> bucket_;

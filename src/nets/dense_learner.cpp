@@ -12,13 +12,13 @@ constexpr size_t kFoldFloats = 4096;
 // the whole batch instead, a tile to a task.
 class DenseLearner : public Learner {
  public:
-  DenseLearner(Parameter& parameter, const kernels::UpdateRule& first_rule)
+  DenseLearner(const Context& context, Parameter& parameter, const kernels::UpdateRule& first_rule)
       : parameter_(parameter),
         stacks_(parameter.shares_stacks ? parameter.shape.front() : 1),
         stack_size_(parameter.size() / stacks_),
-        own_(parameter.size(), first_rule,
+        own_(context, parameter.size(), first_rule,
              parameter.shares_stacks ? nullptr : parameter.values.data()),
-        shared_(parameter.shares_stacks ? stack_size_ : 0, first_rule),
+        shared_(context, parameter.shares_stacks ? stack_size_ : 0, first_rule),
         first_rows_(parameter.uses.size()) {
     DenseLearner::adopt();
   }
@@ -128,8 +128,9 @@ class DenseLearner : public Learner {
 
 }  // namespace
 
-std::unique_ptr<Learner> make_dense_learner(Parameter& parameter, const kernels::UpdateRule& rule) {
-  return std::make_unique<DenseLearner>(parameter, rule);
+std::unique_ptr<Learner> make_dense_learner(const Context& context, Parameter& parameter,
+                                            const kernels::UpdateRule& rule) {
+  return std::make_unique<DenseLearner>(context, parameter, rule);
 }
 
 }  // namespace gradfold

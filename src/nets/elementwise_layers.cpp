@@ -166,6 +166,11 @@ class Activating : public Mapping {
     site.set_output(out_, !kernels::derives_from_input(activation));
   }
 
+  std::optional<HandedActivation> hand_over(MemoryPlan& plan) override {
+    if (!in_place_) plan.withdraw(in_.writer, out_);
+    return HandedActivation{activation_, in_};
+  }
+
   void forward(const Pass& pass) const override {
     for_each_plane(
         out_.shape, pass.rows(),

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "core/random.h"
+#include "kernels/elementwise.h"
 #include "kernels/pooling.h"
 #include "nets/memory_plan.h"
 #include "nets/parameter.h"
@@ -74,6 +75,12 @@ struct Pass {
   }
 };
 
+// An activation that the next layer has taken on, and the value that it is applied to.
+struct HandedActivation {
+  kernels::Activation activation;
+  Value input;
+};
+
 // Layers do not change while they run, so workers share them.
 class Layer {
  public:
@@ -85,6 +92,8 @@ class Layer {
                                                MemoryPlan& /*plan*/) {
     return std::nullopt;
   }
+  // Or it may leave its own work to its one reader, which comes next.
+  virtual std::optional<HandedActivation> hand_over(MemoryPlan& /*plan*/) { return std::nullopt; }
   // Once every value has its place.
   virtual void settle_memory(MemoryPlan& /*plan*/) {}
 

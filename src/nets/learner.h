@@ -36,20 +36,30 @@ class Learner {
   kernels::UpdateRule rule;
 };
 
-std::unique_ptr<Learner> make_dense_learner(Parameter& parameter, const kernels::UpdateRule& rule);
+std::unique_ptr<Learner> make_dense_learner(const Context& context, Parameter& parameter,
+                                            const kernels::UpdateRule& rule);
 // `index` is built before each start().
-std::unique_ptr<Learner> make_table_learner(Parameter& parameter, const kernels::UpdateRule& rule,
-                                            const RowIndex& index);
+std::unique_ptr<Learner> make_table_learner(const Context& context, Parameter& parameter,
+                                            const kernels::UpdateRule& rule, const RowIndex& index);
 
 // Weights that an optimiser moves, with its state.
 class Trained {
  public:
   // Moves `weights` where they are, or without them some of its own that start at 0.
-  Trained(size_t size, const kernels::UpdateRule& rule, float* weights = nullptr)
-      : own_(weights == nullptr ? size : 0, 0),
+  Trained(const Context& context, size_t size, const kernels::UpdateRule& rule,
+          float* weights = nullptr)
+      : own_(weights == nullptr ? size : 0),
         weights_(weights == nullptr ? own_.data() : weights),
-        means_(rule.optimizer != ops::Optimizer::kAdagrad ? size : 0, 0),
-        squares_(rule.uses_squares() ? size : 0, 0) {}
+        means_(rule.optimizer != ops::Optimizer::kAdagrad ? size : 0),
+        squares_(rule.uses_squares() ? size : 0) {
+    // Fresh pages are slow to touch, so the threads share that.
+    const Uninterrupted whole(context);
+    visit_state([&](std::span<float> array) {
+      for_each_slice(context, array.size(), size_t{1} << 19, [&](Range part, size_t) {
+        std::fill_n(&array[part.begin], part.size(), 0.0F);
+      });
+    });
+  }
 
   float* weights() { return weights_; }
 

@@ -49,6 +49,11 @@ size_t MemoryPlan::add_writer(const Value& value, size_t layer) {
   return writers_.size() - 1;
 }
 
+void MemoryPlan::withdraw(size_t writer, const Value& output) {
+  writers_[writer].value.learns = false;
+  blocks_[output.block] = {.shape = {.channels = 0}};
+}
+
 // Returns where the region ends.
 size_t MemoryPlan::Region::place(Shape shape, size_t at, size_t rows) {
   start = at;

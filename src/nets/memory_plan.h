@@ -26,6 +26,8 @@ class MemoryPlan {
   void surround_gradient(const Value& value, Halo halo);
   // Notes that layer `layer` will write to the value's gradient. Returns the writer's number.
   size_t add_writer(const Value& value, size_t layer);
+  // Takes back a layer's writer, and its output's block, which nothing has read.
+  void withdraw(size_t writer, const Value& output);
 
   // Memory for a worker, not for each sample. The first lasts for a slice of training, and its
   // place is returned. The second is any layer's to use within one call.

@@ -16,6 +16,7 @@ namespace {
 constexpr size_t kSlices = 64;  // enough for that many cores
 constexpr size_t kImageSliceRows = 8;
 constexpr size_t kGroupFloats = 48 * 1024;       // a part of L2
+constexpr size_t kNarrowGroupFloats = 8192;      // L1, where no product needs many rows
 constexpr size_t kMostFloats = size_t{1} << 31;  // for one sample
 
 #if defined(__x86_64__)
@@ -53,13 +54,15 @@ Network::Network(const GraphSpec& graph) : Blueprint(graph) {
       floats > kGroupFloats / 2 ? 4 : std::clamp<size_t>(kGroupFloats / floats / 12, 1, 4) * 12;
   if (images) group_rows_ = matrices && floats < 4 * kGroupFloats ? kImageSliceRows : 1;
   fewest_slice_rows_ = images ? kImageSliceRows : std::min<size_t>(32, group_rows_ * 4 / 3 / 4 * 4);
+  if (!images && !multiplies_matrices)
+    group_rows_ = std::clamp<size_t>(kNarrowGroupFloats / floats / 4 * 4, 4, group_rows_);
   plan.finish(group_rows_, kMostSliceRows);
   for (const Step& step : steps) step.layer->settle_memory(plan);
 }
 
-void Network::randomise(uint64_t seed) {
+void Network::randomise(const Context& context, uint64_t seed) {
   for (size_t index = 0; index < parameters.size(); ++index)
-    parameters[index].randomise(Random(seed, Purpose::kWeights, index));
+    parameters[index].randomise(context, Random(seed, Purpose::kWeights, index));
   repack();
 }
 

@@ -16,7 +16,7 @@ class Network : public Blueprint {
   // The weights are left to randomise(), or to the parameters' set() and then repack().
   explicit Network(const GraphSpec& graph);
 
-  void randomise(uint64_t seed);
+  void randomise(const Context& context, uint64_t seed);
   // Needed after any change to the weights.
   void repack();
   // Throws if there is none of that name.

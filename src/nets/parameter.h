@@ -60,7 +60,7 @@ struct Parameter {
   size_t size() const;
   Tiling tiling() const;
 
-  void randomise(Random random);
+  void randomise(const Context& context, Random random);
   // In row-major order, however they are stored.
   std::vector<float> get() const;
   void set(std::span<const float> row_major);

@@ -1,32 +1,30 @@
 #include <algorithm>
-#include <array>
 #include <numeric>
 
+#include "nets/gradient_gather.h"
 #include "nets/learner.h"
 
 namespace gradfold {
 namespace {
 
-constexpr size_t kMostChunkRows = 1024;
-constexpr size_t kChunkFloats = 49152;
-constexpr size_t kBandFloats = 32768;  // of deposited gradient, to stay in L2
-constexpr size_t kRunEntries = 12;     // enough to pay for loading and storing a row's sum
-constexpr size_t kRowCost = 16;        // an update, in entries
 constexpr size_t kTaskFloats = 1 << 18;
 
-// A task owns some of the rows in use, in one strip of columns. It sums each row's gradients in
-// the order of the samples, and updates the row. So neither the parts nor the bands reach the
-// result, except through the sums for shared rows, whose parts are fixed.
+// A task owns a part of the rows in use, in one strip of columns. It sums each row's gradients and
+// updates the row. The parts reach the result only through the sums for shared rows, and a factored
+// table's parts do not depend on the thread count.
 class TableLearner : public Learner {
  public:
-  TableLearner(Parameter& parameter, const kernels::UpdateRule& first_rule, const RowIndex& index)
+  TableLearner(const Context& context, Parameter& parameter, const kernels::UpdateRule& first_rule,
+               const RowIndex& index)
       : parameter_(parameter),
         index_(index),
+        gather_(index),
         tiling_(parameter.tiling()),
         shared_tiling_{parameter.factoring ? parameter.factoring->rows : 0, tiling_.width,
                        tiling_.tile_width},
-        own_(parameter.size(), first_rule, parameter.factoring ? nullptr : parameter.values.data()),
-        shared_(shared_size(), first_rule) {
+        own_(context, parameter.size(), first_rule,
+             parameter.factoring ? nullptr : parameter.values.data()),
+        shared_(context, shared_size(), first_rule) {
     if (parameter.factoring)
       factors_ = {parameter.factoring->map.data(), parameter.factoring->per_row};
     TableLearner::adopt();
@@ -44,13 +42,17 @@ class TableLearner : public Learner {
     shared_.visit_state(visit);
   }
 
-  size_t scratch_floats() const override { return std::max(kChunkFloats, tiling_.tile_width); }
+  size_t scratch_floats() const override {
+    return std::max(GradientGather::kChunkFloats, tiling_.tile_width);
+  }
 
   Deposit start(const Context& context, const Feeds& /*feeds*/, size_t /*slices*/) override {
     const size_t wanted = is_factored() ? 64 : 4 * context.threads();
     const size_t affordable =
-        1 + (index_.entries() + kRowCost * index_.rows().size()) * tiling_.tile_width / kTaskFloats;
+        1 + (index_.entries() + GradientGather::kRowCost * index_.rows().size()) *
+                tiling_.tile_width / kTaskFloats;
     parts_ = std::min(ceil_div(wanted, tiling_.tiles()), affordable);
+    gather_.plan(context, parts_, tiling_.tile_width);
     if (is_factored()) shared_sums_.reset(ceil_div(wanted, tiling_.tiles()) * shared_size());
     if (stale_) join(context, index_.rows());
     stale_ = is_factored();
@@ -72,18 +74,12 @@ class TableLearner : public Learner {
     std::fill_n(shared_sum, shared_tiling_.rows * width, 0.0F);
     const kernels::UpdateArrays<float> strip =
         own_.rows_at(tile * tiling_.tile_width * tiling_.rows, width);
-    const size_t chunk = std::clamp<size_t>(kChunkFloats / width, 1, kMostChunkRows);
-    for (size_t first = part_start(part), end = part_start(part + 1); first < end; first += chunk) {
-      const auto rows = index_.rows().subspan(first, std::min(chunk, end - first));
-      sum_gradients(tile, {first, first + rows.size()}, scratch);
+    for (Range chunks = gather_.chunks_of(part); chunks.size() > 0; ++chunks.begin) {
+      const Range places = gather_.rows_of(chunks.begin);
+      const auto rows = index_.rows().subspan(places.begin, places.size());
+      gather_.sum(chunks.begin, sources_.tile(gradients_.data(), tile), scratch);
       if (is_factored()) kernels::spread_to_factors(scratch, width, factors_, rows, shared_sum);
-      constexpr size_t kTurn = 2;
-      for (size_t i = 0; i < rows.size(); i += kTurn) {
-        if (i + 3 * kTurn <= rows.size())
-          kernels::prefetch_rows(strip, rows.subspan(i + 2 * kTurn, kTurn));
-        kernels::update_rows(rule, strip, rows.subspan(i, std::min(kTurn, rows.size() - i)),
-                             scratch + i * width);
-      }
+      kernels::update_rows(rule, strip, rows, scratch);
     }
   }
 
@@ -99,36 +95,6 @@ class TableLearner : public Learner {
   bool is_factored() const { return factors_.map != nullptr; }
   size_t shared_size() const { return shared_tiling_.rows * tiling_.width; }
 
-  // Parts are of equal cost.
-  size_t part_start(size_t part) const {
-    const uint64_t* offsets = index_.lists().offsets;
-    const size_t count = index_.rows().size();
-    const size_t cost = (offsets[count] + kRowCost * count) * part / parts_;
-    return std::partition_point(offsets, offsets + count,
-                                [&](const uint64_t& offset) {
-                                  return offset + kRowCost * (&offset - offsets) < cost;
-                                }) -
-           offsets;
-  }
-
-  void sum_gradients(size_t tile, Range rows, float* sums) const {
-    const kernels::Lists lists{index_.lists().offsets + rows.begin, index_.lists().indices};
-    const kernels::ConstRows from = sources_.tile(gradients_.data(), tile);
-    const size_t entries = lists.offsets[rows.size()] - lists.offsets[0];
-    const size_t bands = std::max<size_t>(1, std::min(entries / (rows.size() * kRunEntries),
-                                                      sources_.rows * from.stride / kBandFloats));
-    std::array<uint64_t, kMostChunkRows> cursors;
-    std::copy_n(lists.offsets, rows.size(), cursors.begin());
-    for (size_t band = 0; band < bands; ++band) {
-      const Range next = part_of(sources_.rows, bands, std::min(band + 1, bands - 1));
-      kernels::add_lists_below(
-          from, from.stride, lists, {cursors.data(), rows.size()},
-          static_cast<uint32_t>(part_of(sources_.rows, bands, band).end),
-          {{sums, from.stride}, band > 0},
-          {from[next.begin], band + 1 < bands ? next.size() * from.stride : 0});
-    }
-  }
-
   void update_shared(Range part, float* scratch) {
     std::fill_n(scratch, part.size(), 0.0F);
     kernels::add_up_rows({parts_, part.size()}, {&shared_sums_[part.begin], shared_size()},
@@ -138,7 +104,7 @@ class TableLearner : public Learner {
 
   // Works out the rows that the forward pass reads, from their own and their shared parts.
   void join(const Context& context, std::span<const uint32_t> rows) {
-    const size_t pieces = ceil_div(rows.size(), 4096);
+    const size_t pieces = ceil_div(rows.size(), 1024);
     for_each_task(context, tiling_.tiles() * pieces, [&](size_t task, size_t) {
       const size_t tile = task / pieces;
       const Range piece = part_of(rows.size(), pieces, task % pieces);
@@ -152,6 +118,7 @@ class TableLearner : public Learner {
 
   Parameter& parameter_;
   const RowIndex& index_;
+  GradientGather gather_;
   Tiling tiling_;
   Tiling shared_tiling_;
   Tiling sources_;
@@ -166,9 +133,10 @@ class TableLearner : public Learner {
 
 }  // namespace
 
-std::unique_ptr<Learner> make_table_learner(Parameter& parameter, const kernels::UpdateRule& rule,
+std::unique_ptr<Learner> make_table_learner(const Context& context, Parameter& parameter,
+                                            const kernels::UpdateRule& rule,
                                             const RowIndex& index) {
-  return std::make_unique<TableLearner>(parameter, rule, index);
+  return std::make_unique<TableLearner>(context, parameter, rule, index);
 }
 
 }  // namespace gradfold

@@ -64,7 +64,7 @@ const Network& Trainer::network() {
   return network_;
 }
 
-void Trainer::randomise() { network_.randomise(seed_); }
+void Trainer::randomise() { network_.randomise(context_, seed_); }
 
 void Trainer::set_weights(size_t parameter, std::span<const float> values) {
   network_.parameters[parameter].set(values);
@@ -114,9 +114,10 @@ void Trainer::set_option(const std::string& layer, const std::string& name,
 
 void Trainer::make_learner(size_t parameter, const kernels::UpdateRule& rule) {
   Parameter& weights = network_.parameters[parameter];
-  learners_[parameter] = weights.kind == Parameter::Kind::kTable
-                             ? make_table_learner(weights, rule, indexes_[index_of_[parameter]])
-                             : make_dense_learner(weights, rule);
+  learners_[parameter] =
+      weights.kind == Parameter::Kind::kTable
+          ? make_table_learner(context_, weights, rule, indexes_[index_of_[parameter]])
+          : make_dense_learner(context_, weights, rule);
 }
 
 std::vector<int64_t> Trainer::counters() const {

@@ -4,6 +4,7 @@
 #include <array>
 #include <bit>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 #include "core/fail.h"
@@ -15,6 +16,11 @@ namespace {
 
 // At width 1, unsorted entries go straight into private copies of the result if it fits in cache.
 constexpr size_t kMostScatteredSegments = size_t{1} << 18;
+// Each owner of segments reads all the ids, which costs more than sorting them when there are many.
+constexpr size_t kMostOwners = 8;
+// In bytes. With longer rows and a state of two fields, jumping between states costs more than a
+// sort.
+constexpr size_t kLongestPairedRow = 128;
 // An output this large will not be in cache when it is read, so it is written past the cache.
 constexpr size_t kStreamBytes = size_t{16} << 20;
 
@@ -116,6 +122,47 @@ void SegmentOp<T>::reduce_grouped() {
   });
 }
 
+// Each thread owns some segments, and goes through the entries as they lie. That needs no sort, and
+// reads memory in order. It declines if a segment is long enough to be cut into pieces, so the sums
+// are always those of reduce_grouped.
+template <class T>
+bool SegmentOp<T>::reduce_in_place(Indices ids) {
+  const size_t owners = context_.threads();
+  const bool has_second_field = kernels_.traits.saved_fields > 0;
+  if (owners > kMostOwners || (has_second_field && width() * sizeof(T) > kLongestPairedRow))
+    return false;
+  Buffer<uint32_t> counts(segments(), 0);
+  ids.visit([&, counted = counts.data()](const auto* list) {
+    for (const auto id : std::span(list, ids.size())) ++counted[id];
+  });
+  if (*std::max_element(counts.begin(), counts.end()) > task_length(width())) return false;
+  if (arrays_.saved == nullptr && has_second_field) {
+    own_saved_.reset(segments() * saved_width());
+    arrays_.saved = own_saved_.data();
+  }
+  std::array<size_t, kMostOwners + 1> cuts{};
+  for (size_t segment = 0, cost = 0; segment < segments(); cost += counts[segment++] + 1)
+    cuts[cost * owners / (ids.size() + segments()) + 1] = segment + 1;
+  std::partial_sum(cuts.begin(), cuts.end(), cuts.begin(), std::ranges::max);
+  for_each_task(context_, owners, [&](size_t owner, size_t) {
+    const Range owned{cuts[owner], cuts[owner + 1]};
+    kernels_.start_in_place(arrays_, owned);
+    std::array<kernels::PlacedEntry, 2048> entries;
+    for (size_t first = 0; first < ids.size(); first += entries.size()) {
+      size_t count = 0;
+      ids.visit([&](const auto* list) {
+        for (size_t i = first; i < std::min(first + entries.size(), ids.size()); ++i) {
+          entries[count] = {static_cast<uint32_t>(i), static_cast<uint32_t>(list[i])};
+          count += static_cast<size_t>(list[i]) - owned.begin < owned.size() ? 1 : 0;
+        }
+      });
+      kernels_.add_in_place(arrays_, {entries.data(), count});
+    }
+    kernels_.finish_in_place(arrays_, owned, counts.data());
+  });
+  return true;
+}
+
 template <class T>
 void SegmentOp<T>::reduce_scattered(Indices ids) {
   // Slices are long enough to pay for their copy of the result, and come in a power of two.
@@ -149,7 +196,7 @@ void SegmentOp<T>::forward(std::span<T> out, std::span<T> saved, std::span<int64
   } else if (const auto& ids = grouping_.unsorted_ids();
              ids && width() == 1 && segments() <= kMostScatteredSegments) {
     reduce_scattered(*ids);
-  } else {
+  } else if (!ids || !reduce_in_place(*ids)) {
     reduce_grouped();
   }
   for_each_slice(context_, argument.size(), task_length(1), [&](Range range, size_t) {

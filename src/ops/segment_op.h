@@ -45,6 +45,7 @@ class SegmentOp {
   std::optional<DeviceSegments<T>> on_device();
   void sum_by_row_on_device(const RowGroups& groups, const Consume& consume) const;
   void reduce_grouped();
+  bool reduce_in_place(Indices ids);
   void reduce_scattered(Indices ids);
   template <class Task>
   void for_each_slice_of_ids(const Task& task) const;

@@ -16,6 +16,8 @@ namespace {
 
 using enum TreeSettings::Mode;
 
+constexpr int kEagerThreads = 8;
+
 std::vector<FeatureFacts> facts_of(const std::vector<FeatureBins>& bins,
                                    const TreeSettings& settings) {
   std::vector<FeatureFacts> facts;
@@ -73,7 +75,9 @@ Booster::Booster(const Context& context, const TreeSettings& settings, const Obj
       hessians_(objective.has_unit_hessian(targets) && !settings.goss ? 0 : gradients_.size()),
       in_sample_(settings.goss || settings.subsample < 1 ? targets.rows() : 0, 1),
       engine_(make_engine()),
-      grower_(*engine_, settings, bins) {
+      // The workers of a cluster must agree on the waves, whatever their threads.
+      grower_(*engine_, settings, bins,
+              context.threads() >= kEagerThreads && targets.share.is_whole()) {
   if (settings.mode != kForest) return;
   for (const ScoredTable& other : watched_) {
     Buffer<double>& start = watched_starts_.emplace_back(other.scores.size());

@@ -13,8 +13,12 @@ namespace {
 
 // A wave prepares the splits that rank within this share of those still allowed, and whose gain is
 // at least this share of the best. Children can displace the others, which would waste their work.
-constexpr double kWaveRankShare = 1.0 / 3;
-constexpr double kWaveGainShare = 1.0 / 3;
+struct WaveShares {
+  double rank;
+  double gain;
+};
+constexpr WaveShares kCareful{1.0 / 3, 1.0 / 3};
+constexpr WaveShares kEager{0.7, 0.03};
 
 // Far above any sum, and low enough that no product in a score overflows.
 double capped(double units) { return std::min(units, 0x1p200); }
@@ -113,8 +117,9 @@ bool Grower::may_split(const Branch& branch) const {
 // Plays the rest of the growth through on the splits known so far. Unknown ones can only push a
 // split later, so those beyond the last place are ruled out, and give up their histograms.
 std::vector<size_t> Grower::choose_wave(Queue queue, size_t splits_left) {
-  const double least_gain = branches_[queue.top()].gain * kWaveGainShare;
-  const auto places = static_cast<size_t>(static_cast<double>(splits_left) * kWaveRankShare);
+  const WaveShares shares = eager_ ? kEager : kCareful;
+  const double least_gain = branches_[queue.top()].gain * shares.gain;
+  const auto places = static_cast<size_t>(static_cast<double>(splits_left) * shares.rank);
   std::vector<size_t> wave{queue.advance()};
   for (size_t place = 1; !queue.empty(); ++place) {
     const size_t index = queue.advance();

@@ -20,8 +20,10 @@ struct GrownTree {
 // order, so what it prepared never shows in the tree.
 class Grower {
  public:
-  Grower(TreeEngine& engine, const TreeSettings& settings, const std::vector<FeatureBins>& bins)
-      : engine_(engine), settings_(settings), bins_(bins) {}
+  // `eager` risks more splits in each wave, which pays where there are many threads to feed.
+  Grower(TreeEngine& engine, const TreeSettings& settings, const std::vector<FeatureBins>& bins,
+         bool eager = false)
+      : engine_(engine), settings_(settings), bins_(bins), eager_(eager) {}
 
   struct Plan {
     size_t output = 0;
@@ -59,6 +61,7 @@ class Grower {
   TreeEngine& engine_;
   const TreeSettings& settings_;
   const std::vector<FeatureBins>& bins_;
+  bool eager_;
   const Plan* plan_ = nullptr;
   CellScale scale_;
   SearchRules rules_;

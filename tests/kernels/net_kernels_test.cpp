@@ -121,6 +121,50 @@ TEST(Elementwise, ActivationsAndTheirSlopesEqualThePlainOnes) {
   });
 }
 
+TEST(Elementwise, AProjectionEqualsTheActivationAndThenTheProducts) {
+  for_each_target([] {
+    std::mt19937 random(4);
+    for (int trial = 0; trial < 100; ++trial) {
+      const auto activation = static_cast<Activation>(trial % 5);
+      const Extent extent{1 + random() % 5, 1 + random() % 150};
+      Grid in(random, extent.rows, extent.width);
+      for (float& value : in.values) value *= 0.3F;
+      Grid weights(random, 1, extent.width);
+      Grid upstream(random, extent.rows, 1);
+      Grid out(random, extent.rows, 1);
+      Grid sum(random, 1, extent.width);
+      Grid below(random, extent.rows, extent.width);
+      std::array wanted{out, sum, below};
+      const bool add = trial % 2 == 0;
+      const float bias = 2;
+      project(activation,
+              {extent.rows, 1, extent.width, in.rows(), weights.rows(), {&bias, 0}, out.rows()});
+      project_backward(activation, extent, in.rows(), weights.values.data(), upstream.rows(),
+                       sum.values.data(), {below.rows(), add});
+
+      Grid active = in;
+      Grid spread = in;
+      activate(activation, extent, active.rows(), in.rows());
+      multiply_transposed_b({extent.rows,
+                             1,
+                             extent.width,
+                             active.rows(),
+                             weights.rows(),
+                             {&bias, 0},
+                             wanted[0].rows()});
+      multiply_transposed_a({1, extent.width, extent.rows, upstream.rows(), active.rows(),
+                             wanted[1].rows(), wanted[1].rows()});
+      multiply({extent.rows, extent.width, 1, upstream.rows(), weights.rows(), {}, spread.rows()});
+      activate_backward(activation, extent, {wanted[2].rows(), add},
+                        (derives_from_input(activation) ? in : active).rows(), spread.rows());
+      for (size_t row = 0; row < extent.rows; ++row)
+        ASSERT_NEAR(out.at(row, 0), wanted[0].at(row, 0), 1e-4) << trial;
+      ASSERT_EQ(sum.values, wanted[1].values) << trial;
+      ASSERT_EQ(below.values, wanted[2].values) << trial;
+    }
+  });
+}
+
 TEST(SparseAffine, SumsOfListsEqualThePlainLoopWholeOrInBands) {
   for_each_target([] {
     std::mt19937 random(3);
@@ -134,8 +178,7 @@ TEST(SparseAffine, SumsOfListsEqualThePlainLoopWholeOrInBands) {
       Grid wanted(random, 9, width);
       std::array got{wanted, wanted};
       for (uint32_t list = 0; list < 9; ++list) {
-        std::vector<uint32_t> rows =
-            random_values<uint32_t>(random, list * list % 13, 0, kRows - 1);
+        std::vector<uint32_t> rows = random_values<uint32_t>(random, list * list, 0, kRows - 1);
         std::sort(rows.begin(), rows.end());
         indices.insert(indices.end(), rows.begin(), rows.end());
         offsets.push_back(indices.size());
@@ -148,7 +191,8 @@ TEST(SparseAffine, SumsOfListsEqualThePlainLoopWholeOrInBands) {
       const Lists lists{offsets.data(), indices.data()};
       std::vector<uint64_t> cursors(offsets.begin(), offsets.end() - 1);
       for (const uint32_t limit : {1U, 11U, kRows})
-        add_lists_below(table.rows(), width, lists, cursors, limit, {got[0].rows(), limit > 1});
+        add_lists_below(table.rows(), width, lists, cursors, limit, {got[0].rows(), limit > 1},
+                        {backwards, 20});
       ASSERT_EQ(got[0].values, wanted.values) << width;
 
       Grid reversed(random, 9, width);

@@ -25,6 +25,23 @@ TEST(Gradients, OfEveryActivationInPlaceOrNot) {
   }
 }
 
+TEST(Gradients, OfAnActivationThatADenseLayerTakesIn) {
+  for (const char* type : {"relu", "clipped_relu", "squared_clipped_relu", "sigmoid", "tanh"}) {
+    SCOPED_TRACE(type);
+    expect_finite_differences(ending(hidden(70).add("a", type), 1));
+    // Other layers, before and after, write to the same gradient.
+    expect_finite_differences(ending(hidden()
+                                         .add("early", "dense", {"h"}, {{"size", 1}})
+                                         .add("k", "indices", {}, {{"size", 3}})
+                                         .add("a", type, {"h"})
+                                         .add("one", "dense", {}, {{"size", 1}, {"bucket", "k"}})
+                                         .add("b", type, {"h"})
+                                         .add("late", "dense", {"h"}, {{"size", 1}})
+                                         .add("apart", "dense", {"b"}, {{"size", 1}})
+                                         .add("all", "concat", {"early", "one", "late", "apart"})));
+  }
+}
+
 TEST(Gradients, OfEveryLoss) {
   for (const char* objective : {"regression", "binary", "multiclass", "sigmoid_mse"}) {
     SCOPED_TRACE(objective);

@@ -164,6 +164,10 @@ TEST(Segments, SkewedWorkGivesTheSameBitsOnAnyThreads) {
   sweep<double>({{20000, 9, 1, true}, {10000, 5000, 3, true}}, {3});
 }
 
+TEST(Segments, UnsortedIdsGiveTheSameBitsInPlaceAsSorted) {
+  sweep<float>({{5000, 700, 5}, {900, 3, 67}}, {3, 9});
+}
+
 TEST(Segments, ManyUnsortedSegmentsAndStreamedGradients) {
   std::mt19937 random(2);
   Trial<float>(Reducer::kMax, {100000, 300000, 1}, Form::kUnsortedIds, false, random)
