@@ -116,11 +116,12 @@ format: .venv/dev
 
 docs: build
 	build/release/tests/option_reference docs/options.md
+	$(VENV)/python bench/chart.py > docs/speed.svg
 
 # BENCH picks parts, as in: make bench BENCH='fit predict'
 bench: build mpi .venv/torch
 	-$(VENV)/pip install --quiet --no-deps fbgemm-gpu-cpu==1.8.0  # the release for this PyTorch
-	$(VENV)/pip install --quiet catboost
+	$(VENV)/pip install --quiet -r requirements-bench.txt
 	$(IN_TREE) $(VENV)/python bench/run.py $(BENCH)
 
 # auditwheel copies the shared libraries that the module needs into the wheel.

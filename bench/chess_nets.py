@@ -8,6 +8,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -97,6 +98,16 @@ def peer_steps(preset: str, form: str, chosen: NDArray[Any]) -> Callable[[], Non
     return steps
 
 
+def second_epoch_seconds(preset: str) -> float:
+    """Return the time of an epoch whose memory is in place, with its decoding and shuffling."""
+    ends: list[float] = []
+    watch = [lambda _: ends.append(time.perf_counter())]
+    gradfold.train_chess(
+        [TRAIN], net=preset, batch_size=BATCH, epochs=2, n_jobs=THREADS, callbacks=watch
+    )
+    return ends[1] - ends[0]
+
+
 def speed_rows(folder: Path) -> Iterator[list[str]]:
     chosen = np.random.default_rng(0).choice(records(folder, TRAIN), 2 * BATCH, replace=False)
     for preset in torch_nets.CHESS_NETS:
@@ -106,27 +117,41 @@ def speed_rows(folder: Path) -> Iterator[list[str]]:
         peers = {form: peer_steps(preset, form, chosen) for form in forms}
         first = median_seconds(peers, repeats=1)
         best = min(first, key=first.__getitem__)
-        ours, theirs = [], []
+        runs = []
         for _ in range(REPEATS):
             report, megabytes = train(
                 folder, [TRAIN], "--net", preset, "--batch-size", BATCH, "--epochs", 1
             )
-            ours.append(report["rows"] / report["seconds"])
-            theirs.append(len(chosen) / median_seconds({best: peers[best]}, repeats=1)[best])
-        rate, peer_rate = statistics.median(ours), statistics.median(theirs)
+            peer_seconds = median_seconds({best: peers[best]}, repeats=1)[best]
+            runs.append(
+                (
+                    report["rows"] / second_epoch_seconds(preset),
+                    report["rows"] / report["seconds"],
+                    len(chosen) / peer_seconds,
+                )
+            )
+        warm, whole, theirs = map(statistics.median, zip(*runs, strict=True))
         yield [
             preset,
-            f"{rate:,.0f}",
-            f"{peer_rate:,.0f} ({best})",
-            f"{rate / peer_rate:.1f}",
+            f"{warm:,.0f}",
+            f"{theirs:,.0f} ({best})",
+            f"{warm / theirs:.1f}",
+            f"{whole / theirs:.1f}",
             f"{megabytes:.0f}",
         ]
 
 
 @with_data
 def speed(folder: Path) -> None:
-    """The whole command, with decoding and saving, against PyTorch's steps on ready batches."""
-    header = ["Net", "Positions a second", "PyTorch's fastest form", "Ratio", "Peak MB"]
+    """A second epoch, and the whole command for one, against PyTorch's steps on ready batches."""
+    header = [
+        "Net",
+        "Positions a second",
+        "PyTorch's fastest form",
+        "Ratio",
+        "The whole command",
+        "Peak MB",
+    ]
     print_table("Training chess nets at batch 16,384", header, speed_rows(folder))
     (folder / "long.binpack").write_bytes(TRAIN.read_bytes() * 8)
     report, megabytes = train(

@@ -20,20 +20,30 @@ class Dataset:
     classes: int  # 0 for a regression
     categorical: list[int] = field(default_factory=list)
 
+    @property
+    def training(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.x[: self.training_rows], self.y[: self.training_rows]
 
-def interactions(missing: float = 0.0) -> Dataset:
-    """1M training rows of 28 normal features; the log odds mix sums, products and waves."""
+    @property
+    def held_out(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.x[self.training_rows :], self.y[self.training_rows :]
+
+
+def interactions(rows: int = 1_000_000, columns: int = 28, missing: float = 0.0) -> Dataset:
+    """Normal features. The log odds mix sums, products and waves of the first 28 at most."""
     rng = np.random.default_rng(0)
-    rows, columns = 1_250_000, 28
-    x = rng.standard_normal((rows, columns), dtype=np.float32)
-    logits = np.zeros(rows)
-    for column in range(columns):
-        a, b = rng.choice(columns, 2, replace=False)
+    total = rows + min(rows // 4, 250_000)
+    x = rng.standard_normal((total, columns), dtype=np.float32)
+    logits = np.zeros(total)
+    telling = min(columns, 28)
+    for column in range(telling):
+        a, b = rng.choice(telling, 2, replace=False)
         logits += rng.normal(0, 0.35) * x[:, column] + rng.normal(0, 0.45) * x[:, a] * x[:, b]
         logits += rng.normal(0, 0.3) * np.sin(2 * x[:, column] + x[:, a])
-    y = (rng.random(rows) < 1 / (1 + np.exp(-logits))).astype(np.float32)
-    x[rng.random(x.shape, dtype=np.float32) < missing] = np.nan
-    return Dataset(x, y, 1_000_000, 2)
+    y = (rng.random(total) < 1 / (1 + np.exp(-logits))).astype(np.float32)
+    if missing:
+        x[rng.random(x.shape, dtype=np.float32) < missing] = np.nan
+    return Dataset(x, y, rows, 2)
 
 
 def _from_frame(frame: pd.DataFrame, target: str, classes: int) -> Dataset:
@@ -61,7 +71,10 @@ def covertype() -> Dataset:
 
 DATASETS: dict[str, Callable[[], Dataset]] = {
     "1M x 28": interactions,
-    "1M x 28, 5% missing": lambda: interactions(0.05),
+    "1M x 28, 5% missing": lambda: interactions(missing=0.05),
+    "10,000 x 20": lambda: interactions(10_000, 20),
+    "100,000 x 500": lambda: interactions(100_000, 500),
+    "10M x 28": lambda: interactions(10_000_000),
     "flights": flights,
     "covertype": covertype,
 }

@@ -4,11 +4,13 @@ import ctypes
 import multiprocessing
 import os
 import re
+import signal
 import statistics
 import subprocess
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -24,7 +26,20 @@ Result = TypeVar("Result")
 def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
     """Run a function with no other library's threads or freed memory around it."""
     with ProcessPoolExecutor(1, mp_context=multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(function, *arguments).result()
+        future = pool.submit(function, *arguments)
+        worker = multiprocessing.active_children()[0]
+        failure = future.exception()
+    if worker.exitcode == -signal.SIGALRM:
+        raise TimeoutError from failure
+    return future.result()
+
+
+@contextmanager
+def time_limit(seconds: float) -> Iterator[None]:
+    """End this process if the block runs that long, so that `in_new_process` times out."""
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    yield
+    signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def keep_freed_memory() -> None:

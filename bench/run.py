@@ -10,10 +10,10 @@ from harness import REPEATS, THREADS
 
 # Imported on demand, so that the processes that time trees never load PyTorch.
 PARTS = {
-    "fit": ("trees", "fit"),
-    "predict": ("trees", "predict"),
-    "python": ("trees", "python_overhead"),
-    "rounding": ("trees", "rounding"),
+    "fit": ("tree_fits", "speed"),
+    "predict": ("prediction", "speed"),
+    "python": ("tree_costs", "python_overhead"),
+    "rounding": ("tree_costs", "rounding"),
     "features": ("tree_features", "speed"),
     "defaults": ("defaults", "compare"),
     "reading": ("reading", "speed"),
@@ -27,7 +27,10 @@ PARTS = {
     "match": ("chess_nets", "match"),
     "images": ("image_nets", "speed"),
     "accuracy": ("image_nets", "accuracy"),
+    "threads": ("threads", "scaling"),
+    "slicing": ("threads", "slicing"),
 }
+PEERS = "lightgbm xgboost-cpu hessboost catboost scikit-learn ydf lleaves tl2cgen onnxruntime torch"
 
 
 def main() -> None:
@@ -35,9 +38,7 @@ def main() -> None:
     if unknown := set(names) - PARTS.keys():
         sys.exit(f"unknown benchmark {', '.join(unknown)}; the choices are {', '.join(PARTS)}")
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    peers = ", ".join(
-        f"{name} {version(name)}" for name in ("lightgbm", "xgboost-cpu", "catboost", "torch")
-    )
+    peers = ", ".join(f"{name} {version(name)}" for name in PEERS.split())
     hardware = processor[0] if processor else "unknown processor"
     print(f"{hardware}, {THREADS} threads, median of {REPEATS}; {peers}")
     for name in names:

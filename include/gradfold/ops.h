@@ -37,6 +37,9 @@ class Indices {
 
   std::size_t size() const { return size_; }
 
+ private:
+  friend struct gradfold::Internals;
+
   // Calls `visitor` with a pointer of the right type.
   template <class Visitor>
   auto visit(const Visitor& visitor) const {
@@ -44,7 +47,6 @@ class Indices {
                  : visitor(static_cast<const std::int32_t*>(data_));
   }
 
- private:
   const void* data_ = nullptr;
   std::size_t size_ = 0;
   bool wide_ = false;

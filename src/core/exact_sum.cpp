@@ -36,4 +36,14 @@ double ExactSum::value() const {
   return negative ? -total : total;
 }
 
+Moments moments_of(std::span<const double> values) {
+  const auto count = static_cast<double>(values.size());
+  ExactSum sum;
+  for (const double value : values) sum.add(value);
+  const double mean = sum.value() / count;
+  ExactSum squares;
+  for (const double value : values) squares.add((value - mean) * (value - mean));
+  return {mean, std::sqrt(squares.value() / count)};
+}
+
 }  // namespace gradfold

@@ -3,6 +3,7 @@
 #include <array>
 #include <bit>
 #include <cstdint>
+#include <span>
 
 namespace gradfold {
 
@@ -43,6 +44,14 @@ class ExactSum {
   uint32_t pending_ = 0;
   double non_finite_ = 0;
 };
+
+struct Moments {
+  double mean = 0;
+  double deviation = 0;  // of the population
+};
+
+// By exact sums, so the order of the values cannot matter. There must be one or more.
+Moments moments_of(std::span<const double> values);
 
 struct ExactMean {
   ExactSum sum;

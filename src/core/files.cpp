@@ -1,10 +1,10 @@
 #include "core/files.h"
 
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include <sys/mman.h>
 #include <cerrno>
 #include <cstdio>
 #include <filesystem>
@@ -96,13 +96,11 @@ FileBytes::FileBytes(const std::string& path, const Context& context) {
   constexpr off_t kFewestMappedBytes = off_t{1} << 22;
   const auto file = open_to_read(path);
   struct stat facts {};
-  void* memory = MAP_FAILED;
+  std::shared_ptr<char> mapping;
   if (path != "-" && fstat(fileno(file.get()), &facts) == 0 && facts.st_size >= kFewestMappedBytes)
-    memory = mmap(nullptr, facts.st_size, PROT_READ, MAP_SHARED, fileno(file.get()), 0);
-  if (memory != MAP_FAILED) {
-    hold_mapping({static_cast<char*>(memory),
-                  [size = facts.st_size](char* mapping) { munmap(mapping, size); }},
-                 facts.st_size);
+    mapping = map_file(fileno(file.get()), facts.st_size, false);
+  if (mapping) {
+    hold_mapping(mapping, facts.st_size);
   } else {
     *this = collect(context, [&](const Take& take) { read_through(file.get(), path, take); });
   }
@@ -121,6 +119,13 @@ void FileBytes::hold_mapping(const std::shared_ptr<char>& mapping, size_t size) 
   view = {mapping.get(), size};
   owner = mapping;
   is_mapped = true;
+}
+
+std::shared_ptr<char> map_file(int descriptor, size_t size, bool writable) {
+  void* memory =
+      mmap(nullptr, size, PROT_READ | (writable ? PROT_WRITE : 0), MAP_SHARED, descriptor, 0);
+  if (memory == MAP_FAILED) return nullptr;
+  return {static_cast<char*>(memory), [size](char* mapping) { munmap(mapping, size); }};
 }
 
 void release_pages(std::string_view mapped) {

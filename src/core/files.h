@@ -27,6 +27,9 @@ struct FileBytes {
   bool is_mapped = false;
 };
 
+// A shared mapping of an open file, which lasts as long as its copies. Null if it fails.
+std::shared_ptr<char> map_file(int descriptor, size_t size, bool writable);
+
 // Tells the system that part of a mapped file need not stay in this process's memory.
 void release_pages(std::string_view mapped);
 

@@ -18,6 +18,7 @@ struct Internals {
   static auto& parts(auto& table) { return table.parts_; }
   static auto& own(auto& table) { return table.own_; }
   static auto& state(auto& model) { return *model.state_; }
+  static auto visit(const auto& indices, const auto& visitor) { return indices.visit(visitor); }
 
   template <class Class, class Argument>
   static Class make(Argument&& argument) {

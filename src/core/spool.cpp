@@ -1,7 +1,6 @@
 #include "core/spool.h"
 
 #include <fcntl.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -9,6 +8,7 @@
 #include <system_error>
 
 #include "core/fail.h"
+#include "core/files.h"
 
 namespace gradfold {
 
@@ -55,9 +55,9 @@ void Spool::read(size_t offset, std::span<char> out) const {
 }
 
 std::shared_ptr<char> Spool::map() const {
-  void* memory = mmap(nullptr, size_, PROT_READ | PROT_WRITE, MAP_SHARED, descriptor_, 0);
-  if (memory == MAP_FAILED) fail_with(errno);
-  return {static_cast<char*>(memory), [size = size()](char* mapping) { munmap(mapping, size); }};
+  std::shared_ptr<char> mapping = map_file(descriptor_, size_, true);
+  if (!mapping) fail_with(errno);
+  return mapping;
 }
 
 }  // namespace gradfold

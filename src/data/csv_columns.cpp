@@ -206,7 +206,7 @@ std::vector<Piece> cut_pieces(const Context& context, std::span<const CsvPart> p
 RawTable read_columns(const Context& context, std::span<const CsvPart> parts,
                       const CsvRules& rules) {
   std::vector<Piece> pieces = cut_pieces(context, parts, rules);
-  const Share workers = rules.sharing == Sharing::kNone ? Share() : Share(context, {});
+  const Share workers = readers_of(context, rules.sharing);
   size_t text_bytes = 0;
   for (const CsvPart& part : parts) text_bytes += part.csv.text.size();
   ChunkKeeper keeper(rules.memory, text_bytes);

@@ -48,6 +48,11 @@ struct RawColumn {
 // On a cluster each worker reads files of its own, or else its stretch of the same files.
 enum class Sharing { kNone, kByFile, kByPiece };
 
+// Those who must agree on what the text means.
+inline Share readers_of(const Context& context, Sharing sharing) {
+  return sharing == Sharing::kNone ? Share() : Share(context, {});
+}
+
 struct CsvRules {
   std::vector<Reading> readings;     // by column
   std::vector<std::string> missing;  // more spellings

@@ -77,11 +77,10 @@ CsvReader::CsvReader(const Context& context, std::span<const CsvText> files, con
   schema != nullptr ? follow_schema(*schema) : follow_options();
   rules_.missing = get_list(options, "na");
   rules_.piece_bytes = piece_bytes;
-  rules_.decimal =
-      is_set(options, "decimal")
-          ? get_text(options, "decimal").front()
-          : detect_decimal_mark(parts_, layout().names, rules_.readings,
-                                sharing == Sharing::kNone ? Share() : Share(context, {}));
+  rules_.decimal = is_set(options, "decimal")
+                       ? get_text(options, "decimal").front()
+                       : detect_decimal_mark(parts_, layout().names, rules_.readings,
+                                             readers_of(context, sharing));
 }
 
 void CsvReader::share_first_layout() {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <functional>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -18,12 +19,11 @@ namespace {
 
 constexpr size_t kSay = 256;  // above any ColumnType
 
-using Counted = std::vector<std::pair<std::string, size_t>>;
-
 template <class Visit>
-void for_each_present(const Column& column, const RowSet& rows, const Visit& visit) {
+void for_each_present(const Column& column, const RowSet& rows, const Visit& visit,
+                      const std::function<bool()>& enough = nullptr) {
   std::array<double, 1024> block;
-  for (size_t first = 0; first < rows.size(); first += block.size()) {
+  for (size_t first = 0; first < rows.size() && !(enough && enough()); first += block.size()) {
     const auto values = std::span(block).first(std::min(block.size(), rows.size() - first));
     rows.read(column, first, values);
     for (const double value : values) {
@@ -71,7 +71,7 @@ FieldType type_of_text(const Column& column, const RowSet& rows, const Share& sh
   return booleans ? FieldType::kBoolean : timestamps ? FieldType::kTimestamp : FieldType::kCategory;
 }
 
-Counted merge_counts(const Counted& own, bool are_numbers, const Share& share) {
+LabelCounts merge_counts(const LabelCounts& own, bool are_numbers, const Share& share) {
   Packet packet;
   for (const auto& [label, count] : own) packet.put_all(label).put(count);
   std::map<std::string, size_t> merged;
@@ -81,7 +81,7 @@ Counted merge_counts(const Counted& own, bool are_numbers, const Share& share) {
       count += other.take<size_t>();
     }
   }
-  Counted all(merged.begin(), merged.end());
+  LabelCounts all(merged.begin(), merged.end());
   if (!share.any(!are_numbers && !own.empty()))
     std::ranges::stable_sort(all, {}, [](const auto& item) { return parse_number(item.first); });
   return all;
@@ -132,8 +132,7 @@ Field infer_field(const Column& column, const RowSet& rows, const Share& share) 
   return {column.name(), FieldType::kNumber};
 }
 
-std::vector<std::pair<std::string, size_t>> count_labels(const Column& column, const RowSet& rows,
-                                                         const Share& share) {
+LabelCounts count_labels(const Column& column, const RowSet& rows, const Share& share) {
   if (!share.is_whole())
     return merge_counts(count_labels(column, rows), !column.has_labels(), share);
   if (column.has_labels()) {
@@ -148,7 +147,7 @@ std::vector<std::pair<std::string, size_t>> count_labels(const Column& column, c
   for_each_present(column, rows, [&](double value) { ++counts[value + 0.0]; });
   std::vector<std::pair<double, size_t>> sorted(counts.begin(), counts.end());
   std::sort(sorted.begin(), sorted.end());
-  std::vector<std::pair<std::string, size_t>> labels;
+  LabelCounts labels;
   labels.reserve(sorted.size());
   for (const auto& [value, count] : sorted) {
     labels.emplace_back(column.text_of(value), count);
@@ -160,16 +159,10 @@ std::vector<double> few_values(const Column& column, const RowSet& rows, size_t 
                                const Share& share) {
   std::vector<double> found;
   const auto add = [&](double value) {
-    if (found.size() <= most && !std::isnan(value) &&
-        std::find(found.begin(), found.end(), value) == found.end())
+    if (found.size() <= most && std::find(found.begin(), found.end(), value) == found.end())
       found.push_back(value);
   };
-  std::array<double, 1024> block;
-  for (size_t first = 0; first < rows.size() && found.size() <= most; first += block.size()) {
-    const auto values = std::span(block).first(std::min(block.size(), rows.size() - first));
-    rows.read(column, first, values);
-    std::ranges::for_each(values, add);
-  }
+  for_each_present(column, rows, add, [&] { return found.size() > most; });
   std::ranges::for_each(share.pool(found), add);
   std::sort(found.begin(), found.end());
   return found;

@@ -73,10 +73,11 @@ inline std::vector<std::string> target_names_of(const Field& target,
 // dates takes that type. Labels are left empty.
 Field infer_field(const Column& column, const RowSet& rows, const Share& share = {});
 
+using LabelCounts = std::vector<std::pair<std::string, size_t>>;
+
 // The distinct values of `rows` as text, with their row counts: labels in byte order, and numbers
 // in numeric order.
-std::vector<std::pair<std::string, size_t>> count_labels(const Column& column, const RowSet& rows,
-                                                         const Share& share = {});
+LabelCounts count_labels(const Column& column, const RowSet& rows, const Share& share = {});
 
 // The distinct values, ascending; or more than `most` of them.
 std::vector<double> few_values(const Column& column, const RowSet& rows, size_t most,

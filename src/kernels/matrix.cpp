@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <array>
 
+#include "core/cpu_limits.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matrix.cpp"
 #include <hwy/foreach_target.h>
@@ -55,7 +57,8 @@ void outer_rows(const Product& p, Steps steps, size_t first, size_t end) {
 }
 
 void outer_product(Product p, bool transposed) {
-  constexpr size_t kDepth = 256;  // keeps a strip of b in L1
+  // A strip of b, two vectors wide, takes up to half of L1.
+  const size_t most_depth = std::min<size_t>(cache_sizes().l1 / (4 * kWide * sizeof(float)), 256);
   const Steps steps = transposed ? Steps{1, p.a.stride} : Steps{p.a.stride, 1};
   // Tiles of six rows are the fastest, and of four the next.
   size_t sixes = p.rows / 6 * 6;
@@ -63,7 +66,7 @@ void outer_product(Product p, bool transposed) {
   const size_t fours = sixes + (p.rows - sixes) / 4 * 4;
   const size_t twos = p.rows / 2 * 2;
   for (size_t left = p.depth;; p.start = p.out) {
-    p.depth = std::min(left, kDepth);
+    p.depth = std::min(left, most_depth);
     if (sixes > 0) outer_rows<6, 2>(p, steps, 0, sixes);
     if (fours > sixes) outer_rows<4, 2>(p, steps, sixes, fours);
     if (twos > fours) outer_rows<2, 4>(p, steps, fours, twos);

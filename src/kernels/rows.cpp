@@ -55,8 +55,8 @@ void weight_gradients(const SegmentArrays<T>& arrays, size_t segment, Range slot
 template <class T>
 void weight_gradients_by_id(const SegmentArrays<T>& arrays, ops::Indices ids, Range entries,
                             T* out) {
-  ids.visit([=, width = arrays.values.width, values = arrays.values.data,
-             gradient = arrays.gradient](const auto* list) HWY_ATTR {
+  Internals::visit(ids, [=, width = arrays.values.width, values = arrays.values.data,
+                         gradient = arrays.gradient](const auto* list) HWY_ATTR {
     if (width == 1) {
       for (size_t entry = entries.begin; entry < entries.end; ++entry)
         out[entry] = values[entry] * gradient[list[entry]];
@@ -103,7 +103,8 @@ IndexSummary summarise(const Index* list, Range range) {
 }
 
 IndexSummary summarise_indices(ops::Indices list, Range range) {
-  return list.visit([range](const auto* indices) HWY_ATTR { return summarise(indices, range); });
+  return Internals::visit(
+      list, [range](const auto* indices) HWY_ATTR { return summarise(indices, range); });
 }
 
 }  // namespace gradfold::kernels::HWY_NAMESPACE

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <span>
 
+#include "core/internals.h"
 #include "core/parallel.h"
 #include "gradfold/ops.h"
 

@@ -36,7 +36,7 @@ class Backward {
   }
 
   static void spread_by_id(Arrays arrays, ops::Indices ids, Range entries, T* out, bool stream) {
-    ids.visit([&](const auto* list) HWY_ATTR {
+    Internals::visit(ids, [&](const auto* list) HWY_ATTR {
       arrays.values.width == 1 ? spread_scalars(arrays, list, entries, out)
                                : spread_rows(arrays, list, entries, out, stream);
     });

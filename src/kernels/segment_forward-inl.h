@@ -114,7 +114,8 @@ class Forward {
       put(R<One>::identity(), states + segment * kScatterWidth);
       if (kTraits.counts) states[segment * kScatterWidth + kFields] = 0;
     }
-    ids.visit([&](const auto* list) HWY_ATTR { scatter_list(arrays, list, entries, states); });
+    Internals::visit(
+        ids, [&](const auto* list) HWY_ATTR { scatter_list(arrays, list, entries, states); });
   }
 
   static void fold_scattered(Arrays arrays, Range segments, size_t all_segments, const T* states,

@@ -61,6 +61,7 @@ Network::Network(const GraphSpec& graph) : Blueprint(graph) {
 }
 
 void Network::randomise(const Context& context, uint64_t seed) {
+  const Uninterrupted whole(context);
   for (size_t index = 0; index < parameters.size(); ++index)
     parameters[index].randomise(context, Random(seed, Purpose::kWeights, index));
   repack();

@@ -40,12 +40,7 @@ void measure_numbers(std::vector<double> values, size_t feature, TableEncoding& 
       std::erase_if(values, [](double value) { return std::isnan(value); }) > 0 ? 1 : 0;
   std::erase_if(values, [](double value) { return std::fabs(value) > kLargestCounted; });
   if (values.empty()) return;
-  ExactSum sum;
-  for (const double value : values) sum.add(value);
-  const double mean = sum.value() / static_cast<double>(values.size());
-  ExactSum squares;
-  for (const double value : values) squares.add((value - mean) * (value - mean));
-  const double deviation = std::sqrt(squares.value() / static_cast<double>(values.size()));
+  const auto [mean, deviation] = moments_of(values);
   encoding.means[feature] = mean;
   // A column that never varied has taught the net nothing, so it stays at 0.
   encoding.scales[feature] =

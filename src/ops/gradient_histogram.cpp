@@ -46,7 +46,7 @@ void check_inputs(const Context& context, Matrix<const uint8_t> bins, size_t bin
 Buffer<uint32_t> checked_rows(const Context& context, Indices rows, size_t limit) {
   check_indices(context, "rows", rows, limit);
   Buffer<uint32_t> list(rows.size() + kLookahead, 0);
-  rows.visit([&](const auto* given) {
+  Internals::visit(rows, [&](const auto* given) {
     for (size_t i = 0; i < rows.size(); ++i) {
       if (i > 0 && given[i] <= given[i - 1])
         fail("rows[{}] is {}, but must be above the one before, {}", i, given[i], given[i - 1]);

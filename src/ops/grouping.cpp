@@ -49,7 +49,7 @@ void Grouping::read_offsets(const Context& context, Indices list) {
   if (list.size() == 0) fail("offsets is empty, but needs one entry more than there are segments");
   segments_ = list.size() - 1;
   offsets_.reset(list.size());
-  list.visit([&](const auto* offsets) {
+  Internals::visit(list, [&](const auto* offsets) {
     if (offsets[0] != 0) fail("offsets[0] is {}, but must be 0", offsets[0]);
     for_each_slice(context, list.size(), task_length(1), [&](const Range range, size_t) {
       uint64_t* __restrict out = offsets_.data();
@@ -72,7 +72,7 @@ void Grouping::read_lengths(Indices list) {
   segments_ = list.size();
   offsets_.reset(segments_ + 1);
   offsets_[0] = 0;
-  list.visit([&, entries = entries_, out = offsets_.data()](const auto* lengths) {
+  Internals::visit(list, [&, entries = entries_, out = offsets_.data()](const auto* lengths) {
     uint64_t total = 0;
     for (size_t i = 0; i < list.size(); ++i) {
       const auto length = static_cast<uint64_t>(int64_t{lengths[i]});
@@ -92,8 +92,8 @@ void Grouping::read_ids(const Context& context, Indices list, std::optional<size
       check_indices(context, "ids", list, count.value_or(kMostIndexed));
   segments_ = count.value_or(entries_ > 0 ? summary.largest + 1 : 0);
   if (summary.ascending) {
-    offsets_ =
-        list.visit([&](const auto* ids) { return run_offsets(context, ids, entries_, segments_); });
+    offsets_ = Internals::visit(
+        list, [&](const auto* ids) { return run_offsets(context, ids, entries_, segments_); });
   } else {
     unsorted_ids_ = list;
   }
@@ -101,8 +101,9 @@ void Grouping::read_ids(const Context& context, Indices list, std::optional<size
 
 void Grouping::group(const Context& context) {
   if (!offsets_.empty() || !unsorted_ids_) return;
-  SortedKeys sorted = unsorted_ids_->visit(
-      [&](const auto* ids) { return sort_keys(context, ids, entries_, segments_ - 1); });
+  SortedKeys sorted = Internals::visit(*unsorted_ids_, [&](const auto* ids) {
+    return sort_keys(context, ids, entries_, segments_ - 1);
+  });
   offsets_ = run_offsets(context, sorted.keys.data(), entries_, segments_);
   positions_ = std::move(sorted.positions);
 }
@@ -110,7 +111,7 @@ void Grouping::group(const Context& context) {
 void Grouping::read_indices(const Context& context, Indices indices) {
   rows_.reset(entries_);
   for_each_slice(context, entries_, task_length(1), [&](Range range, size_t) {
-    indices.visit([range, order = positions(), rows = rows_.data()](const auto* list) {
+    Internals::visit(indices, [range, order = positions(), rows = rows_.data()](const auto* list) {
       for (size_t slot = range.begin; slot < range.end; ++slot)
         rows[slot] = static_cast<uint32_t>(list[order != nullptr ? order[slot] : slot]);
     });

@@ -67,7 +67,7 @@ kernels::IndexSummary check_indices(const Context& context, std::string_view nam
     return Summary{kernels::summarise_indices(list, range)};
   });
   if (list.size() == 0 || summary.largest < limit) return summary;
-  list.visit([&](const auto* indices) {
+  Internals::visit(list, [&](const auto* indices) {
     for (size_t i = 0; i < list.size(); ++i) {
       if (indices[i] < 0 || std::cmp_greater_equal(indices[i], limit)) {
         fail("{}[{}] is {}, outside the range [0, {})", name, i, indices[i], limit);

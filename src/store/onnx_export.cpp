@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "core/fail.h"
 #include "core/text.h"
 #include "store/foreign.h"
 #include "store/interchange.h"
+#include "store/onnx_features.h"
 #include "store/onnx_graph.h"
 
 namespace gradfold {
@@ -132,26 +132,17 @@ class Ensemble {
 
 // Each categorical feature gets a second column, in which an unknown code has become NaN.
 std::string add_inputs(OnnxGraph& graph, const Schema& schema, std::vector<Input>& inputs) {
-  graph.add_input("input", OnnxGraph::Type::kFloat, {schema.features.size()});
+  add_feature_matrix(graph, schema);
   std::vector<std::string> parts{"input"};
-  nlohmann::json categories = nlohmann::json::object();
   for (const Field& feature : schema.features) {
-    Input& input = inputs.emplace_back(Input{std::ssize(inputs), Floats(feature.labels.size())});
-    std::iota(input.codes.begin(), input.codes.end(), 0.0F);
-    if (const auto own = labels_as_codes(feature)) input.codes.assign(own->begin(), own->end());
-    for (size_t label = 0; label < feature.labels.size(); ++label) {
-      categories[feature.name][feature.labels[label]] = static_cast<int64_t>(input.codes[label]);
-    }
+    Input& input = inputs.emplace_back(Input{std::ssize(inputs), input_codes(feature)});
     if (feature.labels.empty() || !feature.unseen_is_missing) continue;
-    const std::string column = graph.add_node(
-        "Gather", {"input", graph.add_constant(Integers{input.column})}, {{"axis", int64_t{1}}});
+    const std::string column = add_feature_column(graph, inputs.size() - 1);
     parts.push_back(graph.add_node(
         "ml.LabelEncoder", {column},
         {{"keys_floats", input.codes}, {"values_floats", input.codes}, {"default_float", NAN}}));
     input.column = std::ssize(schema.features) + std::ssize(parts) - 2;
   }
-  graph.add_metadata("feature_names", nlohmann::json(schema.feature_names()).dump());
-  graph.add_metadata("category_codes", categories.dump());
   return parts.size() == 1 ? "input" : graph.add_node("Concat", parts, {{"axis", int64_t{1}}});
 }
 

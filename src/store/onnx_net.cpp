@@ -1,10 +1,10 @@
 // A network in ONNX: its inputs as the model reads them, and then its layers.
-#include <nlohmann/json.hpp>
+#include <numeric>
 
 #include "core/fail.h"
 #include "core/text.h"
 #include "store/foreign.h"
-#include "store/interchange.h"
+#include "store/onnx_features.h"
 #include "store/onnx_layers.h"
 
 namespace gradfold {
@@ -40,38 +40,30 @@ Inputs batch_inputs(OnnxGraph& graph, const Network& net) {
   return inputs;
 }
 
-// As for trees: one matrix, in which a category is its code.
 Inputs table_inputs(OnnxGraph& graph, const Network& net, const Schema& schema,
                     const TableEncoding& encoding) {
   if (is_image(schema)) {
     graph.add_input("input", kFloat, axes_of(schema.features.front().shape));
     return {{net.inputs.front().name, standardised(graph, "input", encoding, 0)}};
   }
-  graph.add_input("input", kFloat, {schema.features.size()});
+  add_feature_matrix(graph, schema);
   Inputs inputs;
   std::vector<std::string> numbers;
-  nlohmann::json categories = nlohmann::json::object();
   size_t next_list = encoding.numbers(schema) > 0 ? 1 : 0;
   for (size_t feature = 0; feature < schema.features.size(); ++feature) {
     const Field& field = schema.features[feature];
     if (field.type == FieldType::kBag)
       fail_usage("ONNX cannot split the bag {} into its items; train without it, or export as raw",
                  quote(field.name));
-    const std::string column = graph.add_node(
-        "Gather", {"input", graph.add_constant(std::vector{static_cast<int64_t>(feature)})},
-        {{"axis", int64_t{1}}});
+    const std::string column = add_feature_column(graph, feature);
     if (field.is_categorical()) {
-      const auto own = labels_as_codes(field);
-      Floats codes{-1};  // so that the list is never empty
-      std::vector<int64_t> rows{std::ssize(field.labels)};
-      for (size_t label = 0; label < field.labels.size(); ++label) {
-        codes.push_back(static_cast<float>(own ? (*own)[label] : label));
-        rows.push_back(static_cast<int64_t>(label));
-        categories[field.name][field.labels[label]] = static_cast<int64_t>(codes.back());
-      }
+      Floats codes = input_codes(field);
+      codes.push_back(-1);  // so that the list is never empty
+      std::vector<int64_t> rows(codes.size());
+      std::iota(rows.begin(), rows.end(), 0);
       inputs[net.inputs[next_list++].name] = graph.add_node(
           "ml.LabelEncoder", {column},
-          {{"keys_floats", codes}, {"values_int64s", rows}, {"default_int64", rows.front()}});
+          {{"keys_floats", codes}, {"values_int64s", rows}, {"default_int64", rows.back()}});
       continue;
     }
     const std::string standard = standardised(graph, column, encoding, feature);
@@ -85,8 +77,6 @@ Inputs table_inputs(OnnxGraph& graph, const Network& net, const Schema& schema,
   }
   if (!numbers.empty())
     inputs[net.inputs.front().name] = graph.add_node("Concat", numbers, {{"axis", int64_t{1}}});
-  graph.add_metadata("feature_names", nlohmann::json(schema.feature_names()).dump());
-  graph.add_metadata("category_codes", categories.dump());
   return inputs;
 }
 

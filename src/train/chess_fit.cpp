@@ -87,16 +87,18 @@ Fit run_chess(const Context& context, const std::vector<std::string>& files, con
   Checkpoint checkpoint(context, given,
                         [&] { return recipe.identify(digest_files(files, valid)); });
   NetJournal journal(checkpoint);
-  NetRun run{trainer, source, journal, nullptr,
-             [&] { return make_net_model(recipe.graph, trainer); }};
-  std::optional<ChessSource> validation;
-  if (!valid.empty()) {
-    ChessSource& held =
-        validation.emplace(context, trainer.layout(), valid, options, kScoringBuffer);
-    run.validate = [&] {
-      return measure_loss(context, trainer.network(), trainer.loss(), held, "valid_0").scores;
-    };
-  }
+  std::unique_ptr<ChessSource> held;  // the files are scored together
+  if (!valid.empty())
+    held = std::make_unique<ChessSource>(context, trainer.layout(), valid, options, kScoringBuffer);
+  const NetRun run{
+      trainer,
+      source,
+      journal,
+      held ? 1U : 0U,
+      [&](size_t) {
+        return measure_loss(context, trainer.network(), trainer.loss(), *held, "valid_0").scores;
+      },
+      [&] { return make_net_model(recipe.graph, trainer); }};
   recipe.set_first_weights(trainer);
   return run_epochs(context, run);
 }

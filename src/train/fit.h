@@ -29,6 +29,8 @@ struct Fit {
 Fit fit(const Context& context, const Table& table, const Options& given,
         const std::vector<Table>& valid, const Custom& custom = {},
         std::optional<Model> start = {});
+Fit fit_trees(const Context& context, const Table& table, const Options& given,
+              const std::vector<Table>& valid, const Custom& custom, std::optional<Model> start);
 Fit fit_table_net(const Context& context, const Table& table, const Options& given,
                   const std::vector<Table>& valid);
 

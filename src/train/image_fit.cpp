@@ -90,19 +90,16 @@ Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Ta
       EncodedImages(context, table, target, schema.target, rows, reading.offset, 1 / reading.scale),
       reading, options);
   const std::vector<std::string> metrics = choose_metrics(get_list(options, "metric"), 0);
-  NetRun run{trainer, source, journal, nullptr,
-             [&] { return make_net_model(graph, trainer, schema, reading); }};
-  const auto validate = [&] {
-    std::vector<Score> scores;
-    for (size_t index = 0; index < valid.size(); ++index) {
-      const auto measured = measure_images(context, trainer.network(), reading, schema,
-                                           valid[index], fmt::format("valid_{}", index), metrics);
-      scores.insert(scores.end(), measured.begin(), measured.end());
-    }
-    return scores;
-  };
-  if (!valid.empty()) run.validate = validate;
-  validate();  // so that a set that does not fit fails now
+  const NetRun run{trainer,
+                   source,
+                   journal,
+                   valid.size(),
+                   [&](size_t set) {
+                     return measure_images(context, trainer.network(), reading, schema, valid[set],
+                                           fmt::format("valid_{}", set), metrics);
+                   },
+                   [&] { return make_net_model(graph, trainer, schema, reading); }};
+  run.validate();  // so that a set that does not fit fails now
   Fit result = run_epochs(context, run);
   result.record.rows = table.rows();
   return result;

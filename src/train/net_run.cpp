@@ -201,11 +201,18 @@ std::vector<Score> measure_net(const Context& context, Trainer& trainer, const N
   return measure(context, set, metrics, targets, trainer.loss().link(scores), all_raw);
 }
 
+std::vector<Score> NetRun::validate() const {
+  std::vector<Score> scores;
+  for (size_t set = 0; set < validation_sets; ++set)
+    std::ranges::move(score(set), std::back_inserter(scores));
+  return scores;
+}
+
 Fit run_epochs(const Context& context, const NetRun& run) {
   const Options& options = run.trainer.options();
   LoopPlan plan{static_cast<int>(get_integer(options, "epochs")),
                 static_cast<int>(get_integer(options, "early_stopping_rounds"))};
-  if (plan.patience > 0 && !run.validate)
+  if (plan.patience > 0 && run.validation_sets == 0)
     fail_usage("early_stopping_rounds needs a validation set; give one");
   NetJournal& journal = run.journal;
   EpochPosition position;
@@ -235,7 +242,7 @@ Fit run_epochs(const Context& context, const NetRun& run) {
     const double loss = epochs.train(static_cast<int>(done), [&] {
       if (journal.checkpoint.is_due()) save_if_new();
     });
-    std::vector<Score> scores = run.validate ? run.validate() : std::vector<Score>();
+    std::vector<Score> scores = run.validate();
     scores.push_back({"training", "loss", loss});
     files.add(static_cast<int>(++done), run.snapshot);
     position.rows = 0;

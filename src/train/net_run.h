@@ -56,9 +56,12 @@ struct NetRun {
   Trainer& trainer;
   BatchSource& source;
   NetJournal& journal;
-  std::function<std::vector<Score>()> validate;  // null without validation sets
+  size_t validation_sets;
+  std::function<std::vector<Score>(size_t set)> score;
   std::function<Model()> snapshot;
   bool is_trial = false;  // another run follows
+
+  std::vector<Score> validate() const;
 };
 
 // Runs the trainer's `epochs`, with validation, early stopping and checkpoints. The result's rows

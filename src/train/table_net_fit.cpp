@@ -22,14 +22,9 @@ constexpr size_t kPatienceSteps = 100;
 constexpr int kEpochsWithoutValidation = 100;
 
 void standardise_target(const Targets& targets, NetReading& reading) {
-  ExactSum sum;
-  for (const double value : targets.values) sum.add(value);
-  reading.offset = sum.value() / static_cast<double>(targets.rows());
-  ExactSum squares;
-  for (const double value : targets.values)
-    squares.add((value - reading.offset) * (value - reading.offset));
-  reading.scale = std::max(std::sqrt(squares.value() / static_cast<double>(targets.rows())),
-                           1e-9 * std::fabs(reading.offset) + 1e-100);
+  const auto [mean, deviation] = moments_of(targets.values);
+  reading.offset = mean;
+  reading.scale = std::max(deviation, 1e-9 * std::fabs(mean) + 1e-100);
 }
 
 // What the training rows decide: the columns' encoding, and so the sizes of the layers.
@@ -75,20 +70,15 @@ Fit run_net(const Context& context, const NetRecipe& recipe, const Options& opti
   std::vector<EncodedTable> watched;
   watched.reserve(validation.size());
   for (const LabelledRows& set : validation) watched.push_back(net.encode(context, set));
-  NetRun run{trainer, source, journal, nullptr,
+  NetRun run{trainer,
+             source,
+             journal,
+             validation.size(),
+             [&](size_t set) {
+               return measure_net(context, trainer, net.reading, watched[set], validation[set].name,
+                                  metrics, validation[set].targets);
+             },
              [&] { return make_net_model(net.graph, trainer, net.schema, net.reading); }};
-  if (!validation.empty()) {
-    run.validate = [&] {
-      std::vector<Score> scores;
-      for (size_t index = 0; index < validation.size(); ++index) {
-        const std::vector<Score> measured =
-            measure_net(context, trainer, net.reading, watched[index], validation[index].name,
-                        metrics, validation[index].targets);
-        scores.insert(scores.end(), measured.begin(), measured.end());
-      }
-      return scores;
-    };
-  }
   run.is_trial = &training != &problem.training;
   Fit result = run_epochs(context, run);
   result.record.rows = training.rows.size();

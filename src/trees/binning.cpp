@@ -154,9 +154,7 @@ size_t fill_bin(std::span<const Keyed> distinct, Range places, double share, dou
   return i;
 }
 
-using Counted = std::vector<std::pair<std::string, size_t>>;
-
-std::vector<std::string> commonest(Counted counted, size_t fewest_rows, size_t most) {
+std::vector<std::string> commonest(LabelCounts counted, size_t fewest_rows, size_t most) {
   std::erase_if(counted, [&](const auto& label) { return label.second < fewest_rows; });
   std::sort(counted.begin(), counted.end());
   if (counted.size() > most) {
@@ -228,7 +226,7 @@ std::vector<Field> choose_fields(const Context& context, const Table& table,
                                            : infer_field(column, rows, share);
       if (!field.is_categorical()) continue;
       // Beyond one byte's worth, categories too rare to learn from share the missing bin.
-      Counted counted = count_labels(column, rows, share);
+      LabelCounts counted = count_labels(column, rows, share);
       const size_t fewest_rows = counted.size() > kByteCategories ? kFewestCategoryRows : 1;
       field.labels = commonest(std::move(counted), fewest_rows, kMostCategories);
     }

@@ -1,4 +1,5 @@
 #include "trees/row_partition.h"
+#include "core/cpu_limits.h"
 
 #include <algorithm>
 #include <numeric>
@@ -6,15 +7,16 @@
 namespace gradfold {
 namespace {
 
-// A shard's scores and a few of its columns fit in L2.
 constexpr size_t kLargestShard = 32768;
+constexpr size_t kShardRowBytes = 16;  // its score and a few of its columns, which must fit in L2
 constexpr size_t kSmallestShard = 2048;
 
 }  // namespace
 
 void RowPartition::reset(const Context& context, size_t rows, const uint8_t* mask, uint8_t wanted) {
   const size_t threads = context.threads();
-  const size_t even_count = round_up(ceil_div(rows, kLargestShard), threads);
+  const size_t even_count =
+      round_up(ceil_div(rows, std::min(kLargestShard, cache_sizes().l2 / kShardRowBytes)), threads);
   const size_t size =
       std::max(round_up(ceil_div(rows, std::max(even_count, threads)), 64), kSmallestShard);
   shards_.resize(ceil_div(rows, size));

@@ -17,9 +17,13 @@ pytestmark = pytest.mark.cluster
 SCATTERED = []  # a frame does not keep its futures alive
 
 
-def start_client(workers):
+def start_client(workers, **options):
     return distributed.Client(
-        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
+        n_workers=workers,
+        threads_per_worker=1,
+        host="127.0.0.1",
+        dashboard_address="127.0.0.1:0",
+        **options,
     )
 
 
@@ -108,6 +112,16 @@ def test_ranking_by_sizes_and_by_a_column_that_spans_workers(client, mixed):
         bytes_of(model.fit(cut(client, named, [7, 2222]), cut(client, y, [7, 2222]), group="query"))
         == expected
     )
+
+
+def test_workers_that_require_tls(mixed):
+    frame, y = mixed[0][["a", "b"]], mixed[1]["regression"]
+    with start_client(2, protocol="tls", security=distributed.Security.temporary()) as secure:
+        assert all(address.startswith("tls://") for address in secure.nthreads())
+        model = gradfold.dask.BoostedRegressor(client=secure, n_estimators=3)
+        model.fit(cut(secure, frame.assign(y=y), [1500]), "y")
+    alone = gradfold.BoostedRegressor(n_estimators=3).fit(frame.assign(y=y), "y")
+    assert bytes_of(model) == bytes_of(alone)
 
 
 def test_an_error_on_one_worker_reaches_the_caller(client, mixed):

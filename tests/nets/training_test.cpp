@@ -120,6 +120,19 @@ TEST(NetTraining, ARowIsPredictedAsInItsTableWithNoAllocation) {
   }
 }
 
+TEST(NetTraining, ImagesAsBytesOrAsFloatsGiveTheSameModel) {
+  std::mt19937 random(1);
+  const auto bytes = testing::random_values<uint8_t>(random, size_t{12} * 256, 0, 255);
+  const std::vector<float> floats(bytes.begin(), bytes.end());
+  const std::vector<double> labels{0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1};
+  const auto fit = [&](const auto& pixels) {
+    const Table table = Table().add_images("image", pixels, {1, 16, 16}).add("y", labels);
+    return train(Context(2), table, {{"net", "lenet"}, {"target", "y"}, {"epochs", 2}}).to_bytes();
+  };
+  EXPECT_EQ(fit(bytes), fit(floats));
+  EXPECT_THROW(Table().add_images("image", bytes, {1, 5, 5}), Error);
+}
+
 // With an input of 1 and a far target, the one weight's gradient is almost constant.
 class OneWeight : public ::testing::Test {
  protected:

@@ -159,6 +159,18 @@ def test_onnx_runtime_reproduces_every_sparse_layer(tmp_path, reducer):
     )
 
 
+def test_onnx_runtime_reproduces_a_weighted_bag(tmp_path):
+    net = Net(Graph().add("a", "indices", size=9, weighted=True).add("bag", "bag", size=4))
+    rng = np.random.default_rng(0)
+    lists, weights = rng.integers(9, size=(20, 3)), rng.random((20, 3), np.float32)
+    lists[::2, 2] = -1
+    wanted = (net.state_dict()["bag.weight"][lists] * (weights * (lists >= 0))[..., None]).sum(
+        axis=1
+    )
+    got = in_onnx(net, tmp_path / "m.onnx", {"a": lists, "a.weights": weights})["raw"]
+    np.testing.assert_allclose(got, wanted, atol=1e-6)
+
+
 def test_onnx_runtime_reproduces_a_table_net(mixed, tmp_path):
     frame, targets = mixed
     model = NetRegressor(epochs=2).fit(frame, 50 + targets["regression"])

@@ -1,0 +1,174 @@
+"""The time to fit trees of many shapes, against every peer."""
+
+import contextlib
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import metrics
+
+from datasets import DATASETS, Dataset
+from harness import REPEATS, in_new_process, print_table, time_and_memory, time_limit
+from tree_trainers import (
+    LIGHTGBM_MODES,
+    ROUNDS,
+    TRAINERS,
+    Shape,
+    gradfold_model,
+    lightgbm_settings,
+)
+
+OTHER_PEERS = [
+    name for name in TRAINERS if name.split()[0] not in ("Gradfold", "LightGBM", "XGBoost")
+]
+# A loss this much above a peer's counts as equal to it.
+TOLERANCE = 0.005
+
+
+class Run(NamedTuple):
+    seconds: float
+    megabytes: float
+    loss: float
+
+
+def opened(stored: Dataset, folder: Path) -> Dataset:
+    return replace(stored, x=np.load(folder / "x.npy"))
+
+
+def measure_fit(trainer: str, stored: Dataset, folder: Path, shape: Shape, limit: float) -> Run:
+    data = opened(stored, folder)
+    import_module(trainer.split()[0].lower().replace("sklearn", "sklearn.ensemble"))
+    with time_limit(limit):
+        seconds, megabytes, predict = time_and_memory(lambda: TRAINERS[trainer](data, shape))
+    x, y = data.held_out
+    score = metrics.log_loss if data.classes else metrics.root_mean_squared_error
+    return Run(seconds, megabytes, score(y, predict(x)))
+
+
+def fastest_lightgbm(stored: Dataset, folder: Path, shape: Shape) -> str:
+    """Race the four modes on a tenth of the rounds, or on all of them if the table is small."""
+    import lightgbm
+
+    data = opened(stored, folder)
+    matrix = lightgbm.Dataset(*data.training, categorical_feature=data.categorical)
+    rounds = ROUNDS if data.x.size < 1e6 else ROUNDS // 10 if data.x.size < 1e8 else 3
+    seconds = {}
+    for name, mode in LIGHTGBM_MODES.items():
+        booster = lightgbm.Booster(lightgbm_settings(data, shape) | mode, matrix)
+        try:
+            booster.update()
+            start = time.perf_counter()
+            for _ in range(rounds):
+                booster.update()
+            seconds[name] = time.perf_counter() - start
+        except lightgbm.basic.LightGBMError as error:
+            print(f"({name} failed: {str(error).strip()})")
+    return min(seconds, key=seconds.__getitem__)
+
+
+def learning_curve(
+    stored: Dataset, folder: Path, shape: Shape, goal: float
+) -> list[tuple[float, float]]:
+    """Return Gradfold's seconds and held-out loss after each round, until it reaches `goal`."""
+    data, curve = opened(stored, folder), []
+
+    def watch(env: Any) -> bool:
+        curve.append((time.perf_counter() - start, env.evaluation_result_list[0].metric_value))
+        return curve[-1][1] <= goal
+
+    import_module("gradfold")
+    start = time.perf_counter()
+    gradfold_model(data, shape, 3 * ROUNDS, eval_set=[data.held_out], callbacks=[watch])
+    return curve
+
+
+class Race:
+    """Every library on one table and one shape of tree."""
+
+    def __init__(self, stored: Dataset, folder: Path, shape: Shape) -> None:
+        self.task = (stored, folder, shape)
+        self.lightgbm = in_new_process(fastest_lightgbm, *self.task)
+        runs = {name: [self.run(name)] for name in ("Gradfold", self.lightgbm, "XGBoost")}
+        self.rival = min(self.lightgbm, "XGBoost", key=lambda name: runs[name][0].seconds)
+        # A long fit evens out the machine's noise by itself.
+        for _ in range(REPEATS - 1 if runs["Gradfold"][0].seconds < 15 else 0):
+            for name in ("Gradfold", self.rival):
+                runs[name].append(self.run(name))
+        self.runs = {
+            name: Run(*map(statistics.median, zip(*each, strict=True)))
+            for name, each in runs.items()
+        }
+        self.ours = self.runs["Gradfold"]
+        self.limit = max(self.ours.seconds * (2 if self.ours.seconds > 15 else 4), 8)
+        for name in OTHER_PEERS:
+            with contextlib.suppress(TimeoutError):
+                self.runs[name] = self.run(name, self.limit)
+        goal = min(run.loss for run in self.runs.values()) * (1 + TOLERANCE)
+        self.curve = (
+            in_new_process(learning_curve, *self.task, goal) if goal < self.ours.loss else []
+        )
+
+    def run(self, trainer: str, limit: float = 0) -> Run:
+        return in_new_process(measure_fit, trainer, *self.task, limit)
+
+    def seconds_to_match(self, loss: float) -> float | None:
+        """Return our time for the usual rounds, or for as many more as that loss takes."""
+        goal = loss * (1 + TOLERANCE)
+        if self.ours.loss <= goal:
+            return self.ours.seconds
+        return next((seconds for seconds, reached in self.curve if reached <= goal), None)
+
+    def against_the_two(self) -> list[str]:
+        peers = (self.runs[self.lightgbm], self.runs["XGBoost"])
+        return [
+            f"{self.ours.seconds:.2f}",
+            f"{peers[0].seconds:.2f} ({self.lightgbm.removeprefix('LightGBM ')})",
+            f"{peers[1].seconds:.2f}",
+            f"{min(peer.seconds for peer in peers) / self.ours.seconds:.2f}",
+            f"{self.ours.loss:.4f}",
+            ", ".join(f"{peer.loss / self.ours.loss - 1:+.1%}" for peer in peers),
+            ", ".join(f"{run.megabytes:.0f}" for run in (self.ours, *peers)),
+        ]
+
+    def against(self, peer: str) -> str:
+        if peer not in self.runs:
+            return f"over {self.limit / self.ours.seconds:.0f}"
+        run = self.runs[peer]
+        ours = self.seconds_to_match(run.loss)
+        ratio = f"{run.seconds / ours:.1f}" if ours else "not matched"
+        return f"{ratio} ({run.loss / self.ours.loss - 1:+.1%})"
+
+
+def races() -> Iterator[tuple[list[str], Race]]:
+    for name, make in DATASETS.items():
+        try:
+            data = make()
+        except FileNotFoundError as error:
+            print(f"\nSkipped {name}: {error}")
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            np.save(Path(folder) / "x.npy", data.x)
+            data = replace(data, x=np.empty(0))
+            for shape in [Shape(255)] if name.startswith("1M") else [Shape(31), Shape(256, 8)]:
+                yield [name, str(shape)], Race(data, Path(folder), shape)
+
+
+def speed() -> None:
+    """Fit time with binning, held-out loss, and peak memory above the loaded data."""
+    others = []
+
+    def rows() -> Iterator[list[str]]:
+        for case, race in races():
+            others.append(case + [race.against(peer) for peer in OTHER_PEERS])
+            yield case + race.against_the_two()
+
+    times = ["Gradfold, s", "LightGBM, s", "XGBoost, s", "Times as fast"]
+    header = ["Table", "Trees", *times, "Loss", "Theirs", "Peak MB of each"]
+    print_table("Against LightGBM and XGBoost", header, rows())
+    print_table("Against the others, at equal loss", ["Table", "Trees", *OTHER_PEERS], others)

@@ -1,0 +1,41 @@
+"""The public names. A release must keep each one, so adding one is a decision."""
+
+import dataclasses
+
+import pytest
+
+import gradfold
+
+COMMON = "export feature_name_ fit get_params predict save set_params"
+TREES = f"{COMMON} apply cross_validate explain feature_importances_"
+WEIGHTS = "load_state_dict state_dict"
+CLASSES = "decision_function predict_proba score"
+MEMBERS = {
+    "BoostedClassifier": f"{TREES} {CLASSES}",
+    "BoostedRanker": TREES,
+    "BoostedRegressor": f"{TREES} score",
+    "Graph": "add set",
+    "Net": f"{WEIGHTS} export predict predict_fens save set_option step",
+    "NetClassifier": f"{COMMON} {WEIGHTS} {CLASSES}",
+    "NetRegressor": f"{COMMON} {WEIGHTS} score",
+}
+
+
+def public(thing):
+    return {name for name in dir(thing) if not name.startswith("_")}
+
+
+def test_the_package_shows_only_what_it_lists():
+    others = (
+        "CallbackEnv devices early_stopping load log_evaluation ops record_evaluation train_chess"
+    )
+    assert (
+        public(gradfold) - {"dask", "torch"} == {*gradfold.__all__} == {*MEMBERS, *others.split()}
+    )
+
+
+@pytest.mark.parametrize("name", MEMBERS)
+def test_a_class_shows_only_these_besides_its_options(name):
+    kind = getattr(gradfold, name)
+    fields = dataclasses.fields(kind) if dataclasses.is_dataclass(kind) else ()
+    assert public(kind) - {field.name for field in fields} == set(MEMBERS[name].split())
