@@ -21,6 +21,11 @@ set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
 # Fused multiply-add would make a model's bytes depend on the processor. Nothing reads the
 # floating-point flags, and saying so lets the compiler vectorise selects.
 add_compile_options(-ffp-contract=off -fno-trapping-math -Wall -Wextra)
+# Highway builds its NEON code with this extension, and GCC will not inline that into code without it,
+# such as std::array's. No instruction of the extension is used.
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64" AND NOT CMAKE_CXX_FLAGS MATCHES "-m(arch|cpu)=")
+  add_compile_options(-march=armv8-a+crypto)
+endif()
 if(GRADFOLD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)

@@ -17,13 +17,9 @@ pytestmark = pytest.mark.cluster
 SCATTERED = []  # a frame does not keep its futures alive
 
 
-def start_client(workers, **options):
+def start_client(workers):
     return distributed.Client(
-        n_workers=workers,
-        threads_per_worker=1,
-        host="127.0.0.1",
-        dashboard_address="127.0.0.1:0",
-        **options,
+        n_workers=workers, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
     )
 
 
@@ -116,7 +112,9 @@ def test_ranking_by_sizes_and_by_a_column_that_spans_workers(client, mixed):
 
 def test_workers_that_require_tls(mixed):
     frame, y = mixed[0][["a", "b"]], mixed[1]["regression"]
-    with start_client(2, protocol="tls", security=distributed.Security.temporary()) as secure:
+    places = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "protocol": "tls"}
+    cluster = distributed.LocalCluster(n_workers=2, threads_per_worker=1, security=True, **places)
+    with cluster, distributed.Client(cluster) as secure:
         assert all(address.startswith("tls://") for address in secure.nthreads())
         model = gradfold.dask.BoostedRegressor(client=secure, n_estimators=3)
         model.fit(cut(secure, frame.assign(y=y), [1500]), "y")

@@ -35,6 +35,11 @@ void check_partition(size_t count, uint16_t top_bin, std::mt19937& random) {
   }
 }
 
+// Otherwise these tests would pass on the portable code alone.
+TEST(Targets, IncludeOneWithVectors) {
+  EXPECT_NE(hwy::SupportedTargets() & HWY_TARGETS & ~(HWY_SCALAR | HWY_EMU128), 0);
+}
+
 TEST(Partition, EqualsAStablePartition) {
   for_each_target([] {
     std::mt19937 random(1);
