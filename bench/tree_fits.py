@@ -2,6 +2,7 @@
 
 import contextlib
 import statistics
+import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -11,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import metrics
 
 from datasets import DATASETS, Dataset
 from harness import REPEATS, in_new_process, print_table, time_and_memory, time_limit
@@ -29,6 +29,8 @@ OTHER_PEERS = [
 ]
 # A loss this much above a peer's counts as equal to it.
 TOLERANCE = 0.005
+# A longer fit evens out the machine's noise by itself, and runs once.
+LONG_SECONDS = 7
 
 
 class Run(NamedTuple):
@@ -41,14 +43,22 @@ def opened(stored: Dataset, folder: Path) -> Dataset:
     return replace(stored, x=np.load(folder / "x.npy"))
 
 
+def loss_of(data: Dataset, predicted: np.ndarray) -> float:
+    """Return the held-out RMSE or log loss."""
+    y, predicted = data.held_out[1], predicted.astype(np.float64)
+    if not data.classes:
+        return float(np.sqrt(np.mean((predicted - y) ** 2)))
+    if predicted.ndim == 1:
+        predicted = np.stack([1 - predicted, predicted], axis=1)
+    return float(-np.log(predicted[np.arange(len(y)), y.astype(int)].clip(1e-15)).mean())
+
+
 def measure_fit(trainer: str, stored: Dataset, folder: Path, shape: Shape, limit: float) -> Run:
     data = opened(stored, folder)
     import_module(trainer.split()[0].lower().replace("sklearn", "sklearn.ensemble"))
     with time_limit(limit):
         seconds, megabytes, predict = time_and_memory(lambda: TRAINERS[trainer](data, shape))
-    x, y = data.held_out
-    score = metrics.log_loss if data.classes else metrics.root_mean_squared_error
-    return Run(seconds, megabytes, score(y, predict(x)))
+    return Run(seconds, megabytes, loss_of(data, predict(data.held_out[0])))
 
 
 def fastest_lightgbm(stored: Dataset, folder: Path, shape: Shape) -> str:
@@ -57,7 +67,7 @@ def fastest_lightgbm(stored: Dataset, folder: Path, shape: Shape) -> str:
 
     data = opened(stored, folder)
     matrix = lightgbm.Dataset(*data.training, categorical_feature=data.categorical)
-    rounds = ROUNDS if data.x.size < 1e6 else ROUNDS // 10 if data.x.size < 1e8 else 3
+    rounds = shape.rounds // (1 if data.x.size < 1e6 else 10)
     seconds = {}
     for name, mode in LIGHTGBM_MODES.items():
         booster = lightgbm.Booster(lightgbm_settings(data, shape) | mode, matrix)
@@ -84,7 +94,9 @@ def learning_curve(
 
     import_module("gradfold")
     start = time.perf_counter()
-    gradfold_model(data, shape, 3 * ROUNDS, eval_set=[data.held_out], callbacks=[watch])
+    gradfold_model(
+        data, replace(shape, rounds=3 * shape.rounds), eval_set=[data.held_out], callbacks=[watch]
+    )
     return curve
 
 
@@ -96,8 +108,8 @@ class Race:
         self.lightgbm = in_new_process(fastest_lightgbm, *self.task)
         runs = {name: [self.run(name)] for name in ("Gradfold", self.lightgbm, "XGBoost")}
         self.rival = min(self.lightgbm, "XGBoost", key=lambda name: runs[name][0].seconds)
-        # A long fit evens out the machine's noise by itself.
-        for _ in range(REPEATS - 1 if runs["Gradfold"][0].seconds < 15 else 0):
+        is_long = runs["Gradfold"][0].seconds > LONG_SECONDS
+        for _ in range(0 if is_long else REPEATS - 1):
             for name in ("Gradfold", self.rival):
                 runs[name].append(self.run(name))
         self.runs = {
@@ -105,7 +117,7 @@ class Race:
             for name, each in runs.items()
         }
         self.ours = self.runs["Gradfold"]
-        self.limit = max(self.ours.seconds * (2 if self.ours.seconds > 15 else 4), 8)
+        self.limit = max(self.ours.seconds * (2 if is_long else 4), LONG_SECONDS)
         for name in OTHER_PEERS:
             with contextlib.suppress(TimeoutError):
                 self.runs[name] = self.run(name, self.limit)
@@ -155,7 +167,9 @@ def races() -> Iterator[tuple[list[str], Race]]:
         with tempfile.TemporaryDirectory() as folder:
             np.save(Path(folder) / "x.npy", data.x)
             data = replace(data, x=np.empty(0))
-            for shape in [Shape(255)] if name.startswith("1M") else [Shape(31), Shape(256, 8)]:
+            rounds = 30 if name.startswith("10M") else ROUNDS
+            shapes = [Shape(31, 0, rounds), Shape(256, 8, rounds)]
+            for shape in [Shape(255)] if name.startswith("1M") else shapes:
                 yield [name, str(shape)], Race(data, Path(folder), shape)
 
 
@@ -166,6 +180,7 @@ def speed() -> None:
     def rows() -> Iterator[list[str]]:
         for case, race in races():
             others.append(case + [race.against(peer) for peer in OTHER_PEERS])
+            print(*others[-1], sep=" | ", file=sys.stderr)  # this takes half an hour
             yield case + race.against_the_two()
 
     times = ["Gradfold, s", "LightGBM, s", "XGBoost, s", "Times as fast"]

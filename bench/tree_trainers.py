@@ -22,16 +22,17 @@ class Shape:
 
     leaves: int
     depth: int = 0
+    rounds: int = ROUNDS
 
     def __str__(self) -> str:
         return f"depth {self.depth}" if self.depth else f"{self.leaves} leaves"
 
 
-def gradfold_model(data: Dataset, shape: Shape, rounds: int = ROUNDS, **arguments: Any) -> Any:
+def gradfold_model(data: Dataset, shape: Shape, **arguments: Any) -> Any:
     import gradfold
 
     kind = gradfold.BoostedClassifier if data.classes else gradfold.BoostedRegressor
-    model = kind(n_estimators=rounds, num_leaves=shape.leaves, n_jobs=THREADS)
+    model = kind(n_estimators=shape.rounds, num_leaves=shape.leaves, n_jobs=THREADS)
     if shape.depth:
         model.set_params(max_depth=shape.depth, grow_policy="depthwise")
     return model.fit(*data.training, categorical_feature=data.categorical, **arguments)
@@ -54,7 +55,7 @@ def fit_lightgbm(data: Dataset, shape: Shape, **mode: bool) -> Predict:
     import lightgbm
 
     matrix = lightgbm.Dataset(*data.training, categorical_feature=data.categorical)
-    booster = lightgbm.train(lightgbm_settings(data, shape) | mode, matrix, ROUNDS)
+    booster = lightgbm.train(lightgbm_settings(data, shape) | mode, matrix, shape.rounds)
     return partial(booster.predict, num_threads=THREADS)
 
 
@@ -78,7 +79,7 @@ def fit_xgboost(data: Dataset, shape: Shape) -> Predict:
     import xgboost
 
     matrix = xgboost.QuantileDMatrix(*data.training, nthread=THREADS, **_xgboost_types(data))
-    return xgboost.train(_xgboost_settings(data, shape), matrix, ROUNDS).inplace_predict
+    return xgboost.train(_xgboost_settings(data, shape), matrix, shape.rounds).inplace_predict
 
 
 def fit_hessboost(data: Dataset, shape: Shape, **mode: bool) -> Predict:
@@ -86,7 +87,7 @@ def fit_hessboost(data: Dataset, shape: Shape, **mode: bool) -> Predict:
 
     matrix = partial(hessboost.DMatrix, **_xgboost_types(data))
     settings = _xgboost_settings(data, shape) | {"tree_method": "hist"} | mode
-    booster = hessboost.train(settings, matrix(*data.training), ROUNDS)
+    booster = hessboost.train(settings, matrix(*data.training), shape.rounds)
     return lambda x: booster.predict(matrix(x))
 
 
@@ -96,7 +97,7 @@ def fit_catboost(data: Dataset, shape: Shape) -> Predict:
 
     kind = catboost.CatBoostClassifier if data.classes else catboost.CatBoostRegressor
     model = kind(
-        iterations=ROUNDS,
+        iterations=shape.rounds,
         learning_rate=RATE,
         depth=shape.depth or shape.leaves.bit_length(),
         boosting_type="Plain",
@@ -114,7 +115,7 @@ def fit_scikit_learn(data: Dataset, shape: Shape) -> Predict:
 
     kind = "Classifier" if data.classes else "Regressor"
     model = getattr(ensemble, f"HistGradientBoosting{kind}")(
-        max_iter=ROUNDS,
+        max_iter=shape.rounds,
         max_leaf_nodes=shape.leaves,
         max_depth=shape.depth or None,
         early_stopping=False,
@@ -140,7 +141,7 @@ def fit_ydf(data: Dataset, shape: Shape) -> Predict:
     model = ydf.GradientBoostedTreesLearner(
         "y",
         ydf.Task.CLASSIFICATION if data.classes else ydf.Task.REGRESSION,
-        num_trees=ROUNDS,
+        num_trees=shape.rounds,
         discretize_numerical_columns=True,
         use_hessian_gain=True,
         min_examples=20,

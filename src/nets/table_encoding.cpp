@@ -224,15 +224,18 @@ EncodedTable::EncodedTable(const Context& context, const Table& table, const Sch
   });
 }
 
-void EncodedTable::gather(const EncodedTable& from, std::span<const uint32_t> chosen) {
+void EncodedTable::gather(const Context& context, const EncodedTable& from,
+                          std::span<const uint32_t> chosen) {
   rows = chosen.size();
   width = from.width;
   numbers.reset(rows * width);
-  for (size_t i = 0; i < rows; ++i) {
-    float* row = numbers.data() + i * width;
-    from.images ? from.images->read(chosen[i], row)
-                : void(std::copy_n(from.numbers.data() + chosen[i] * width, width, row));
-  }
+  for_each_slice(context, rows, rows_per_task(width), [&](Range part, size_t) {
+    for (size_t i = part.begin; i < part.end; ++i) {
+      float* row = numbers.data() + i * width;
+      from.images ? from.images->read(chosen[i], row)
+                  : void(std::copy_n(from.numbers.data() + chosen[i] * width, width, row));
+    }
+  });
   lists.resize(from.lists.size());
   for (size_t index = 0; index < lists.size(); ++index) {
     const IndexLists& all = from.lists[index];
@@ -268,7 +271,7 @@ std::vector<float> predict(const Context& context, const Network& network,
   for (size_t first = 0; first < table.rows; first += at_once) {
     chosen.resize(std::min(at_once, table.rows - first));
     std::iota(chosen.begin(), chosen.end(), static_cast<uint32_t>(first));
-    some.gather(table, chosen);
+    some.gather(context, table, chosen);
     some.point(feeds);
     predict(context, network, feeds, workspaces, &outputs[first * network.outputs()]);
   }

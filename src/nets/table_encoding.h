@@ -60,7 +60,8 @@ struct EncodedTable {
                const std::vector<size_t>& set_aside);
 
   // Becomes a copy of some rows of `from`.
-  void gather(const EncodedTable& from, std::span<const uint32_t> chosen);
+  void gather(const Context& context, const EncodedTable& from, std::span<const uint32_t> chosen);
+  static size_t rows_per_task(size_t width) { return ceil_div(8192, width + 1); }
   void point(Feeds& feeds) const;
 
   size_t rows = 0;

@@ -86,7 +86,7 @@ Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Ta
   }
   recipe.set_first_weights(trainer);
   TableSource source(
-      {context, table, schema, encoding, rows, {}}, {},
+      context, {context, table, schema, encoding, rows, {}}, {},
       EncodedImages(context, table, target, schema.target, rows, reading.offset, 1 / reading.scale),
       reading, options);
   const std::vector<std::string> metrics = choose_metrics(get_list(options, "metric"), 0);

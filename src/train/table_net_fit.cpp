@@ -65,8 +65,8 @@ Fit run_net(const Context& context, const NetRecipe& recipe, const Options& opti
       choose_metrics(get_list(options, "metric"), net.schema.target.labels.size());
   Trainer trainer(context, net.graph, options);
   recipe.set_first_weights(trainer);
-  TableSource source(net.encode(context, training), training.targets, std::nullopt, net.reading,
-                     options);
+  TableSource source(context, net.encode(context, training), training.targets, std::nullopt,
+                     net.reading, options);
   std::vector<EncodedTable> watched;
   watched.reserve(validation.size());
   for (const LabelledRows& set : validation) watched.push_back(net.encode(context, set));

@@ -7,10 +7,11 @@
 
 namespace gradfold {
 
-TableSource::TableSource(EncodedTable table, const Targets& targets,
+TableSource::TableSource(const Context& context, EncodedTable table, const Targets& targets,
                          std::optional<EncodedImages> pictures, const NetReading& reading,
                          const Options& options)
-    : table_(std::move(table)),
+    : context_(context),
+      table_(std::move(table)),
       pictures_(std::move(pictures)),
       augmentation_(options),
       seed_(get_integer(options, "random_state")),
@@ -38,12 +39,16 @@ void TableSource::finish_images(std::span<const uint32_t> chosen) {
   const Random random(seed_, Purpose::kAugment, pass_);
   const size_t size = pictures_ ? pictures_->shape().size() : 0;
   if (pictures_) batch_targets_.resize(chosen.size() * size);
-  for (size_t i = 0; i < chosen.size(); ++i) {
-    augmentation_.apply(random, chosen[i], *table_.images, &batch_.numbers[i * batch_.width]);
-    if (!pictures_) continue;
-    pictures_->read(chosen[i], &batch_targets_[i * size]);
-    augmentation_.apply(random, chosen[i], *pictures_, &batch_targets_[i * size]);
-  }
+  if (!pictures_ && !augmentation_.is_on()) return;
+  for_each_slice(
+      context_, chosen.size(), EncodedTable::rows_per_task(batch_.width), [&](Range part, size_t) {
+        for (size_t i = part.begin; i < part.end; ++i) {
+          augmentation_.apply(random, chosen[i], *table_.images, &batch_.numbers[i * batch_.width]);
+          if (!pictures_) continue;
+          pictures_->read(chosen[i], &batch_targets_[i * size]);
+          augmentation_.apply(random, chosen[i], *pictures_, &batch_targets_[i * size]);
+        }
+      });
 }
 
 const Feeds* TableSource::next(size_t rows) {
@@ -55,7 +60,7 @@ const Feeds* TableSource::next(size_t rows) {
     for (size_t i = 0; i < chosen.size(); ++i) some[i] = all[chosen[i]];
     return some.data();
   };
-  batch_.gather(table_, chosen);
+  batch_.gather(context_, table_, chosen);
   if (table_.images) finish_images(chosen);
   batch_.point(feeds_);
   feeds_.targets = pictures_ ? batch_targets_.data() : gather(targets_, batch_targets_);

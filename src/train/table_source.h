@@ -11,8 +11,9 @@ namespace gradfold {
 class TableSource : public BatchSource {
  public:
   // The targets are `pictures` if those are given, and otherwise the values of `targets`.
-  TableSource(EncodedTable table, const Targets& targets, std::optional<EncodedImages> pictures,
-              const NetReading& reading, const Options& options);
+  TableSource(const Context& context, EncodedTable table, const Targets& targets,
+              std::optional<EncodedImages> pictures, const NetReading& reading,
+              const Options& options);
 
   void start_pass(uint64_t pass) override;
   const Feeds* next(size_t rows) override;
@@ -24,6 +25,7 @@ class TableSource : public BatchSource {
  private:
   void finish_images(std::span<const uint32_t> chosen);
 
+  const Context& context_;
   EncodedTable table_;
   std::optional<EncodedImages> pictures_;
   std::vector<float> targets_;
