@@ -25,8 +25,8 @@ class GradientGather {
   // Places among the index's rows.
   Range rows_of(size_t chunk) const { return chunks_[chunk].rows; }
 
-  // `sums` is (the chunk's rows, the strip's stride).
-  void sum(size_t chunk, kernels::ConstRows strip, float* sums) const;
+  // For the chunk at `index`. `sums` is (its rows, the strip's stride).
+  void sum(size_t index, kernels::ConstRows strip, float* sums) const;
 
  private:
   struct Chunk {

@@ -1,6 +1,7 @@
 #include "train/net_run.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/cluster.h"
 #include "core/fail.h"
@@ -101,13 +102,15 @@ class Epochs {
   bool source_is_placed_ = false;
 };
 
-// Keeps the model of the last good epoch, and writes those that save_every asks for.
+// Keeps the model of the last good epoch, and writes those that save_every asks for. Finite weights
+// can still overflow, so an epoch is known to be good only once the next step has succeeded.
 class EpochFiles {
  public:
-  EpochFiles(const Context& context, const Options& options)
+  EpochFiles(const Context& context, const Trainer& trainer)
       : context_(context),
-        stem_(is_first_worker(context) ? get_text(options, "checkpoint") : ""),
-        every_(is_first_worker(context) ? get_integer(options, "save_every") : 0) {
+        trainer_(trainer),
+        stem_(is_first_worker(context) ? get_text(trainer.options(), "checkpoint") : ""),
+        every_(is_first_worker(context) ? get_integer(trainer.options(), "save_every") : 0) {
     if (every_ > 0 && stem_.empty())
       fail_usage("save_every needs checkpoint, the start of the files' names");
     if (every_ > 0) check_writable(path(1));
@@ -115,28 +118,40 @@ class EpochFiles {
 
   void add(int epoch, const std::function<Model()>& snapshot) {
     if (stem_.empty()) return;
-    last_.reset();
-    last_ = snapshot();
-    epoch_ = epoch;
+    promote();
+    const Kept& kept = untried_.emplace(Kept{snapshot(), epoch, trainer_.steps()});
     if (every_ == 0 || epoch % every_ != 0) return;
-    last_->save(path(epoch));
+    kept.model.save(path(epoch));
     note(context_, "wrote " + path(epoch));
   }
 
-  [[noreturn]] void rescue(const Diverged& error) const {
-    if (!last_) throw error;
-    last_->save(path(epoch_));
-    fail("{}. The last good weights are in {}", error.what(), path(epoch_));
+  void promote() {
+    if (untried_ && trainer_.steps() > untried_->steps)
+      good_ = std::exchange(untried_, std::nullopt);
+  }
+
+  [[noreturn]] void rescue(const Diverged& error) {
+    promote();
+    if (!good_) throw error;
+    good_->model.save(path(good_->epoch));
+    fail("{}. The last good weights are in {}", error.what(), path(good_->epoch));
   }
 
  private:
+  struct Kept {
+    Model model;
+    int epoch;
+    uint64_t steps;
+  };
+
   std::string path(int epoch) const { return fmt::format("{}-epoch{}.gf", stem_, epoch); }
 
   const Context& context_;
+  const Trainer& trainer_;
   std::string stem_;
   int64_t every_;
-  std::optional<Model> last_;
-  int epoch_ = 0;
+  std::optional<Kept> good_;
+  std::optional<Kept> untried_;
 };
 
 }  // namespace
@@ -219,7 +234,7 @@ Fit run_epochs(const Context& context, const NetRun& run) {
   History& history = journal.next_run(run.trainer, position);
   const size_t recorded = history.size();
   Epochs epochs(context, run, position);
-  EpochFiles files(context, options);
+  EpochFiles files(context, run.trainer);
   size_t done = 0;
   std::optional<Model> best;
   if (plan.patience > 0) {
@@ -240,6 +255,7 @@ Fit run_epochs(const Context& context, const NetRun& run) {
   const auto step = [&] {
     if (done < recorded) return history[done++];
     const double loss = epochs.train(static_cast<int>(done), [&] {
+      files.promote();
       if (journal.checkpoint.is_due()) save_if_new();
     });
     std::vector<Score> scores = run.validate();

@@ -147,8 +147,9 @@ def test_the_bytes_do_not_depend_on_threads_or_on_the_files_name(run, plain, tmp
         assert (tmp_path / f"{threads}.gf").read_bytes() == (tmp_path / "1.gf").read_bytes()
 
 
+@pytest.mark.parametrize("rate", range(17, 23))  # so that some diverge at an epoch's first step
 def test_a_run_that_diverges_names_its_step_and_keeps_the_last_good_weights(
-    run, penguins, tmp_path
+    rate, run, penguins, tmp_path
 ):
     (tmp_path / "m.gf").write_text("earlier")
     options = [
@@ -157,7 +158,7 @@ def test_a_run_that_diverges_names_its_step_and_keeps_the_last_good_weights(
         "--optimizer",
         "sgd",
         "--learning-rate",
-        20,
+        rate,
         "--warmup-steps",
         2000,
         "--epochs",
