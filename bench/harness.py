@@ -1,10 +1,10 @@
 """Timing, memory and tables for every benchmark."""
 
 import ctypes
+import faulthandler
 import multiprocessing
 import os
 import re
-import signal
 import statistics
 import subprocess
 import time
@@ -29,7 +29,7 @@ def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
         future = pool.submit(function, *arguments)
         worker = multiprocessing.active_children()[0]
         failure = future.exception()
-    if worker.exitcode == -signal.SIGALRM:
+    if worker.exitcode == 1:
         raise TimeoutError from failure
     return future.result()
 
@@ -37,9 +37,11 @@ def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
 @contextmanager
 def time_limit(seconds: float) -> Iterator[None]:
     """End this process if the block runs that long, so that `in_new_process` times out."""
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    yield
-    signal.setitimer(signal.ITIMER_REAL, 0)
+    with open(os.devnull, "w") as nowhere:
+        if seconds:  # a watchdog thread, since a library may catch signals
+            faulthandler.dump_traceback_later(seconds, file=nowhere, exit=True)
+        yield
+        faulthandler.cancel_dump_traceback_later()
 
 
 def keep_freed_memory() -> None:
