@@ -1,8 +1,9 @@
 #include "trees/row_partition.h"
-#include "core/cpu_limits.h"
 
 #include <algorithm>
 #include <numeric>
+
+#include "core/cpu_limits.h"
 
 namespace gradfold {
 namespace {
