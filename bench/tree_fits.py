@@ -180,7 +180,7 @@ def speed() -> None:
     def rows() -> Iterator[list[str]]:
         for case, race in races():
             others.append(case + [race.against(peer) for peer in OTHER_PEERS])
-            print(*others[-1], sep=" | ", file=sys.stderr)  # this takes half an hour
+            print(*others[-1], sep=" | ", file=sys.stderr)  # the table takes an hour
             yield case + race.against_the_two()
 
     times = ["Gradfold, s", "LightGBM, s", "XGBoost, s", "Times as fast"]
