@@ -1,7 +1,7 @@
 """The benchmark tables, as float32 arrays that every library takes without conversion."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -27,6 +27,11 @@ class Dataset:
     @property
     def held_out(self) -> tuple[np.ndarray, np.ndarray]:
         return self.x[self.training_rows :], self.y[self.training_rows :]
+
+    @property
+    def small_categorical(self) -> list[int]:
+        """The categorical columns whose codes fit 255 bins."""
+        return [column for column in self.categorical if np.nanmax(self.x[:, column]) < 255]
 
 
 def interactions(rows: int = 1_000_000, columns: int = 28, missing: float = 0.0) -> Dataset:
@@ -64,6 +69,12 @@ def flights() -> Dataset:
     return _from_frame(frame.drop(columns=leaks), "arr_delay", 0)
 
 
+def flights_with_few_categories() -> Dataset:
+    """The same as scikit-learn must take it: a column of over 255 categories is a number."""
+    data = flights()
+    return replace(data, categorical=data.small_categorical)
+
+
 def covertype() -> Dataset:
     """Seven kinds of forest from 10 measurements and 44 indicators."""
     return _from_frame(pd.read_csv(SHARED_TABLES / "covertype_100k.csv.gz"), "Cover_Type", 7)
@@ -76,5 +87,6 @@ DATASETS: dict[str, Callable[[], Dataset]] = {
     "100,000 x 500": lambda: interactions(100_000, 500),
     "10M x 28": lambda: interactions(10_000_000),
     "flights": flights,
+    "flights, tail as a number": flights_with_few_categories,
     "covertype": covertype,
 }

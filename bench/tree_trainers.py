@@ -119,8 +119,7 @@ def fit_scikit_learn(data: Dataset, shape: Shape) -> Predict:
         max_leaf_nodes=shape.leaves,
         max_depth=shape.depth or None,
         early_stopping=False,
-        # It takes no more categories than bins.
-        categorical_features=[c for c in data.categorical if np.nanmax(data.x[:, c]) < 255] or None,
+        categorical_features=data.small_categorical or None,  # it takes no more than its bins
     )
     with threadpool_limits(THREADS):
         model.fit(*data.training)
