@@ -4,6 +4,7 @@ project(gradfold VERSION 0.1.0 LANGUAGES C CXX)
 option(GRADFOLD_TESTS "Build the tests, the examples and the benchmark driver" OFF)
 option(GRADFOLD_PYTHON "Build the Python extension module" OFF)
 option(GRADFOLD_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(GRADFOLD_UNITY "Compile each folder of the library as one file, which is quicker from cold" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

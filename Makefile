@@ -5,6 +5,7 @@ VENV := .venv/bin
 GRADFOLD := build/release/gradfold
 IN_TREE := PYTHONPATH=$(CURDIR)/build/release/python
 ICPX := $(CURDIR)/.toolchains/sycl/bin/icpx
+PARALLEL_PYTEST := $(VENV)/pytest -q -n $(JOBS) --dist worksteal
 TIDY := .toolchains/lint/bin/clang-tidy
 PLUGINS := $(CURDIR)/build/release/gradfold-plugins
 CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.h')
@@ -55,7 +56,7 @@ mpi:
 
 test: build
 	ctest --preset release -j $(JOBS)
-	$(IN_TREE) $(VENV)/pytest -q -m 'not torch and not packaging and not device and not cluster and not browser'
+	$(IN_TREE) $(PARALLEL_PYTEST) -m 'not torch and not packaging and not device and not cluster and not browser'
 
 test-devices: build sycl $(if $(shell command -v nvcc),cuda)
 	build/release/tests/gradfold_tests --gtest_filter='*/sycl:*/cuda' --gtest_brief=1
@@ -74,7 +75,7 @@ test-aarch64:
 
 test-extra: lint sanitize test-devices test-clusters test-aarch64 .venv/torch
 	@scripts/install-deps.sh browser
-	$(IN_TREE) $(VENV)/pytest -q -m 'torch or packaging or browser'
+	$(IN_TREE) $(PARALLEL_PYTEST) -m 'torch or packaging or browser'
 
 lint: build mpi .venv/torch
 	@scripts/install-deps.sh lint
@@ -96,7 +97,7 @@ sanitize: build
 	cmake --preset sanitizers --log-level=WARNING
 	cmake --build --preset sanitizers -j $(JOBS) --target gradfold_tests gradfold_command option_reference
 	ctest --preset sanitizers -j $(JOBS)
-	GRADFOLD_COMMAND=$(CURDIR)/build/sanitizers/gradfold $(IN_TREE) $(VENV)/pytest -q tests/cli
+	GRADFOLD_COMMAND=$(CURDIR)/build/sanitizers/gradfold $(IN_TREE) $(PARALLEL_PYTEST) tests/cli
 
 # Each parser in FUZZ, or every one, for FUZZ_SECONDS. What fails is left in build/fuzz.
 fuzz: FUZZ_SECONDS ?= 300

@@ -58,6 +58,18 @@ if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_FLAGS_RELEASE MATCHES -O3)
   target_compile_options(gradfold_cli PRIVATE -O1)
 endif()
 
+if(GRADFOLD_UNITY)
+  set_target_properties(gradfold_objects gradfold_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+  # Highway's files include themselves, and the device engine's names are those of the host's.
+  set(joined_sources ${library_sources} ${command_sources})
+  list(FILTER joined_sources EXCLUDE REGEX "/(kernels/[^/]*|gradient_loops.cpp|device_engine.cpp)$")
+  foreach(path IN LISTS joined_sources)
+    cmake_path(GET path PARENT_PATH folder)
+    cmake_path(GET folder FILENAME group)
+    set_source_files_properties("${path}" PROPERTIES UNITY_GROUP ${group})
+  endforeach()
+endif()
+
 add_executable(gradfold_command cli/main.cpp)
 target_link_libraries(gradfold_command PRIVATE gradfold_cli)
 set_target_properties(gradfold_command PROPERTIES OUTPUT_NAME gradfold

@@ -27,7 +27,7 @@ constexpr std::array kTypes{
     ItemType{"u2", 0, Storage::kUint16},     ItemType{"u4", 0, Storage::kUint32},
     ItemType{"u8", 0, Storage::kUint64},     ItemType{"f2", 0, Storage::kFloat16}};
 
-struct Header {
+struct ArrayHeader {
   std::vector<size_t> axes;
   const ItemType* type = nullptr;
   bool big_endian = false;
@@ -48,15 +48,15 @@ const ItemType* idx_type(char code) {
   return code != 0 && found != kTypes.end() ? found : nullptr;
 }
 
-Header idx_header(std::string_view bytes) {
-  Header header{{}, idx_type(bytes[2]), true, 4};
+ArrayHeader idx_header(std::string_view bytes) {
+  ArrayHeader header{{}, idx_type(bytes[2]), true, 4};
   for (size_t axis = 0; axis < static_cast<uint8_t>(bytes[3]); ++axis, header.bytes += 4)
     header.axes.push_back(read_integer(bytes, header.bytes, 4, true));
   return header;
 }
 
 // The header is a Python dictionary, of which only three values matter.
-Header npy_header_of(std::string_view bytes) {
+ArrayHeader npy_header_of(std::string_view bytes) {
   const size_t length_bytes = read_integer(bytes, 6, 1, false) == 1 ? 2 : 4;
   const size_t length = read_integer(bytes, 8, length_bytes, false);
   const std::string_view text = bytes.substr(8 + length_bytes, length);
@@ -73,7 +73,7 @@ Header npy_header_of(std::string_view bytes) {
     return code.size() == 3 && code.ends_with(known.npy);
   });
   if (type == kTypes.end()) fail("it holds the type {}, not plain numbers", quote(code));
-  Header header{{}, type, code.front() == '>', 8 + length_bytes + length};
+  ArrayHeader header{{}, type, code.front() == '>', 8 + length_bytes + length};
   for (const std::string& extent : split(value_of("shape", ")"), ',')) {
     const int64_t value = parse_integer(extent).value_or(-1);
     if (value < 0) fail("its shape holds {}", quote(extent));
@@ -93,7 +93,8 @@ bool is_array_file(std::string_view start) {
 
 ArrayFile parse_array(const std::string& path, std::string bytes) try {
   if (!is_array_file(bytes)) fail("it is neither IDX nor .npy");
-  const Header header = bytes.starts_with(kNpyMagic) ? npy_header_of(bytes) : idx_header(bytes);
+  const ArrayHeader header =
+      bytes.starts_with(kNpyMagic) ? npy_header_of(bytes) : idx_header(bytes);
   const size_t item = header.type->npy[1] - '0';
   size_t wanted = item;
   bool overflows = false;

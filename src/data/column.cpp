@@ -18,8 +18,6 @@
 namespace gradfold {
 namespace {
 
-constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
-
 bool bit_at(const void* bits, size_t index) {
   return (static_cast<const uint8_t*>(bits)[index / 8] >> (index % 8) & 1) != 0;
 }

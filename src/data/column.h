@@ -4,6 +4,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,6 +30,7 @@ enum class ColumnType {
   kUnreadable,  // bytes, records and the like; reading it is an error
 };
 
+inline constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 inline constexpr std::string_view kListSeparator = "\x1f";
 
 enum class Storage {

@@ -1,7 +1,6 @@
 #include "data/csv_columns.h"
 
 #include <algorithm>
-#include <limits>
 
 #include "core/fail.h"
 #include "core/parallel.h"
@@ -13,7 +12,6 @@
 namespace gradfold {
 namespace {
 
-constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 constexpr size_t kPieceBytesPerColumn = 2048;  // so that a wide table's chunks are not tiny
 
 // One column's share of one piece of the text.

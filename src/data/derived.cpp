@@ -2,7 +2,6 @@
 
 #include <chrono>
 #include <cmath>
-#include <limits>
 
 namespace gradfold {
 
@@ -14,7 +13,7 @@ double Derived::of(double value) const {
   }
   constexpr double kDay = 86400;
   constexpr double kLatest = 9e11;  // seconds; within the calendar's 32,767 years
-  if (!(std::fabs(value) < kLatest)) return std::numeric_limits<double>::quiet_NaN();
+  if (!(std::fabs(value) < kLatest)) return kMissing;
   const double whole_days = std::floor(value / kDay);
   const sys_days day{days(static_cast<int>(whole_days))};
   const year_month_day date(day);

@@ -15,7 +15,7 @@
 namespace gradfold {
 namespace {
 
-constexpr size_t kNone = std::string::npos;
+constexpr size_t kNowhere = std::string::npos;
 
 [[noreturn]] void refuse(const TextFile& file, std::string_view text_before) {
   fail("{}: the text is not {}; name its encoding with --encoding",
@@ -35,7 +35,7 @@ void convert(TextFile& file) {
     size_t room = unread + 64;
     text.resize(held + room);
     char* to = &text[held];
-    const bool failed = iconv(opened, &from, &unread, &to, &room) == kNone && errno != E2BIG;
+    const bool failed = iconv(opened, &from, &unread, &to, &room) == kNowhere && errno != E2BIG;
     text.resize(text.size() - room);
     if (failed) refuse(file, text);
   }
@@ -50,11 +50,11 @@ size_t find_invalid_utf8(const Context& context, const FileBytes& text) {
       --at;
     return at;
   };
-  std::vector<size_t> found(ceil_div(view.size(), kSliceBytes) + 1, kNone);
+  std::vector<size_t> found(ceil_div(view.size(), kSliceBytes) + 1, kNowhere);
   for_each_slice(context, view.size(), kSliceBytes, [&](Range bytes, size_t) {
     const size_t first = character_start(bytes.begin);
     const std::string_view slice = view.substr(first, character_start(bytes.end) - first);
-    if (const size_t at = gradfold::find_invalid_utf8(slice); at != kNone)
+    if (const size_t at = gradfold::find_invalid_utf8(slice); at != kNowhere)
       found[bytes.begin / kSliceBytes] = first + at;
     if (text.is_mapped) release_pages(slice);
   });
@@ -83,13 +83,13 @@ TextFile decode_text(const Context& context, std::string path, FileBytes bytes,
     file.encoding = encoding;
     convert(file);
   }
-  if (const size_t zero = file.text.view.substr(0, 4096).find('\0'); zero != kNone) {
+  if (const size_t zero = file.text.view.substr(0, 4096).find('\0'); zero != kNowhere) {
     fail(
         "{}: there is a zero byte, so this is not CSV or TSV text or LibSVM; save it as one, or "
         "set --encoding",
         CsvText{file.path, file.text.view, {}}.where(zero));
   }
-  if (const size_t invalid = find_invalid_utf8(context, file.text); invalid != kNone) {
+  if (const size_t invalid = find_invalid_utf8(context, file.text); invalid != kNowhere) {
     // After a valid character of several bytes, it is damaged UTF-8 or a mixture.
     const auto is_wide = [](char byte) { return (byte & 0x80) != 0; };
     if (!encoding.empty() || std::ranges::any_of(file.text.view.substr(0, invalid), is_wide))

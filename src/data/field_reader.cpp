@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <unordered_map>
 
 #include "core/fail.h"
@@ -13,8 +12,6 @@
 
 namespace gradfold {
 namespace {
-
-constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 
 std::optional<double> label_as_number(std::string_view label) {
   const std::optional<double> number = parse_number(label);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
-#include <limits>
 
 #include "core/fail.h"
 #include "core/parallel.h"
@@ -13,7 +12,6 @@
 namespace gradfold {
 namespace {
 
-constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
 constexpr size_t kChunkRows = 8192;
 constexpr size_t kFewWords = 3;
 // Smaller numbers among dates are a spreadsheet's days or digits like 20240131, and not seconds.

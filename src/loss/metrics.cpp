@@ -15,7 +15,7 @@ namespace {
 
 using Target = ObjectiveSpec::Target;
 
-constexpr size_t kSliceRows = 4096;
+constexpr size_t kMetricSliceRows = 4096;
 
 double safe_log(double x) { return portable_log(std::clamp(x, 1e-300, 1e300)); }
 double log_share(double p) { return portable_log(std::max(p, 1e-15)); }
@@ -39,7 +39,7 @@ struct Scored {
       return part;
     };
     return targets.share
-        .merged(fold_slices<ExactMean>(context, targets.rows(), kSliceRows, of_slice))
+        .merged(fold_slices<ExactMean>(context, targets.rows(), kMetricSliceRows, of_slice))
         .value();
   }
 
@@ -268,7 +268,7 @@ Buffer<double> apply_link(const Context& context, Link link, std::span<const dou
   const size_t scores = raw.size() / std::max<size_t>(rows, 1);
   const size_t width = link.outputs(scores);
   Buffer<double> predictions(rows * width);
-  for_each_slice(context, rows, kSliceRows, [&](Range slice, size_t) {
+  for_each_slice(context, rows, kMetricSliceRows, [&](Range slice, size_t) {
     for (size_t row = slice.begin; row < slice.end; ++row)
       link.apply(&raw[row], rows, scores, &predictions[row * width]);
   });

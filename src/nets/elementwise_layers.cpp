@@ -23,7 +23,7 @@ void add_product(const Pass& pass, Shape shape, View to, bool add, View a, View 
       to, a, b);
 }
 
-Value part_of(Value whole, size_t first_channel, size_t channels) {
+Value channels_of(Value whole, size_t first_channel, size_t channels) {
   whole.first_channel += first_channel;
   whole.shape.channels = channels;
   return whole;
@@ -39,7 +39,7 @@ std::unique_ptr<Layer> add_slice(Site& site) {
       site.settings.count("size", 1, kMostValues, channels - std::min(offset, channels - 1));
   if (offset + size > channels)
     fail("it takes {} from the offset {}, but its input has {}", size, offset, channels);
-  site.set_output(part_of(whole, offset, size), true);
+  site.set_output(channels_of(whole, offset, size), true);
   return nullptr;
 }
 
@@ -76,7 +76,7 @@ class Concatenation : public Joining {
   void forward(const Pass& pass) const override {
     size_t at = 0;
     for (const Port& in : ins_) {
-      add_images(in.shape, pass.rows(), pass.value(part_of(out_, at, in.shape.channels)), false,
+      add_images(in.shape, pass.rows(), pass.value(channels_of(out_, at, in.shape.channels)), false,
                  pass.value(in));
       at += in.shape.channels;
     }
@@ -87,7 +87,7 @@ class Concatenation : public Joining {
     for (const Port& in : ins_) {
       if (in.learns)
         add_images(in.shape, pass.rows(), pass.gradient(in), pass.adds(in),
-                   pass.gradient(part_of(out_, at, in.shape.channels)));
+                   pass.gradient(channels_of(out_, at, in.shape.channels)));
       at += in.shape.channels;
     }
   }

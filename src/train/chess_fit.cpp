@@ -11,7 +11,7 @@
 namespace gradfold {
 namespace {
 
-constexpr int kUsualEpochs = 10;
+constexpr int kChessEpochs = 10;
 constexpr size_t kScoredAtOnce = 16384;
 constexpr size_t kScoringBuffer = size_t{1} << 18;
 
@@ -80,7 +80,7 @@ Fit run_chess(const Context& context, const std::vector<std::string>& files, con
   if (recipe.graph.find_type("chess") == nullptr)
     fail_usage("positions need a net with a chess layer, such as nnue-768");
   if (files.empty()) fail_usage("give at least one file of positions");
-  const Options options = with_defaults(recipe.options, {{"epochs", kUsualEpochs}});
+  const Options options = with_defaults(recipe.options, {{"epochs", kChessEpochs}});
   Trainer trainer(context, recipe.graph, options);
   ChessSource source(context, trainer.layout(), files, options,
                      get_integer(options, "shuffle_buffer"));

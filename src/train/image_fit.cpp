@@ -15,7 +15,7 @@
 namespace gradfold {
 namespace {
 
-constexpr int kUsualEpochs = 10;
+constexpr int kImageEpochs = 10;
 
 size_t first_image_column(const Table& table) {
   for (size_t column = 0; column < column_count(table); ++column) {
@@ -51,7 +51,7 @@ bool makes_images(const NetRecipe& recipe, const Table& table) {
 Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Table& table,
                        const std::vector<Table>& valid, NetJournal& journal) {
   const Options options =
-      with_defaults(recipe.options, {{"epochs", kUsualEpochs}, {"objective", "regression"}});
+      with_defaults(recipe.options, {{"epochs", kImageEpochs}, {"objective", "regression"}});
   if (get_text(options, "objective") != "regression" || is_set(options, "weight"))
     fail_usage("a net that makes images is a regression, with no weights");
   if (table.rows() == 0) fail("{} has no images", describe_table(table));

@@ -11,7 +11,7 @@ namespace gradfold {
 namespace {
 
 constexpr size_t kMostMemberBins = 32;
-constexpr size_t kSliceRows = 32768;
+constexpr size_t kBundleSliceRows = 32768;
 // Unbundling costs for each code in each node, so a small table affords fewer.
 constexpr size_t kRowsPerCode = 128;
 
@@ -25,7 +25,7 @@ class BundleBuilder {
     const uint8_t* bins = table_.column<uint8_t>(feature);
     struct alignas(64) Pairs : std::array<uint8_t, 256 * kMostMemberBins> {};
     std::vector<Pairs> seen(context_.threads());
-    for_each_slice(context_, table_.rows(), kSliceRows, [&](Range slice, size_t worker) {
+    for_each_slice(context_, table_.rows(), kBundleSliceRows, [&](Range slice, size_t worker) {
       uint8_t* __restrict pairs = seen[worker].data();
       for (size_t row = slice.begin; row < slice.end; ++row)
         pairs[column_[row] * kMostMemberBins + bins[row]] = 1;
@@ -43,7 +43,7 @@ class BundleBuilder {
     }
     if (combinations.size() > std::min<size_t>(256, table_.rows() / kRowsPerCode)) return false;
 
-    for_each_slice(context_, table_.rows(), kSliceRows, [&](Range slice, size_t) {
+    for_each_slice(context_, table_.rows(), kBundleSliceRows, [&](Range slice, size_t) {
       uint8_t* __restrict codes = column_.data();
       for (size_t row = slice.begin; row < slice.end; ++row)
         codes[row] = recode[codes[row] * kMostMemberBins + bins[row]];

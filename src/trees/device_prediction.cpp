@@ -8,7 +8,7 @@ namespace gradfold {
 namespace {
 
 constexpr size_t kSlotBytes = size_t{32} << 20;
-constexpr size_t kSliceRows = 1024;
+constexpr size_t kStagingSliceRows = 1024;
 
 }  // namespace
 
@@ -40,7 +40,7 @@ void Predictor::predict_on(Device& device, const Context& context,
         const Range batch = slice_of(rows.size(), size, index);
         Buffer<double>& values = staged[index % 2];
         values.reset(features * batch.size());
-        for_each_slice(context, batch.size(), kSliceRows, [&](Range slice, size_t) {
+        for_each_slice(context, batch.size(), kStagingSliceRows, [&](Range slice, size_t) {
           for (size_t place = 0; place < features; ++place) {
             readers[used_.features[place]].read(
                 rows, batch.begin + slice.begin,

@@ -23,7 +23,7 @@ using kernels::kShapleyRows;
 using kernels::ShapleyEdge;
 using kernels::ShapleyPoint;
 
-constexpr size_t kSliceRows = 8 * kShapleyRows;
+constexpr size_t kExplainSliceRows = 8 * kShapleyRows;
 
 struct Quadrature {
   std::vector<double> points;  // in (0, 1)
@@ -133,14 +133,14 @@ class SliceValues {
  public:
   SliceValues(const UsedFeatures& used, const std::vector<FieldReader>& readers, size_t rows,
               Range slice)
-      : used_(used), values_(used.features.size() * kSliceRows, 0) {
+      : used_(used), values_(used.features.size() * kExplainSliceRows, 0) {
     for (size_t place = 0; place < used.features.size(); ++place)
       readers[used.features[place]].read(RowSet(rows), slice.begin,
-                                         {&values_[place * kSliceRows], slice.size()});
+                                         {&values_[place * kExplainSliceRows], slice.size()});
   }
 
   const double* of(const Node& node) const {
-    return &values_[used_.places[node.feature] * kSliceRows];
+    return &values_[used_.places[node.feature] * kExplainSliceRows];
   }
 
  private:
@@ -180,7 +180,7 @@ void explain_rows(const Context& context, const Forest& forest,
     means[tree.output] += walk.mean;
   }
   const size_t cells = means.size() * width;
-  for_each_slice(context, rows, kSliceRows, [&](Range slice, size_t) {
+  for_each_slice(context, rows, kExplainSliceRows, [&](Range slice, size_t) {
     const SliceValues values(used, readers, rows, slice);
     const size_t blocks = ceil_div(slice.size(), kShapleyRows);
     Buffer<double> sums(blocks * cells * kShapleyRows, 0);  // (blocks, outputs, width, rows)
@@ -216,7 +216,7 @@ void explain_rows(const Context& context, const Forest& forest,
 void find_leaves(const Context& context, const Forest& forest,
                  const std::vector<FieldReader>& readers, size_t rows, int32_t* out) {
   const UsedFeatures used(forest, readers.size());
-  for_each_slice(context, rows, kSliceRows, [&](Range slice, size_t) {
+  for_each_slice(context, rows, kExplainSliceRows, [&](Range slice, size_t) {
     const SliceValues values(used, readers, rows, slice);
     for (size_t index = 0; index < forest.trees.size(); ++index) {
       const Tree& tree = forest.trees[index];

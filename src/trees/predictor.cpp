@@ -6,7 +6,7 @@ namespace {
 // A sweep costs the same for one row as for a full block.
 constexpr size_t kFewestSweptRows = 16;
 
-struct Scratch {
+struct PredictionScratch {
   Sweeper::Scratch sweep;
   Buffer<double> values;  // (used features, rows)
   Buffer<double> scores;  // (outputs, kSweepRows), then room for one row's
@@ -25,7 +25,7 @@ Predictor::Predictor(const Forest& forest, const std::vector<Field>& features)
 void Predictor::predict(const Context& context, const std::vector<FieldReader>& readers,
                         const RowSet& rows, const Consume& consume) const {
   using kernels::kSweepRows;
-  std::vector<Scratch> scratch(context.threads());
+  std::vector<PredictionScratch> scratch(context.threads());
   for_each_slice(context, rows.size(), kSweepRows, [&](Range block, size_t worker) {
     auto& [sweep, values, scores] = scratch[worker];
     scores.reset(outputs_ * (kSweepRows + 1));

@@ -8,13 +8,13 @@
 namespace gradfold {
 namespace {
 
-constexpr size_t kSliceRows = 16384;
+constexpr size_t kCellSliceRows = 16384;
 
 // Of the gradients and of the hessians, in the same two passes.
 Magnitudes measure_magnitudes(const Context& context, size_t rows,
                               std::array<const float*, 2> arrays, const Share& share) {
   const size_t used = arrays[1] != nullptr ? 2 : 1;
-  auto found = fold_slices<Magnitudes>(context, rows, kSliceRows, [&](Range slice) {
+  auto found = fold_slices<Magnitudes>(context, rows, kCellSliceRows, [&](Range slice) {
     Magnitudes part;
     for (size_t i = 0; i < used; ++i)
       part.largest[i] = kernels::max_magnitude(arrays[i] + slice.begin, slice.size());
@@ -23,7 +23,7 @@ Magnitudes measure_magnitudes(const Context& context, size_t rows,
   found.has_hessians = used == 2;  // a worker with no rows cannot tell
   found = share.merged(found);
   const std::array scales{summing_scale(found.largest[0]), summing_scale(found.largest[1])};
-  found.merge(fold_slices<Magnitudes>(context, rows, kSliceRows, [&](Range slice) {
+  found.merge(fold_slices<Magnitudes>(context, rows, kCellSliceRows, [&](Range slice) {
     Magnitudes part;
     for (size_t i = 0; i < used; ++i)
       part.sum[i] = kernels::sum_magnitudes(arrays[i] + slice.begin, slice.size(), scales[i]);
@@ -42,7 +42,7 @@ void RowCells::quantise(const Context& context, std::span<const float> gradients
   scale_ = choose_scale(share.all_rows(rows), magnitudes, !magnitudes.has_hessians, precision);
   const size_t width = kernels::cell_words(scale_.format);
   words_.reset(rows * width);
-  for_each_slice(context, rows, kSliceRows, [&](Range slice, size_t) {
+  for_each_slice(context, rows, kCellSliceRows, [&](Range slice, size_t) {
     kernels::quantise(scale_.format, &gradients[slice.begin],
                       hessians != nullptr ? hessians + slice.begin : nullptr, slice.size(),
                       scale_.gradient, scale_.hessian, &words_[slice.begin * width]);
@@ -64,7 +64,7 @@ void RowCells::copy_rows(const Context& context, const RowCells& source,
   scale_ = source.scale_;
   const size_t width = kernels::cell_words(scale_.format);
   words_.reset(rows.size() * width);
-  for_each_slice(context, rows.size(), kSliceRows, [&](Range slice, size_t) {
+  for_each_slice(context, rows.size(), kCellSliceRows, [&](Range slice, size_t) {
     kernels::order_cells(scale_.format, {.list = &rows[slice.begin], .count = slice.size()},
                          source.data(), &words_[slice.begin * width]);
   });

@@ -9,7 +9,7 @@
 namespace gradfold {
 namespace {
 
-constexpr size_t kSliceRows = 8192;
+constexpr size_t kSampleSliceRows = 8192;
 constexpr size_t kMostRanked = 65536;
 
 float importance(const RowArrays& arrays, size_t row) {
@@ -24,7 +24,7 @@ float importance(const RowArrays& arrays, size_t row) {
 void draw_rows(const Context& context, const TreeSettings& settings, size_t draw, RowArrays arrays,
                const Share& share) {
   const Random random(settings.seed, Purpose::kRowSample, draw);
-  for_each_slice(context, arrays.rows, kSliceRows, [&](Range slice, size_t) {
+  for_each_slice(context, arrays.rows, kSampleSliceRows, [&](Range slice, size_t) {
     const double rate = settings.subsample;
     uint8_t* __restrict drawn = arrays.in_sample;
     share.for_each_run(slice, [=](Range run, size_t shift) {
@@ -67,7 +67,7 @@ void draw_rows_by_gradient(const Context& context, const TreeSettings& settings,
       }
     }
   };
-  for_each_slice(context, arrays.rows, kSliceRows,
+  for_each_slice(context, arrays.rows, kSampleSliceRows,
                  [&](Range slice, size_t) { share.for_each_run(slice, draw); });
 }
 

@@ -14,7 +14,7 @@ using kernels::Sums;
 
 constexpr size_t kMostSectionEntries = size_t{1} << 30;
 constexpr size_t kFewestEntriesPerRow = 4;  // in a section, to pay for visiting the row
-constexpr size_t kBlockRows = 4096;
+constexpr size_t kSparseBlockRows = 4096;
 constexpr double kBoundSlack = 1 + 1e-9;  // far above the rounding of a score
 
 }  // namespace
@@ -102,10 +102,10 @@ struct SparseSearch::Task {
   }
 
   void build(const NodeSearch& node, Sparse& into) const {
-    scratch.rows.resize(kBlockRows);
-    for (size_t first = 0; std::cmp_less(first, node.sums.count); first += kBlockRows) {
+    scratch.rows.resize(kSparseBlockRows);
+    for (size_t first = 0; std::cmp_less(first, node.sums.count); first += kSparseBlockRows) {
       const size_t count =
-          in.partition.list(node.node, {first, first + kBlockRows}, scratch.rows.data());
+          in.partition.list(node.node, {first, first + kSparseBlockRows}, scratch.rows.data());
       in.cells.visit([&](auto sums_of) {
         for (const uint32_t row : std::span(scratch.rows).first(count)) {
           const Sums cell = sums_of(row);

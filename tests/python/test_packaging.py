@@ -46,6 +46,7 @@ def test_pip_builds_from_git_and_the_wheel_is_self_contained(root, penguins, tmp
     call("git", *author, "commit", "-qm", "test", cwd=source)
     # The other tests cover the optimised code, so this builds as quickly as it can.
     quick = "-C'cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0 -DHWY_COMPILE_ONLY_SCALAR'"
+    quick += " -Ccmake.define.GRADFOLD_UNITY=ON"
     wheels = tmp_path / "dist"
     call("make", "wheel", f"WHEEL_SOURCE=git+file://{source} {quick}", f"DIST={wheels}", cwd=root)
     (wheel,) = wheels.glob("*.whl")
