@@ -3,6 +3,8 @@
 #include <chrono>
 #include <cmath>
 
+#include "data/column.h"
+
 namespace gradfold {
 
 double Derived::of(double value) const {
