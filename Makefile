@@ -5,7 +5,8 @@ VENV := .venv/bin
 GRADFOLD := build/release/gradfold
 IN_TREE := PYTHONPATH=$(CURDIR)/build/release/python
 ICPX := $(CURDIR)/.toolchains/sycl/bin/icpx
-PARALLEL_PYTEST := $(VENV)/pytest -q -n $(JOBS) --dist worksteal
+# The peers' OpenMP threads would spin on the cores that the other workers need.
+PARALLEL_PYTEST := OMP_WAIT_POLICY=passive $(VENV)/pytest -q -n $(JOBS) --dist worksteal
 TIDY := .toolchains/lint/bin/clang-tidy
 PLUGINS := $(CURDIR)/build/release/gradfold-plugins
 CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.h')
