@@ -9,22 +9,23 @@
 #include "data/spellings.h"
 #include "data/table_access.h"
 #include "loss/objective.h"
+#include "train/numeric_target.h"
 
 namespace gradfold {
 namespace {
 
-constexpr size_t kMostInferredCodes = 32;
-constexpr size_t kFewestRowsPerCode = 5;
-
-// Numbers stand for classes if there are just two, or if they count up from 0 or 1 and repeat.
-bool numbers_are_classes(const Column& column, const RowSet& rows, const Share& share) {
-  const std::vector<double> distinct = few_values(column, rows, kMostInferredCodes, share);
-  if (distinct.size() > kMostInferredCodes) return false;
-  if (distinct.size() <= 2) return distinct.size() == 2;
-  double expected = *distinct.begin() == 1 ? 1 : 0;
-  return share.all_rows(rows.size()) >= kFewestRowsPerCode * distinct.size() &&
-         std::all_of(distinct.begin(), distinct.end(),
-                     [&](double value) { return value == expected++; });
+bool numbers_are_classes(const Column& column, FieldType type, const RowSet& rows,
+                         const Share& share) {
+  const std::vector<Frequency> values = count_values(column, rows, share);
+  const NumbersAre verdict = judge_numbers(values);
+  if (verdict == NumbersAre::kUnclear && type != FieldType::kTimestamp) {
+    fail_usage(
+        "the target {} holds {} whole numbers from {} to {}, which may be amounts or the codes of "
+        "classes; set --objective to regression{} or classification",
+        quote(column.name()), values.size(), values.front().value, values.back().value,
+        values.front().value >= 0 ? ", poisson (for counts)" : "");
+  }
+  return verdict == NumbersAre::kClasses;
 }
 
 std::vector<std::string> class_labels(const Column& column, const RowSet& rows, FieldType type,
@@ -72,7 +73,7 @@ Task choose_task(const Table& table, const std::vector<size_t>& columns, const R
   const Column& column = column_at(table, columns.front());
   Field target = infer_field(column, rows, share);
   const bool numeric = target.type == FieldType::kNumber || target.type == FieldType::kTimestamp;
-  if (objective.empty() ? numeric && !numbers_are_classes(column, rows, share)
+  if (objective.empty() ? numeric && !numbers_are_classes(column, target.type, rows, share)
                         : !wants_classes(objective)) {
     if (target.is_categorical()) target.type = FieldType::kNumber;
     return {objective.empty() ? "regression" : objective, target};

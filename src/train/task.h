@@ -6,8 +6,6 @@
 
 namespace gradfold {
 
-inline constexpr size_t kMostClasses = 4096;
-
 struct Task {
   std::string objective;
   Field target;                           // its labels are the classes

@@ -32,6 +32,7 @@ TEST(Task, IsInferredFromTheTarget) {
   EXPECT_EQ(inferred_objective({"0.5", "1", "2"}), "regression");
   EXPECT_EQ(inferred_objective({"0", "1"}, {{"objective", "regression"}}), "regression");
   EXPECT_EQ(inferred_objective({"1", "2", "6"}, {{"objective", "multiclass"}}), "multiclass");
+  EXPECT_FAILS(inferred_objective({"10", "20", "30"}), "set --objective");
   EXPECT_FAILS(inferred_objective({"a", "b", "c"}, {{"objective", "binary"}}), "needs two classes");
   EXPECT_FAILS(inferred_objective({"a", "b"}, {{"objective", "regression"}}), "must hold numbers");
 }
