@@ -42,17 +42,44 @@ double best_dcg(const Targets& targets, std::span<const uint32_t> rows, size_t t
   return dcg;
 }
 
-// A query's rows, best score first, each as its `value`.
+// A query's rows, best score first and then least relevant first. A `value` holds the relevance
+// above the 32 bits of the row.
 using Ranked = std::vector<kernels::Keyed>;
 
-void rank(std::span<const uint32_t> rows, const double* scores, Ranked& ranked) {
+void rank(const Targets& targets, std::span<const uint32_t> rows, const double* scores,
+          Ranked& ranked) {
   ranked.resize(rows.size());
   for (size_t i = 0; i < rows.size(); ++i)
-    ranked[i] = {static_cast<double>(rows[i]), -scores[rows[i]]};
+    ranked[i] = {targets.values[rows[i]] * 0x1p32 + rows[i], -scores[rows[i]]};
   kernels::sort_keyed(ranked);
 }
 
-size_t row_of(const kernels::Keyed& item) { return static_cast<size_t>(item.value); }
+size_t row_of(const kernels::Keyed& item) { return static_cast<int64_t>(item.value) & UINT32_MAX; }
+int relevance_of(const kernels::Keyed& item) {
+  return static_cast<int>(static_cast<int64_t>(item.value) >> 32);
+}
+
+// The places from `first` on that have its score.
+Range tie_from(const Ranked& ranked, size_t first) {
+  size_t end = first + 1;
+  while (end < ranked.size() && ranked[end].key == ranked[first].key) ++end;
+  return {first, end};
+}
+
+// Gives rows of the same score and relevance the mean of their derivatives.
+void share_among_equals(const Ranked& ranked, const kernels::RankedRows& list) {
+  for (size_t first = 0, end = 1; first < ranked.size(); first = end++) {
+    while (end < ranked.size() && ranked[end].key == ranked[first].key &&
+           relevance_of(ranked[end]) == relevance_of(ranked[first]))
+      ++end;
+    if (end - first == 1) continue;
+    for (float* values : {list.gradients, list.hessians}) {
+      const double sum = std::accumulate(values + first, values + end, 0.0);
+      std::fill(values + first, values + end,
+                static_cast<float>(sum / static_cast<double>(end - first)));
+    }
+  }
+}
 
 template <class OfQuery>
 double mean_over_queries(const Context& context, const Targets& targets, const double* scores,
@@ -62,7 +89,7 @@ double mean_over_queries(const Context& context, const Targets& targets, const d
     Ranked ranked;
     for (size_t query = queries.begin; query < queries.end; ++query) {
       const std::span<const uint32_t> rows = targets.groups[query];
-      rank(rows, scores, ranked);
+      rank(targets, rows, scores, ranked);
       double weight = 0;
       for (const uint32_t row : rows) weight += targets.weight(row);
       part.add(of_query(rows, ranked), weight / static_cast<double>(rows.size()));
@@ -81,7 +108,7 @@ void lambda_gradients(const Context& context, const Targets& targets, GradientAr
     std::vector<float> floats;
     for (size_t query = queries.begin; query < queries.end; ++query) {
       const std::span<const uint32_t> rows = targets.groups[query];
-      rank(rows, arrays.scores, ranked);
+      rank(targets, rows, arrays.scores, ranked);
       const double best = best_dcg(targets, rows, kTruncation);
       const size_t room = round_up(rows.size(), kernels::kPairLanes);
       floats.assign(6 * room, 0);
@@ -97,6 +124,7 @@ void lambda_gradients(const Context& context, const Targets& targets, GradientAr
         list.discounts[place] = static_cast<float>(discount(place));
       }
       const double total = best > 0 ? kernels::add_pair_lambdas(list, kTruncation) : 0;
+      share_among_equals(ranked, list);
       // A query with many pairs would otherwise outweigh the rest.
       const double scale = total > 1e-9 ? log_two(1 + total) / total : 1;
       for (size_t place = 0; place < rows.size(); ++place) {
@@ -114,8 +142,13 @@ double mean_ndcg(const Context& context, const Targets& targets, const double* s
   return mean_over_queries(context, targets, scores, [&](auto rows, const Ranked& ranked) {
     const double best = best_dcg(targets, rows, top);
     double dcg = 0;
-    for (size_t place = 0; place < std::min(top, ranked.size()); ++place)
-      dcg += gain_of(targets.values[row_of(ranked[place])]) * discount(place);
+    for (size_t place = 0; place < std::min(top, ranked.size());) {
+      const Range tie = tie_from(ranked, place);
+      double gains = 0;
+      for (size_t i = tie.begin; i < tie.end; ++i) gains += gain_of(relevance_of(ranked[i]));
+      for (; place < std::min(top, tie.end); ++place)
+        dcg += gains / static_cast<double>(tie.size()) * discount(place);
+    }
     return best > 0 ? dcg / best : 1;
   });
 }
@@ -123,14 +156,23 @@ double mean_ndcg(const Context& context, const Targets& targets, const double* s
 double mean_average_precision(const Context& context, const Targets& targets, const double* scores,
                               size_t top) {
   return mean_over_queries(context, targets, scores, [&](auto /*rows*/, const Ranked& ranked) {
-    size_t hits = 0;
+    double hits = 0;
     double sum = 0;
-    for (size_t place = 0; place < ranked.size(); ++place) {
-      if (targets.values[row_of(ranked[place])] == 0) continue;
-      ++hits;
-      if (place < top) sum += static_cast<double>(hits) / static_cast<double>(place + 1);
+    for (Range tie; tie.end < ranked.size();) {
+      tie = tie_from(ranked, tie.end);
+      double tied_hits = 0;
+      for (size_t i = tie.begin; i < tie.end; ++i) tied_hits += relevance_of(ranked[i]) > 0 ? 1 : 0;
+      // The chance that a place in the tie holds a hit, and that another does given the first.
+      const auto size = static_cast<double>(tie.size());
+      const double chance = tied_hits / size;
+      const double other_chance = (tied_hits - 1) / std::max(size - 1, 1.0);
+      for (size_t place = tie.begin; place < std::min(top, tie.end); ++place) {
+        const double above = hits + static_cast<double>(place - tie.begin) * other_chance;
+        sum += chance * (above + 1) / static_cast<double>(place + 1);
+      }
+      hits += tied_hits;
     }
-    return hits > 0 ? sum / static_cast<double>(std::min(hits, top)) : 1;
+    return hits > 0 ? sum / std::min(hits, static_cast<double>(top)) : 1;
   });
 }
 
