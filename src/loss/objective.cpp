@@ -11,6 +11,7 @@
 #include "loss/custom.h"
 #include "loss/gradient_loops.h"
 #include "loss/ranking.h"
+#include "loss/scales.h"
 
 namespace gradfold {
 namespace {
@@ -42,6 +43,15 @@ constexpr auto kObjectives = std::to_array<ObjectiveSpec>({
 
 constexpr size_t kSliceRows = 8192;
 constexpr double kLeastShare = 1e-15;
+constexpr double kLeastMeanWeight = 1e-30;  // gradients are floats, which end near 1e-38
+// In alphas. A hundred rounds at the usual rate cover ten.
+constexpr double kFarthestHuberTarget = 8;
+constexpr double kLogOfAThousand = 6.9;
+
+// Of a loss with a log link: the variance grows as the mean to this power.
+double variance_power(const PointLoss& loss) {
+  return loss.kind == PointLoss::kPoisson ? 1 : loss.kind == PointLoss::kGamma ? 2 : loss.parameter;
+}
 
 std::vector<double> log_class_shares(const Targets& targets, size_t classes) {
   std::vector<ExactSum> class_weights(classes);
@@ -75,7 +85,7 @@ std::vector<double> alpha_values(const Options& options) {
       fail_usage("alpha must hold ascending numbers above 0; got {}", quote(item));
     values.push_back(value);
   }
-  return values.empty() ? std::vector{0.9} : values;
+  return values.empty() ? std::vector{kUsualAlpha} : values;
 }
 
 Objective::Objective(std::string_view name, size_t classes, size_t target_columns,
@@ -109,7 +119,46 @@ double Objective::largest_step() const {
   return spec_.link == Kind::kIdentity && spec_.form != kRanking ? HUGE_VAL : 4;
 }
 
+double Objective::target_unit(const Targets& targets) const {
+  if (custom_ != nullptr) return 1;
+  if (spec_.link == Kind::kSigmoid) {
+    double largest = 0;
+    for (const double value : targets.values) largest = std::max(largest, value);
+    largest = std::ranges::max(targets.share.pool(std::vector{largest}));
+    return largest > 0 ? snap_to_one(largest) : 1;
+  }
+  if (spec_.link != Kind::kExp || spec_.loss == PointLoss::kGamma) return 1;
+  double least = HUGE_VAL;
+  for (size_t column = 0; column < targets.columns; ++column)
+    least = std::min(least, typical_size({targets.column(column), targets.rows()}, targets.share));
+  return portable_exp((2 - variance_power(losses_.front())) * portable_log(least));
+}
+
+double Objective::hessian_unit(const Targets& targets) const {
+  const double of_weights = typical_size(targets.weights, targets.share);
+  // A custom loss need not apply the weights.
+  if (custom_ != nullptr) return snap_to_one(std::min(of_weights, 1.0));
+  if (const double mean = targets.mean_weight(); mean < kLeastMeanWeight)
+    fail(
+        "the weights average {:.3g}, which is too small to learn from; multiply them all by a "
+        "constant",
+        mean);
+  return snap_to_one(of_weights * target_unit(targets));
+}
+
+void Objective::adapt_to(const Targets& targets) {
+  if (spec_.loss != PointLoss::kHuber || custom_ != nullptr) return;
+  const std::vector<double> starts = starting_scores(targets);
+  for (size_t output = 0; output < scores_ && !by_medians_; ++output) {
+    std::vector<kernels::Keyed> items = pooled_targets(targets, output);
+    for (kernels::Keyed& item : items) item.key = std::fabs(item.key - starts[output]);
+    by_medians_ = weighted_quantile(items, 0.9, !targets.is_weighted()) >
+                  kFarthestHuberTarget * losses_[output].parameter;
+  }
+}
+
 std::optional<double> Objective::leaf_quantile(size_t output) const {
+  if (by_medians_) return 0.5;
   if (spec_.loss != PointLoss::kQuantile || custom_ != nullptr) return std::nullopt;
   return losses_[output].parameter;
 }
@@ -117,9 +166,7 @@ std::optional<double> Objective::leaf_quantile(size_t output) const {
 double Objective::starting_score(const Targets& targets, size_t output) const {
   const double* values = targets.column(output);
   if (const std::optional<double> level = leaf_quantile(output)) {
-    std::vector<kernels::Keyed> items(targets.rows());
-    for (size_t row = 0; row < items.size(); ++row) items[row] = {targets.weight(row), values[row]};
-    items = targets.share.pool(std::move(items));
+    std::vector<kernels::Keyed> items = pooled_targets(targets, output);
     return weighted_quantile(items, *level, !targets.is_weighted());
   }
   ExactMean sums;
@@ -130,9 +177,29 @@ double Objective::starting_score(const Targets& targets, size_t output) const {
   return portable_log(std::max(mean, kLeastShare)) - portable_log(std::max(1 - mean, kLeastShare));
 }
 
+// The constant to add to the offsets, if it is too large to leave to the trees.
+double Objective::log_shift_from_offsets(const Targets& targets, size_t output) const {
+  const double power = variance_power(losses_[output]);
+  const size_t rows = targets.offsets.size() == scores_ * targets.rows() ? targets.rows() : 0;
+  ExactMean ratio;
+  for (size_t row = 0; row < rows; ++row) {
+    const double offset = targets.offsets[output * rows + row];
+    ratio.add(targets.column(output)[row] * portable_exp(-offset),
+              targets.weight(row) * portable_exp((2 - power) * offset));
+  }
+  const double mean = targets.share.merged(ratio).value();
+  const double shift = std::isnormal(mean) ? portable_log(mean) : 0;
+  return std::fabs(shift) > kLogOfAThousand ? shift : 0;
+}
+
 std::vector<double> Objective::starting_scores(const Targets& targets) const {
   std::vector<double> scores(scores_);
-  if (!runs_on_devices() || targets.share.any(!targets.offsets.empty())) return scores;
+  if (!runs_on_devices()) return scores;
+  if (targets.share.any(!targets.offsets.empty())) {
+    for (size_t output = 0; output < scores_ && spec_.link == Kind::kExp; ++output)
+      scores[output] = log_shift_from_offsets(targets, output);
+    return scores;
+  }
   if (spec_.form == kSoftmax) return log_class_shares(targets, scores_);
   for (size_t output = 0; output < scores_; ++output)
     scores[output] = starting_score(targets, output);

@@ -29,6 +29,8 @@ struct ObjectiveSpec {
 // That of "regression" for a name that trees do not have.
 const ObjectiveSpec& objective_spec(std::string_view name);
 
+inline constexpr double kUsualAlpha = 0.9;
+
 // The option `alpha`, ascending.
 std::vector<double> alpha_values(const Options& options);
 
@@ -61,10 +63,22 @@ class Objective {
   // tiny, and an unbounded Newton step overshoots so far that training never recovers.
   double largest_step() const;
 
+  // The size of a row's hessian that comes from the size of the targets, apart from its weight.
+  double target_unit(const Targets& targets) const;
+  // The size of a row's weighted hessian, or 1 where that is ordinary.
+  double hessian_unit(const Targets& targets) const;
+
+  // Huber's Newton step is at most alpha, so it would never reach targets that lie many times that
+  // from their mean. For those, this makes leaves and starting scores come from medians.
+  void adapt_to(const Targets& targets);
+
   // If set, a leaf's best value is this quantile of its residuals, and not a Newton step.
   std::optional<double> leaf_quantile(size_t output) const;
+  // That value then moves by the residuals' mean distance from it, with each kept within this.
+  double leaf_reach() const { return by_medians_ ? losses_.front().parameter : 0; }
 
-  // The constant scores with the least loss; 0 where offsets or a custom loss say what to start at.
+  // The constant scores with the least loss. They are 0 where a custom loss or offsets say what to
+  // start at, unless the offsets of a log link miss the targets a thousandfold.
   std::vector<double> starting_scores(const Targets& targets) const;
 
   // Weighted derivatives of the loss with respect to each score.
@@ -72,11 +86,13 @@ class Objective {
 
  private:
   double starting_score(const Targets& targets, size_t output) const;
+  double log_shift_from_offsets(const Targets& targets, size_t output) const;
 
   const ObjectiveSpec& spec_;
   size_t scores_;
   std::vector<PointLoss> losses_;
   const Custom* custom_;
+  bool by_medians_ = false;
 };
 
 // Of the keys, weighted by the values; midway between two keys that tie. Reorders the items.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <functional>
+#include <iterator>
 
 #include "core/fail.h"
 #include "core/text.h"
@@ -42,11 +43,13 @@ std::vector<double> choose_shares(const std::vector<Team>& trials, const Judge& 
 
 }  // namespace
 
-TrainedTrees train_automatically(const Context& context, const TreeJob& job, const Options& given) {
+TrainedTrees train_automatically(const Context& context, const TreeJob& job, const Options& asked) {
   const Problem& problem = job.problem;
-  const Objective objective = job.objective(given);
+  const Options given = with_huber_alpha(context, asked, problem.training.targets);
+  Objective objective = job.objective(given);
+  objective.adapt_to(problem.training.targets);
   const Plan plan(given, problem.training.targets, objective);
-  if (!problem.validation.empty())
+  if (problem.has_unseen_set())
     return train_trees(context, job, plan.for_validation_set(), problem.training);
   std::vector<std::vector<bool>> folds =
       problem.folds(plan.folds, get_integer(given, "random_state"));
@@ -83,6 +86,7 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
   std::vector<double> raw;
   const std::vector<double> shares = choose_shares(trials, judge, raw);
 
+  std::vector<std::vector<double>> validation_raw(problem.validation.size());
   for (size_t index = 0; index < trials.size(); ++index) {
     if (shares[index] == 0) continue;
     Team team = std::move(trials[index]);
@@ -98,9 +102,17 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
     if (shares[index] == *std::max_element(shares.begin(), shares.end()))
       result.options = team.options;
     add_scaled(result.forest, std::move(team.forest), shares[index]);
+    for (size_t set = 0; set < team.validation_raw.size(); ++set)
+      add_scaled(validation_raw[set], team.validation_raw[set], shares[index]);
   }
   result.loop = {static_cast<int>(result.forest.trees.size() / objective.scores()), judge(raw),
                  stopped};
+  result.options.set("early_stopping_rounds", 0);
+  for (size_t set = 0; set < validation_raw.size() && !stopped; ++set) {
+    std::ranges::move(job.score(context, given, job.metrics(given), problem.validation[set],
+                                objective.link(), validation_raw[set]),
+                      std::back_inserter(result.loop.scores));
+  }
   result.held_out = {held_out.targets.whole(), held_out.targets.share.gather(raw)};
   return result;
 }

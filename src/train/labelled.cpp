@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "data/table_access.h"
 #include "loss/objective.h"
+#include "train/seen_rows.h"
 
 namespace gradfold {
 namespace {
@@ -169,6 +170,15 @@ Problem::Problem(const Context& context, const Table& table, const Options& opti
   for (const Table& other : valid)
     validation.push_back(
         label_like(context, fmt::format("valid_{}", validation.size()), other, training, task));
+  if ((is_set(options, "n_estimators") || is_set(options, "epochs")) &&
+      get_integer(options, "early_stopping_rounds") == 0)
+    return;
+  for (const LabelledRows& set : validation) {
+    if (!repeats_training_rows(context, set, training, features)) continue;
+    seen_sets.push_back(set.name);
+    note(context,
+         fmt::format("{} holds training rows, so it has no say in when to stop", set.name));
+  }
 }
 
 std::optional<std::pair<LabelledRows, LabelledRows>> Problem::hold_out(uint64_t seed) const {

@@ -35,10 +35,15 @@ struct Problem {
   // stay whole; without them each class is shared evenly, and a class's only row is never held out.
   std::vector<std::vector<bool>> folds(size_t count, uint64_t seed) const;
 
+  // Whether a validation set can say when to stop.
+  bool has_unseen_set() const { return seen_sets.size() < validation.size(); }
+
   std::vector<FeatureColumn> features;
   Task task;
   LabelledRows training;
   std::vector<LabelledRows> validation;
+  // The names of those that hold the training rows. A fit of fixed length does not look for them.
+  std::vector<std::string> seen_sets;
 };
 
 inline constexpr size_t kFewestRowsToHoldOut = 50;

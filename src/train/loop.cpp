@@ -1,5 +1,6 @@
 #include "train/loop.h"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/fail.h"
@@ -9,12 +10,19 @@
 namespace gradfold {
 namespace {
 
-bool improves(const Score& score, const std::vector<Score>& best) {
+const Score* deciding_score(const LoopPlan& plan, const std::vector<Score>& scores) {
+  const auto found = std::ranges::find_if(scores, [&](const Score& score) {
+    return std::ranges::find(plan.ignored_sets, score.set) == plan.ignored_sets.end();
+  });
+  return plan.patience > 0 && found != scores.end() ? &*found : nullptr;
+}
+
+bool improves(const Score& score, const Score* best) {
   if (std::isnan(score.value)) {
     fail("{} is undefined on the set {}, as when it holds one class; stop on another metric",
          score.metric, score.set);
   }
-  return best.empty() || is_better(score, best.front());
+  return best == nullptr || is_better(score, *best);
 }
 
 }  // namespace
@@ -28,7 +36,8 @@ LoopResult run_loop(const Context& context, const LoopPlan& plan,
     Progress progress{.step = done, .steps = plan.steps, .scores = step()};
     progress.seconds = stopwatch.seconds();
     if (!progress.scores.empty()) result.history.push_back(progress.scores);
-    if (plan.patience == 0 || improves(progress.scores.front(), result.scores)) {
+    const Score* deciding = deciding_score(plan, progress.scores);
+    if (deciding == nullptr || improves(*deciding, deciding_score(plan, result.scores))) {
       result.kept_steps = done;
       result.scores = progress.scores;
       if (plan.keep) plan.keep();

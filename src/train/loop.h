@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <string>
 #include <vector>
 
 #include "gradfold/context.h"
@@ -12,8 +13,10 @@ using History = std::vector<std::vector<Score>>;  // the scores after each step
 
 struct LoopPlan {
   int steps = 0;
-  int patience = 0;  // steps without a better first score before stopping; 0 never stops
+  int patience = 0;  // steps without a better deciding score before stopping; 0 never stops
   std::function<void()> keep = nullptr;  // called when a step is the best so far
+  // The first score that is of none of these sets decides. If there is none, the loop never stops.
+  std::vector<std::string> ignored_sets = {};
 };
 
 struct LoopResult {

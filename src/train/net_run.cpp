@@ -229,6 +229,8 @@ Fit run_epochs(const Context& context, const NetRun& run) {
                 static_cast<int>(get_integer(options, "early_stopping_rounds"))};
   if (plan.patience > 0 && run.validation_sets == 0)
     fail_usage("early_stopping_rounds needs a validation set; give one");
+  plan.ignored_sets = run.seen_sets;
+  if (run.seen_sets.size() == run.validation_sets) plan.patience = 0;
   NetJournal& journal = run.journal;
   EpochPosition position;
   History& history = journal.next_run(run.trainer, position);

@@ -59,7 +59,8 @@ struct NetRun {
   size_t validation_sets;
   std::function<std::vector<Score>(size_t set)> score;
   std::function<Model()> snapshot;
-  bool is_trial = false;  // another run follows
+  bool is_trial = false;                    // another run follows
+  std::vector<std::string> seen_sets = {};  // hold training rows, so early stopping ignores them
 
   std::vector<Score> validate() const;
 };

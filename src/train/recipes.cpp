@@ -51,7 +51,7 @@ Options with_length(const Options& options, double rate, double length) {
 Plan::Plan(const Options& given, const Targets& targets, const Objective& objective)
     : given_(given) {
   const size_t rows = targets.all_rows();
-  const double mean_weight = targets.mean_weight();
+  const double row_hessian = targets.mean_weight() * objective.target_unit(targets);
   const Effort& effort =
       *std::ranges::find_if(kEfforts, [&](const Effort& one) { return rows < one.rows_below; });
   const std::string type = get_text(given, "boosting_type");
@@ -71,7 +71,7 @@ Plan::Plan(const Options& given, const Targets& targets, const Objective& object
                                  {"min_child_samples",
                                   needs_large_leaves ? std::clamp<size_t>(rows / 20, 1, 50)
                                                      : std::clamp<size_t>(rows / 50, 1, leaf_rows)},
-                                 {"reg_lambda", needs_large_leaves || !plain ? 0 : mean_weight},
+                                 {"reg_lambda", needs_large_leaves || !plain ? 0 : row_hessian},
                                  {"colsample_bytree", rows < kFewestRowsToHoldOut ? 1 : 0.5}});
   };
   // Random thresholds give a smooth fit, and the best ones a sharp fit. Most tables want some of

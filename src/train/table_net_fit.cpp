@@ -80,6 +80,7 @@ Fit run_net(const Context& context, const NetRecipe& recipe, const Options& opti
              },
              [&] { return make_net_model(net.graph, trainer, net.schema, net.reading); }};
   run.is_trial = &training != &problem.training;
+  if (!run.is_trial) run.seen_sets = problem.seen_sets;
   Fit result = run_epochs(context, run);
   result.record.rows = training.rows.size();
   return result;
@@ -130,12 +131,14 @@ Fit fit_table_net(const Context& context, const Table& table, const Options& giv
     trial.set("early_stopping_rounds", patience);
   if (get_text(options, "schedule") == "cosine")
     fail_usage("the cosine schedule needs epochs; set it");
-  if (!valid.empty())
+  if (problem.has_unseen_set())
     return run_net(context, recipe, trial, problem, problem.training, problem.validation, journal);
 
   options.set("epochs", kEpochsWithoutValidation).set("early_stopping_rounds", 0);
   const auto parts = problem.hold_out(get_integer(options, "random_state"));
-  if (!parts) return run_net(context, recipe, options, problem, problem.training, {}, journal);
+  if (!parts)
+    return run_net(context, recipe, options, problem, problem.training, problem.validation,
+                   journal);
   note(context, fmt::format("holding out {} to choose the number of epochs (epochs sets it)",
                             count_of(parts->second.rows.size(), "row")));
   Fit chosen = run_net(context, recipe, trial.set("save_every", 0), problem, parts->first,
@@ -143,8 +146,11 @@ Fit fit_table_net(const Context& context, const Table& table, const Options& giv
   if (chosen.stopped_by_caller) return chosen;
   note(context, fmt::format("chose {}; training on every row", count_of(chosen.rounds, "epoch")));
   Fit result = run_net(context, recipe, options.set("epochs", chosen.rounds), problem,
-                       problem.training, {}, journal);
-  result.record.scores = chosen.record.scores;
+                       problem.training, problem.validation, journal);
+  // The trial's training loss is the one that goes with the held-out scores.
+  std::vector<Score>& scores = result.record.scores;
+  scores.pop_back();
+  scores.insert(scores.begin(), chosen.record.scores.begin(), chosen.record.scores.end());
   result.record.curves.insert(result.record.curves.begin(), chosen.record.curves.front());
   if (is_set(options, "report")) {
     const LabelledRows& held = parts->second;

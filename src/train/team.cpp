@@ -53,6 +53,11 @@ void add_scaled(Forest& sum, Forest part, double share) {
   }
 }
 
+void add_scaled(std::vector<double>& sum, std::span<const double> part, double share) {
+  sum.resize(part.size());
+  for (size_t i = 0; i < part.size(); ++i) sum[i] += share * part[i];
+}
+
 Team train_team(const Context& context, const TreeJob& job, const Options& options,
                 const std::vector<std::vector<bool>>& held_out) {
   const LabelledRows& all = job.problem.training;
@@ -79,8 +84,9 @@ Team train_team(const Context& context, const TreeJob& job, const Options& optio
   std::vector<std::vector<Tree>*> journals(count);
   for (std::vector<Tree>*& journal : journals) journal = job.next_run();
   for_each_member([&](size_t member) {
-    std::vector<LabelledRows> validation;
-    if (validated) validation.push_back(all.part("held_out", held_out[member], true));
+    std::vector<LabelledRows> validation =
+        validated ? std::vector{all.part("held_out", held_out[member], true)}
+                  : job.problem.validation;
     runs[member].emplace(
         side_by_side ? own_contexts[member] : context, job,
         Options(each).set("random_state", static_cast<int64_t>(seeds.bits(member) >> 12)),
@@ -107,7 +113,13 @@ Team train_team(const Context& context, const TreeJob& job, const Options& optio
     for_each_member([&](size_t member) { scores[member] = runs[member]->step(); });
     return mean_of(scores);
   });
-  return {{average(), options, loop}, pooled(held_out, kept, job.objective(options).scores())};
+  Team team{{average(), options, loop}, pooled(held_out, kept, job.objective(options).scores())};
+  team.validation_raw.resize(validated ? 0 : job.problem.validation.size());
+  for (size_t set = 0; set < team.validation_raw.size(); ++set) {
+    for (const std::optional<TreeRun>& run : runs)
+      add_scaled(team.validation_raw[set], run->raw_scores(set), 1 / static_cast<double>(count));
+  }
+  return team;
 }
 
 }  // namespace gradfold

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <span>
 #include <vector>
 
 #include "train/tree_run.h"
@@ -9,6 +10,8 @@ namespace gradfold {
 // Several forests, averaged.
 struct Team : TrainedTrees {
   std::vector<double> raw;  // (scores, rows that any held out), each from the forest that did
+  // If none were held out: (scores, rows) of each of the problem's validation sets, by the average.
+  std::vector<std::vector<double>> validation_raw = {};
 };
 
 // Trains a forest for each member, with a seed of its own, on the rows that its mask does not hold
@@ -18,5 +21,6 @@ Team train_team(const Context& context, const TreeJob& job, const Options& optio
 
 // Adds `share` times `part`.
 void add_scaled(Forest& sum, Forest part, double share);
+void add_scaled(std::vector<double>& sum, std::span<const double> part, double share);
 
 }  // namespace gradfold

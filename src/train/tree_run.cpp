@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "loss/custom.h"
 #include "loss/metrics.h"
+#include "loss/scales.h"
 #include "train/derivation.h"
 
 namespace gradfold {
@@ -101,6 +102,8 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const Options& opti
   const std::vector<FieldReader> readers = readers_of(training_);
   bins_ = choose_bins(context, job.schema, readers, training_.rows, training_.targets,
                       settings_.max_bin, without_rare(job.unused, readers, settings_));
+  settings_.scale_defaults(objective_.hessian_unit(training_.targets));
+  objective_.adapt_to(training_.targets);
   scale_positives(training_.targets, job.problem.task, get_real(options, "scale_pos_weight"));
   base_ =
       job.start != nullptr ? job.start->forest.base : objective_.starting_scores(training_.targets);
@@ -184,12 +187,24 @@ LoopPlan loop_plan(const Options& options, bool validated) {
           validated ? static_cast<int>(get_integer(options, "early_stopping_rounds")) : 0};
 }
 
-TrainedTrees train_trees(const Context& context, const TreeJob& job, const Options& options,
+Options with_huber_alpha(const Context& context, Options options, const Targets& targets) {
+  if (get_text(options, "objective") != "huber" || is_set(options, "alpha")) return options;
+  double spread = robust_spread(targets);
+  if (is_set(options, "n_estimators")) spread = snap_to_one(spread);
+  if (spread == 1) return options;
+  note(context, fmt::format("huber turns linear at an error of {:.3g} (alpha sets it)",
+                            kUsualAlpha * spread));
+  return options.set("alpha", format_number(kUsualAlpha * spread));
+}
+
+TrainedTrees train_trees(const Context& context, const TreeJob& job, const Options& given,
                          LabelledRows training) {
+  const Options options = with_huber_alpha(context, given, training.targets);
   TreeRun run(context, job, options, std::move(training), job.problem.validation,
               job.metrics(options), job.next_run());
   LoopPlan plan = loop_plan(options, !job.problem.validation.empty());
   plan.keep = [&] { run.keep(); };
+  plan.ignored_sets = job.problem.seen_sets;
   const bool traces = job.traces && get_text(options, "boosting_type") != "rf";
   History training_loss;
   LoopResult loop = job.loop(
@@ -200,7 +215,13 @@ TrainedTrees train_trees(const Context& context, const TreeJob& job, const Optio
         return scores;
       });
   History validation = std::move(loop.history);
-  return {run.forest(),
+  Forest forest = run.forest();
+  if (std::ranges::all_of(forest.trees, [](const Tree& tree) { return tree.nodes.empty(); })) {
+    note(context,
+         "no tree found a split, so the trees give every row the same score; min_child_samples, "
+         "min_child_weight or a penalty may be too large for these rows");
+  }
+  return {std::move(forest),
           options,
           std::move(loop),
           {{"", std::move(training_loss)}, {"", std::move(validation)}}};

@@ -87,8 +87,12 @@ struct TrainedTrees {
 
 LoopPlan loop_plan(const Options& options, bool validated);
 
-// On all the training rows. `options` has `n_estimators`.
-TrainedTrees train_trees(const Context& context, const TreeJob& job, const Options& options,
+// Where huber's `alpha` is unset, makes it follow the spread of the targets. A manual fit keeps the
+// usual one if the spread is ordinary.
+Options with_huber_alpha(const Context& context, Options options, const Targets& targets);
+
+// On all the training rows. `given` has `n_estimators`.
+TrainedTrees train_trees(const Context& context, const TreeJob& job, const Options& given,
                          LabelledRows training);
 
 }  // namespace gradfold

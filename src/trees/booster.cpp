@@ -143,7 +143,8 @@ GrownTree Booster::grow_tree(size_t output, size_t round, double rate) {
     partition_.reset(context_, targets_.rows(), in_sample_.data());
     partition_.split(context_, training_.table, grown.binned.routings);
     fit_leaf_quantiles(context_, settings_, partition_, targets_,
-                       training_.scores.data() + output * targets_.rows(), *level, rate, grown);
+                       training_.scores.data() + output * targets_.rows(), *level,
+                       objective_.leaf_reach(), rate, grown);
   }
   return grown;
 }

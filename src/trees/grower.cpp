@@ -85,7 +85,7 @@ void Grower::set_rules(CellScale scale) {
             .max_cat_to_onehot = settings_.max_cat_to_onehot,
             .max_cat_threshold = settings_.max_cat_threshold,
             .min_data_per_group = settings_.min_data_per_group,
-            .fewest_ranked_rows = at_least_one(settings_.cat_smooth),
+            .fewest_ranked_rows = at_least_one(settings_.fewest_ranked_rows),
             .cat_smooth = capped(settings_.cat_smooth * scale.hessian),
             .cat_l2 = capped(settings_.cat_l2 * scale.hessian)};
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "core/exact_sum.h"
 #include "loss/objective.h"
 
 namespace gradfold {
@@ -36,11 +37,18 @@ void restore_order(const TreeSettings& settings, Tree& tree) {
   }
 }
 
+double mean_pull(std::span<const kernels::Keyed> residuals, double centre, double reach) {
+  ExactMean pull;
+  for (const kernels::Keyed& item : residuals)
+    pull.add(std::clamp(item.key - centre, -reach, reach), item.value);
+  return pull.value();
+}
+
 }  // namespace
 
 void fit_leaf_quantiles(const Context& context, const TreeSettings& settings,
                         const RowPartition& partition, const Targets& targets, const double* scores,
-                        double level, double rate, GrownTree& grown) {
+                        double level, double reach, double rate, GrownTree& grown) {
   const double* values = targets.column(grown.tree.output);
   std::vector<NodeValue>& leaves = grown.binned.leaves;
   std::vector<std::vector<kernels::Keyed>> residuals(leaves.size());
@@ -54,8 +62,10 @@ void fit_leaf_quantiles(const Context& context, const TreeSettings& settings,
   for (std::vector<kernels::Keyed>& some : residuals) some = targets.share.pool(std::move(some));
   const bool weighted = targets.is_weighted();
   for_each_task(context, leaves.size(), [&](size_t leaf, size_t) {
-    if (!residuals[leaf].empty())
-      grown.tree.leaves[leaf].value = rate * weighted_quantile(residuals[leaf], level, !weighted);
+    if (residuals[leaf].empty()) return;
+    double value = weighted_quantile(residuals[leaf], level, !weighted);
+    if (reach > 0) value += mean_pull(residuals[leaf], value, reach);
+    grown.tree.leaves[leaf].value = rate * value;
   });
   restore_order(settings, grown.tree);
   for (size_t leaf = 0; leaf < leaves.size(); ++leaf)

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "core/option_specs.h"
@@ -42,6 +43,7 @@ struct TreeSettings {
         max_cat_to_onehot(get_integer(options, "max_cat_to_onehot")),
         max_cat_threshold(get_integer(options, "max_cat_threshold")),
         min_data_per_group(get_integer(options, "min_data_per_group")),
+        fewest_ranked_rows(get_real(options, "cat_smooth")),
         cat_smooth(get_real(options, "cat_smooth")),
         cat_l2(get_real(options, "cat_l2")),
         seed(get_integer(options, "random_state")),
@@ -49,6 +51,16 @@ struct TreeSettings {
 
   // Reads the constraints, which name features.
   void constrain(const Options& options, const Schema& schema);
+
+  // The defaults that are sums of hessians suit rows whose hessian is near 1. This multiplies those
+  // that still have their default by the size of a row's.
+  void scale_defaults(double hessian_unit) {
+    for (const auto& [name, value] : {std::pair("min_child_weight", &min_child_weight),
+                                      {"cat_smooth", &cat_smooth},
+                                      {"cat_l2", &cat_l2}}) {
+      if (*value == get_real({}, name)) *value *= hessian_unit;
+    }
+  }
 
   int monotone_of(size_t feature) const { return monotone.empty() ? 0 : monotone[feature]; }
   double sampled_share() const { return goss ? top_rate + other_rate : subsample; }
@@ -80,6 +92,7 @@ struct TreeSettings {
   size_t max_cat_to_onehot;
   size_t max_cat_threshold;
   int64_t min_data_per_group;
+  double fewest_ranked_rows;
   double cat_smooth;
   double cat_l2;
   uint64_t seed;

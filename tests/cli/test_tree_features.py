@@ -102,3 +102,20 @@ def test_libsvm_classes(run, tables):
     run("train", tables / "agaricus.train.libsvm.gz", "--n-estimators", 30, "-o", "m.gf")
     done = run("eval", "m.gf", tables / "agaricus.test.libsvm.gz", "--json")
     assert json.loads(done.stdout)["metrics"]["accuracy"] > 0.995
+
+
+def test_the_training_file_as_valid_does_not_choose_the_rounds(run, penguins, tmp_path):
+    arguments = ["train", penguins, "--target", "species"]
+    run(*arguments, "-o", "plain.gf")
+    done = run(*arguments, "--valid", penguins, "-o", "watched.gf")
+    assert "valid_0 holds training rows" in done.stderr
+    assert (tmp_path / "watched.gf").read_bytes() == (tmp_path / "plain.gf").read_bytes()
+
+
+def test_counts_need_an_objective(run, tmp_path):
+    x = np.random.default_rng(0).normal(size=500)
+    visits = np.random.default_rng(1).poisson(np.exp(0.3 * x))
+    pd.DataFrame({"x": x, "visits": visits}).to_csv(tmp_path / "visits.csv", index=False)
+    arguments = ["train", "visits.csv", "--target", "visits", "--n-estimators", 2, "-o", "m.gf"]
+    assert "set --objective" in run(*arguments, status=2).stderr
+    run(*arguments, "--objective", "poisson")

@@ -207,8 +207,9 @@ def test_ranking_is_lightgbms(tables, tmp_path):
         (np.var(ours, ddof=1) + np.var(theirs, ddof=1)) / 5
     )
 
-    # LightGBM measures our predictions, as the offsets of a model that learns nothing.
-    model = BoostedRanker(n_estimators=5).fit(
+    # LightGBM measures our predictions, as the offsets of a model that learns nothing. It breaks
+    # ties by the order of the rows, so there are enough rounds to leave none that matters.
+    model = BoostedRanker(n_estimators=40).fit(
         x, y, group=sizes, eval_metric=["ndcg", "map"], **watch
     )
     judge = lightgbm.LGBMRanker(n_estimators=1, min_split_gain=1e9, verbose=-1)
@@ -230,8 +231,10 @@ def test_lambdarank_starts_as_lightgbms_does():
     x = rng.integers(0, 8, (3000, 3)).astype(float)
     y = np.clip(x[:, 0] // 3 + x[:, 1] // 4 + rng.integers(-1, 2, len(x)), 0, 4)
     options = {"n_estimators": 3, "num_leaves": 6, "verbose": -1}
+    # Offsets keep scores from tying, where LightGBM would rank the rows in their own order.
+    given = {"group": [1, 9, 40, 50] * 30, "init_score": rng.normal(size=len(x))}
     ours, theirs = (
-        kind(**options).fit(x, y, group=[1, 9, 40, 50] * 30).predict(x)
+        kind(**options).fit(x, y, **given).predict(x)
         for kind in (BoostedRanker, lightgbm.LGBMRanker)
     )
     np.testing.assert_allclose(ours, theirs, atol=1e-3)

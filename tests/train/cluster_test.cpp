@@ -106,6 +106,24 @@ TEST(Cluster, EveryFeatureGivesTheSameBytes) {
   }
 }
 
+TEST(Cluster, WorkersAgreeOnScalesAndOnWhichSetsHoldTrainingRows) {
+  const testing::Recipe recipe{.rows = 3000, .categories = true, .weight_decades = 9};
+  const Table table = make_table(recipe);
+  testing::Recipe sample = recipe;
+  sample.rows = 300;
+  testing::Recipe fresh = sample;
+  fresh.seed = 2;
+  Options options = testing::options_for(
+      recipe, {{"n_estimators", 30}, {"early_stopping_rounds", 2}, {"learning_rate", 0.8}});
+  options.set("objective", "huber").set("alpha", 0.01);
+  const std::vector<Table> valid{table, make_table(sample), make_table(fresh)};
+  EXPECT_TRUE(train(Context(2), table, options, valid).to_bytes() ==
+              train(Context(2), table, options, {valid.back()}).to_bytes());
+  expect_same_bytes(table, options, valid);
+  expect_same_bytes(make_table({.rows = 300}), {{"target", "y"}, {"objective", "huber"}},
+                    {make_table({.rows = 300})});
+}
+
 TEST(Cluster, EveryKindOfCellAndASampleForTheBins) {
   for (const size_t classes : {0, 2}) {
     const testing::Recipe recipe{
