@@ -121,10 +121,8 @@ class FeatureSearch {
       try_thresholds(false, fast_scan);
       if (cumulative_.count[0] > 0) try_thresholds(true, fast_scan);
     } else if (facts_.bins - 1 <= rules_.max_cat_to_onehot ||
-               total_.count < 2 * rules_.min_data_per_group) {
+               total_.count < 2 * rules_.min_data_per_group || !try_category_groups()) {
       try_single_categories();
-    } else {
-      try_category_groups();
     }
     return best_.found() ? best_ : Candidate{};
   }
@@ -241,8 +239,8 @@ class FeatureSearch {
     for (size_t size = wanted; size-- > 1;) replace_top(size, size);
   }
 
-  // Tries the lowest-ranked category, the lowest two, and so on.
-  constexpr void try_run(size_t count) {
+  // Tries the lowest-ranked category, the lowest two, and so on. Returns whether any was allowed.
+  constexpr bool try_run(size_t count) {
     kernels::SplitRules rules = rules_.leaf;
     rules.l2 += rules_.cat_l2;
     const auto bin_at = [&](size_t place) {
@@ -263,11 +261,13 @@ class FeatureSearch {
       if (improves(rules, left)) best_length = length;
     }
     for (size_t place = 0; place < best_length; ++place) pick(bin_at(place));
+    return last_tried > 0;
   }
 
   // Ranks the categories by their smoothed gradient over hessian, and tries runs from either end.
-  // Missing values rank as one more category. Whatever is not picked goes right.
-  constexpr void try_category_groups() {
+  // Missing values rank as one more category. Whatever is not picked goes right. Returns false
+  // if the categories make no two groups that are large enough.
+  constexpr bool try_category_groups() {
     size_t count = 0;
     for (size_t bin = 0; bin < facts_.bins; ++bin) {
       // Whether a category is common enough cannot be predicted, so this has no branch.
@@ -280,9 +280,9 @@ class FeatureSearch {
       ranked_[i].ratio = static_cast<double>(sums.gradient) /
                          (static_cast<double>(sums.hessian) + rules_.cat_smooth);
     }
-    try_run(count);
+    const bool from_below = try_run(count);
     for (size_t i = 0; i < count; ++i) ranked_[i] = {-ranked_[i].ratio, -ranked_[i].bin};
-    try_run(count);
+    return try_run(count) || from_below;
   }
 
   const SearchRules& rules_;

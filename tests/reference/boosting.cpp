@@ -65,18 +65,75 @@ class TreeBuilder {
     return std::copysign(std::max(std::fabs(totals.gradient) - settings_.reg_alpha, 0.0),
                          totals.gradient);
   }
-  double score(Totals totals) const {
-    return shrunk(totals) * shrunk(totals) / (totals.hessian + settings_.reg_lambda);
+  double score(Totals totals, double more_l2 = 0) const {
+    return shrunk(totals) * shrunk(totals) / (totals.hessian + settings_.reg_lambda + more_l2);
   }
   bool allowed(Totals totals) const {
     return totals.rows >= std::max<int64_t>(1, settings_.min_child_samples) &&
            totals.hessian >= settings_.min_child_weight;
   }
 
+  // Takes the split that sends those bins left if it is the best so far. Returns whether it is
+  // allowed. Bin 0 holds the missing values, and category c is in bin c + 1.
+  bool try_categories(OpenLeaf& leaf, uint32_t feature, const std::vector<Totals>& histogram,
+                      const std::vector<uint32_t>& bins, double more_l2) const {
+    Totals left;
+    Node node{.feature = feature, .missing_left = false};
+    for (const uint32_t bin : bins) {
+      left.add(histogram[bin]);
+      if (bin == 0) node.missing_left = true;
+      if (bin > 0) node.categories.push_back(bin - 1);
+    }
+    Totals right = leaf.totals;
+    right.add(left, -1);
+    if (!allowed(left) || !allowed(right)) return false;
+    std::sort(node.categories.begin(), node.categories.end());
+    node.gain = score(left, more_l2) + score(right, more_l2) - score(leaf.totals);
+    if (node.gain > leaf.best.gain * (1 + 1e-9)) leaf.best = node;
+    return true;
+  }
+
+  // Returns whether any two groups were allowed.
+  bool search_groups(OpenLeaf& leaf, uint32_t feature, const std::vector<Totals>& histogram) const {
+    std::vector<uint32_t> ranked;
+    for (uint32_t bin = 0; bin < histogram.size(); ++bin) {
+      if (static_cast<double>(histogram[bin].rows) >= std::max(settings_.fewest_ranked_rows, 1.0))
+        ranked.push_back(bin);
+    }
+    std::ranges::stable_sort(ranked, {}, [&](uint32_t bin) {
+      return histogram[bin].gradient / (histogram[bin].hessian + settings_.cat_smooth);
+    });
+    const size_t longest = std::min((ranked.size() + 1) / 2, settings_.max_cat_threshold);
+    bool any = false;
+    for (int end = 0; end < 2; ++end, std::ranges::reverse(ranked)) {
+      std::vector<uint32_t> group;
+      int64_t rows = 0;
+      int64_t rows_last_tried = 0;
+      while (group.size() < longest) {
+        group.push_back(ranked[group.size()]);
+        rows += histogram[group.back()].rows;
+        if (std::min(rows - rows_last_tried, leaf.totals.rows - rows) >=
+                settings_.min_data_per_group &&
+            try_categories(leaf, feature, histogram, group, settings_.cat_l2)) {
+          rows_last_tried = rows;
+          any = true;
+        }
+      }
+    }
+    return any;
+  }
+
   void search(OpenLeaf& leaf, uint32_t feature) const {
     const std::vector<double>& edges = binning_[feature].edges;
-    std::vector<Totals> histogram(edges.size() + 2);
+    std::vector<Totals> histogram(binning_[feature].count);
     for (const uint32_t row : leaf.rows) histogram[bins_[feature][row]].add(rows_[row]);
+    if (binning_[feature].categorical) {
+      const bool few = histogram.size() - 1 <= settings_.max_cat_to_onehot;
+      if (!few && search_groups(leaf, feature, histogram)) return;
+      for (uint32_t bin = 0; bin < histogram.size(); ++bin)
+        try_categories(leaf, feature, histogram, {bin}, 0);
+      return;
+    }
     for (const bool missing_left : {false, true}) {
       Totals left = missing_left ? histogram[0] : Totals{};
       for (size_t bin = 1; bin < histogram.size(); ++bin) {
@@ -110,8 +167,11 @@ class TreeBuilder {
     std::vector<uint32_t> right;
     for (const uint32_t row : parent.rows) {
       const size_t bin = bins_[parent.best.feature][row];
-      ((bin == 0 ? parent.best.missing_left : bin <= parent.last_left) ? left : right)
-          .push_back(row);
+      const bool goes_left = bin == 0 ? parent.best.missing_left
+                             : binning_[parent.best.feature].categorical
+                                 ? std::ranges::binary_search(parent.best.categories, bin - 1)
+                                 : bin <= parent.last_left;
+      (goes_left ? left : right).push_back(row);
     }
     for (Node& node : tree.nodes) {
       if (node.left == ~index) node.left = static_cast<int32_t>(tree.nodes.size());
@@ -162,20 +222,30 @@ std::vector<double> starting_scores(size_t classes, const Targets& targets) {
 }  // namespace
 
 Forest reference_forest(const Recipe& recipe, const Table& table, const Options& options) {
-  const TreeSettings settings(options);
+  TreeSettings settings(options);
   const Targets targets{values_of(table, "y"),
                         recipe.weight_decades > 0 ? values_of(table, "w") : std::vector<double>()};
+  double log_weights = 0;
+  for (const double weight : targets.weights) log_weights += std::log(weight);
+  if (const double unit = std::exp(log_weights / static_cast<double>(table.rows())); unit > 16)
+    settings.scale_defaults(unit);
   std::vector<FeatureColumn> columns;
-  for (size_t feature = 0; feature < recipe.features; ++feature) columns.push_back({feature});
+  const size_t features = recipe.features + (recipe.categories ? 2 : 0);
+  for (size_t feature = 0; feature < features; ++feature) columns.push_back({feature});
   const Schema schema{choose_fields(Context(1), table, columns, RowSet(table.rows())), {}};
+  const std::vector<FieldReader> readers = feature_readers(table, schema);
   const std::vector<FeatureBins> binning =
-      choose_bins(Context(1), schema, feature_readers(table, schema), RowSet(table.rows()), targets,
-                  settings.max_bin);
-  std::vector<std::vector<uint16_t>> bins(recipe.features);
-  for (size_t feature = 0; feature < recipe.features; ++feature) {
+      choose_bins(Context(1), schema, readers, RowSet(table.rows()), targets, settings.max_bin);
+  std::vector<std::vector<uint16_t>> bins(features);
+  std::vector<double> values(table.rows());
+  for (size_t feature = 0; feature < features; ++feature) {
     const std::vector<double>& edges = binning[feature].edges;
-    for (const double value : values_of(table, schema.features[feature].name)) {
-      const auto below = std::lower_bound(edges.begin(), edges.end(), value) - edges.begin();
+    readers[feature].read(RowSet(table.rows()), 0, values);
+    for (const double value : values) {
+      const double below =
+          binning[feature].categorical
+              ? value
+              : static_cast<double>(std::ranges::lower_bound(edges, value) - edges.begin());
       bins[feature].push_back(static_cast<uint16_t>(std::isnan(value) ? 0 : below + 1));
     }
   }

@@ -1,5 +1,5 @@
 // Plain gradient boosting in double precision: no integers, no subtraction, no waves, no threads.
-// It shares only the bin edges with the real trainer. Numeric features only.
+// It shares only the bin edges and the categories' codes with the real trainer.
 #pragma once
 
 #include <utility>

@@ -17,14 +17,17 @@ void expect_reference_trees(const Recipe& recipe, const Options& given) {
   const Forest expected = reference_forest(recipe, table, options);
   const Forest& forest = state_of(model).forest;
   ASSERT_EQ(forest.trees.size(), expected.trees.size());
+  size_t most_categories = 0;
   for (size_t index = 0; index < forest.trees.size(); ++index) {
     const std::vector<Node>& nodes = forest.trees[index].nodes;
     ASSERT_EQ(nodes.size(), expected.trees[index].nodes.size()) << "tree " << index;
     for (size_t node = 0; node < nodes.size(); ++node) {
       const double gain = expected.trees[index].nodes[node].gain;
       ASSERT_NEAR(nodes[node].gain, gain, 1e-4 * gain) << "tree " << index << ", node " << node;
+      most_categories = std::max(most_categories, nodes[node].categories.size());
     }
   }
+  EXPECT_EQ(most_categories > 0, recipe.categories);
   const std::vector<double> scores = model.predict(Context(1), table, Output::kRaw);
   const std::vector<double> expected_scores =
       reference_predict(expected, state_of(model).schema, table);
@@ -48,6 +51,41 @@ TEST(Growth, ClassifiersGrowTheReferenceTrees) {
                          {{"n_estimators", 5}});
   expect_reference_trees({.classes = 4, .weight_decades = 1},
                          {{"n_estimators", 3}, {"num_leaves", 8}});
+}
+
+// Classifiers have weights, since without them categories tie in the first round.
+TEST(Growth, CategoriesGrowTheReferenceTrees) {
+  const std::vector<Options> settings{
+      {},
+      {{"max_cat_to_onehot", 2}, {"min_data_per_group", 20}, {"num_leaves", 60}},
+      {{"max_cat_to_onehot", 400}, {"min_child_samples", 5}},
+      {{"max_cat_threshold", 3}, {"min_data_per_group", 1}, {"cat_smooth", 0}, {"cat_l2", 0}},
+      {{"max_cat_to_onehot", 1}, {"reg_alpha", 2}, {"reg_lambda", 5}, {"cat_smooth", 22.5}},
+      {{"min_data_per_group", 30}, {"min_child_weight", 60}, {"min_split_gain", 3}}};
+  uint64_t seed = 0;
+  for (Options options : settings) {
+    for (const auto& [classes, decades] : {std::pair(0, 0), {0, 4}, {2, 1}, {3, 1}}) {
+      SCOPED_TRACE(++seed);
+      expect_reference_trees({.rows = 6000,
+                              .features = 2,
+                              .classes = static_cast<size_t>(classes),
+                              .missing = 0.1,
+                              .categories = true,
+                              .weight_decades = static_cast<double>(decades),
+                              .seed = seed},
+                             options.set("n_estimators", 3));
+    }
+  }
+}
+
+// Five categories of 44 rows make no two groups of 100.
+TEST(Growth, CategoriesThatCannotBeGroupedSplitOffOneAtATime) {
+  std::vector<double> codes(220);
+  for (size_t row = 0; row < codes.size(); ++row) codes[row] = static_cast<double>(row % 5);
+  const Table table = table_of({{"code", codes}, {"y", codes}});
+  const Options options{
+      {"target", "y"}, {"objective", "regression"}, {"categorical", "code"}, {"n_estimators", 60}};
+  EXPECT_LT(train(Context(1), table, options).evaluate(Context(1), table).front().value, 0.01);
 }
 
 // Large enough for the coarse cell formats, where the data allows them.
@@ -97,7 +135,6 @@ TEST(Rounding, AFarOutlierDoesNotHideTheRest) {
   EXPECT_NEAR(predicted[3], 1, 1e-4);
 }
 
-// The reference has no categories or samples, but the stored counts can be checked directly.
 TEST(Growth, LeafCountsAreExact) {
   for (const size_t rows : {400, 70000}) {
     const Recipe recipe{.rows = rows, .classes = 2, .missing = 0.1, .categories = true};
