@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "data/table_access.h"
 #include "loss/objective.h"
+#include "train/numeric_target.h"
 #include "train/seen_rows.h"
 
 namespace gradfold {
@@ -158,6 +159,11 @@ Problem::Problem(const Context& context, const Table& table, const Options& opti
   features = choose_features(table, options, columns);
   RowSet rows = usable_rows(context, table, columns);
   const Share share = share_of(context, table, rows);
+  // Weights for classes settle what the numbers alone leave open.
+  if (objective.empty() && is_set(options, "class_weight") && columns.more_targets.empty() &&
+      judge_numbers(count_values(column_at(table, columns.target), rows, share)) ==
+          NumbersAre::kUnclear)
+    objective = "classification";
   task = known != nullptr ? *known : choose_task(table, columns.targets(), rows, objective, share);
   if (columns.targets().size() != std::max<size_t>(task.targets.size(), 1))
     fail_usage("target must name as many columns as the model to start from has targets");

@@ -223,10 +223,11 @@ TEST(Features, ACustomLossEqualsTheBuiltInOne) {
   };
   Options options{
       {"target", "y"}, {"n_estimators", 50}, {"early_stopping_rounds", 3}, {"init_score", "zero"}};
+  const Table valid = table_of({{"x", grid(30, 1)}, {"y", grid(30, 2)}, {"zero", grid(30, 0)}});
   const std::vector<double> found =
-      train(context(), table, options, {table}, custom).predict(context(), table);
+      train(context(), table, options, {valid}, custom).predict(context(), table);
   const std::vector<double> expected =
-      train(context(), table, options.set("n_estimators", 7), {table}).predict(context(), table);
+      train(context(), table, options.set("n_estimators", 7), {valid}).predict(context(), table);
   for (size_t row = 0; row < found.size(); ++row) ASSERT_NEAR(found[row], expected[row], 1e-6);
   custom.loss = [](const Custom::Rows&, std::span<double>, std::span<double> hessians) {
     hessians[5] = -1;
