@@ -23,6 +23,7 @@ struct NodeLimits {
   double low = -kNone;
   double high = kNone;
   Random random{0, Purpose::kNode};
+  bool is_root = false;
 
   constexpr bool binds() const { return low > -kNone || high < kNone; }
 };
@@ -121,8 +122,10 @@ class FeatureSearch {
       try_thresholds(false, fast_scan);
       if (cumulative_.count[0] > 0) try_thresholds(true, fast_scan);
     } else if (facts_.bins - 1 <= rules_.max_cat_to_onehot ||
-               total_.count < 2 * rules_.min_data_per_group || !try_category_groups()) {
+               total_.count < 2 * rules_.min_data_per_group) {
       try_single_categories();
+    } else if (!try_category_groups() && limits_.is_root) {
+      try_single_categories();  // or else no tree could ever use the feature
     }
     return best_.found() ? best_ : Candidate{};
   }

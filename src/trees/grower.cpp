@@ -204,6 +204,7 @@ void Grower::search(std::span<const Routing> routings, const std::vector<SearchP
     // Keyed on the node's place in the tree, since its index depends on the waves.
     const Random random = plan_->random.branch(branch->depth).branch(branch->rows_to_the_left);
     branch->limits.random = random;
+    branch->limits.is_root = branch->depth == 0;
     branch->is_last = branch->depth + 1 == settings_.max_depth;
     branch->allowed =
         allowed_features(settings_, bins_.size(), plan_->features, branch->path, random.branch(0));

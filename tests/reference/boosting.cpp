@@ -128,8 +128,9 @@ class TreeBuilder {
     std::vector<Totals> histogram(binning_[feature].count);
     for (const uint32_t row : leaf.rows) histogram[bins_[feature][row]].add(rows_[row]);
     if (binning_[feature].categorical) {
-      const bool few = histogram.size() - 1 <= settings_.max_cat_to_onehot;
-      if (!few && search_groups(leaf, feature, histogram)) return;
+      const bool few = histogram.size() - 1 <= settings_.max_cat_to_onehot ||
+                       leaf.totals.rows < 2 * settings_.min_data_per_group;
+      if (!few && (search_groups(leaf, feature, histogram) || leaf.depth > 0)) return;
       for (uint32_t bin = 0; bin < histogram.size(); ++bin)
         try_categories(leaf, feature, histogram, {bin}, 0);
       return;
