@@ -30,8 +30,8 @@ bool ends_in_tail(Frequencies values) {
   const size_t last = values.size() - 1;
   size_t peak = last;
   for (size_t index = last; index > 0; --index) {
-    const double noise = 2 * std::sqrt(rows(index - 1) + rows(index));
-    if (rows(index) > rows(index - 1) + noise) break;
+    const double noise = 2 * std::sqrt(rows(index - 1) + rows(peak));
+    if (rows(peak) > rows(index - 1) + noise) break;
     if (rows(index - 1) > rows(peak)) peak = index - 1;
   }
   const size_t steps = last - peak;
@@ -108,6 +108,8 @@ NumbersAre judge_numbers(const std::vector<Frequency>& values) {
     if (thins_out || (shaped && humped)) return NumbersAre::kUnclear;
     return mean_rows(values) >= kRowsPerCode ? NumbersAre::kClasses : NumbersAre::kUnclear;
   }
+  // Of many classes, a few of the rarest may be absent.
+  if (from_start && !few && !humped && filled >= 0.8) return NumbersAre::kUnclear;
   if (thins_out || humped) return NumbersAre::kAmounts;
   if (from_start && filled >= 0.75) return NumbersAre::kUnclear;
   const bool all_repeat = std::ranges::all_of(

@@ -21,6 +21,7 @@ TEST(NumericTarget, CodesThatCountUpAreClassesEvenIfUneven) {
   EXPECT_EQ(verdict_on(1, std::vector<size_t>(26, 770)), NumbersAre::kClasses);
   EXPECT_EQ(verdict_on(1, {36460, 48760, 6150, 481, 1630, 2990, 3530}), NumbersAre::kClasses);
   EXPECT_EQ(verdict_on(1, {611, 1137, 2714, 3417, 2120}), NumbersAre::kClasses);
+  EXPECT_EQ(verdict_on(1, {144, 196, 24, 2, 6, 12, 14}), NumbersAre::kClasses);
   EXPECT_EQ(verdict_on(0, {900, 70, 30}), NumbersAre::kClasses);
   EXPECT_EQ(verdict_on(0, {100, 100, 100, 100, 3}), NumbersAre::kClasses);
 }
@@ -37,6 +38,10 @@ TEST(NumericTarget, AThinTailMayBeCountsOrClassesInOrderOfSize) {
 TEST(NumericTarget, OtherCodesAreNotTakenForAmounts) {
   EXPECT_EQ(verdict_on(0, std::vector<size_t>(100, 4)), NumbersAre::kUnclear);
   EXPECT_EQ(verdict_on(1, {70, 76, 17, 0, 13, 9, 29}), NumbersAre::kUnclear);
+  std::vector<size_t> by_size(50);
+  for (size_t code = 0; code < by_size.size(); ++code) by_size[code] = 100 / (code + 1);
+  by_size[41] = by_size[47] = 0;
+  EXPECT_EQ(verdict_on(0, by_size), NumbersAre::kUnclear);
   EXPECT_EQ(verdict_on(-1, {50, 80, 60}), NumbersAre::kUnclear);
   EXPECT_EQ(judge_numbers({{200, 900}, {404, 70}, {500, 30}}), NumbersAre::kUnclear);
 }
