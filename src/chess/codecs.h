@@ -10,6 +10,10 @@
 
 namespace gradfold::chess {
 
+// What a file holds in place of a score, for a position that was not searched.
+inline constexpr int kNoScore = 32002;
+inline bool has_score(const Record& record) { return record.score != kNoScore; }
+
 // Reads the records of one piece of a file.
 class Decoder {
  public:

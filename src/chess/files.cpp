@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <utility>
 
+#include "chess/recognition.h"
 #include "core/fail.h"
 #include "core/text.h"
 
@@ -64,13 +65,9 @@ constexpr std::array kFormats{
 
 const FormatSpec& spec_of(Format format) { return kFormats[static_cast<size_t>(format)]; }
 
-bool starts_as_bullet(std::string_view start) {
-  try {
-    if (start.size() >= kBulletBytes) decode_bullet(start);
-    return start.size() >= kBulletBytes;
-  } catch (const Error&) {
-    return false;
-  }
+void refuse_unreadable(const std::string& path, std::string_view start) {
+  if (const std::optional<FileKind> kind = identify_unreadable(start))
+    fail("{} is {}", path, describe_mismatch(*kind, Content::kPositions));
 }
 
 // An offset in a message. Text also has its line, which for a file is counted only now.
@@ -137,21 +134,10 @@ std::optional<Format> format_of_suffix(std::string_view path) {
 }
 
 std::optional<Format> detect_format(const std::string& path) {
-  const std::string start = peek_file(path, 256);
-  // A chunk's length ends in a byte that no text holds.
-  if (start.starts_with("BINP") && start.size() > 7 && static_cast<uint8_t>(start[7]) < 8)
-    return Format::kBinpack;
-  if (starts_as_bullet(start)) return Format::kBullet;  // often named .bin or .data
-  std::string_view line = start;
-  line.remove_prefix(std::min(line.find_first_not_of("\xef\xbb\xbf \t\r\n"), line.size()));
-  line = line.substr(0, line.find('\n'));
-  const bool plain = line.starts_with("fen ");
-  const std::string_view board = line.substr(plain ? 4 : 0, line.find(' ', 4) - (plain ? 4 : 0));
-  if (std::count(board.begin(), board.end(), '/') == 7 &&
-      board.find_first_not_of("/12345678pnbrqkPNBRQK") == std::string_view::npos) {
-    if (plain) return Format::kPlain;
-    return line.find('|') != std::string_view::npos ? Format::kBulletText : Format::kFens;
-  }
+  const std::string start = peek_file(path, kBytesThatTellKinds);
+  if (const std::optional<Format> format = recognise_format(start)) return format;
+  if (const auto kind = identify_unreadable(start); kind && kind->content != Content::kPositions)
+    return std::nullopt;
   return path.ends_with(".txt") ? std::nullopt : format_of_suffix(path);
 }
 
@@ -164,10 +150,9 @@ PositionFile::PositionFile(std::string file_path, size_t piece_bytes)
   }
   const size_t size = std::filesystem::file_size(path, problem);
   if (problem) fail_file("cannot read {}: {}", path, problem.message());
-  const std::string start = peek_file(path, 256);
-  if (start.starts_with("\x1f\x8b\x08") || start.starts_with("\x28\xb5\x2f\xfd"))
-    fail("{} is compressed, but positions are read from all over a file; decompress it", path);
-  if (format == Format::kFens && start.find('\0') != std::string::npos)
+  const std::string start = peek_file(path, kBytesThatTellKinds);
+  refuse_unreadable(path, start);
+  if (format == Format::kFens && start.find('\0') < 256)
     fail("{} is in no known format of positions; if it is one, name it .binpack, .bin or .bullet",
          path);
   if (format == Format::kBinpack) {
@@ -182,7 +167,14 @@ PositionFile::PositionFile(std::string file_path, size_t piece_bytes)
 PieceReader::PieceReader(const PositionFile& file, Range piece)
     : file_(file),
       bytes_(file.path, piece.begin),
-      decoder_(spec_of(file.format).decoder(bytes_, piece.end)) {}
+      decoder_(spec_of(file.format).decoder(bytes_, piece.end)) {
+  if (!file.is_pipe()) return;
+  const std::string_view start = bytes_.peek(kBytesThatTellKinds);
+  refuse_unreadable(file.path, start);
+  if (const auto format = recognise_format(start); format && !spec_of(*format).is_text)
+    fail("{} holds the format {}, which is read from a file, not a pipe", file.path,
+         format_name(*format));
+}
 
 const Record* PieceReader::next() {
   try {

@@ -23,6 +23,10 @@ std::optional<Format> format_of_suffix(std::string_view path);
 std::optional<Format> detect_format(const std::string& path);
 
 constexpr bool keeps_moves(Format format) { return format <= Format::kPlain; }
+// Whoever reads bulletformat would take kNoScore for a win.
+constexpr bool needs_scores(Format format) {
+  return format == Format::kBullet || format == Format::kBulletText;
+}
 
 // A file, cut into pieces that can be read by themselves.
 struct PositionFile {

@@ -56,13 +56,13 @@ void SampleStream::start_pass(uint64_t pass) {
   order_.reset(0);
   bytes_held_ = {};
   fillings_ = pass << 32;
-  taken_ = kept_ = filtered_ = 0;
+  taken_ = kept_ = filtered_ = unscored_ = 0;
 }
 
 void SampleStream::fill(Lane& lane, std::span<Sample> share) const {
-  lane.kept = lane.filtered = 0;
+  lane.kept = lane.filtered = lane.unscored = 0;
   // A filter that keeps little must not keep the job from being cancelled.
-  while (lane.kept < share.size() && lane.filtered < 16 * share.size() &&
+  while (lane.kept < share.size() && lane.filtered + lane.unscored < 16 * share.size() &&
          lane.next_piece < pieces_.size()) {
     const Piece& piece = pieces_[lane.next_piece];
     if (!lane.reader) {
@@ -74,6 +74,8 @@ void SampleStream::fill(Lane& lane, std::span<Sample> share) const {
       lane.reader.reset();
       lane.bytes_done += piece.bytes.size();
       lane.next_piece += lanes_.size();
+    } else if (!has_score(*record)) {
+      ++lane.unscored;
     } else if (filter_.keeps(*record)) {
       share[lane.kept++] = Sample(*record);
     } else {
@@ -94,6 +96,7 @@ void SampleStream::refill() {
     for (size_t i = 0; i < lane.kept; ++i)
       order_[count++] = static_cast<uint32_t>(index * share + i);
     filtered_ += lane.filtered;
+    unscored_ += lane.unscored;
     bytes_held_.end +=
         lane.bytes_done + (lane.reader ? lane.reader->offset() - lane.reader_start : 0);
   }

@@ -11,9 +11,9 @@
 
 namespace gradfold::chess {
 
-// Every position of some files, in random order and in fixed memory. The files' pieces are shuffled
-// and dealt to a fixed number of lanes. Each lane fills its share of a buffer, which is then drawn
-// from at random. So the order does not depend on the thread count.
+// Every scored position of some files, in random order and in fixed memory. The files' pieces are
+// shuffled and dealt to a fixed number of lanes. Each lane fills its share of a buffer, which is
+// then drawn from at random. So the order does not depend on the thread count.
 class SampleStream {
  public:
   SampleStream(const Context& context, const std::vector<std::string>& paths, Filter filter,
@@ -29,6 +29,7 @@ class SampleStream {
   // Of this pass, so far.
   size_t kept() const { return kept_; }
   size_t filtered() const { return filtered_; }
+  size_t unscored() const { return unscored_; }
 
  private:
   struct Piece {
@@ -42,6 +43,7 @@ class SampleStream {
     size_t bytes_done = 0;  // of finished pieces
     size_t kept = 0;        // in the last filling
     size_t filtered = 0;
+    size_t unscored = 0;
   };
 
   void fill(Lane& lane, std::span<Sample> share) const;
@@ -61,6 +63,7 @@ class SampleStream {
   uint64_t fillings_ = 0;
   size_t kept_ = 0;
   size_t filtered_ = 0;
+  size_t unscored_ = 0;
 };
 
 // Throws if the file lacks the scores, or what the filter asks about.

@@ -1,4 +1,5 @@
 // The text formats: .plain, bulletformat's text, and bare FENs.
+#include <cstdlib>
 #include <iterator>
 #include <utility>
 
@@ -77,7 +78,10 @@ Record parse_bullet_text(std::string_view line) {
   const int sign = record.position.mover == kWhite ? 1 : -1;
   const int score =
       parse_field("score", line.substr(first_bar + 1, last_bar - first_bar - 1), -32768, 32768);
-  record.score = checked("mover's score", sign * score, INT16_MIN, INT16_MAX);
+  // A writer may or may not have turned the mark of no score to white's side.
+  record.score = std::abs(score) == kNoScore
+                     ? kNoScore
+                     : checked("mover's score", sign * score, INT16_MIN, INT16_MAX);
   std::string_view text = trim(line.substr(last_bar + 1));
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   const double result = text == "1/2" ? 0.5 : parse_number(text).value_or(-1);

@@ -131,9 +131,9 @@ class Parser {
     add_output(importer, "The model file to write")->required();
 
     CLI::App& convert = add("convert", "Write chess positions in another format", convert_command);
-    convert.add_option("files", request.files, "The files to read, and last the one to write")
+    convert.add_option("files", request.files, "The files to read, and last a new one to write")
         ->required();
-    add_output(convert, "The file to write, if it is not the last");
+    add_output(convert, "The file to write, if it is not the last or exists already");
     convert.add_option("--to", request.format,
                        "binpack, bin, plain, bullet, bullet-text or fen [by the name]");
     add_filters(convert);
@@ -165,6 +165,7 @@ class Parser {
       if (request_.files.size() < 2) fail_usage("convert needs a file to read and one to write");
       request_.output = request_.files.back();
       request_.files.pop_back();
+      request_.output_is_last_file = true;
     }
     return commands_.at(chosen.get_name());
   }

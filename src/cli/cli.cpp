@@ -1,12 +1,8 @@
 #include "cli/cli.h"
 
-#include <unistd.h>
 #include <algorithm>
-#include <atomic>
 #include <chrono>
-#include <csignal>
 #include <cstdio>
-#include <filesystem>
 #include <new>
 #include <thread>
 
@@ -14,10 +10,10 @@
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/mpi.h"
+#include "cli/outputs.h"
+#include "cli/signals.h"
 #include "core/cluster.h"
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/option_specs.h"
 #include "core/text.h"
 #include "train/fit.h"
 
@@ -27,56 +23,6 @@ namespace {
 constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 constexpr int kInterrupted = 130;
-
-std::atomic<bool> interrupted = false;
-
-// The first signal asks the job to save what it can and unwind. A second one kills.
-void catch_interrupts() {
-  struct sigaction action {};
-  action.sa_handler = [](int) { interrupted = true; };
-  action.sa_flags = static_cast<int>(SA_RESETHAND);
-  sigaction(SIGINT, &action, nullptr);
-  sigaction(SIGTERM, &action, nullptr);
-  std::signal(SIGBUS, [](int) {
-    constexpr std::string_view kMessage =
-        "gradfold: a file was cut short while it was being read\n";
-    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
-    _exit(kFailed);
-  });
-  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write instead
-}
-
-bool is_same_file(const std::string& a, const std::string& b) {
-  std::error_code absent;
-  return !a.empty() &&
-         std::filesystem::weakly_canonical(std::filesystem::absolute(a, absent), absent) ==
-             std::filesystem::weakly_canonical(std::filesystem::absolute(b, absent), absent);
-}
-
-void check_outputs(Command command, const Request& request) {
-  std::vector<std::string> inputs = request.valid;
-  inputs.insert(inputs.end(), request.files.begin(), request.files.end());
-  inputs.insert(inputs.end(), {request.model, request.labels});
-  inputs.insert(inputs.end(), request.valid_labels.begin(), request.valid_labels.end());
-  if (std::ranges::count(inputs, "-") > 1) fail_usage("standard input can be read only once");
-  const std::string report = get_text(request.options, "report");
-  for (const std::string& input : inputs) {
-    std::error_code absent;
-    if (std::filesystem::equivalent(input, request.output, absent) ||
-        std::filesystem::equivalent(input, report, absent)) {
-      fail_usage("the output would replace the input {}; choose another name", input);
-    }
-  }
-  if (!report.empty()) check_writable(report);
-  if (request.output.empty()) return;
-  if (is_same_file(report, request.output))
-    fail_usage("the report would replace the model; choose another name");
-  // Predicted images go into a folder.
-  std::error_code absent;
-  if (command != predict_command ||
-      !(request.output.ends_with('/') || std::filesystem::is_directory(request.output, absent)))
-    check_writable(request.output);
-}
 
 void execute(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_files,
              const Launch& launch, std::shared_ptr<Collective>& workers) {
@@ -101,7 +47,7 @@ void execute(const std::vector<std::string>& arguments, const ArrowFileReader& r
   context.use_device(request.device, request.device_memory.empty()
                                          ? 0
                                          : parse_bytes(request.device_memory, "--device-memory"));
-  context.should_cancel = [] { return interrupted.load(); };
+  context.should_cancel = is_interrupted;
   // A rank that reads files of its own has its own notes on them.
   if (!request.quiet && (launch.rank == 0 || request.files.size() >= launch.ranks))
     context.on_note = [&](const std::string& text) { console.note(text); };
@@ -118,14 +64,14 @@ int report(std::string_view message, int status, const Launch& launch, Collectiv
   // Ranks often fail alike. The one with most to say goes first, and its abort silences the rest.
   using namespace std::chrono_literals;
   if (workers != nullptr && launch.rank > 0)
-    std::this_thread::sleep_for(interrupted || message == "interrupted"
+    std::this_thread::sleep_for(is_interrupted() || message == "interrupted"
                                     ? 60s
                                     : 500ms +
                                           50ms * std::min<int>(static_cast<int>(launch.rank), 20));
   if (workers != nullptr && message.find(kElsewhere) != std::string_view::npos)
     std::this_thread::sleep_for(5s);
   std::fprintf(stderr, "gradfold: %s\n", std::string(message).c_str());
-  if (interrupted) status = kInterrupted;
+  if (is_interrupted()) status = kInterrupted;
   if (workers != nullptr) workers->abort(status);
   return status;
 }

@@ -16,6 +16,7 @@ struct Request {
   std::vector<std::string> files;
   std::vector<std::string> keep;
   std::string output;
+  bool output_is_last_file = false;  // so it may be the last of a pattern that the shell expanded
   std::string format;
   std::vector<std::string> valid;
   std::string labels;

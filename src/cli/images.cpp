@@ -7,8 +7,10 @@
 
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/outputs.h"
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/overwrites.h"
 #include "core/text.h"
 #include "data/array_files.h"
 #include "data/pictures.h"
@@ -35,6 +37,7 @@ void write_npy(const std::string& path, Shape shape, std::vector<float>& values,
 // Pictures keep the names that they came with, and others are numbered.
 std::vector<fs::path> picture_paths(const Request& request, const Images& inputs) {
   std::vector<fs::path> paths;
+  std::vector<OutputName> outputs;
   std::set<fs::path> taken;
   for (size_t index = 0; index < inputs.count; ++index) {
     fs::path name = inputs.files.empty()
@@ -43,7 +46,9 @@ std::vector<fs::path> picture_paths(const Request& request, const Images& inputs
     name.replace_extension(".png");
     while (!taken.insert(name).second) name.replace_extension(fmt::format(".{}.png", index));
     paths.push_back(request.output / name);
+    outputs.push_back({"a predicted picture", paths.back().string()});
   }
+  check_overwrites(input_files(request), outputs);
   return paths;
 }
 

@@ -4,6 +4,7 @@
 
 #include <filesystem>
 
+#include "chess/recognition.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/text.h"
@@ -50,18 +51,31 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
              const Options& options, const Schema* schema, const std::string& labels) {
   const std::string& path = paths.front();
   if (holds_images(path)) {
-    table = read_images(context, only_file(paths), labels);
+    table = schema != nullptr && is_image(*schema)
+                ? read_images_for(context, only_file(paths), labels,
+                                  schema->features.front().shape.channels)
+                : read_images(context, only_file(paths), labels);
     return;
   }
   if (!labels.empty() || (schema != nullptr && is_image(*schema))) {
+    if (const auto kind = chess::identify_any(peek_contents(path, kBytesThatTellKinds)))
+      fail("{} is {}", path, describe_mismatch(*kind, Content::kArray));
     std::error_code absent;
-    fail("{} {}; images are IDX, .npy or a folder of PNG or JPEG files", path,
-         std::filesystem::exists(path, absent) ? "holds no images" : "does not exist");
+    fail("{} {}; images are IDX, .npy or a folder of PNG or JPEG files", name_of_file(path),
+         path == "-" || std::filesystem::is_other(path, absent) ? "is not a file"
+         : std::filesystem::exists(path, absent)                ? "holds no images"
+                                                                : "does not exist");
   }
   const Collective* workers = asks_for_net(options) ? nullptr : collective_of(context);
   if (!is_arrow_file(path)) {
     table = text.emplace(context, paths, options, schema, workers != nullptr).read();
     return;
+  }
+  for (const std::string& other : paths) {
+    std::error_code absent;
+    if (!is_arrow_file(other) && std::filesystem::exists(other, absent))
+      fail("{} is Parquet or Feather, but {} is not; files of one table need one format", path,
+           other);
   }
   if (!request.read_arrow_files) {
     fail(

@@ -37,11 +37,13 @@ nlohmann::ordered_json describe_positions(const Context& context, const std::str
   size_t rows = 0;
   size_t checks = 0;
   size_t captures = 0;
+  size_t unscored = 0;
   int64_t scores = 0;
   chess::for_each_record(context, file, [&](const chess::Record& record) {
     ++rows;
     ++results[record.result + 1];
-    scores += record.score;
+    scores += chess::has_score(record) ? record.score : 0;
+    unscored += chess::has_score(record) ? 0 : 1;
     checks += record.position.in_check() ? 1 : 0;
     captures += record.position.is_capture(record.move) ? 1 : 0;
   });
@@ -51,6 +53,7 @@ nlohmann::ordered_json describe_positions(const Context& context, const std::str
                                 {"checks", checks}};
   if (chess::keeps_moves(file.format)) result["captures"] = captures;
   if (file.format == chess::Format::kFens) return result;
+  if (unscored > 0) result["unscored"] = unscored;
   result.update(
       {{"score_sum", scores}, {"wins", results[2]}, {"draws", results[1]}, {"losses", results[0]}});
   return result;
@@ -64,7 +67,8 @@ void convert_command(Context& context, const Request& request) {
     fail_usage("the name {} does not tell the format; give it with --to", request.output);
   const chess::Filter filter(request.options);
   chess::PositionWriter writer(request.output, *format);
-  size_t read = 0;
+  size_t filtered = 0;
+  size_t unscored = 0;
   for (const std::string& path : request.files) {
     const chess::PositionFile file(path);
     if (file.format == chess::Format::kFens && !file.pieces.empty() &&
@@ -74,16 +78,23 @@ void convert_command(Context& context, const Request& request) {
     if (chess::keeps_moves(*format) && !chess::keeps_moves(file.format))
       note(context, fmt::format("{} holds no moves, so none are written", path));
     chess::for_each_record(context, file, [&](const chess::Record& record) {
-      ++read;
-      if (filter.keeps(record)) writer.add(record);
+      if (!chess::has_score(record) && chess::needs_scores(*format)) {
+        ++unscored;
+      } else if (filter.keeps(record)) {
+        writer.add(record);
+      } else {
+        ++filtered;
+      }
     });
   }
   writer.commit();
+  if (unscored > 0) {
+    note(context, fmt::format("left out {} with no score ({}), which bulletformat cannot mark",
+                              count_of(unscored, "position"), chess::kNoScore));
+  }
   note(context,
        fmt::format("wrote {} to {}{}", count_of(writer.records(), "position"), request.output,
-                   read > writer.records()
-                       ? fmt::format("; the filters left out {}", read - writer.records())
-                       : ""));
+                   filtered > 0 ? fmt::format("; the filters left out {}", filtered) : ""));
   if (request.json)
     print(fmt::format("{{\"rows\":{},\"seconds\":{}}}\n", writer.records(),
                       request.stopwatch.seconds()));

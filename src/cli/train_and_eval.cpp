@@ -1,11 +1,11 @@
 #include "cli/commands.h"
 
-#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "chess/files.h"
 #include "cli/console.h"
 #include "cli/input.h"
+#include "cli/outputs.h"
 #include "cli/positions.h"
 #include "core/fail.h"
 #include "core/option_specs.h"
@@ -68,10 +68,11 @@ Fit fit_table(const Context& context, const Request& request, const Table& table
     fail_usage("give one --valid-labels for each --valid");
   if (request.valid.empty()) return fit(context, table, options, {});
   std::vector<Table> valid;
-  if (column_at(table, 0).images() != nullptr) {
+  if (const Images* images = column_at(table, 0).images()) {
     for (const std::string& path : request.valid)
-      valid.push_back(read_images(
-          context, path, request.valid_labels.empty() ? "" : request.valid_labels[valid.size()]));
+      valid.push_back(read_images_for(
+          context, path, request.valid_labels.empty() ? "" : request.valid_labels[valid.size()],
+          images->shape.channels));
     return fit(context, table, options, valid);
   }
   const Schema schema = reading_schema(context, table, options);
@@ -92,28 +93,20 @@ bool trains_on_positions(const Request& request) {
          chess::detect_format(request.files.front());
 }
 
-// Checkpoints go beside the output, unless that is a device or a pipe.
-Options with_checkpoint(const Request& request) {
-  const std::string& output = request.output;
-  std::error_code absent;
-  if (output.empty() || output.starts_with("/dev/") || std::filesystem::is_other(output, absent))
-    return request.options;
-  return with_defaults(
-      request.options,
-      {{"checkpoint", output.substr(0, output.size() - (output.ends_with(".gf") ? 3 : 0))}});
-}
-
-// If `train` is interrupted after it has written a checkpoint, that one's model becomes the output.
-Fit train_or_rescue(const std::string& checkpoint, const std::string& output,
+// If `train` is interrupted after it has written a checkpoint, that one's model becomes the output,
+// unless it would replace a file.
+Fit train_or_rescue(const CheckpointWatch& watch, const std::string& output,
                     const std::function<Fit()>& train) {
-  std::error_code absent;
-  const auto before = std::filesystem::last_write_time(checkpoint, absent);
   try {
     return train();
   } catch (const Error& error) {
-    if (error.kind() != Error::Kind::kCancelled ||
-        std::filesystem::last_write_time(checkpoint, absent) == before)
-      throw;
+    const std::string checkpoint = error.kind() == Error::Kind::kCancelled ? watch.written() : "";
+    if (checkpoint.empty()) throw;
+    if (holds_bytes(output)) {
+      throw Error(error.kind(), fmt::format("interrupted; {} is as it was, and --resume goes on "
+                                            "from {}, which holds the best model so far",
+                                            output, checkpoint));
+    }
     load(checkpoint).save(output);
     throw Error(
         error.kind(),
@@ -155,16 +148,15 @@ void train_command(Context& context, const Request& request) {
       print_scores({{"rows", rows}, {"folds", *request.folds}}, scores, request);
     if (request.output.empty()) return;
   }
-  const std::string checkpoint = checkpoint_path(options);
-  const Fit result = train_or_rescue(reports ? checkpoint : "", request.output, [&] {
+  const CheckpointWatch watch(reports ? options : Options());
+  const Fit result = train_or_rescue(watch, request.output, [&] {
     return table ? fit_table(context, request, *table, options)
                  : fit_chess(context, request.files, options, expand_patterns(request.valid));
   });
   if (!reports) return;
   scores.insert(scores.end(), result.record.scores.begin(), result.record.scores.end());
   result.model.save(request.output);
-  std::error_code absent;
-  if (!get_flag(options, "keep_checkpoint")) std::filesystem::remove(checkpoint, absent);
+  if (!get_flag(options, "keep_checkpoint")) watch.clean_up();
   note(context,
        fmt::format("wrote {} ({}, {:.2f} s)", request.output,
                    count_of(result.rounds, net ? "epoch" : "round"), request.stopwatch.seconds()));

@@ -91,13 +91,15 @@ class Decoder {
 }  // namespace
 
 bool is_compressed(std::string_view bytes) {
-  // The last is the frame of notes that parallel zstd writes first.
+  // The last is a frame of notes, with any of 16 marks. Parallel zstd writes one first.
   return bytes.starts_with(kGzipMark) || bytes.starts_with("\x28\xb5\x2f\xfd") ||
-         bytes.starts_with("\x50\x2a\x4d\x18");
+         (bytes.size() >= 4 && (bytes[0] & 0xf0) == 0x50 && bytes.substr(1, 3) == "\x2a\x4d\x18");
 }
 
 void decompress(const std::string& path, std::string_view bytes,
                 const std::function<void(std::string_view, size_t)>& take) {
+  if (ZSTD_getDictID_fromFrame(bytes.data(), bytes.size()) != 0)
+    fail("{} is compressed with a zstd dictionary; decompress it first, with zstd -d -D", path);
   Decoder decoder(bytes);
   std::string out(std::min(16 * bytes.size(), kStep), '\0');
   for (size_t made = 0; !decoder.is_whole();) {

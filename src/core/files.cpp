@@ -1,6 +1,5 @@
 #include "core/files.h"
 
-#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -143,65 +142,10 @@ std::string peek_file(const std::string& path, size_t count) {
   return start.substr(0, static_cast<size_t>(file.gcount()));
 }
 
-std::string peek_contents(const std::string& path) {
+std::string peek_contents(const std::string& path, size_t count) {
   constexpr size_t kLargestBlock = size_t{1} << 18;  // zstd gives nothing before a whole one
-  const std::string start = peek_file(path);
-  return is_compressed(start) ? decompress_start(peek_file(path, kLargestBlock), start.size())
-                              : start;
-}
-
-OutputFile::OutputFile(std::string path) : path_(std::move(path)), destination_(path_) {
-  struct stat existing {};
-  const bool exists = stat(path_.c_str(), &existing) == 0;
-  if (path_.empty() || (exists && !S_ISREG(existing.st_mode))) {
-    descriptor_ = open(path_.c_str(), O_WRONLY | O_CLOEXEC);
-    if (descriptor_ < 0) fail_writing();
-    return;
-  }
-  if (exists) destination_ = std::filesystem::canonical(path_).string();
-  const std::filesystem::path folder = std::filesystem::path(destination_).parent_path();
-  for (int attempt = 0; descriptor_ < 0; ++attempt) {
-    temporary_ = (folder / fmt::format(".gradfold-{}-{}.tmp", getpid(), attempt)).string();
-    descriptor_ = open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-    if (descriptor_ < 0 && errno != EEXIST) fail_writing();
-  }
-  if (exists) fchmod(descriptor_, existing.st_mode & 0777);
-}
-
-OutputFile::~OutputFile() {
-  if (descriptor_ >= 0) close(descriptor_);
-  if (!temporary_.empty()) unlink(temporary_.c_str());
-}
-
-void OutputFile::write(std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t written = ::write(descriptor_, bytes.data(), bytes.size());
-    if (written < 0 && errno != EINTR) fail_writing();
-    if (written > 0) bytes.remove_prefix(static_cast<size_t>(written));
-  }
-}
-
-void OutputFile::commit() {
-  if (temporary_.empty()) return;
-  if (fsync(descriptor_) != 0 || close(std::exchange(descriptor_, -1)) != 0 ||
-      rename(temporary_.c_str(), destination_.c_str()) != 0) {
-    fail_writing();
-  }
-  temporary_.clear();
-}
-
-void OutputFile::fail_writing() const { fail_file("cannot write {}: {}", path_, system_reason()); }
-
-void check_writable(const std::string& path) {
-  // Opening and closing a pipe would end its reader.
-  std::error_code absent;
-  if (!std::filesystem::is_fifo(path, absent)) const OutputFile probe(path);
-}
-
-void write_file(const std::string& path, std::string_view bytes) {
-  OutputFile file(path);
-  file.write(bytes);
-  file.commit();
+  const std::string start = peek_file(path, count);
+  return is_compressed(start) ? decompress_start(peek_file(path, kLargestBlock), count) : start;
 }
 
 }  // namespace gradfold

@@ -37,10 +37,17 @@ void release_pages(std::string_view mapped);
 std::string peek_file(const std::string& path, size_t count = 16);
 
 // Likewise, but decompressed.
-std::string peek_contents(const std::string& path);
+std::string peek_contents(const std::string& path, size_t count = 16);
 
-// Writes to a temporary file beside `path`, which commit() renames over it. Without a commit,
-// nothing is left behind. A device or a pipe, such as /dev/stdout, is written directly.
+// Where the path's symbolic links lead, whether or not a file is there.
+std::string follow_links(const std::string& path);
+
+// Whether it is a device, a pipe or a file that the process was given open, such as /dev/stdout.
+bool is_stream(const std::string& path);
+
+// Writes a draft with no name, which commit() puts at `path` in one step, with the permissions of
+// the file that it replaces. Without a commit, nothing is left behind. A stream is written
+// directly, and a read-only file is refused.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
@@ -52,11 +59,12 @@ class OutputFile {
   void commit();
 
  private:
+  void open_draft(unsigned mode);
   [[noreturn]] void fail_writing() const;
 
   std::string path_;
-  std::string destination_;  // path_ with links resolved
-  std::string temporary_;    // empty when writing directly, and once committed
+  std::string destination_;  // path_ with links resolved; empty for a stream
+  std::string temporary_;    // the draft's name, while it has one
   int descriptor_ = -1;
 };
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "chess/recognition.h"
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
@@ -92,7 +93,10 @@ bool is_array_file(std::string_view start) {
 }
 
 ArrayFile parse_array(const std::string& path, std::string bytes) try {
-  if (!is_array_file(bytes)) fail("it is neither IDX nor .npy");
+  if (!is_array_file(bytes)) {
+    const std::optional<FileKind> kind = chess::identify_any(bytes);
+    fail("it is {}", kind ? describe_mismatch(*kind, Content::kArray) : "neither IDX nor .npy");
+  }
   const ArrayHeader header =
       bytes.starts_with(kNpyMagic) ? npy_header_of(bytes) : idx_header(bytes);
   const size_t item = header.type->npy[1] - '0';

@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "chess/recognition.h"
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
@@ -63,6 +64,9 @@ size_t find_invalid_utf8(const Context& context, const FileBytes& text) {
 
 // Without a mark, UTF-16 shows in the zero bytes of its first two characters.
 std::string marked_encoding(std::string_view bytes) {
+  using namespace std::string_view_literals;
+  if (bytes.starts_with("\xff\xfe\0\0"sv)) return "UTF-32LE";
+  if (bytes.starts_with("\0\0\xfe\xff"sv)) return "UTF-32BE";
   if (bytes.starts_with("\xef\xbb\xbf")) return "UTF-8";
   if (bytes.starts_with("\xff\xfe")) return "UTF-16LE";
   if (bytes.starts_with("\xfe\xff")) return "UTF-16BE";
@@ -75,6 +79,10 @@ std::string marked_encoding(std::string_view bytes) {
 
 TextFile decode_text(const Context& context, std::string path, FileBytes bytes,
                      std::string encoding) {
+  const bool is_wide_text =
+      bytes.view.starts_with("\xff\xfe") || bytes.view.starts_with("\xfe\xff");
+  if (const auto kind = chess::identify_any(bytes.view); kind && !is_wide_text)
+    fail("{} is {}", path, describe_mismatch(*kind, Content::kTable));
   if (lower_case(encoding) == "latin-1") encoding = "ISO-8859-1";  // as Python spells these two
   if (lower_case(encoding) == "utf-8-sig") encoding = "UTF-8";
   if (encoding.empty()) encoding = marked_encoding(bytes.view);

@@ -15,7 +15,7 @@ struct TextFile {
 };
 
 // `encoding` is a name that iconv knows. If it is empty, a byte-order mark decides, and text that
-// is not UTF-8 is Windows-1252.
+// is not UTF-8 is Windows-1252. A file of another format is refused by that format's name.
 TextFile decode_text(const Context& context, std::string path, FileBytes bytes,
                      std::string encoding);
 

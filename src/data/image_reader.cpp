@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/file_kinds.h"
 #include "core/files.h"
 #include "core/internals.h"
 #include "core/parallel.h"
@@ -13,6 +14,7 @@
 #include "data/array_files.h"
 #include "data/label_pool.h"
 #include "data/pictures.h"
+#include "data/source_files.h"
 #include "data/table_access.h"
 
 namespace gradfold {
@@ -46,10 +48,16 @@ Images read_array_of_images(const Context& context, const std::string& path) {
   return images;
 }
 
-// The pictures under a folder, by their paths within it. Hidden files are passed over.
-std::vector<std::string> list_pictures(const Context& context, const std::string& folder) {
-  std::vector<std::string> files;
+// The files under a folder, by their paths within it, in byte order.
+struct FolderListing {
+  std::vector<std::string> pictures;
   std::vector<std::string> others;
+};
+
+// Hidden files are passed over.
+FolderListing list_folder(const std::string& folder) {
+  constexpr std::array kSuffixes{".png", ".jpg", ".jpeg", ".jpe", ".jfif"};
+  FolderListing found;
   try {
     for (fs::recursive_directory_iterator entry(folder,
                                                 fs::directory_options::follow_directory_symlink);
@@ -60,7 +68,7 @@ std::vector<std::string> list_pictures(const Context& context, const std::string
       if (entry->path().filename().string().starts_with('.')) {
         entry.disable_recursion_pending();
       } else if (!entry->is_directory()) {
-        (suffix == ".png" || suffix == ".jpg" || suffix == ".jpeg" ? files : others)
+        (std::ranges::count(kSuffixes, suffix) > 0 ? found.pictures : found.others)
             .push_back(entry->path().lexically_relative(folder).string());
       }
     }
@@ -68,14 +76,32 @@ std::vector<std::string> list_pictures(const Context& context, const std::string
     fail_file("cannot read {}: {}", error.path1().empty() ? folder : error.path1().string(),
               error.code().message());
   }
-  if (files.empty()) fail("the folder {} holds no .png, .jpg or .jpeg file", folder);
-  if (!others.empty()) {
-    note(context, fmt::format("left out {} of {} that are not named as PNG or JPEG, such as {}",
-                              count_of(others.size(), "file"), folder,
-                              *std::min_element(others.begin(), others.end())));
+  std::ranges::sort(found.pictures);
+  std::ranges::sort(found.others);
+  return found;
+}
+
+std::vector<std::string> list_pictures(const Context& context, const std::string& folder) {
+  FolderListing found = list_folder(folder);
+  if (found.pictures.empty()) {
+    for (const std::string& name : found.others) {
+      const auto kind = identify_file(peek_file((fs::path(folder) / name).string(), 512));
+      if (!kind || kind->content != Content::kPicture) continue;
+      fail(
+          "the folder {} holds no .png, .jpg or .jpeg file, but {} is {}; save the pictures as one "
+          "of those",
+          folder, name, kind->name);
+    }
+    fail(
+        "the folder {} holds no .png, .jpg or .jpeg file; name the files of a table by a pattern, "
+        "such as {}",
+        folder, (fs::path(folder) / "*.csv").string());
   }
-  std::sort(files.begin(), files.end());
-  return files;
+  if (!found.others.empty()) {
+    note(context, fmt::format("left out {} of {} that are not named as PNG or JPEG, such as {}",
+                              count_of(found.others.size(), "file"), folder, found.others.front()));
+  }
+  return std::move(found.pictures);
 }
 
 // The odd one out is named, even if it comes first.
@@ -99,7 +125,7 @@ void check_sizes(const std::string& folder, const std::vector<std::string>& file
   }
 }
 
-Images read_folder(const Context& context, const std::string& folder) {
+Images read_folder(const Context& context, const std::string& folder, bool wants_grey) {
   Images images;
   images.files = list_pictures(context, folder);
   images.count = images.files.size();
@@ -111,7 +137,7 @@ Images read_folder(const Context& context, const std::string& folder) {
     try {
       pictures[index] = decode_picture(bytes);
     } catch (const Error& error) {
-      fail("cannot read {}: {}; replace or remove it", path, error.what());
+      fail("cannot read {}: {}; replace or remove the file", path, error.what());
     }
   });
   check_sizes(folder, images.files, pictures);
@@ -124,6 +150,11 @@ Images read_folder(const Context& context, const std::string& folder) {
   for (Picture& picture : pictures) {
     for (const uint8_t value : std::exchange(picture.values, {}))
       all->insert(all->end(), images.shape.channels / picture.shape.channels, value);
+  }
+  if (wants_grey && images.shape.channels == 3 && is_grey(*all)) {
+    for (size_t pixel = 0; 3 * pixel < all->size(); ++pixel) (*all)[pixel] = (*all)[3 * pixel];
+    all->resize(all->size() / 3);
+    images.shape.channels = 1;
   }
   images.bytes = all->data();
   images.owner = all;
@@ -158,14 +189,26 @@ bool holds_images(const std::string& path) {
   return fs::is_directory(path, absent) || is_array_file(peek_contents(path));
 }
 
+std::vector<std::string> pictures_in(const std::string& folder) {
+  std::vector<std::string> paths = list_folder(folder).pictures;
+  for (std::string& path : paths) path = (fs::path(folder) / path).string();
+  return paths;
+}
+
 Table read_images(const Context& context, const std::string& path, const std::string& labels) {
+  return read_images_for(context, path, labels, 3);
+}
+
+Table read_images_for(const Context& context, const std::string& path, const std::string& labels,
+                      size_t channels) {
   std::error_code absent;
-  Images images = fs::is_directory(path, absent) ? read_folder(context, path)
+  Images images = fs::is_directory(path, absent) ? read_folder(context, path, channels == 1)
                                                  : read_array_of_images(context, path);
   std::optional<Column> classes =
       labels.empty() ? labels_of_folders(images.files) : read_labels(context, labels, images.count);
   Table table;
   add_file(table, path, table.rows());
+  if (!labels.empty()) add_side_file(table, labels);
   add_columns(table, {Column(kImageColumn, std::move(images))});
   if (classes) add_columns(table, {std::move(*classes)});
   return table;

@@ -1,6 +1,9 @@
 #pragma once
 
 #include <string>
+#include <vector>
+
+#include "gradfold/table.h"
 
 namespace gradfold {
 
@@ -10,5 +13,13 @@ inline constexpr const char* kLabelColumn = "label";
 
 // Whether the path is a folder, or an IDX or .npy file, plain or gzip.
 bool holds_images(const std::string& path);
+
+// The paths of the pictures that read_images() finds in a folder.
+std::vector<std::string> pictures_in(const std::string& folder);
+
+// As read_images(), for a net whose images have that many channels. A net of one takes grey
+// pictures that were saved as colour.
+Table read_images_for(const Context& context, const std::string& path, const std::string& labels,
+                      size_t channels);
 
 }  // namespace gradfold

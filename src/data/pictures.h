@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -19,7 +20,12 @@ struct Picture {
 // From planes of values between 0 and 1. Of other than three channels, it shows the first.
 Picture picture_of(Shape shape, const float* planes);
 
-// Transparency is dropped. Errors say what is wrong, and leave it to the caller to name the file.
+// Whether each pixel's red, green and blue are equal.
+bool is_grey(std::span<const uint8_t> rgb);
+
+// The stored values, with no change of gamma or colour profile, turned as EXIF says. Transparency
+// is dropped, unless it alone draws the picture. Errors say what is wrong, and leave it to the
+// caller to name the file.
 Picture decode_picture(std::string_view bytes);
 std::string encode_png(const Picture& picture);
 

@@ -1,11 +1,9 @@
 #include "train/checkpoint.h"
 
-#include <filesystem>
 #include <new>
 
 #include "core/cluster.h"
 #include "core/fail.h"
-#include "core/files.h"
 #include "core/option_specs.h"
 #include "core/parallel.h"
 #include "core/text.h"
@@ -19,15 +17,10 @@ constexpr double kWorkPerSave = 20;  // in time, unless the interval is given
 
 }  // namespace
 
-std::string checkpoint_path(const Options& options) {
-  const std::string stem = get_text(options, "checkpoint");
-  return stem.empty() ? "" : stem + "-checkpoint.gf";
-}
-
 Checkpoint::Checkpoint(const Context& context, const Options& given,
                        std::function<Digests()> identify)
     : context_(context),
-      path_(checkpoint_path(given)),
+      file_(get_text(given, "checkpoint")),
       options_(options_as_text(given)),
       identify_(std::move(identify)),
       writes_(is_first_worker(context)),
@@ -47,7 +40,7 @@ Checkpoint::Checkpoint(const Context& context, const Options& given,
           "name");
     return;
   }
-  std::string earlier = writes_ ? find_earlier(resumes) : "";
+  std::string earlier = writes_ ? file_.open(context, resumes) : "";
   if (collective_of(context) != nullptr) {
     digests();
     earlier = all_gather(context, Packet().put_all(earlier)).front().take_all<std::string>();
@@ -58,26 +51,9 @@ Checkpoint::Checkpoint(const Context& context, const Options& given,
     check_version(*resumed_);
     check(*resumed_);
   } catch (const Error& error) {
-    fail("cannot resume from {}: {}; to start again, leave out --resume", path_, error.what());
+    fail("cannot resume from {}: {}; {}", file_.path(), error.what(), file_.ways_out());
   }
-  note(context, "resuming from " + path_);
-}
-
-// The bytes to resume from, if any.
-std::string Checkpoint::find_earlier(bool resumes) const {
-  check_writable(path_);
-  std::error_code absent;
-  const bool exists = std::filesystem::exists(path_, absent);
-  if (exists && resumes) return read_file(path_);
-  if (resumes)
-    note(context_,
-         fmt::format("there is no {} to resume from, so this run starts at the beginning", path_));
-  if (exists)
-    note(context_,
-         fmt::format(
-             "an earlier run left {}, which this one will replace (--resume goes on from it)",
-             path_));
-  return "";
+  note(context, "resuming from " + file_.path());
 }
 
 const Digests& Checkpoint::digests() {
@@ -109,7 +85,7 @@ void Checkpoint::save(const Model& best, const std::function<void(TensorFile&)>&
   file.set_metadata("state:options", dump_texts(options_));
   file.set_metadata("state:digests", dump_texts(data));
   put_state(file);
-  write_file(path_, file.serialise());
+  file_.write(context_, file);
   if (!interval_is_given_) interval_ = std::max(interval_, kWorkPerSave * stopwatch.seconds());
   since_saved_ = {};
 }

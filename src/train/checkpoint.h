@@ -11,12 +11,10 @@
 #include "core/stopwatch.h"
 #include "gradfold/model.h"
 #include "store/safetensors.h"
+#include "train/checkpoint_file.h"
 #include "train/digests.h"
 
 namespace gradfold {
-
-// From the option `checkpoint`; empty if that is unset.
-std::string checkpoint_path(const Options& options);
 
 class Checkpoint {
  public:
@@ -24,7 +22,7 @@ class Checkpoint {
   // not called until it is needed. On a cluster, the first worker alone reads and writes the file.
   Checkpoint(const Context& context, const Options& given, std::function<Digests()> identify);
 
-  bool is_on() const { return !path_.empty(); }
+  bool is_on() const { return !file_.path().empty(); }
   bool is_due() const { return is_on() && writes_ && since_saved_.seconds() >= interval_; }
   bool keeps_last() const { return keeps_last_; }
 
@@ -38,11 +36,10 @@ class Checkpoint {
 
  private:
   const Digests& digests();
-  std::string find_earlier(bool resumes) const;
   void check(const TensorFile& file);
 
   const Context& context_;
-  std::string path_;
+  CheckpointFile file_;
   std::map<std::string, std::string> options_;  // those that a resumed run must share
   std::function<Digests()> identify_;
   Digests digests_;

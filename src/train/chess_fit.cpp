@@ -1,12 +1,14 @@
 #include "train/chess_fit.h"
 
 #include "chess/stream.h"
+#include "core/cluster.h"
 #include "core/fail.h"
 #include "core/option_specs.h"
 #include "core/text.h"
 #include "device/plugins.h"
 #include "nets/chess_feeds.h"
 #include "train/net_run.h"
+#include "train/run_files.h"
 
 namespace gradfold {
 namespace {
@@ -41,8 +43,13 @@ class ChessSource : public BatchSource {
     if (!samples_.empty()) return &feeds_.grouped(context_, samples_);
     if (stream_.kept() == 0)
       fail("{}: there are no positions{}", name_,
-           stream_.filtered() > 0 ? " that the filters keep; loosen them" : "");
-    if (stream_.filtered() > 0 && !std::exchange(noted_, true)) {
+           stream_.filtered() > 0 ? " that the filters keep; loosen them" : " that have a score");
+    if (std::exchange(noted_, true)) return nullptr;
+    if (stream_.unscored() > 0) {
+      note(context_, fmt::format("{}: left out {} with no score ({})", name_,
+                                 count_of(stream_.unscored(), "position"), chess::kNoScore));
+    }
+    if (stream_.filtered() > 0) {
       note(context_, fmt::format("{}: the filters left out {} and kept {}", name_,
                                  count_of(stream_.filtered(), "position"), stream_.kept()));
     }
@@ -107,6 +114,9 @@ Fit run_chess(const Context& context, const std::vector<std::string>& files, con
 
 Fit fit_chess(const Context& context, const std::vector<std::string>& files, const Options& given,
               const std::vector<std::string>& valid) {
+  std::vector<std::string> inputs = files;
+  inputs.insert(inputs.end(), valid.begin(), valid.end());
+  if (is_first_worker(context)) check_run_files(given, std::move(inputs));
   return with_report(context, {.options = given},
                      [&] { return run_chess(context, files, given, valid); });
 }

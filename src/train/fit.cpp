@@ -6,7 +6,9 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/option_specs.h"
+#include "data/source_files.h"
 #include "store/model_file.h"
+#include "train/run_files.h"
 
 namespace gradfold {
 
@@ -19,6 +21,12 @@ Fit fit(const Context& context, const Table& table, const Options& given,
         const std::vector<Table>& valid, const Custom& custom, std::optional<Model> start) {
   const bool net = asks_for_net(given);
   if (net && (custom.loss || custom.metrics)) fail_usage("a custom loss or metric is for trees");
+  if (is_first_worker(context) && (is_set(given, "report") || is_set(given, "checkpoint"))) {
+    std::vector<std::string> inputs;
+    add_source_files(inputs, table);
+    for (const Table& set : valid) add_source_files(inputs, set);
+    check_run_files(given, std::move(inputs));
+  }
   return with_report(context, {&table, valid.empty() ? nullptr : &valid.front(), given}, [&] {
     return net ? fit_table_net(context, table, given, valid)
                : fit_trees(context, table, given, valid, custom, std::move(start));
@@ -28,7 +36,6 @@ Fit fit(const Context& context, const Table& table, const Options& given,
 Fit with_report(const Context& context, const FitTables& tables,
                 const std::function<Fit()>& train) {
   const std::string path = get_text(tables.options, "report");
-  if (!path.empty() && is_first_worker(context)) check_writable(path);
   Fit result = train();
   if (!is_set(tables.options, "report") || !is_first_worker(context)) return result;
   // The model is done, so neither an interrupt nor a failure here may lose it.

@@ -34,8 +34,7 @@ Fit fit_trees(const Context& context, const Table& table, const Options& given,
 Fit fit_table_net(const Context& context, const Table& table, const Options& given,
                   const std::vector<Table>& valid);
 
-// Runs `train`, and then makes the report that the options ask for. A file that cannot be written
-// fails before the training.
+// Runs `train`, and then makes the report that the options ask for.
 Fit with_report(const Context& context, const FitTables& tables, const std::function<Fit()>& train);
 
 bool asks_for_net(const Options& options);

@@ -224,3 +224,38 @@ def test_a_raw_export_follows_the_layout_in_the_file(run, plain, tmp_path):
 )
 def test_a_run_that_cannot_work_says_why(run, plain, flags, status, message):
     assert message in run("train", plain, *flags, "-o", "m.gf", status=status).stderr
+
+
+@pytest.mark.parametrize("suffix", SUFFIXES)
+def test_a_position_with_no_score_is_left_out(run, games, tmp_path, suffix):
+    records = games[:600]
+    marked = [r._replace(score=32002) if k % 3 == 0 else r for k, r in enumerate(records)]
+    scored = [r for r in marked if r.score != 32002]
+    for name, some in (("marked", marked), ("scored", scored), ("none", marked[::3])):
+        (tmp_path / f"{name}-in.plain").write_text("".join(r.plain() for r in some))
+        run("convert", f"{name}-in.plain", f"{name}.{suffix}")
+    described = json.loads(run("inspect", f"marked.{suffix}", "--json").stdout)
+    assert described["score_sum"] == sum(r.score for r in scored)
+    wanted = (400, None) if "bullet" in suffix else (600, 200)
+    assert (described["rows"], described.get("unscored")) == wanted
+    net = [*small_net(run, tmp_path), "--epochs", 1]
+    found = []
+    for name in (f"marked.{suffix}", f"scored.{suffix}"):
+        trained = run("train", name, "--valid", name, *net, "-o", "m.gf", "--json").stdout
+        evaluated = json.loads(run("eval", "m.gf", name, "--json").stdout)
+        found.append((json.loads(trained)["metrics"], evaluated["metrics"], evaluated["rows"]))
+    assert found[0] == found[1]
+    assert len(values(run("predict", "m.gf", f"marked.{suffix}"))) == wanted[0]
+    if "bullet" not in suffix:
+        assert "have a score" in run("train", f"none.{suffix}", *net, "-o", "m.gf", status=1).stderr
+
+
+def test_bullet_text_marks_no_score_from_either_side(run, tmp_path):
+    (tmp_path / "in.txt").write_text(
+        "".join(
+            f"4k3/8/8/8/8/8/8/4K3 {side} - - 0 1 | {score} | 0.5\n"
+            for side in "wb"
+            for score in (32002, -32002, 32001)
+        )
+    )
+    assert "left out 4 positions with no score" in run("convert", "in.txt", "out.bullet").stderr

@@ -1,0 +1,21 @@
+// Tells the formats of positions apart by a file's first bytes.
+#pragma once
+
+#include <optional>
+#include <string_view>
+
+#include "chess/files.h"
+#include "core/file_kinds.h"
+
+namespace gradfold::chess {
+
+std::optional<Format> recognise_format(std::string_view start);
+
+// What the bytes are if no format here fits them: another trainer's positions, or no positions.
+std::optional<FileKind> identify_unreadable(std::string_view start);
+
+// What the bytes are, be they positions or not, for a reader of anything else. Lines that start
+// with a FEN have no kind, since they may be a table's.
+std::optional<FileKind> identify_any(std::string_view start);
+
+}  // namespace gradfold::chess

@@ -1,0 +1,22 @@
+// What a command writes, and the check before any work that this is possible and loses nothing.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "cli/commands.h"
+
+namespace gradfold::cli {
+
+// The request's options, with checkpoints beside the output unless that is a device or a pipe.
+Options with_checkpoint(const Request& request);
+
+// Every file and folder that the command's arguments make it read.
+std::vector<std::string> input_files(const Request& request);
+
+void check_outputs(Command command, const Request& request);
+
+// Whether writing there would replace anything. An empty file only holds a name.
+bool holds_bytes(const std::string& path);
+
+}  // namespace gradfold::cli

@@ -1,0 +1,56 @@
+#include "cli/signals.h"
+
+#include <unistd.h>
+
+#include <atomic>
+#include <csignal>
+#include <cstdint>
+#include <ctime>
+#include <string_view>
+
+namespace gradfold::cli {
+namespace {
+
+// One request often comes as two signals: `timeout` sends to the process and then to its group.
+constexpr int64_t kEchoMilliseconds = 1000;
+constexpr int64_t kNever = -1;
+
+std::atomic<int64_t> interrupted_at = kNever;  // in milliseconds
+
+void on_interrupt(int signal) {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  const int64_t now = int64_t{time.tv_sec} * 1000 + time.tv_nsec / 1'000'000;
+  // The same signal may have ended whatever reads the progress, such as `tee`.
+  std::signal(SIGPIPE, SIG_IGN);
+  int64_t first = kNever;
+  if (interrupted_at.compare_exchange_strong(first, now) || signal == SIGHUP ||
+      now - first < kEchoMilliseconds)
+    return;
+  std::signal(signal, SIG_DFL);
+  std::raise(signal);
+}
+
+}  // namespace
+
+void catch_interrupts() {
+  // Without SA_RESTART, a read that waits for input returns.
+  struct sigaction action {};
+  action.sa_handler = on_interrupt;
+  sigaction(SIGINT, &action, nullptr);
+  sigaction(SIGTERM, &action, nullptr);
+  struct sigaction inherited {};
+  sigaction(SIGHUP, nullptr, &inherited);
+  if (inherited.sa_handler != SIG_IGN) sigaction(SIGHUP, &action, nullptr);  // nohup ignores it
+  std::signal(SIGBUS, [](int) {
+    constexpr std::string_view kMessage =
+        "gradfold: a file was cut short while it was being read\n";
+    [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, kMessage.data(), kMessage.size());
+    _exit(1);
+  });
+  std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write instead
+}
+
+bool is_interrupted() { return interrupted_at != kNever; }
+
+}  // namespace gradfold::cli
