@@ -69,6 +69,35 @@ TEST(Graph, AnErrorInAFileNamesTheLine) {
   EXPECT_FAILS(load_graph("nnue768"), "did you mean 'nnue-768'");
 }
 
+TEST(Graph, EveryKindOfStringKeepsItsLetters) {
+  const auto name_of = [](const std::string& value) {
+    return parse_graph("[[layer]]\ntype = 'relu' # déjà ... ... ... ...\nname = " + value,
+                       "net.toml")
+        .layers.front()
+        .name;
+  };
+  for (const std::string text : {"café", "é", "Ωμέγα", "名前", "a.b.c.d.e.f.g.h.i.j # k"}) {
+    for (const std::string quote : {"'", "\"",
+                                    "''"
+                                    "'",
+                                    R"(""")"})
+      EXPECT_EQ(name_of(fmt::format("{0}{1}{0}", quote, text)), text);
+  }
+  EXPECT_EQ(name_of(R"('\é')"), R"(\é)");
+  EXPECT_EQ(name_of(R"("\\é\"........")"), R"(\é"........)");
+  EXPECT_EQ(name_of("\"\"\"a\\\n  é\"\"\"\""), "aé\"");
+}
+
+TEST(Graph, MalformedTextDoesNotUpsetTheParser) {
+  for (const char* text : {"é = 1", "a = é", "a = 1é", "a = [Ω]", "a = {、}", "a = \"\\é\""})
+    EXPECT_FAILS(parse_graph(text, "net.toml"), "not TOML");
+  for (const char* part : {"a.", "'a,'.", R"("\"=#".)"}) {
+    std::string key;
+    for (int count = 0; count < 100'000; ++count) key += part;
+    EXPECT_FAILS(parse_graph(key + "a = 1", "net.toml"), "line 1: a key has too many parts");
+  }
+}
+
 TEST(Graph, ABadBatchIsRefusedBeforeItIsUsed) {
   const Context context(1);
   Net net(context, start().add("out", "dense", {}, {{"size", 2}, {"bucket", "k"}}),
