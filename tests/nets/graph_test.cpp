@@ -86,6 +86,7 @@ TEST(Graph, EveryKindOfStringKeepsItsLetters) {
   EXPECT_EQ(name_of(R"('\é')"), R"(\é)");
   EXPECT_EQ(name_of(R"("\\é\"........")"), R"(\é"........)");
   EXPECT_EQ(name_of("\"\"\"a\\\n  é\"\"\"\""), "aé\"");
+  EXPECT_EQ(name_of("\"\"\"\\\n\u00a0\"\"\""), "\u00a0");
 }
 
 TEST(Graph, MalformedTextDoesNotUpsetTheParser) {
