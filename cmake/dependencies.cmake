@@ -141,6 +141,17 @@ elseif(source)
   target_compile_definitions(zstd_decoder PRIVATE ZSTD_DISABLE_ASM)
   target_link_libraries(gradfold_zstd INTERFACE zstd_decoder)
 endif()
+find_library(GRADFOLD_UTF8PROC_LIBRARY utf8proc)
+gradfold_headers(utf8proc utf8proc.h . libutf8proc-dev
+  https://github.com/JuliaStrings/utf8proc/archive/v2.11.3.tar.gz
+  abfed50b6d4da51345713661370290f4f4747263ee73dc90356299dfc7990c78)
+if(GRADFOLD_INCLUDE_utf8proc AND NOT GRADFOLD_SOURCE_utf8proc)
+  target_link_libraries(gradfold_utf8proc INTERFACE "${GRADFOLD_UTF8PROC_LIBRARY}")
+elseif(source)
+  add_library(utf8proc_static STATIC "${source}/utf8proc.c")
+  target_compile_definitions(utf8proc_static PUBLIC UTF8PROC_STATIC)
+  target_link_libraries(gradfold_utf8proc INTERFACE utf8proc_static)
+endif()
 find_package(Iconv REQUIRED)
 gradfold_headers(cli11 CLI/CLI.hpp include libcli11-dev
   https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz

@@ -144,6 +144,8 @@ void bind_model(nb::module_& module) {
              return model.importances(by_gain ? Importance::kGain : Importance::kSplits);
            })
       .def_prop_ro("targets", [](const Model& model) { return state_of(model).schema.targets; })
+      .def_prop_ro("sparse_width",
+                   [](const Model& model) { return state_of(model).schema.sparse_width; })
       .def_prop_ro("trees", [](const Model& model) { return state_of(model).forest.trees.size(); })
       .def_prop_ro("features_in_use", features_in_use)
       .def("explain", explain_table)

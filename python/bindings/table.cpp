@@ -1,3 +1,4 @@
+#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -9,6 +10,7 @@
 #include "core/text.h"
 #include "data/arrow_reader.h"
 #include "data/label_pool.h"
+#include "data/sparse.h"
 #include "data/table_access.h"
 
 namespace gradfold::python {
@@ -64,6 +66,16 @@ void add_numbers(HeldTable& held, const std::vector<std::string>& names, const n
   add_columns(held.table, std::move(columns));
 }
 
+// `present` has a bit for each row, the lowest first.
+void add_integers(HeldTable& held, const std::string& name, const nb::object& array,
+                  const nb::object& present) {
+  Chunk chunk = ArrayView(held, array).column(0);
+  const Chunk bits = ArrayView(held, present).column(0);
+  if (bits.stride != 1 || 8 * bits.rows < chunk.rows) fail_usage("a row has no bit");
+  chunk.validity = static_cast<const uint8_t*>(bits.data);
+  add_columns(held.table, {Column(name, ColumnType::kNumber, {chunk})});
+}
+
 void add_ticks(HeldTable& held, const std::string& name, const nb::object& array,
                int64_t ticks_per_second, bool instants) {
   Chunk chunk = ArrayView(held, array).column(0);
@@ -73,15 +85,17 @@ void add_ticks(HeldTable& held, const std::string& name, const nb::object& array
 }
 
 void add_codes(HeldTable& held, const std::string& name, const nb::object& codes,
-               std::vector<std::string> labels, bool declared) {
+               std::vector<std::string> labels, bool declared, bool ordered) {
   Chunk chunk = ArrayView(held, codes).column(0);
   // Empty text is missing, as it is in a CSV file.
   std::vector<int32_t> recode(labels.size());
   for (size_t code = 0; code < labels.size(); ++code)
     recode[code] = labels[code].empty() ? -1 : static_cast<int32_t>(code);
   chunk.recode = std::make_shared<const std::vector<int32_t>>(std::move(recode));
-  add_columns(held.table, {Column(name, declared ? ColumnType::kCategory : ColumnType::kText,
-                                  {chunk}, std::move(labels))});
+  Column column(name, declared ? ColumnType::kCategory : ColumnType::kText, {chunk},
+                std::move(labels));
+  column.traits.ordered = ordered;
+  add_columns(held.table, {std::move(column)});
 }
 
 template <class T>
@@ -102,6 +116,25 @@ void add_sparse(HeldTable& held, const std::vector<std::string>& names,
                 const Array<const int64_t>& offsets, const Array<const int32_t>& indices,
                 const Array<const T>& values) {
   held.table.add_sparse(names, span_of(offsets), span_of(indices), span_of(values));
+}
+
+// Without `positions`, it takes the columns that are worth keeping.
+template <class T>
+void add_sparse_at(HeldTable& held, const std::optional<std::vector<int32_t>>& positions,
+                   size_t width, const Array<const int64_t>& offsets,
+                   const Array<const int32_t>& indices, const Array<const T>& values) {
+  add_columns(
+      held.table,
+      sparse_columns_at(positions ? *positions : columns_worth_keeping(width, span_of(indices)),
+                        width, span_of(offsets), span_of(indices), span_of(values)));
+}
+
+template <ColumnTraits::Origin kOrigin>
+void mark(HeldTable& held, const std::string& name) {
+  const size_t index = require_name(held.table.names(), name, "mark");
+  Column column = column_at(held.table, index);
+  column.traits.origin = kOrigin;
+  replace_column(held.table, index, std::move(column));
 }
 
 void add_lists(HeldTable& held, const std::string& name,
@@ -158,12 +191,20 @@ void bind_table(nb::module_& module) {
       .def_prop_ro("rows", [](const HeldTable& held) { return held.table.rows(); })
       .def_prop_ro("names", [](const HeldTable& held) { return held.table.names(); })
       .def("add_numbers", add_numbers)
+      .def_prop_ro("sparse_width", [](const HeldTable& held) { return sparse_width(held.table); })
+      .def("add_integers", add_integers)
       .def("add_ticks", add_ticks)
       .def("add_codes", add_codes)
       .def("add_images", add_images<uint8_t>, nb::arg(), nb::arg().noconvert())
       .def("add_images", add_images<float>)
       .def("add_sparse", add_sparse<float>, nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert())
       .def("add_sparse", add_sparse<double>)
+      .def("add_sparse_at", add_sparse_at<float>, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg().noconvert())
+      .def("add_sparse_at", add_sparse_at<double>, nb::arg().none(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg())
+      .def("mark_row_index", mark<ColumnTraits::Origin::kRowIndex>)
+      .def("mark_argument", mark<ColumnTraits::Origin::kArgument>)
       .def("add_lists", add_lists)
       .def("add_unreadable", add_unreadable)
       .def("add_stream", add_stream)

@@ -14,6 +14,15 @@ def add_arrow(table: _core.Table, data: Any, threads: int, memory: int | str | N
         table.add_stream(data.__arrow_c_stream__(), "", threads)
     else:
         table.consume_stream(data.__arrow_c_stream__(), str(memory or ""), threads)
+    for name in _index_columns(getattr(data, "schema", None)):
+        if name in table.names:
+            table.mark_row_index(name)
+
+
+def _index_columns(schema: Any) -> list[str]:
+    """Return the columns that pandas says were its frame's index."""
+    metadata = getattr(schema, "pandas_metadata", None) or {}
+    return [name for name in metadata.get("index_columns", []) if isinstance(name, str)]
 
 
 def open_arrow_file(path: str | bytes | os.PathLike[str], may_stream: bool = False) -> Any:
@@ -59,7 +68,8 @@ def _stream_parquet(parquet: Any) -> Any:
     import pyarrow
 
     columns = _data_columns(parquet.schema_arrow)
-    schema = pyarrow.schema([parquet.schema_arrow.field(k) for k in columns])
+    stored = parquet.schema_arrow
+    schema = pyarrow.schema([stored.field(k) for k in columns], stored.metadata)
     return pyarrow.RecordBatchReader.from_batches(
         schema, (batch.select(columns) for batch in parquet.iter_batches())
     )

@@ -113,6 +113,8 @@ class Labeller:
 
     def _add(self, table: _core.Table, role: str, wanted: str, values: NDArray[Any]) -> str:
         add_array(table, self._name(role, wanted), values)
+        if role.startswith("offset"):
+            table.mark_argument(self._names[role])
         return self._names[role]
 
     def attach(self, table: _core.Table, labels: Labels) -> NDArray[Any] | None:

@@ -18,25 +18,33 @@ _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
 
 def as_table(
-    data: Any, threads: int, names: list[str] | None = None, memory: int | str | None = None
+    data: Any,
+    threads: int,
+    names: list[str] | None = None,
+    memory: int | str | None = None,
+    compact: bool = False,
 ) -> _core.Table:
-    """View `data` as a table. An array's columns take `names`, or else their positions.
+    """View `data` as a table. Columns without names take `names`, or else their positions.
 
-    A stream of Arrow batches is copied as it passes, and mostly to disk.
+    Fewer names than columns are the positions of those to keep. If it may be `compact`, a very
+    wide sparse matrix loses its empty columns. A stream of Arrow batches is copied as it passes,
+    and mostly to disk.
     """
     table = _core.Table()
     if isinstance(data, str | os.PathLike):
         data = open_arrow_file(data, may_stream=True)
     if _is_pandas_frame(data):
-        for name, series in data.items():
-            _add_series(table, str(name), series)
+        for name, (_, series) in zip(_frame_names(data, names), data.items(), strict=True):
+            _add_series(table, name, series)
     elif is_sparse(data):
-        _add_sparse(table, data, names)
+        _add_sparse(table, data, names, compact)
     elif hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
         add_arrow(table, data, threads, memory)
     else:
         matrix = as_matrix(data)
         names = names or [str(index) for index in range(matrix.shape[1])]
+        if len(names) < matrix.shape[1]:
+            matrix = matrix[:, [int(name) for name in names]]
         if matrix.dtype.kind in "biuf":
             table.add_numbers(names, _native(matrix))
         else:
@@ -45,22 +53,37 @@ def as_table(
     return table
 
 
+def _frame_names(frame: Any, features: list[str] | None) -> list[str]:
+    """Numbers, such as years, are names only to a model that was trained under the same ones."""
+    own = [str(name) for name in frame.columns]
+    if features is None or len(features) != len(own):
+        return own
+    positions = [str(index) for index in range(len(own))]
+    return own if features != positions and set(own) == set(features) else features
+
+
 def is_sparse(data: Any) -> bool:
     """Tell whether `data` is one of SciPy's sparse types."""
     return hasattr(data, "tocsr") and not _is_pandas_frame(data)
 
 
-def _add_sparse(table: _core.Table, data: Any, names: list[str] | None) -> None:
+def _add_sparse(table: _core.Table, data: Any, names: list[str] | None, compact: bool) -> None:
     if data.ndim != 2 or not 0 < data.shape[1] < 2**31 or data.dtype.kind not in "biuf":
         raise ValueError(f"a sparse X must be a matrix of numbers; got {data.dtype} {data.shape}")
     rows = data.tocsr()
     end = rows.indptr[-1]
-    table.add_sparse(
-        names or [str(index) for index in range(rows.shape[1])],
+    width = rows.shape[1]
+    arrays = (
         rows.indptr.astype(np.int64),
         rows.indices[:end].astype(np.int32, copy=False),
         np.ascontiguousarray(rows.data[:end], np.float32 if rows.dtype == np.float32 else float),
     )
+    if names is None and compact:
+        table.add_sparse_at(None, width, *arrays)
+    elif names is not None and len(names) < width:
+        table.add_sparse_at([int(name) for name in names], width, *arrays)
+    else:
+        table.add_sparse(names or [str(index) for index in range(width)], *arrays)
 
 
 def _is_pandas_frame(data: Any) -> bool:
@@ -159,10 +182,33 @@ def _add_objects(table: _core.Table, name: str, codes: NDArray[Any], distinct: l
     if present and _all_are(present, tuple | frozenset):
         _add_lists(table, name, [distinct[code] if code >= 0 else None for code in codes])
     elif _all_are(present, numbers.Real | decimal.Decimal) and not _all_are(present, bool):
-        values = [np.nan if _is_missing(value) else float(value) for value in distinct]
-        table.add_numbers([name], np.array([*values, np.nan])[codes])
+        if not _add_long_integers(table, name, codes, distinct):
+            values = [np.nan if _is_missing(value) else float(value) for value in distinct]
+            table.add_numbers([name], np.array([*values, np.nan])[codes])
     else:
-        table.add_codes(name, codes, [as_label(value) for value in distinct], False)
+        table.add_codes(name, codes, [as_label(value) for value in distinct], False, False)
+
+
+def _add_long_integers(
+    table: _core.Table, name: str, codes: NDArray[Any], distinct: list[Any]
+) -> bool:
+    """Add the column if it holds integers that fit 64 bits, and that a float would round."""
+    present = [not _is_missing(value) for value in distinct]
+    values = [value if is_there else 0 for value, is_there in zip(distinct, present, strict=True)]
+    if not _all_are(values, numbers.Integral) or all(abs(int(v)) <= 2**53 for v in values):
+        return False
+    limits = np.iinfo(np.int64 if min(values) < 0 else np.uint64)
+    if not limits.min <= min(values) <= max(values) <= limits.max:
+        return False
+    wholes = np.array([*map(int, values), 0], limits.dtype)
+    _add_integers(table, name, wholes[codes], np.array([*present, False])[codes])
+    return True
+
+
+def _add_integers(
+    table: _core.Table, name: str, values: NDArray[Any], present: NDArray[np.bool_]
+) -> None:
+    table.add_integers(name, _native(values), np.packbits(present, bitorder="little"))
 
 
 def _add_lists(table: _core.Table, name: str, cells: list[Any]) -> None:
@@ -191,12 +237,15 @@ def _add_series(table: _core.Table, name: str, series: Any) -> None:
         add_array(table, name, as_array(series.to_numpy()))
     elif dtype.name == "category":
         labels = [as_label(value) for value in dtype.categories]
-        table.add_codes(name, series.array.codes, labels, True)
+        table.add_codes(name, series.array.codes, labels, True, bool(dtype.ordered))
     elif str(getattr(dtype, "storage", "")).startswith("pyarrow"):
         table.add_stream(series.array.__arrow_array__().__arrow_c_stream__(), name, 1)
     elif dtype.kind == "M":
         add_array(table, name, series.dt.tz_convert(None).to_numpy())
-    elif dtype.kind in "iuf":  # nullable numbers
+    elif dtype.kind in "iu":  # nullable
+        values = series.to_numpy(dtype=f"{dtype.kind}8", na_value=0)
+        _add_integers(table, name, values, series.notna().to_numpy())
+    elif dtype.kind == "f":
         table.add_numbers([name], series.to_numpy(dtype=np.float64, na_value=np.nan))
     else:
         try:

@@ -112,12 +112,13 @@ def _check_labels(targets: NDArray[Any]) -> None:
             "Unknown label type: y is continuous. Use a regressor, or labels that are "
             "whole numbers or strings"
         )
-    if (
-        targets.dtype.kind in "iu"
-        and targets.size
-        and max(int(targets.max()), -int(targets.min())) > 2**53
-    ):
-        raise ValueError("labels beyond 2**53 must be given as strings")
+
+
+def _as_numbers(labels: list[str]) -> NDArray[Any]:
+    if not all(label.removeprefix("-").isdigit() for label in labels):
+        return np.array(labels, dtype=np.float64)
+    wholes = [int(label) for label in labels]
+    return np.array(wholes, dtype=np.int64 if max(wholes) < 2**63 else np.uint64)
 
 
 def _typed_classes(model: _core.Model, targets: NDArray[Any] | None) -> NDArray[Any]:
@@ -130,9 +131,7 @@ def _typed_classes(model: _core.Model, targets: NDArray[Any] | None) -> NDArray[
             spelled = {str(value).lower(): value for value in set(targets.tolist())}
             classes = np.array([spelled.get(label, label) for label in labels])
     elif model.target_type == "number":
-        classes = np.array(labels, dtype=np.float64)
-        if np.all(classes == np.floor(classes)) and np.all(np.abs(classes) <= 2**53):
-            classes = classes.astype(np.int64)
+        classes = _as_numbers(labels)
     if targets is not None and targets.dtype.kind in "biufUS":
         return classes.astype(targets.dtype.kind if targets.dtype.kind in "US" else targets.dtype)
     return classes

@@ -98,6 +98,7 @@ class Parser {
         ->delimiter(',')
         ->allow_extra_args(false)
         ->type_name("A,B");
+    add_options(predict, {"init_score"});
     add_reading(predict);
 
     CLI::App& eval = add("eval", "Score a model on data that holds the target", eval_command);
@@ -121,6 +122,7 @@ class Parser {
     exporter.add_option_function<std::string>(
         "--net", [&](const std::string& net) { request.options.set("net", net); },
         "A TOML file that gives the layout of --to raw");
+    add_options(exporter, {"init_score"});
     add_output(exporter, "The file to write")->required();
 
     CLI::App& importer =
@@ -197,8 +199,8 @@ class Parser {
   }
 
   void add_reading(CLI::App& command) {
-    add_options(command,
-                {"sep", "header", "quote", "skip_rows", "encoding", "decimal", "date_order", "na"});
+    add_options(command, {"sep", "header", "quote", "skip_rows", "encoding", "decimal",
+                          "date_order", "na", "not_na", "comment", "keep_totals"});
   }
 
   void add_device(CLI::App& command) {

@@ -7,6 +7,7 @@
 #include "chess/recognition.h"
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/option_specs.h"
 #include "core/text.h"
 #include "data/image_reader.h"
 #include "data/table_access.h"
@@ -88,6 +89,7 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
   std::vector<size_t> rows;
   std::tie(table, rows) =
       request.read_arrow_files({paths.data() + own.begin, paths.data() + own.end});
+  mark_missing(table, get_list(options, "na"));
   for (size_t index = 0; index < rows.size(); ++index)
     add_file(table, paths[own.begin + index], rows[index]);
   if (workers != nullptr)

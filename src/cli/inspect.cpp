@@ -87,6 +87,7 @@ Json describe_model(const Model& whole) {
     if (!result.contains("derived") || result["derived"].back() != name)
       result["derived"].push_back(name);
   }
+  if (!model.schema.offsets.empty()) result["init_score"] = model.schema.offsets;
   result["trees"] = model.forest.trees.size();
   result["leaves"] = leaves;
   if (leaves > 0 && smallest_leaf > 0) result["fewest_rows_in_a_leaf"] = smallest_leaf;

@@ -18,6 +18,7 @@
 #include "data/table_access.h"
 #include "model/explanation.h"
 #include "model/model_state.h"
+#include "model/offsets.h"
 
 namespace gradfold::cli {
 namespace {
@@ -198,7 +199,7 @@ Predictions predict_file(const Context& context, const Model& model, const Reque
 }  // namespace
 
 void predict_command(Context& context, const Request& request) {
-  const Model model = load(request.model);
+  const Model model = with_offsets(load(request.model), request.options);
   if ((request.explain || request.leaves) && state_of(model).net)
     fail_usage("--explain and --leaves are for trees, and this is a network");
   if (makes_images(model)) return predict_images(context, model, request);

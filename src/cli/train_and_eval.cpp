@@ -8,9 +8,12 @@
 #include "cli/outputs.h"
 #include "cli/positions.h"
 #include "core/fail.h"
+#include "core/internals.h"
 #include "core/option_specs.h"
 #include "core/text.h"
 #include "data/image_reader.h"
+#include "data/saved_index.h"
+#include "data/spellings.h"
 #include "data/table_access.h"
 #include "data/targets.h"
 #include "model/model_state.h"
@@ -38,7 +41,15 @@ void print_scores(Json facts, const std::vector<Score>& scores, const Request& r
     print(fmt::format("{} {} {:.6g}\n", score.set, score.metric, score.value));
 }
 
-// A validation file is read with the training table's types, whatever its own values suggest.
+// Enough of a field to read another file as this column was read.
+Field reading_field(const Column& column, FieldType type) {
+  Field field{.name = column.name(), .type = type, .notation = column.traits.notation};
+  std::ranges::copy_if(column.labels(), std::back_inserter(field.labels), spells_missing);
+  return field;
+}
+
+// A validation file is read with the training table's types and notation, whatever its own values
+// suggest.
 Schema reading_schema(const Context& context, const Table& table, const Options& options) {
   const std::vector<std::string> names = table.names();
   const TargetColumns columns = find_target_columns(
@@ -49,17 +60,26 @@ Schema reading_schema(const Context& context, const Table& table, const Options&
     is_feature[require_name(names, name, "drop")] = false;
   const RowSet rows = owned_rows(table);
   const Share share = share_of(context, table, rows);
+  for (const size_t column : saved_index_columns(context, table)) is_feature[column] = false;
+  const Column& target = column_at(table, columns.target);
   Schema schema{
-      {},
-      {names[columns.target],
-       column_at(table, columns.target).has_labels() ? FieldType::kCategory : FieldType::kNumber}};
+      {}, reading_field(target, target.has_labels() ? FieldType::kCategory : FieldType::kNumber)};
   for (size_t index = 0; index < columns.targets().size() && !columns.more_targets.empty(); ++index)
     schema.targets.push_back(names[columns.targets()[index]]);
-  for (size_t column = 0; column < names.size(); ++column) {
-    if (is_feature[column])
-      schema.features.push_back(infer_field(column_at(table, column), rows, share));
+  for (size_t index = 0; index < names.size(); ++index) {
+    const Column& column = column_at(table, index);
+    if (is_feature[index])
+      schema.features.push_back(reading_field(column, infer_field(column, rows, share).type));
   }
   return schema;
+}
+
+// A model that training goes on from reads the new rows as it read its own.
+Table read_training_data(const Context& context, const Request& request) {
+  std::optional<Model> start;
+  if (is_set(request.options, "init_model")) start = load(get_text(request.options, "init_model"));
+  const Schema* schema = start ? &state_of(*start).schema : nullptr;
+  return Input(context, request, request.files, request.options, schema, request.labels).table;
 }
 
 Fit fit_table(const Context& context, const Request& request, const Table& table,
@@ -77,6 +97,7 @@ Fit fit_table(const Context& context, const Request& request, const Table& table
   }
   const Schema schema = reading_schema(context, table, options);
   Options by_name = options;
+  Internals::values(by_name).erase("init_model");
   by_name.set("target", join(target_names_of(schema.target, schema.targets), ","));
   valid.reserve(request.valid.size());
   for (const std::string& path : request.valid)
@@ -131,8 +152,7 @@ void train_command(Context& context, const Request& request) {
   const bool net = asks_for_net(request.options);
   const Options options = with_checkpoint(request);
   std::optional<Table> table;
-  if (request.folds || !trains_on_positions(request))
-    table = Input(context, request, request.files, request.options, nullptr, request.labels).table;
+  if (request.folds || !trains_on_positions(request)) table = read_training_data(context, request);
   const bool reports = is_first_worker(context);
   if (!reports) context.on_note = nullptr;
   std::vector<Score> scores;

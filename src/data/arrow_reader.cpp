@@ -96,7 +96,14 @@ Chunk view_of(const Slice& slice, const FixedFormat& format) {
           .owner = slice.owner};
 }
 
-bool is_text(std::string_view format) { return format == "u" || format == "U" || format == "vu"; }
+constexpr int64_t kDictionaryIsOrdered = 1;  // among a schema's flags
+
+// Some writers of Parquet do not say that their bytes are text.
+bool is_bytes(std::string_view format) { return format == "z" || format == "Z" || format == "vz"; }
+
+bool is_text(std::string_view format) {
+  return format == "u" || format == "U" || format == "vu" || is_bytes(format);
+}
 
 std::string_view text_at(const Slice& slice, std::string_view format, size_t row) {
   const auto between = [&](const auto* offsets) {
@@ -104,8 +111,8 @@ std::string_view text_at(const Slice& slice, std::string_view format, size_t row
     return std::string_view(bytes + offsets[slice.first + row],
                             bytes + offsets[slice.first + row + 1]);
   };
-  if (format == "u") return between(slice.buffer<int32_t>(1));
-  if (format == "U") return between(slice.buffer<int64_t>(1));
+  if (format == "u" || format == "z") return between(slice.buffer<int32_t>(1));
+  if (format == "U" || format == "Z") return between(slice.buffer<int64_t>(1));
   // A view is the length, then up to 12 bytes in place, or else a prefix, a buffer and an offset.
   const int32_t* view = slice.buffer<int32_t>(1) + 4 * (slice.first + row);
   const char* start = view[0] <= 12 ? reinterpret_cast<const char*>(view + 1)
@@ -123,69 +130,118 @@ std::vector<int32_t> encode_text(const Slice& slice, std::string_view format, La
   return codes;
 }
 
-// The format is "d:precision,scale" and maybe ",bits". Going by way of text rounds each value
-// just as reading it from a CSV file does.
-std::optional<Chunk> decode_decimals(const Slice& slice, std::string_view format) {
+// Integers of any width, with a power of ten.
+struct WideFormat {
+  size_t bytes;
+  int64_t exponent = 0;
+  bool is_signed = true;
+};
+
+// Decimals are "d:precision,scale" and maybe ",bits". The others are Polars' own.
+std::optional<WideFormat> wide_format(std::string_view format) {
+  if (format == "_pli128" || format == "_plu128") return WideFormat{16, 0, format[3] == 'i'};
+  if (!format.starts_with("d:")) return std::nullopt;
   const std::vector<std::string> parts = split(format.substr(2), ',');
-  const int64_t bytes = parts.size() > 2 ? parse_integer(parts[2]).value_or(0) / 8 : 16;
-  if (parts.size() < 2 || bytes < 4 || bytes > 16) return std::nullopt;
-  const int64_t exponent = -parse_integer(parts[1]).value_or(0);
+  const int64_t bits = parts.size() > 2 ? parse_integer(parts[2]).value_or(0) : 128;
+  if (parts.size() < 2 || bits < 32 || bits > 256) return std::nullopt;
+  return WideFormat{static_cast<size_t>(bits / 8), -parse_integer(parts[1]).value_or(0)};
+}
+
+// Going by way of text rounds each value just as reading it from a CSV file does. Whole numbers
+// that fit 64 bits are not rounded.
+Chunk decode_wide(const Slice& slice, const WideFormat& format) {
   std::vector<double> values(slice.rows, NAN);
+  std::vector<std::optional<__int128_t>> wholes(slice.rows);
+  bool are_whole = format.exponent == 0;
   for (size_t row = 0; row < slice.rows; ++row) {
     if (!slice.is_present(row)) continue;
-    const int8_t* stored = slice.buffer<int8_t>(1) + (slice.first + row) * bytes;
-    __int128_t whole = stored[bytes - 1] < 0 ? -1 : 0;
-    std::memcpy(&whole, stored, bytes);
-    values[row] = *parse_number(fmt::format("{}e{}", whole, exponent));
+    const int8_t* stored = slice.buffer<int8_t>(1) + (slice.first + row) * format.bytes;
+    const __int128_t sign = format.is_signed && stored[format.bytes - 1] < 0 ? -1 : 0;
+    std::array halves{sign, sign};
+    std::memcpy(halves.data(), stored, format.bytes);
+    const auto [low, high] = halves;
+    if (high == sign && (low < 0) == (sign < 0)) {
+      wholes[row] = low;
+      values[row] = parse_number(fmt::format("{}e{}", low, format.exponent)).value();
+    } else {
+      are_whole = false;
+      values[row] = (static_cast<double>(high) * 0x1p128 +
+                     static_cast<double>(static_cast<__uint128_t>(low))) *
+                    parse_number(fmt::format("1e{}", format.exponent)).value();
+    }
   }
-  return own_chunk(std::move(values));
+  const std::optional<Chunk> exact = are_whole ? integer_chunk(wholes) : std::nullopt;
+  return exact ? *exact : own_chunk(std::move(values));
 }
 
 Column read_column(const std::string& name, const ArrowSchema& schema,
                    const std::vector<Slice>& slices);
 
-// From a dictionary's positions to codes in `labels`.
-std::vector<int32_t> encode_dictionary(const std::string& name, const ArrowSchema& schema,
-                                       const ArrowArray& array, LabelPool& labels) {
-  const Slice all{&array, static_cast<size_t>(array.offset), static_cast<size_t>(array.length), {}};
-  const Column entries = read_column(name, schema, {all});
-  std::vector<double> values(all.rows);
+// All of an array that is a part of another.
+Column read_child(const std::string& name, const ArrowSchema& schema, const ArrowArray& array) {
+  return read_column(
+      name, schema,
+      {{&array, static_cast<size_t>(array.offset), static_cast<size_t>(array.length), {}}});
+}
+
+// For each of the column's rows, the code of its value in `labels`.
+std::vector<int32_t> encode_entries(const Column& given, LabelPool& labels) {
+  const Column entries = given.exact_labels().value_or(given);
+  std::vector<double> values(entries.rows());
   entries.read(0, values);
   std::vector<int32_t> codes;
   codes.reserve(values.size());
-  for (const double value : values) {
-    const bool long_integer = std::string_view(schema.format) == "l";  // which a double would round
-    codes.push_back(std::isnan(value) ? -1
-                    : long_integer    ? labels.code_of(std::to_string(
-                                            all.buffer<int64_t>(1)[all.first + codes.size()]))
-                                      : labels.code_of(entries.text_of(value)));
-  }
+  for (const double value : values)
+    codes.push_back(std::isnan(value) ? -1 : labels.code_of(entries.text_of(value)));
   return codes;
+}
+
+// For each row of a run-end encoded array, the position of its value.
+std::vector<uint32_t> runs_of(const std::string& name, const ArrowSchema& schema,
+                              const Slice& slice) {
+  const Column column = read_child(name, *schema.children[0], *slice.array->children[0]);
+  std::vector<double> ends(column.rows());
+  column.read(0, ends);
+  std::vector<uint32_t> runs(slice.rows);
+  for (uint32_t row = 0, run = 0; row < slice.rows; ++row) {
+    while (run < ends.size() && ends[run] <= static_cast<double>(slice.first + row)) ++run;
+    if (run == ends.size()) fail("the runs of column {} end before its rows do", quote(name));
+    runs[row] = run;
+  }
+  return runs;
 }
 
 bool is_list(const ArrowSchema& schema) {
   const std::string_view format = schema.format;
-  if (format != "+l" && format != "+L" && !format.starts_with("+w:")) return false;
-  return is_text(schema.children[0]->format) || fixed_format(schema.children[0]->format);
+  if (format != "+l" && format != "+L" && format != "+vl" && format != "+vL" &&
+      !format.starts_with("+w:"))
+    return false;
+  const std::string_view items = schema.children[0]->format;
+  return is_text(items) || fixed_format(items) || wide_format(items);
 }
 
 // Each list becomes the text of its items, joined.
 std::vector<int32_t> encode_lists(const std::string& name, const ArrowSchema& schema,
                                   const Slice& slice, LabelPool& labels) {
   const std::string_view format = schema.format;
-  const auto start_of = [&](size_t row) -> size_t {
-    if (format == "+l") return slice.buffer<int32_t>(1)[slice.first + row];
-    if (format == "+L") return slice.buffer<int64_t>(1)[slice.first + row];
-    return (slice.first + row) * parse_integer(format.substr(3)).value_or(0);
+  const auto number = [&](size_t buffer, size_t row) -> size_t {
+    return format.ends_with('l') ? slice.buffer<int32_t>(buffer)[slice.first + row]
+                                 : slice.buffer<int64_t>(buffer)[slice.first + row];
+  };
+  const auto items_of = [&](size_t row) -> Range {
+    if (format.starts_with("+v")) return {number(1, row), number(1, row) + number(2, row)};
+    if (!format.starts_with("+w:")) return {number(1, row), number(1, row + 1)};
+    const auto size = static_cast<size_t>(parse_integer(format.substr(3)).value_or(0));
+    return {(slice.first + row) * size, (slice.first + row + 1) * size};
   };
   LabelPool items;
   const std::vector<int32_t> item_codes =
-      encode_dictionary(name, *schema.children[0], *slice.array->children[0], items);
+      encode_entries(read_child(name, *schema.children[0], *slice.array->children[0]), items);
   std::vector<int32_t> codes(slice.rows, -1);
   for (size_t row = 0; row < slice.rows; ++row) {
     if (!slice.is_present(row)) continue;
     std::string joined;
-    for (size_t at = start_of(row); at < start_of(row + 1); ++at) {
+    for (auto [at, end] = items_of(row); at < end; ++at) {
       if (item_codes[at] >= 0) joined.append(items.labels()[item_codes[at]]).append(kListSeparator);
     }
     codes[row] = labels.code_of(joined);
@@ -193,55 +249,86 @@ std::vector<int32_t> encode_lists(const std::string& name, const ArrowSchema& sc
   return codes;
 }
 
+// One column, put together from parts that need not stay.
+struct Copy {
+  void add(const Column& part, ChunkKeeper* keeper) {
+    type = std::max(type, part.type());
+    if (part.type() == ColumnType::kUnreadable) return chunks.push_back(missing_chunk(part.rows()));
+    if (const std::optional<std::vector<Chunk>> exact = part.exact_copy())
+      return void(chunks.insert(chunks.end(), exact->begin(), exact->end()));
+    std::vector<double> values(part.rows());
+    (part.type() == ColumnType::kList ? part.joined_lists() : part).read(0, values);
+    std::vector<int32_t> codes;
+    for (const std::string& label : part.labels()) codes.push_back(labels.code_of(label));
+    ordered = ordered && part.traits.ordered && std::ranges::is_sorted(codes);
+    for (size_t row = 0; row < values.size() && !codes.empty(); ++row) {
+      if (!std::isnan(values[row])) values[row] = codes[static_cast<size_t>(values[row])];
+    }
+    chunks.push_back(keeper != nullptr ? keeper->keep(values) : narrow_chunk(values));
+  }
+
+  Column take(const std::string& name) && {
+    Column column(name, type, std::move(chunks), std::move(labels).take());
+    column.traits.ordered = ordered && type == ColumnType::kCategory;
+    return column;
+  }
+
+  ColumnType type = ColumnType::kNumber;
+  bool ordered = true;
+  std::vector<Chunk> chunks;
+  LabelPool labels;
+};
+
+Column read_runs(const std::string& name, const ArrowSchema& schema,
+                 const std::vector<Slice>& slices) {
+  Copy copy;
+  for (const Slice& slice : slices) {
+    if (slice.rows == 0) continue;
+    const Column values = read_child(name, *schema.children[1], *slice.array->children[1]);
+    copy.add(values.repeat(runs_of(name, schema, slice)), nullptr);
+  }
+  return std::move(copy).take(name);
+}
+
 Column read_column(const std::string& name, const ArrowSchema& schema,
                    const std::vector<Slice>& slices) {
   const std::string_view format = schema.format;
+  if (format == "+r") return read_runs(name, schema, slices);
   const std::optional<FixedFormat> fixed = fixed_format(format);
+  const std::optional<WideFormat> wide = wide_format(format);
   std::vector<Chunk> chunks;
   LabelPool labels;
   bool readable = true;
+  bool ordered = schema.dictionary != nullptr && (schema.flags & kDictionaryIsOrdered) != 0;
   for (const Slice& slice : slices) {
     if (slice.rows == 0) continue;
     std::optional<Chunk> chunk;
     if (fixed) chunk = view_of(slice, *fixed);
     if (is_text(format)) chunk = own_chunk(encode_text(slice, format, labels));
     if (is_list(schema)) chunk = own_chunk(encode_lists(name, schema, slice, labels));
-    if (format.starts_with("d:")) chunk = decode_decimals(slice, format);
+    if (wide) chunk = decode_wide(slice, *wide);
     readable = chunk || format == "n";
     chunks.push_back(chunk.value_or(missing_chunk(slice.rows)));
     if (schema.dictionary == nullptr) continue;
-    chunks.back().recode = std::make_shared<const std::vector<int32_t>>(
-        encode_dictionary(name, *schema.dictionary, *slice.array->dictionary, labels));
+    std::vector<int32_t> codes =
+        encode_entries(read_child(name, *schema.dictionary, *slice.array->dictionary), labels);
+    ordered = ordered && std::ranges::is_sorted(codes);  // the batches' dictionaries may disagree
+    chunks.back().recode = std::make_shared<const std::vector<int32_t>>(std::move(codes));
   }
+  if (is_bytes(format) && std::ranges::any_of(labels.labels(), [](const std::string& label) {
+        return find_invalid_utf8(label) != std::string::npos;
+      }))
+    return {name, ColumnType::kUnreadable, std::move(chunks)};
   const ColumnType type = !readable                      ? ColumnType::kUnreadable
                           : schema.dictionary != nullptr ? ColumnType::kCategory
                           : is_list(schema)              ? ColumnType::kList
                           : is_text(format)              ? ColumnType::kText
                           : fixed                        ? fixed->type
                                                          : ColumnType::kNumber;
-  return {name, type, std::move(chunks), std::move(labels).take()};
+  Column column(name, type, std::move(chunks), std::move(labels).take());
+  column.traits.ordered = ordered;
+  return column;
 }
-
-// One column of batches that do not stay.
-struct Copy {
-  void add(const Column& batch, ChunkKeeper& keeper) {
-    type = std::max(type, batch.type());
-    if (batch.type() == ColumnType::kUnreadable)
-      return chunks.push_back(missing_chunk(batch.rows()));
-    std::vector<double> values(batch.rows());
-    (batch.type() == ColumnType::kList ? batch.joined_lists() : batch).read(0, values);
-    std::vector<int32_t> codes;
-    for (const std::string& label : batch.labels()) codes.push_back(labels.code_of(label));
-    for (size_t row = 0; row < values.size() && !codes.empty(); ++row) {
-      if (!std::isnan(values[row])) values[row] = codes[static_cast<size_t>(values[row])];
-    }
-    chunks.push_back(keeper.keep(values));
-  }
-
-  ColumnType type = ColumnType::kNumber;
-  std::vector<Chunk> chunks;
-  LabelPool labels;
-};
 
 }  // namespace
 
@@ -259,13 +346,17 @@ std::vector<Column> read_arrow_stream(const Context& context, ArrowArrayStream& 
   if (!records && lone_name.empty()) fail("the Arrow stream holds one column, not a table");
 
   std::vector<std::vector<Slice>> slices(records ? schema->n_children : 1);
+  const auto field_of = [&](size_t column) -> const ArrowSchema& {
+    return records ? *schema->children[column] : *schema;
+  };
+  const auto is_named = [&](size_t column) {
+    return !records || (field_of(column).name != nullptr && *field_of(column).name != '\0');
+  };
   const auto read = [&](size_t column) {
-    const ArrowSchema& field = records ? *schema->children[column] : *schema;
-    const bool named = field.name != nullptr && *field.name != '\0';
-    return read_column(!records ? lone_name
-                       : named  ? field.name
-                                : std::to_string(column),
-                       field, std::exchange(slices[column], {}));
+    return read_column(!records           ? lone_name
+                       : is_named(column) ? field_of(column).name
+                                          : std::to_string(column),
+                       field_of(column), std::exchange(slices[column], {}));
   };
   std::vector<Copy> copies(slices.size());
   for (;;) {
@@ -281,13 +372,13 @@ std::vector<Column> read_arrow_stream(const Context& context, ArrowArrayStream& 
     }
     if (keeper == nullptr) continue;
     for_each_task(context, slices.size(),
-                  [&](size_t column, size_t) { copies[column].add(read(column), *keeper); });
+                  [&](size_t column, size_t) { copies[column].add(read(column), keeper); });
   }
   return make_columns(context, slices.size(), [&](size_t column) {
     Column whole = read(column);
-    Copy& copy = copies[column];
-    if (copy.chunks.empty()) return whole;
-    return Column(whole.name(), copy.type, std::move(copy.chunks), std::move(copy.labels).take());
+    if (!copies[column].chunks.empty()) whole = std::move(copies[column]).take(whole.name());
+    if (!is_named(column)) whole.traits.origin = ColumnTraits::Origin::kUnnamed;
+    return whole;
   });
 }
 

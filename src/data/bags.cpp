@@ -6,6 +6,8 @@
 #include <unordered_map>
 
 #include "core/text.h"
+#include "core/unicode.h"
+#include "data/label_matcher.h"
 
 namespace gradfold {
 namespace {
@@ -74,6 +76,7 @@ Field infer_bag(const Column& column, const RowSet& rows, const std::string& sep
                 size_t min_count) {
   std::unordered_map<std::string, size_t> counts;
   for_each_bag(column, rows, separator, [&](std::vector<std::string> items) {
+    for (std::string& item : items) item = composed(item);
     std::sort(items.begin(), items.end());
     items.erase(std::unique(items.begin(), items.end()), items.end());
     for (const std::string& item : items) ++counts[item];
@@ -87,14 +90,11 @@ Field infer_bag(const Column& column, const RowSet& rows, const std::string& sep
 }
 
 IndexLists read_bags(const Column& column, const RowSet& rows, const Field& field) {
-  const std::vector<std::string>& known = field.labels;
+  LabelMatcher known(field.labels);
   IndexLists lists;
   for_each_bag(column, rows, field.separator, [&](const std::vector<std::string>& items) {
-    for (const std::string& item : items) {
-      const auto found = std::lower_bound(known.begin(), known.end(), item);
-      lists.indices.push_back(found != known.end() && *found == item ? found - known.begin()
-                                                                     : known.size());
-    }
+    for (const std::string& item : items)
+      lists.indices.push_back(known.find_word(item).value_or(field.labels.size()));
     lists.offsets.push_back(lists.indices.size());
   });
   return lists;

@@ -14,6 +14,7 @@
 #include "core/spool.h"
 #include "core/text.h"
 #include "data/dates.h"
+#include "data/label_pool.h"
 
 namespace gradfold {
 namespace {
@@ -123,6 +124,36 @@ Chunk own(std::vector<T> values, Storage storage) {
           .owner = owner};
 }
 
+bool stores_64_bit_integers(const Chunk& chunk) {
+  return (chunk.storage == Storage::kInt64 || chunk.storage == Storage::kUint64) &&
+         chunk.ticks_per_second == 0;
+}
+
+// For a chunk that stores 64-bit integers. Nothing if the value is missing.
+std::optional<__int128_t> integer_at(const Chunk& chunk, size_t row) {
+  if (chunk.validity != nullptr && !bit_at(chunk.validity, chunk.first_bit + row))
+    return std::nullopt;
+  uint64_t bits = 0;
+  std::memcpy(&bits,
+              static_cast<const char*>(chunk.data) + static_cast<ptrdiff_t>(row) * chunk.stride,
+              sizeof bits);
+  return chunk.storage == Storage::kInt64 ? __int128_t{static_cast<int64_t>(bits)} : bits;
+}
+
+std::vector<std::optional<__int128_t>> integers_of(const Chunk& chunk) {
+  std::vector<std::optional<__int128_t>> values(chunk.rows);
+  for (size_t row = 0; row < chunk.rows; ++row) values[row] = integer_at(chunk, row);
+  return values;
+}
+
+bool has_long_integers(const Chunk& chunk) {
+  for (size_t row = 0; stores_64_bit_integers(chunk) && row < chunk.rows; ++row) {
+    const __int128_t value = integer_at(chunk, row).value_or(0);
+    if (value > kLargestExact || value < -kLargestExact) return true;
+  }
+  return false;
+}
+
 }  // namespace
 
 Column::Column(std::string name, ColumnType type, std::vector<Chunk> chunks,
@@ -189,18 +220,82 @@ std::vector<std::string> Column::texts() const {
     texts[row] =
         type_ == ColumnType::kTimestamp ? format_timestamp(values[row]) : text_of(values[row]);
     const Chunk& chunk = chunks_[chunk_of(row)];
-    if (type_ != ColumnType::kNumber || chunk.ticks_per_second != 0 ||
-        (chunk.storage != Storage::kInt64 && chunk.storage != Storage::kUint64))
-      continue;
-    uint64_t bits = 0;
-    std::memcpy(&bits,
-                static_cast<const char*>(chunk.data) +
-                    static_cast<ptrdiff_t>(row - starts_[chunk_of(row)]) * chunk.stride,
-                sizeof bits);
-    texts[row] = chunk.storage == Storage::kInt64 ? std::to_string(static_cast<int64_t>(bits))
-                                                  : std::to_string(bits);
+    if (type_ == ColumnType::kNumber && stores_64_bit_integers(chunk))
+      texts[row] = fmt::to_string(integer_at(chunk, row - starts_[chunk_of(row)]).value_or(0));
   }
   return texts;
+}
+
+std::optional<Column> Column::exact_labels() const {
+  if (type_ != ColumnType::kNumber || std::ranges::none_of(chunks_, has_long_integers))
+    return std::nullopt;
+  LabelPool labels;
+  std::vector<int32_t> codes;
+  codes.reserve(rows());
+  for (const std::string& text : texts()) codes.push_back(text.empty() ? -1 : labels.code_of(text));
+  return Column(name_, ColumnType::kCategory, {own_chunk(std::move(codes))},
+                std::move(labels).take());
+}
+
+std::optional<std::vector<Chunk>> Column::exact_copy() const {
+  if (type_ != ColumnType::kNumber || !std::ranges::all_of(chunks_, stores_64_bit_integers) ||
+      std::ranges::none_of(chunks_, has_long_integers))
+    return std::nullopt;
+  std::vector<Chunk> copies;
+  for (const Chunk& chunk : chunks_) copies.push_back(integer_chunk(integers_of(chunk)).value());
+  return copies;
+}
+
+Column Column::repeat(std::span<const uint32_t> picked) const {
+  const auto pick = [&](const auto& all) {
+    std::remove_cvref_t<decltype(all)> some;
+    some.reserve(picked.size());
+    for (const uint32_t row : picked) {
+      if (row >= rows()) fail("column {} refers to a value that it lacks", quote(name_));
+      some.push_back(all[row]);
+    }
+    return some;
+  };
+  Chunk chunk = missing_chunk(picked.size());
+  if (chunks_.size() == 1 && has_long_integers(chunks_[0])) {
+    chunk = integer_chunk(pick(integers_of(chunks_[0]))).value();
+  } else if (type_ <= ColumnType::kList) {
+    std::vector<double> values(rows());
+    (type_ == ColumnType::kList ? joined_lists() : *this).read(0, values);
+    chunk = own_chunk(pick(values));
+  }
+  Column result(name_, type_, {chunk}, labels_);
+  result.traits = traits;
+  return result;
+}
+
+Column Column::with_missing(const std::vector<std::string>& words) const {
+  Column result = *this;
+  result.traits.notation = std::make_shared<const Notation>(Notation{.missing = words});
+  if (type_ != ColumnType::kNumber && !has_labels()) return result;
+  std::vector<double> listed = has_labels() ? std::vector<double>() : numbers_among(words);
+  for (size_t code = 0; code < labels_.size(); ++code) {
+    if (is_listed(words, labels_[code], '.')) listed.push_back(static_cast<double>(code));
+  }
+  std::vector<double> values;
+  for (size_t index = 0; index < chunks_.size() && !listed.empty(); ++index) {
+    Chunk& chunk = result.chunks_[index];
+    values.resize(chunk.rows);
+    read(starts_[index], values);
+    const auto is_marker = [&](double value) { return std::ranges::count(listed, value) > 0; };
+    if (std::ranges::none_of(values, is_marker)) continue;
+    if (has_long_integers(chunk)) {
+      std::vector<std::optional<__int128_t>> wholes = integers_of(chunk);
+      for (size_t row = 0; row < chunk.rows; ++row) {
+        if (is_marker(values[row])) wholes[row].reset();
+      }
+      chunk = integer_chunk(wholes).value();
+    } else {
+      std::ranges::replace_if(values, is_marker, kMissing);
+      chunk = narrow_chunk(values);
+    }
+  }
+  return result;
 }
 
 void Column::read_stored(std::span<double> out) const {
@@ -236,6 +331,25 @@ void Column::gather(std::span<const uint32_t> rows, double* out) const {
 Chunk own_chunk(std::vector<double> values) { return own(std::move(values), Storage::kFloat64); }
 
 Chunk own_chunk(std::vector<int32_t> values) { return own(std::move(values), Storage::kInt32); }
+
+std::optional<Chunk> integer_chunk(std::span<const std::optional<__int128_t>> values) {
+  // The values, and after them a bit for each that is present.
+  std::vector<uint64_t> words(values.size() + ceil_div(values.size(), 64));
+  __int128_t low = 0;
+  __int128_t high = 0;
+  for (size_t row = 0; row < values.size(); ++row) {
+    const __int128_t value = values[row].value_or(0);
+    low = std::min(low, value);
+    high = std::max(high, value);
+    words[row] = static_cast<uint64_t>(value);
+    words[values.size() + row / 64] |= uint64_t{values[row].has_value()} << row % 64;
+  }
+  if (low < INT64_MIN || high > (low < 0 ? uint64_t{INT64_MAX} : UINT64_MAX)) return std::nullopt;
+  Chunk chunk = own(std::move(words), low < 0 ? Storage::kInt64 : Storage::kUint64);
+  chunk.rows = values.size();
+  chunk.validity = static_cast<const uint8_t*>(chunk.data) + values.size() * sizeof(uint64_t);
+  return chunk;
+}
 
 Chunk narrow_chunk(std::span<const double> values) {
   constexpr double kRounder = 0x1.8p52;  // adding it drops the fraction

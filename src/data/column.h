@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "data/images.h"
+#include "data/notation.h"
 #include "gradfold/table.h"
 
 namespace gradfold {
@@ -31,6 +32,8 @@ enum class ColumnType {
 };
 
 inline constexpr double kMissing = std::numeric_limits<double>::quiet_NaN();
+// Up to this size, every whole number is a double.
+inline constexpr int64_t kLargestExact = int64_t{1} << 53;
 inline constexpr std::string_view kListSeparator = "\x1f";
 
 enum class Storage {
@@ -70,6 +73,21 @@ struct Chunk {
   size_t spool_offset = 0;
 };
 
+// What the source of a column says about it, beyond its values.
+struct ColumnTraits {
+  enum class Origin : uint8_t {
+    kNamed,
+    kUnnamed,   // its cell in the header is empty
+    kRowIndex,  // a frame's index, which its file stores among the columns
+    kArgument,  // an array that the caller passed beside the table
+  };
+
+  Origin origin = Origin::kNamed;
+  bool ordered = false;       // its labels are listed from the lowest to the highest
+  uint32_t sparse_width = 0;  // as Schema::sparse_width, of the matrix that it came from
+  std::shared_ptr<const Notation> notation = {};  // null if there is nothing to remember
+};
+
 // Whatever the storage, a column reads as doubles, with NaN for missing.
 class Column {
  public:
@@ -91,6 +109,18 @@ class Column {
   // Every row, with whole numbers exact and missing values empty.
   std::vector<std::string> texts() const;
 
+  // If it holds whole numbers that a double would round: the same column, with labels for them.
+  std::optional<Column> exact_labels() const;
+
+  // A copy in which these labels, and these numbers in any spelling, are missing.
+  Column with_missing(const std::vector<std::string>& words) const;
+
+  // If it holds whole numbers that a double would round: copies of its chunks, which are exact.
+  std::optional<std::vector<Chunk>> exact_copy() const;
+
+  // A copy of these rows, in this order.
+  Column repeat(std::span<const uint32_t> picked) const;
+
   // A column of lists, as one of text.
   Column joined_lists() const { return {name_, ColumnType::kText, chunks_, labels_}; }
 
@@ -103,6 +133,8 @@ class Column {
   void read(size_t first, std::span<double> out) const;
   // `rows` ascend.
   void gather(std::span<const uint32_t> rows, double* out) const;
+
+  ColumnTraits traits;
 
  private:
   size_t chunk_of(size_t row) const;
@@ -119,6 +151,8 @@ class Column {
 // A chunk that owns its values.
 Chunk own_chunk(std::vector<double> values);
 Chunk own_chunk(std::vector<int32_t> values);
+// Of whole numbers that fit 64 bits, with or without a sign; or else nothing.
+std::optional<Chunk> integer_chunk(std::span<const std::optional<__int128_t>> values);
 // A copy, in the narrowest type that holds every value exactly.
 Chunk narrow_chunk(std::span<const double> values);
 Chunk missing_chunk(size_t rows);

@@ -1,6 +1,7 @@
 #include "data/csv_columns.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/fail.h"
 #include "core/parallel.h"
@@ -26,9 +27,40 @@ struct Cells {
 // A thread's values by column, until its piece is done.
 using Scratch = std::vector<std::vector<double>>;
 
-bool is_listed_missing(const CsvRules& rules, std::string_view field) {
-  return std::find(rules.missing.begin(), rules.missing.end(), field) != rules.missing.end();
-}
+// Goes from row to row of some text, past whatever is not one.
+class RowFinder {
+ public:
+  RowFinder(const CsvPart& part, Range bytes, const CsvRules& rules)
+      : scanner(part.csv, bytes.begin, bytes.end), part_(part), rules_(rules) {}
+
+  bool next() {
+    // In a file of one column, a blank line is a missing value.
+    const bool several = part_.columns.size() > 1;
+    while (true) {
+      if (several) scanner.skip_blank_lines();
+      if (scanner.done()) return false;
+      const LabelUse here{&part_.csv, scanner.offset(), 1};
+      if (scanner.skip_comment()) {
+        add_use(comments, here);
+      } else if (several && !rules_.keeps_empty_rows && scanner.skip_empty_record()) {
+        add_use(empty_rows, here);
+      } else if (!rules_.left_out.empty() &&
+                 std::ranges::binary_search(rules_.left_out, &part_.csv.text[here.first_offset])) {
+        scanner.record();
+      } else {
+        return true;
+      }
+    }
+  }
+
+  CsvScanner scanner;
+  LabelUse comments;
+  LabelUse empty_rows;
+
+ private:
+  const CsvPart& part_;
+  const CsvRules& rules_;
+};
 
 class Piece {
  public:
@@ -42,23 +74,22 @@ class Piece {
     columns.resize(readings.size());
     for (size_t column = 0; column < readings.size(); ++column)
       columns[column].reading = readings[column];
-    CsvScanner scanner(part->csv, bytes_.begin, bytes_.end);
-    // In a file of one column, a blank line is a missing value.
-    const bool several = part->columns.size() > 1;
-    const bool in_place = rules_->missing.empty() && scanner.can_take_numbers(rules_->decimal);
-    while (true) {
-      if (several) scanner.skip_blank_lines();
-      if (scanner.done()) break;
-      const size_t offset = scanner.offset();
-      if (several && !rules_->keeps_empty_rows && scanner.skip_empty_record()) {
-        if (empty_rows.rows++ == 0) empty_rows = {&part->csv, offset, 1};
-        continue;
-      }
-      parse_record(scanner, last_offset = offset, in_place, scratch);
-      ++rows;
-    }
+    RowFinder finder(*part, bytes_, *rules_);
+    CsvScanner& scanner = finder.scanner;
+    const bool in_place = scanner.can_take_numbers(rules_->decimal);
+    for (; finder.next(); ++rows)
+      parse_record(scanner, last_offset = scanner.offset(), in_place, scratch);
+    empty_rows = finder.empty_rows;
+    comments = finder.comments;
     part->csv.release(bytes_.begin, bytes_.end);
+    const std::vector<double> markers = numbers_among(rules_->missing);
     for (size_t column = 0; column < columns.size(); ++column) {
+      if (columns[column].reading == Reading::kInfer) {
+        for (const double marker : markers) std::ranges::replace(scratch[column], marker, kMissing);
+        const auto is_long = [](double number) { return std::fabs(number) >= kLargestExact; };
+        if (rules_->keeps_digits[column] && std::ranges::any_of(scratch[column], is_long))
+          columns[column].saw_word = true;
+      }
       columns[column].values = columns[column].reading == Reading::kSkip
                                    ? missing_chunk(rows)
                                    : keeper.keep(scratch[column]);
@@ -70,6 +101,8 @@ class Piece {
   size_t rows = 0;
   size_t last_offset = 0;
   LabelUse empty_rows;
+  LabelUse comments;
+  ShortRows short_rows;
 
  private:
   void parse_record(CsvScanner& scanner, size_t offset, bool in_place, Scratch& scratch) {
@@ -85,12 +118,11 @@ class Piece {
         numbers.push_back(number);
         continue;
       }
-      const std::string_view field = scanner.field(last);
-      if (cells.reading == Reading::kInfer) add_number(cells, numbers, field);
-      if (cells.reading != Reading::kInfer && cells.reading != Reading::kSkip)
-        numbers.push_back(add_label(cells, field, offset));
+      add_cell(cells, numbers, scanner.field(last), offset);
     }
-    bool fits = fields == places.size();
+    if (fields < places.size()) return fill_short_row(fields, offset, scratch);
+    short_rows.footnotes = 0;
+    bool fits = true;
     for (; !last; ++fields)
       fits = scanner.field(last).empty() && fits && fields < part->most_fields;
     if (!fits) {
@@ -101,9 +133,29 @@ class Piece {
     }
   }
 
+  void fill_short_row(size_t fields, size_t offset, Scratch& scratch) {
+    bool lacks_a_value = false;
+    for (const size_t column : std::span(part->columns).subspan(fields)) {
+      add_cell(columns[column], scratch[column], "", offset);
+      lacks_a_value = lacks_a_value || rules_->readings[column] != Reading::kSkip;
+    }
+    short_rows.footnotes = lacks_a_value && fields == 1 ? short_rows.footnotes + 1 : 0;
+    if (!lacks_a_value) return;
+    if (short_rows.first.rows == 0) short_rows.first_fields = fields;
+    add_use(short_rows.first, {&part->csv, offset, 1});
+  }
+
+  void add_cell(Cells& cells, std::vector<double>& numbers, std::string_view field,
+                size_t offset) const {
+    if (cells.reading == Reading::kInfer) add_number(cells, numbers, field);
+    if (cells.reading != Reading::kInfer && cells.reading != Reading::kSkip)
+      numbers.push_back(add_label(cells, field, offset));
+  }
+
   void add_number(Cells& cells, std::vector<double>& numbers, std::string_view field) const {
-    const std::optional<double> number =
-        is_listed_missing(*rules_, field) ? kMissing : parse_number(field, rules_->decimal);
+    const std::optional<double> number = std::ranges::count(rules_->missing, field) > 0
+                                             ? kMissing
+                                             : parse_number(field, rules_->decimal);
     if (number || spells_missing_number(field)) {
       numbers.push_back(number.value_or(kMissing));
       return;
@@ -125,8 +177,7 @@ class Piece {
   const CsvRules* rules_;
 };
 
-RawColumn join_pieces(std::vector<Piece>& pieces, size_t index, Reading reading,
-                      const CsvRules& rules) {
+RawColumn join_pieces(std::vector<Piece>& pieces, size_t index, Reading reading) {
   RawColumn column;
   column.reading = reading;
   LabelPool labels;
@@ -137,12 +188,9 @@ RawColumn join_pieces(std::vector<Piece>& pieces, size_t index, Reading reading,
     std::vector<int32_t> recode;
     for (const std::string& label : cells.labels.labels()) {
       const LabelUse use = cells.uses[recode.size()];
-      const bool missing = reading != Reading::kVerbatim &&
-                           (spells_missing(label) || is_listed_missing(rules, label));
-      recode.push_back(missing ? -1 : labels.code_of(label));
-      if (column.uses.size() < labels.labels().size())
-        column.uses.push_back({use.file, use.first_offset, 0});
-      if (!missing) column.uses[recode.back()].rows += use.rows;
+      recode.push_back(labels.code_of(label));
+      column.uses.resize(labels.labels().size());
+      add_use(column.uses[recode.back()], use);
     }
     chunk.recode = std::make_shared<const std::vector<int32_t>>(std::move(recode));
   }
@@ -171,7 +219,7 @@ void unite_labels(const Context& context, RawColumn& column) {
   }
   for (Chunk& chunk : column.chunks) {
     std::vector<int32_t> recode = *chunk.recode;
-    for (int32_t& code : recode) code = code < 0 ? code : united[code];
+    for (int32_t& code : recode) code = united[code];
     chunk.recode = std::make_shared<const std::vector<int32_t>>(std::move(recode));
   }
   column.labels = std::move(labels).take();
@@ -201,6 +249,22 @@ std::vector<Piece> cut_pieces(const Context& context, std::span<const CsvPart> p
 
 }  // namespace
 
+void add_use(LabelUse& all, const LabelUse& more) {
+  if (all.rows == 0) all = {more.file, more.first_offset, 0};
+  all.rows += more.rows;
+}
+
+std::vector<size_t> row_offsets(const CsvPart& part, const CsvRules& rules,
+                                std::span<const size_t> rows) {
+  std::vector<size_t> offsets;
+  RowFinder finder(part, {part.body, part.csv.text.size()}, rules);
+  for (size_t row = 0; offsets.size() < rows.size() && finder.next(); ++row) {
+    if (row == rows[offsets.size()]) offsets.push_back(finder.scanner.offset());
+    finder.scanner.record();
+  }
+  return offsets;
+}
+
 RawTable read_columns(const Context& context, std::span<const CsvPart> parts,
                       const CsvRules& rules) {
   std::vector<Piece> pieces = cut_pieces(context, parts, rules);
@@ -229,23 +293,27 @@ RawTable read_columns(const Context& context, std::span<const CsvPart> parts,
       pieces[index].parse(settled, scratch[worker], keeper);
   });
 
-  RawTable table{std::vector<RawColumn>(settled.size()),
-                 std::vector<size_t>(parts.size()),
-                 std::vector<size_t>(parts.size()),
-                 {},
-                 {}};
+  RawTable table;
+  table.columns.resize(settled.size());
+  table.rows = table.rows_before = std::vector<size_t>(parts.size());
   for (const Piece& piece : pieces) {
     table.rows[piece.part - parts.data()] += piece.rows;
     if (piece.rows > 0) table.last_row = {&piece.part->csv, piece.last_offset, 1};
-    if (table.empty_rows.rows == 0)
-      table.empty_rows = {piece.empty_rows.file, piece.empty_rows.first_offset, 0};
-    table.empty_rows.rows += piece.empty_rows.rows;
+    add_use(table.empty_rows, piece.empty_rows);
+    add_use(table.comments, piece.comments);
+    ShortRows& all = table.short_rows;
+    const ShortRows& more = piece.short_rows;
+    if (all.first.rows == 0) all.first_fields = more.first_fields;
+    add_use(all.first, more.first);
+    all.footnotes = more.footnotes + (more.footnotes == piece.rows ? all.footnotes : 0);
   }
   for_each_task(context, settled.size(), [&](size_t column, size_t) {
-    table.columns[column] = join_pieces(pieces, column, settled[column], rules);
+    table.columns[column] = join_pieces(pieces, column, settled[column]);
   });
   for (RawColumn& column : table.columns) {
-    if (!workers.is_whole() && column.reading == Reading::kText) unite_labels(context, column);
+    const bool has_labels =
+        column.reading == Reading::kText || column.reading == Reading::kCategory;
+    if (!workers.is_whole() && has_labels) unite_labels(context, column);
   }
   if (rules.sharing == Sharing::kByPiece) {
     const std::vector<size_t> rows = workers.pool(table.rows);

@@ -38,11 +38,14 @@ struct LabelUse {
   }
 };
 
+// Adds `more` to a count of rows that remembers where its first one is.
+void add_use(LabelUse& all, const LabelUse& more);
+
 struct RawColumn {
   Reading reading = Reading::kSkip;
-  std::vector<Chunk> chunks;  // of numbers, or of the labels' codes
-  std::vector<std::string> labels;
-  std::vector<LabelUse> uses;  // by label
+  std::vector<Chunk> chunks;        // of numbers, or of the labels' codes
+  std::vector<std::string> labels;  // the words for missing among them
+  std::vector<LabelUse> uses;       // by label
 };
 
 // On a cluster each worker reads files of its own, or else its stretch of the same files.
@@ -54,8 +57,10 @@ inline Share readers_of(const Context& context, Sharing sharing) {
 }
 
 struct CsvRules {
-  std::vector<Reading> readings;     // by column
-  std::vector<std::string> missing;  // more spellings
+  std::vector<Reading> readings;      // by column
+  std::vector<std::string> missing;   // more spellings
+  std::vector<bool> keeps_digits;     // by column: whole numbers past 2^53 are read as text
+  std::vector<const char*> left_out;  // the starts of some rows, ascending
   char decimal = '.';
   bool keeps_empty_rows = false;  // those of separators alone
   size_t piece_bytes = kCsvPieceBytes;
@@ -63,15 +68,28 @@ struct CsvRules {
   Sharing sharing = Sharing::kNone;
 };
 
+// The rows that end before a column which is to be read.
+struct ShortRows {
+  LabelUse first;  // and how many there are
+  size_t first_fields = 0;
+  size_t footnotes = 0;  // how many of the very last rows are among them with a single field
+};
+
 struct RawTable {
   std::vector<RawColumn> columns;
   std::vector<size_t> rows;         // of each part
   std::vector<size_t> rows_before;  // likewise, those that earlier workers read
   LabelUse empty_rows;              // that were left out
+  LabelUse comments;                // likewise
   LabelUse last_row;
+  ShortRows short_rows;
 };
 
 RawTable read_columns(const Context& context, std::span<const CsvPart> parts,
                       const CsvRules& rules);
+
+// The offsets of some of a file's rows, which are given by their ascending positions.
+std::vector<size_t> row_offsets(const CsvPart& part, const CsvRules& rules,
+                                std::span<const size_t> rows);
 
 }  // namespace gradfold

@@ -1,8 +1,6 @@
 #include "data/csv_layout.h"
 
 #include <algorithm>
-#include <map>
-#include <set>
 #include <span>
 #include <unordered_set>
 
@@ -10,171 +8,67 @@
 #include "core/option_specs.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "data/dates.h"
+#include "data/csv_dialect.h"
+#include "data/names.h"
 #include "data/spellings.h"
 
 namespace gradfold {
 namespace {
 
-constexpr size_t kSampleRecords = 100;
-constexpr size_t kSampleFields = size_t{1} << 21;
-
-struct Record {
-  size_t offset = 0;
-  std::vector<std::string> fields;
-
-  size_t filled() const { return fields.size() - std::count(fields.begin(), fields.end(), ""); }
-  // Up to the last field that is filled.
-  size_t extent() const {
-    return fields.rend() - std::find_if(fields.rbegin(), fields.rend(),
-                                        [](const std::string& field) { return !field.empty(); });
-  }
-};
+constexpr int64_t kEarliestYear = 1000;
 
 using Names = std::unordered_set<std::string_view>;
-
-// Stops early at a malformed record, which the full read reports if this dialect is chosen.
-std::vector<Record> first_records(const CsvText& csv, size_t start) {
-  std::vector<Record> records;
-  CsvScanner scanner(csv, start, csv.text.size());
-  try {
-    for (size_t fields = 0; records.size() < kSampleRecords && fields < kSampleFields;
-         fields += records.back().fields.size()) {
-      scanner.skip_blank_lines();
-      if (scanner.done()) break;
-      records.push_back({scanner.offset(), scanner.record()});
-    }
-  } catch (const BadQuote&) {
-    return records;
-  }
-  return records;
-}
-
-struct UsualWidth {
-  size_t fields = 1;
-  size_t records = 0;  // that have that many, unless it is 1
-};
-
-UsualWidth usual_width(std::span<const Record> records) {
-  std::map<size_t, size_t> counts;
-  UsualWidth usual;
-  for (const Record& record : records) {
-    const size_t fields = record.fields.size();
-    if (fields > 1 && ++counts[fields] > usual.records) usual = {fields, counts[fields]};
-  }
-  return usual;
-}
-
-char single_character(const Options& options, std::string_view name) {
-  const std::string text = get_text(options, name);
-  if (text == "tab" || text == "\\t") return '\t';
-  if (text.size() != 1 || text == "\n" || text == "\r" || (text.front() & 0x80) != 0) {
-    fail_usage("{} must be one character; got {}", name, quote(text));
-  }
-  return text.front();
-}
-
-char steadiest_separator(CsvText csv, size_t start) {
-  char best = ',';
-  size_t most_steady = 0;
-  // A tie goes to the separator least likely to occur within a field.
-  for (const char separator : {'\t', ';', '|', ','}) {
-    csv.dialect.separator = separator;
-    std::vector<Record> records = first_records(csv, start);
-    // Tab-separated text often has quotes that enclose nothing.
-    if (separator == '\t' && records.size() < 2)
-      records = first_records({csv.path, csv.text, {separator, '\0'}}, start);
-    const size_t steady = usual_width(records).records;
-    if (steady > most_steady) {
-      most_steady = steady;
-      best = separator;
-    }
-  }
-  return best;
-}
-
-// The most fields that any record fills, up to `most`.
-size_t widest_record(const CsvText& csv, size_t start, size_t most) {
-  size_t widest = 0;
-  for (CsvScanner scanner(csv, start, csv.text.size()); !scanner.done() && widest < most;) {
-    bool last = false;
-    for (size_t fields = 1; !last; ++fields) {
-      if (!scanner.field(last).empty()) widest = std::max(widest, fields);
-    }
-  }
-  return std::min(widest, most);
-}
-
-// Whether its quotes do not pair up, while every line that is not blank has as many tabs.
-bool has_stray_quotes(const CsvText& csv, size_t start) {
-  const std::string_view text = csv.text.substr(start);
-  if (csv.find(csv.dialect.quote, start) == std::string_view::npos) return false;
-  try {
-    widest_record(csv, start, SIZE_MAX);
-    return false;
-  } catch (const BadQuote&) {
-    std::set<ptrdiff_t> counts;
-    for (size_t at = 0, end = 0; at < text.size(); at = end + 1) {
-      end = std::min(text.find_first_of("\r\n", at), text.size());
-      if (end > at) counts.insert(std::count(text.begin() + at, text.begin() + end, '\t'));
-    }
-    return counts.size() == 1;
-  }
-}
-
-// Sets the dialect, and returns the offset after the lines that are to be skipped.
-size_t detect_dialect(const Context& context, CsvText& csv, const Options& options) {
-  csv.dialect.quote =
-      get_text(options, "quote") == "none" ? '\0' : single_character(options, "quote");
-  size_t start = 0;
-  for (int64_t line = get_integer(options, "skip_rows"); line > 0 && start < csv.text.size();
-       --line)
-    start = csv.next_line(start);
-  // Excel takes its separator from a first line such as "sep=;".
-  const std::string_view line = csv.text.substr(0, csv.text.find_first_of("\r\n"));
-  const size_t quotes = line.starts_with('"') ? 1 : 0;
-  const bool declared = line.size() == 5 + 2 * quotes && line.substr(quotes, 4) == "sep=";
-  if (declared) start = std::max(start, csv.next_line(0));
-  csv.dialect.separator = is_set(options, "sep") ? single_character(options, "sep")
-                          : declared             ? line[4 + quotes]
-                                                 : steadiest_separator(csv, start);
-  if (csv.dialect.separator == csv.dialect.quote)
-    fail_usage("the separator and the quote are the same; set --sep or --quote");
-  if (csv.dialect.separator == '\t' && !is_set(options, "quote") && has_stray_quotes(csv, start)) {
-    note(context, fmt::format("{} has quotes that enclose no field, so all are read as plain text "
-                              "(--quote overrides)",
-                              csv.path));
-    csv.dialect.quote = '\0';
-  }
-  return start;
-}
-
-bool is_value(const std::string& field) {
-  const auto is_amount = [&](char decimal) {
-    const std::optional<Amount> amount = parse_amount(field, decimal);
-    return amount && (amount->unit.empty() || is_currency(amount->unit) ||
-                      amount->unit == "%");  // not "2020 sales"
-  };
-  return !spells_missing(field) &&
-         (is_amount('.') || is_amount(',') || parse_timestamp(field, DateOrder::kDayFirst) ||
-          parse_timestamp(field, DateOrder::kMonthFirst));
-}
 
 bool is_word(const std::string& field) { return !spells_missing_number(field) && !is_value(field); }
 
 enum class Header { kNo, kMaybe, kYes };
 
-Header judge_first(std::span<const Record> records, const Names& expected) {
+// Whether the first record's numbers count up in even steps: from 0, as pandas names an array's
+// columns, or as years do above columns with fractions.
+bool counts_up(std::span<const CsvRecord> records) {
   const std::vector<std::string>& first = records.front().fields;
-  bool counts_up = records.front().extent() > 2;  // what pandas writes for a frame without names
+  std::vector<int64_t> numbers;
+  bool over_fractions = false;
+  for (size_t column = 0; column < first.size(); ++column) {
+    if (!is_value(first[column])) continue;
+    const std::optional<int64_t> number = parse_integer(first[column]);
+    if (!number || *number < 0) return false;
+    numbers.push_back(*number);
+    for (const CsvRecord& record : records.subspan(1)) {
+      over_fractions =
+          over_fractions || (column < record.fields.size() && is_value(record.fields[column]) &&
+                             !parse_integer(record.fields[column]));
+    }
+  }
+  if (numbers.size() < 3 || numbers[1] <= numbers[0]) return false;
+  for (size_t index = 2; index < numbers.size(); ++index) {
+    if (numbers[index] - numbers[index - 1] != numbers[1] - numbers[0]) return false;
+  }
+  const bool from_zero = numbers[0] == 0 && numbers[1] == 1;
+  if (from_zero) return numbers.size() == records.front().filled();
+  return over_fractions && numbers[0] >= kEarliestYear;
+}
+
+// Whether it holds every expected name, where those are numbers that no position explains.
+bool holds_expected_numbers(const CsvRecord& first, const Names& expected) {
+  const Names present(first.fields.begin(), first.fields.end());
+  const auto is_no_position = [&](std::string_view name) {
+    const int64_t position = parse_integer(name).value_or(-1);
+    return !name.empty() && (position < 0 || std::cmp_greater(position, first.fields.size()));
+  };
+  return std::ranges::all_of(expected, [&](auto name) { return present.contains(name); }) &&
+         std::ranges::any_of(expected, is_no_position);
+}
+
+Header judge_first(std::span<const CsvRecord> records, const Names& expected) {
+  const std::vector<std::string>& first = records.front().fields;
   bool repeats = false;
   for (size_t column = 0, extent = records.front().extent(); column < extent; ++column) {
     const std::string& name = first[column];
-    counts_up = counts_up && name == std::to_string(column);
     if (!is_word(name)) continue;
     size_t values = 0;
     size_t words = 0;
-    for (const Record& record : records.subspan(1)) {
+    for (const CsvRecord& record : records.subspan(1)) {
       if (column >= record.fields.size()) continue;
       repeats = repeats || record.fields[column] == name;
       values += is_value(record.fields[column]) ? 1 : 0;
@@ -182,9 +76,9 @@ Header judge_first(std::span<const Record> records, const Names& expected) {
     }
     if (expected.contains(name) || (values > 0 && words == 0)) return Header::kYes;
   }
-  if (counts_up) return Header::kYes;
+  if (counts_up(records) || holds_expected_numbers(records.front(), expected)) return Header::kYes;
   const bool mostly_empty =
-      2 * records.front().filled() < std::ranges::max(records, {}, &Record::extent).extent();
+      2 * records.front().filled() < std::ranges::max(records, {}, &CsvRecord::extent).extent();
   return repeats || mostly_empty || std::any_of(first.begin(), first.end(), is_value)
              ? Header::kNo
              : Header::kMaybe;
@@ -192,16 +86,16 @@ Header judge_first(std::span<const Record> records, const Names& expected) {
 
 // How many of the first records are a title or the like: much emptier than the table, or of
 // another width.
-size_t count_titles(std::span<const Record> records, const Names& expected, bool has_header) {
+size_t count_titles(std::span<const CsvRecord> records, const Names& expected, bool has_header) {
   const size_t width = usual_width(records).fields;
   size_t fullest = 0;
   size_t extent = 0;
-  for (const Record& record : records) {
+  for (const CsvRecord& record : records) {
     if (record.fields.size() != width) continue;
     fullest = std::max(fullest, record.filled());
     extent = std::max(extent, record.extent());
   }
-  const auto is_title = [&](const Record& record) {
+  const auto is_title = [&](const CsvRecord& record) {
     const size_t filled = record.filled();
     const auto is_expected = [&](const std::string& field) {
       return !field.empty() && expected.contains(field);
@@ -218,22 +112,70 @@ size_t count_titles(std::span<const Record> records, const Names& expected, bool
   if (titles == 0 || titles == records.size()) return 0;
   const auto all_are = [&](auto test) { return std::ranges::all_of(records.first(titles), test); };
   const Header next = judge_first(records.subspan(titles), expected);
-  const bool remarks = all_are([](const Record& record) {
+  const bool remarks = all_are([](const CsvRecord& record) {
     return record.filled() == 0 || (record.extent() == 1 && is_word(record.fields[0]));
   });
   // Above rows of data, a lone word with its separators may be a row too.
-  const bool unpadded = all_are([](const Record& record) { return record.fields.size() == 1; });
+  const bool unpadded = all_are([](const CsvRecord& record) { return record.fields.size() == 1; });
   return next == Header::kYes || (remarks && (next == Header::kMaybe || has_header || unpadded))
              ? titles
              : 0;
+}
+
+// The lines like comments above the table, and the last of them, which may be the header.
+struct Preamble {
+  Preamble(const CsvText& csv, size_t start) : end(start) {
+    CsvText prose = csv;
+    prose.dialect.comments.fields = 0;
+    CsvText plain = csv;
+    plain.dialect.comments = {};
+    for (CsvScanner scanner(prose, start, csv.text.size());; end = scanner.offset()) {
+      scanner.skip_blank_lines();
+      const size_t line = scanner.offset();
+      if (scanner.done() || !scanner.skip_comment()) return;
+      plain.text = csv.text.substr(0, scanner.offset());
+      const std::vector<CsvRecord> record = first_records(plain, line);
+      const bool has_values = !record.empty() && std::ranges::any_of(record[0].fields, is_value);
+      if (has_values && !csv.is_comment(line)) return;
+      last = record.empty() || has_values ? std::nullopt : std::optional(record.front());
+    }
+  }
+
+  size_t end;
+  std::optional<CsvRecord> last;
+};
+
+// NumPy writes its header as a comment.
+bool names_the_columns(const CsvRecord& comment, std::span<const CsvRecord> records,
+                       const ExpectedColumns& expected, const Names& names) {
+  if (comment.fields.size() != usual_width(records).fields) return false;
+  const Header below = judge_first(records, names);
+  const auto matches = match_names(expected.names, comment.fields);
+  return below == Header::kNo || (below == Header::kMaybe &&
+                                  std::ranges::any_of(matches, &std::optional<size_t>::has_value));
+}
+
+// A column with no name gets its position, or pandas' name for it if another column has that.
+void name_blanks(CsvLayout& layout) {
+  const std::unordered_set<std::string> taken(layout.names.begin(), layout.names.end());
+  for (size_t column = 0; column < layout.names.size(); ++column) {
+    std::string& name = layout.names[column];
+    if (layout.has_header && !name.empty()) continue;
+    name = std::to_string(column);
+    if (!layout.has_header) continue;
+    if (taken.contains(name)) name.insert(0, "Unnamed: ");
+    layout.unnamed.push_back(column);
+  }
 }
 
 }  // namespace
 
 CsvLayout detect_layout(const Context& context, CsvText csv, const Options& options,
                         const ExpectedColumns& expected) {
-  const size_t start = detect_dialect(context, csv, options);
-  const std::vector<Record> sample = first_records(csv, start);
+  const size_t skipped = detect_dialect(context, csv, options);
+  const Preamble preamble(csv, skipped);
+  const size_t start = preamble.end;
+  const std::vector<CsvRecord> sample = first_records(csv, start);
   if (sample.empty()) {
     widest_record(csv, start, 1);  // throws if the first record is malformed
     fail("{} is empty", csv.path);
@@ -242,7 +184,7 @@ CsvLayout detect_layout(const Context& context, CsvText csv, const Options& opti
   const std::string header = get_text(options, "header");
   const size_t titles =
       is_set(options, "skip_rows") ? 0 : count_titles(sample, names, header == "yes");
-  const std::span<const Record> records = std::span(sample).subspan(titles);
+  const std::span<const CsvRecord> records = std::span(sample).subspan(titles);
   CsvLayout layout{csv, records.front().offset, records.front().offset};
   if (titles > 0) {
     note(context,
@@ -253,6 +195,11 @@ CsvLayout detect_layout(const Context& context, CsvText csv, const Options& opti
   layout.has_header = header == "auto" ? judge_first(records, names) >=
                                              (expected.continues ? Header::kYes : Header::kMaybe)
                                        : header == "yes";
+  if (preamble.last && titles == 0 && header != "no" &&
+      names_the_columns(*preamble.last, records, expected, names)) {
+    layout.start = preamble.last->offset;
+    layout.has_header = true;
+  }
   CsvScanner scanner(csv, layout.start, csv.text.size());
   layout.names = scanner.record();
   if (layout.has_header) layout.body = scanner.offset();
@@ -260,12 +207,10 @@ CsvLayout detect_layout(const Context& context, CsvText csv, const Options& opti
   const size_t fields = layout.names.size();
   layout.most_fields = std::max(fields, usual_width(records.subspan(1)).fields);
   layout.names.resize(std::clamp(
-      std::max(widest_record(csv, layout.start, fields), layout.has_header ? 0 : expected.fewest),
+      std::max(widest_record(csv, layout.body, fields),
+               layout.has_header ? CsvRecord{0, layout.names}.extent() : expected.fewest),
       size_t{1}, fields));
-  for (size_t column = 0; column < layout.names.size(); ++column) {
-    std::string& name = layout.names[column];
-    if (!layout.has_header || name.empty()) name = std::to_string(column);
-  }
+  name_blanks(layout);
   if (!layout.has_header && header == "auto" && !expected.continues) {
     note(context,
          fmt::format("{} has no header, so its columns are named 0 to {} (--header yes overrides)",

@@ -16,6 +16,7 @@ struct CsvLayout {
   size_t body = 0;   // that of the first row of data
   bool has_header = false;
   std::vector<std::string> names = {};  // positions from "0" where the file gives none
+  std::vector<size_t> unnamed = {};     // the columns whose cell in the header is empty
   size_t most_fields = 0;               // in a row; those beyond the names are empty
 };
 
@@ -25,7 +26,7 @@ struct ExpectedColumns {
   bool continues = false;          // an earlier file, so that a row of words may well be data
 };
 
-// The options `sep`, `quote`, `skip_rows` and `header` override what is found.
+// The options `sep`, `quote`, `comment`, `skip_rows` and `header` override what is found.
 CsvLayout detect_layout(const Context& context, CsvText csv, const Options& options,
                         const ExpectedColumns& expected);
 

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <numeric>
-#include <unordered_map>
 #include <utility>
 
 #include "core/fail.h"
@@ -10,9 +9,12 @@
 #include "core/option_specs.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "data/csv_totals.h"
 #include "data/decimal_mark.h"
+#include "data/missing_words.h"
 #include "data/table_access.h"
-#include "data/text_typing.h"
+#include "data/targets.h"
+#include "data/totals.h"
 
 namespace gradfold {
 namespace {
@@ -22,20 +24,18 @@ std::vector<size_t> match_parts(const CsvLayout& first, const CsvLayout& later) 
   std::vector<size_t> columns(later.names.size());
   std::iota(columns.begin(), columns.end(), 0);
   if (first.has_header && later.has_header && first.names != later.names) {
-    std::unordered_map<std::string_view, size_t> unmatched;
-    for (size_t column = 0; column < first.names.size(); ++column)
-      unmatched.emplace(first.names[column], column);
+    const std::vector<std::optional<size_t>> matches = match_names(later.names, first.names);
+    std::vector<bool> is_matched(first.names.size());
     for (size_t& column : columns) {
-      const auto found = unmatched.extract(later.names[column]);
-      if (!found)
+      const std::optional<size_t> match = matches[column];
+      if (!match)
         fail("{} has a column {} that {} lacks; files of one table need the same columns",
              later.csv.path, quote(later.names[column]), first.csv.path);
-      column = found.mapped();
+      is_matched[column = *match] = true;
     }
-    for (const std::string& name : first.names) {
-      if (unmatched.contains(name))
-        fail("{} has no column {}, which {} has; files of one table need the same columns",
-             later.csv.path, quote(name), first.csv.path);
+    if (const auto absent = std::ranges::find(is_matched, false); absent != is_matched.end()) {
+      fail("{} has no column {}, which {} has; files of one table need the same columns",
+           later.csv.path, quote(first.names[absent - is_matched.begin()]), first.csv.path);
     }
   }
   if (columns.size() != first.names.size()) {
@@ -53,6 +53,16 @@ bool is_total(const LabelUse& row) {
       return word == "total" || word == "totals" || word == "grand total" || word == "sum";
   }
   return false;
+}
+
+// Those of the features and the target.
+std::vector<const Notation*> notations_of(const Schema* schema) {
+  std::vector<const Notation*> notations;
+  if (schema == nullptr) return notations;
+  for (const Field& feature : schema->features) notations.push_back(feature.notation.get());
+  notations.push_back(schema->target.notation.get());
+  std::erase(notations, nullptr);
+  return notations;
 }
 
 }  // namespace
@@ -73,24 +83,39 @@ CsvReader::CsvReader(const Context& context, std::span<const CsvText> files, con
   }
   rules_.sharing = sharing;
   rules_.memory = get_bytes(options, "memory");
-  wanted_.resize(layout().names.size());
-  schema != nullptr ? follow_schema(*schema) : follow_options();
-  rules_.missing = get_list(options, "na");
   rules_.piece_bytes = piece_bytes;
-  rules_.decimal = is_set(options, "decimal")
-                       ? get_text(options, "decimal").front()
-                       : detect_decimal_mark(parts_, layout().names, rules_.readings,
-                                             readers_of(context, sharing));
+  rules_.missing = get_list(options, "na");
+  plans_.resize(layout().names.size());
+  for (const size_t column : layout().unnamed) plans_[column].is_unnamed = true;
+  schema != nullptr && !is_set(options, "init_model") ? follow_schema(*schema) : follow_options();
+  plan_targets(schema);
+  if (schema != nullptr) follow_notation(*schema);
+  for (const ColumnPlan& plan : plans_) rules_.keeps_digits.push_back(plan.keeps_digits);
+  rules_.decimal = choose_decimal_mark(schema);
+}
+
+char CsvReader::choose_decimal_mark(const Schema* schema) const {
+  if (is_set(options_, "decimal")) return get_text(options_, "decimal").front();
+  char trained = 0;
+  for (const Notation* notation : notations_of(schema))
+    trained = std::max(trained, notation->decimal);
+  // Commas between its fields show that a file may have been written by other rules.
+  const bool is_plain_csv = layout().csv.dialect.separator == ',' && layout().names.size() > 1;
+  if (trained == '.' || (trained == ',' && !is_plain_csv)) return trained;
+  return detect_decimal_mark(parts_, layout().names, rules_.readings,
+                             readers_of(context_, rules_.sharing), trained);
 }
 
 void CsvReader::share_first_layout() {
   Packet own;
-  own.put(first_.has_header);
+  own.put(first_.has_header).put(first_.csv.dialect).put_all(first_.unnamed);
   for (const std::string& name : first_.names) own.put_all(name);
   Packet first = all_gather(context_, std::move(own)).front();
   if (is_first_worker(context_)) return;
   first_.csv.path = "the first file";
   first_.has_header = first.take<bool>();
+  first_.csv.dialect = first.take<Dialect>();
+  first_.unnamed = first.take_all<std::vector<size_t>>();
   while (!first.is_empty()) first_.names.push_back(first.take_all<std::string>());
 }
 
@@ -111,12 +136,13 @@ void CsvReader::follow_schema(const Schema& schema) {
   std::vector<size_t> set_aside;
   // These are not judged here, since prediction does not read them.
   const auto leave_as_it_is = [&](size_t column) {
-    wanted_[column] = FieldType::kCategory;
+    plans_[column].wanted = FieldType::kCategory;
     readings[column] = Reading::kInfer;
   };
   if (const auto query = find_name(names, "qid")) leave_as_it_is(*query);
   std::vector<std::string> targets = target_names_of(schema.target, schema.targets);
-  std::vector<std::string> others = get_list(options_, "init_score");
+  std::vector<std::string> others =
+      is_set(options_, "init_score") ? offset_names(options_) : schema.offsets;
   others.insert(others.end(), {get_text(options_, "weight"), get_text(options_, "group")});
   if (is_set(options_, "target")) {
     targets = target_names(names, get_text(options_, "target"));
@@ -134,7 +160,8 @@ void CsvReader::follow_schema(const Schema& schema) {
   const std::vector<size_t> columns = match_columns(schema, names, layout().csv.path, set_aside);
   for (size_t feature = 0; feature < columns.size(); ++feature) {
     const FieldType type = schema.features[feature].type;
-    wanted_[columns[feature]] = type;
+    plans_[columns[feature]].wanted = type;
+    plans_[columns[feature]].field = &schema.features[feature];
     readings[columns[feature]] = type >= FieldType::kCategory    ? Reading::kCategory
                                  : type == FieldType::kTimestamp ? Reading::kText
                                                                  : Reading::kInfer;
@@ -143,32 +170,108 @@ void CsvReader::follow_schema(const Schema& schema) {
   rules_.keeps_empty_rows = columns.size() == names.size();
 }
 
+void CsvReader::plan_targets(const Schema* schema) {
+  const std::vector<std::string>& names = layout().names;
+  const std::vector<std::string> targets = is_set(options_, "target") || schema == nullptr
+                                               ? target_names(names, get_text(options_, "target"))
+                                               : target_names_of(schema->target, schema->targets);
+  const auto plan_for = [&](const std::string& name) {
+    const std::optional<size_t> column = name.empty() ? std::nullopt : find_name(names, name);
+    return column && plans_[*column].field == nullptr ? &plans_[*column] : nullptr;
+  };
+  for (const std::string& name : {get_text(options_, "group"), std::string("qid")}) {
+    if (ColumnPlan* plan = plan_for(name)) plan->keeps_digits = true;
+  }
+  for (const std::string& name : targets) {
+    ColumnPlan* plan = plan_for(name);
+    if (plan == nullptr) continue;
+    plan->is_target = plan->keeps_digits = true;
+    if (schema != nullptr) plan->field = &schema->target;
+  }
+}
+
+void CsvReader::follow_notation(const Schema& schema) {
+  for (const Notation* notation : notations_of(&schema)) {
+    for (const std::string& word : notation->missing) {
+      if (std::ranges::count(rules_.missing, word) == 0) rules_.missing.push_back(word);
+    }
+  }
+  if (!is_set(options_, "init_model")) return;
+  const auto columns = match_names(schema.feature_names(), layout().names);
+  for (size_t feature = 0; feature < columns.size(); ++feature) {
+    const std::optional<size_t> column = columns[feature];
+    if (!column) continue;
+    const Field& field = schema.features[feature];
+    plans_[*column].field = &field;
+    plans_[*column].keeps_digits = field.type == FieldType::kCategory;
+  }
+}
+
 Table CsvReader::make_table(RawTable raw) const {
+  const std::vector<std::string>& names = layout().names;
+  const MissingWords words{rules_.missing, get_list(options_, "not_na"), rules_.decimal};
+  for_each_task(context_, names.size(), [&](size_t column, size_t) {
+    const ColumnPlan& plan = plans_[column];
+    drop_missing_words(raw.columns[column], names[column], words,
+                       plan.field != nullptr ? &plan.field->labels : nullptr, plan.is_target);
+  });
   const std::string order = get_text(options_, "date_order");
-  const Spelling spelling{rules_.decimal, order.empty()    ? DateOrder::kUnknown
-                                          : order == "dmy" ? DateOrder::kDayFirst
-                                                           : DateOrder::kMonthFirst};
+  const Notation given{.decimal = rules_.decimal,
+                       .order = order.empty()    ? DateOrder::kUnknown
+                                : order == "dmy" ? DateOrder::kDayFirst
+                                                 : DateOrder::kMonthFirst,
+                       .missing = rules_.missing};
   ChunkKeeper keeper(rules_.memory);
   Table table;
   for (size_t part = 0; part < parts_.size(); ++part)
     add_file(table, std::string(parts_[part].csv.path), raw.rows[part], raw.rows_before[part]);
-  add_columns(table, settle_types(context_, layout().names, std::move(raw.columns), wanted_,
-                                  spelling, keeper));
+  add_columns(table, settle_types(context_, names, std::move(raw.columns), plans_, given, keeper));
   if (rules_.sharing != Sharing::kNone)
     own_rows(table, collective_of(context_)->rank, {0, table.rows()});
   return table;
 }
 
-Table CsvReader::read() const {
+void CsvReader::leave_out_totals(RawTable& raw) {
+  const std::vector<LabelUse> totals = find_csv_totals(context_, parts_, rules_, raw);
+  if (!readers_of(context_, rules_.sharing).any(!totals.empty())) return;
+  for (const LabelUse& row : totals) rules_.left_out.push_back(&row.file->text[row.first_offset]);
+  std::ranges::sort(rules_.left_out);
+  if (!totals.empty()) note(context_, totals_note(totals.size(), totals.front().where()));
+  raw = {};
+  raw = read_columns(context_, parts_, rules_);
+}
+
+// Some programs leave off a row's empty last cells. A single short row is more likely damaged or
+// cut off, and short lines at the very end are footnotes.
+void CsvReader::check_short_rows(const ShortRows& rows) const {
+  const size_t count = readers_of(context_, rules_.sharing).sum(rows.first.rows - rows.footnotes);
+  if (rows.first.rows == 0 || count > 1) return;
+  fail(
+      "{}: the row has {}, but the first row has {}; mend it, or set --sep, --quote or --skip-rows",
+      rows.first.where(), count_of(rows.first_fields, "field"), layout().names.size());
+}
+
+Table CsvReader::read() {
   RawTable raw = read_columns(context_, parts_, rules_);
+  if (!get_flag(options_, "keep_totals")) leave_out_totals(raw);
+  check_short_rows(raw.short_rows);
+  if (raw.short_rows.first.rows > 0) {
+    note(context_,
+         fmt::format("read the last cells as empty in {} with fewer fields, from {}",
+                     count_of(raw.short_rows.first.rows, "row"), raw.short_rows.first.where()));
+  }
+  if (raw.comments.rows > 0) {
+    note(context_, fmt::format("left out {}, from {} (--comment none overrides)",
+                               count_of(raw.comments.rows, "comment line"), raw.comments.where()));
+  }
   if (raw.empty_rows.rows > 0) {
     note(context_, fmt::format("left out {} with nothing but separators, from {}",
                                count_of(raw.empty_rows.rows, "row"), raw.empty_rows.where()));
   }
-  if (raw.last_row.rows > 0 && is_total(raw.last_row))
-    note(context_,
-         raw.last_row.where() +
-             ": this looks like a row of totals; it is read as data, so delete it if it is one");
+  if (raw.last_row.rows > 0 && !get_flag(options_, "keep_totals") && is_total(raw.last_row))
+    note(context_, raw.last_row.where() +
+                       ": this looks like a row of totals, but its numbers are not the sums of the "
+                       "others, so it is read as data");
   return make_table(std::move(raw));
 }
 

@@ -3,6 +3,7 @@
 #include <fast_float/fast_float.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/files.h"
@@ -14,24 +15,65 @@ constexpr size_t kNone = std::string_view::npos;
 
 bool is_line_end(char c) { return c == '\n' || c == '\r'; }
 
+bool is_escaped(const CsvText& csv, size_t at) {
+  if (!csv.dialect.has_escapes || at == 0) return false;
+  const size_t backslashes = at - 1 - csv.text.find_last_not_of('\\', at - 1);
+  return backslashes % 2 == 1;
+}
+
 // A quote opens a field only at its start; elsewhere it is an ordinary character.
 bool opens_field(const CsvText& csv, size_t begin, size_t quote) {
   for (; quote > begin; --quote) {
     const char before = csv.text[quote - 1];
-    if (before == csv.dialect.separator || is_line_end(before)) return true;
+    if (is_line_end(before)) return true;
+    if (before == csv.dialect.separator) return !is_escaped(csv, quote - 1);
     if (before != ' ' && before != '\t') return false;
   }
   return true;
 }
 
-// The quote that closes the field opened at `open`, passing over doubled ones.
-size_t closing_quote(std::string_view text, size_t open) {
+// The quote that closes the field opened at `open`, passing over doubled and escaped ones.
+size_t closing_quote(const CsvText& csv, size_t open) {
+  const std::string_view text = csv.text;
   const char quote = text[open];
+  if (csv.dialect.has_escapes) {
+    for (size_t at = open + 1; at < text.size(); ++at) {
+      const bool is_doubled = text[at] == quote && at + 1 < text.size() && text[at + 1] == quote;
+      if (text[at] == quote && !is_doubled) return at;
+      if (text[at] == '\\' || is_doubled) ++at;
+    }
+    return kNone;
+  }
   size_t at = text.find(quote, open + 1);
   while (at != kNone && at + 1 < text.size() && text[at + 1] == quote)
     at = text.find(quote, at + 2);
   return at;
 }
+
+// Finds the quotes that lie outside comments, from left to right.
+class QuoteFinder {
+ public:
+  QuoteFinder(const CsvText& csv, size_t begin) : csv_(csv), begin_(begin) {}
+
+  // `from` is not within a quoted field.
+  size_t next(size_t from) {
+    const char mark = csv_.dialect.comments.mark;
+    size_t quote = csv_.dialect.quote != 0 ? csv_.find(csv_.dialect.quote, from) : kNone;
+    if (quote == kNone || mark == 0) return quote;
+    if (mark_at_ <= from) mark_at_ = csv_.find(mark, from);
+    for (size_t& at = mark_at_; quote != kNone && at < quote; at = csv_.find(mark, from)) {
+      const bool starts_line = at == begin_ || is_line_end(csv_.text[at - 1]);
+      from = starts_line && csv_.is_comment(at) ? csv_.next_line(at) : at + 1;
+      if (quote < from) quote = csv_.find(csv_.dialect.quote, from);
+    }
+    return quote;
+  }
+
+ private:
+  const CsvText& csv_;
+  size_t begin_;
+  size_t mark_at_ = 0;  // the next that may start a comment
+};
 
 }  // namespace
 
@@ -66,15 +108,36 @@ size_t CsvText::next_line(size_t offset) const {
   return end == kNone ? text.size() : end + (text.substr(end, 2) == "\r\n" ? 2 : 1);
 }
 
+bool CsvText::is_comment(size_t offset) const {
+  const Comments& rules = dialect.comments;
+  if (rules.mark == 0 || text[offset] != rules.mark) return false;
+  if (rules.is_sure) return true;
+  const std::string_view line = text.substr(offset, text.find_first_of("\r\n", offset) - offset);
+  const std::string_view first = line.substr(0, line.find(dialect.separator));
+  if (first == "#N/A" || first == "#NA") return false;
+  // Prose leaves a space after the mark, where a colour, a hashtag or an order's number does not.
+  const size_t after_marks = first.find_first_not_of(rules.mark);
+  const bool is_prose = after_marks == kNone
+                            ? first.size() == line.size()
+                            : first[after_marks] == ' ' || first[after_marks] == '\t';
+  if (rules.fields == 0) return is_prose;
+  const size_t fields = std::ranges::count(line, dialect.separator) + 1;
+  const bool quotes_a_field = line.find(std::string{dialect.separator, dialect.quote}) != kNone;
+  const bool is_no_row = rules.fields > 1 && fields != rules.fields && !quotes_a_field;
+  if (rules.start_with_values) return is_prose || is_no_row;
+  return is_no_row && (is_prose || fields == 1);
+}
+
 std::vector<size_t> CsvText::cut(size_t begin, size_t piece_bytes) const {
   std::vector<size_t> cuts{begin};
-  size_t quote = dialect.quote != 0 ? find(dialect.quote, begin) : kNone;
+  QuoteFinder quotes(*this, begin);
+  size_t quote = quotes.next(begin);
   for (size_t from = begin + piece_bytes; from < text.size();) {
     size_t line_end = text.find_first_of("\r\n", from);
     while (line_end != kNone && quote < line_end) {
-      const size_t close = opens_field(*this, begin, quote) ? closing_quote(text, quote) : quote;
+      const size_t close = opens_field(*this, begin, quote) ? closing_quote(*this, quote) : quote;
       if (close > line_end) line_end = text.find_first_of("\r\n", close);
-      quote = close == kNone ? kNone : find(dialect.quote, close + 1);
+      quote = close == kNone ? kNone : quotes.next(close + 1);
     }
     if (line_end == kNone) break;
     const size_t next = next_line(line_end);
@@ -104,6 +167,11 @@ void CsvScanner::skip_blank_lines() {
   at_ = end_;
 }
 
+bool CsvScanner::find_record() {
+  for (skip_blank_lines(); !done() && skip_comment();) skip_blank_lines();
+  return !done();
+}
+
 bool CsvScanner::skip_empty_record() {
   if (*at_ != csv_.dialect.separator && *at_ != csv_.dialect.quote && !is_padding(*at_))
     return false;
@@ -118,7 +186,7 @@ bool CsvScanner::skip_empty_record() {
 
 std::string_view CsvScanner::quoted_field() {
   const size_t open = offset();
-  const size_t close = closing_quote(csv_.text, open);
+  const size_t close = closing_quote(csv_, open);
   if (close == kNone || csv_.text.data() + close >= end_) {
     throw BadQuote(csv_.where(open) + ": a quote is never closed");
   }
@@ -128,26 +196,42 @@ std::string_view CsvScanner::quoted_field() {
     throw BadQuote(csv_.where(open) + ": text follows a closing quote");
   }
   const std::string_view inner = csv_.text.substr(open + 1, close - open - 1);
-  if (inner.find(csv_.dialect.quote) == kNone) return inner;
+  if (!csv_.dialect.has_escapes && inner.find(csv_.dialect.quote) == kNone) return inner;
+  return unescape(inner, true);
+}
+
+std::string_view CsvScanner::bare_field() {
+  const char* stop = at_;
+  while (true) {
+    while (stop != end_ && !ends_field_[static_cast<unsigned char>(*stop)]) ++stop;
+    if (!csv_.dialect.has_escapes || stop == end_ || is_line_end(*stop) ||
+        !is_escaped(csv_, stop - csv_.text.data()))
+      break;
+    ++stop;
+  }
+  std::string_view value(std::exchange(at_, stop), stop);
+  while (!value.empty() && is_padding(value.back())) value.remove_suffix(1);
+  return csv_.dialect.has_escapes ? unescape(value, false) : value;
+}
+
+// A backslash before anything else stays, as in a path or in \N.
+std::string_view CsvScanner::unescape(std::string_view text, bool is_quoted) {
+  const Dialect& dialect = csv_.dialect;
   unescaped_.clear();
-  for (size_t i = 0; i < inner.size(); i += inner[i] == csv_.dialect.quote ? 2 : 1) {
-    unescaped_ += inner[i];
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char next = i + 1 < text.size() ? text[i + 1] : '\n';
+    const bool escapes = dialect.has_escapes && text[i] == '\\' &&
+                         (next == dialect.quote || next == dialect.separator || next == '\\');
+    if (escapes || (is_quoted && text[i] == dialect.quote && next == dialect.quote)) ++i;
+    unescaped_ += text[i];
   }
   return unescaped_;
 }
 
 std::string_view CsvScanner::field(bool& last) {
   while (at_ != end_ && is_padding(*at_)) ++at_;
-  std::string_view value;
-  if (at_ != end_ && *at_ == csv_.dialect.quote && csv_.dialect.quote != 0) {
-    value = quoted_field();
-  } else {
-    const char* stop = at_;
-    while (stop != end_ && !ends_field_[static_cast<unsigned char>(*stop)]) ++stop;
-    value = {at_, stop};
-    at_ = stop;
-    while (!value.empty() && is_padding(value.back())) value.remove_suffix(1);
-  }
+  const bool is_quoted = at_ != end_ && *at_ == csv_.dialect.quote && csv_.dialect.quote != 0;
+  const std::string_view value = is_quoted ? quoted_field() : bare_field();
   if (value.size() > kMostFieldBytes) {
     fail("{}: a field is longer than the limit of 16 MiB; check --sep and --quote",
          csv_.where(offset() - value.size()));

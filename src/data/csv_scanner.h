@@ -20,9 +20,21 @@ class BadQuote : public Error {
       : Error(Kind::kData, problem + "; if quotes are plain text here, pass --quote none") {}
 };
 
+// Which lines are comments.
+struct Comments {
+  char mark = 0;         // that starts them; 0 for none
+  bool is_sure = false;  // every line that starts so is one, even if it could be a row
+  // What a row looks like: its number of fields, or 0 while that is unknown; and whether the first
+  // is a number or a date.
+  size_t fields = 0;
+  bool start_with_values = false;
+};
+
 struct Dialect {
   char separator = ',';
-  char quote = '"';  // 0 for none
+  char quote = '"';          // 0 for none
+  bool has_escapes = false;  // a backslash makes a quote, a separator or a backslash plain text
+  Comments comments = {};
 };
 
 // Delimited text in memory. Lines end in LF, CRLF or CR.
@@ -43,6 +55,9 @@ struct CsvText {
   // The offset of the line after the one that holds `offset`, whatever the quotes.
   size_t next_line(size_t offset) const;
 
+  // Whether the line that starts at `offset` is a comment.
+  bool is_comment(size_t offset) const;
+
   // Offsets of records that cut the text from `begin` into pieces of about `piece_bytes`, followed
   // by the size of the text. A line break inside quotes is never a cut.
   std::vector<size_t> cut(size_t begin, size_t piece_bytes) const;
@@ -56,6 +71,14 @@ class CsvScanner {
   size_t offset() const { return static_cast<size_t>(at_ - csv_.text.data()); }
   bool done() const { return at_ == end_; }
   void skip_blank_lines();
+  // Skips the line if it is a comment. There must be one left.
+  bool skip_comment() {
+    if (*at_ != csv_.dialect.comments.mark || !csv_.is_comment(offset())) return false;
+    at_ = csv_.text.data() + csv_.next_line(offset());
+    return true;
+  }
+  // Skips blank lines and comments, and returns whether a record is left.
+  bool find_record();
   // Skips the record if all of its fields are empty.
   bool skip_empty_record();
 
@@ -78,6 +101,8 @@ class CsvScanner {
  private:
   bool is_padding(char c) const { return (c == ' ' || c == '\t') && c != csv_.dialect.separator; }
   std::string_view quoted_field();
+  std::string_view bare_field();
+  std::string_view unescape(std::string_view text, bool is_quoted);
   void end_field(bool& last);
   bool take_any_number(char decimal, double& number, bool& last);
 

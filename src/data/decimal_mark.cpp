@@ -55,7 +55,7 @@ bool may_have_comma_in_a_field(const CsvLayout& layout) {
 }  // namespace
 
 char detect_decimal_mark(std::span<const CsvPart> parts, const std::vector<std::string>& names,
-                         const std::vector<Reading>& readings, const Share& workers) {
+                         const std::vector<Reading>& readings, const Share& workers, char usual) {
   std::vector<Tally> tallies(names.size());
   const auto has_verdict = [&] {
     return first_of(tallies, &Tally::point) != nullptr ||
@@ -64,7 +64,7 @@ char detect_decimal_mark(std::span<const CsvPart> parts, const std::vector<std::
   // Past the first records, only files that may hold a comma can change the answer.
   for (const CsvPart& part : parts) {
     CsvScanner scanner(part.csv, part.body, part.csv.text.size());
-    for (size_t records = 1; !scanner.done(); ++records) {
+    for (size_t records = 1; scanner.find_record(); ++records) {
       const LabelUse place{&part.csv, scanner.offset(), 1};
       bool last = false;
       for (size_t index = 0; !last; ++index) {
@@ -97,6 +97,7 @@ char detect_decimal_mark(std::span<const CsvPart> parts, const std::vector<std::
                                                                 : '\0'})) {
     if (mark != 0) return mark;
   }
+  if (usual != 0) return usual;
   if (const Sighting* either = first_of(tallies, &Tally::either)) {
     fail(
         "{}, whose comma may mark decimals or thousands; pass --decimal , for decimals or "

@@ -2,76 +2,101 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_map>
 
 #include "core/fail.h"
 #include "core/text.h"
 #include "data/dates.h"
+#include "data/label_matcher.h"
 #include "data/spellings.h"
 #include "data/table_access.h"
 
 namespace gradfold {
 namespace {
 
-std::optional<double> label_as_number(std::string_view label) {
-  const std::optional<double> number = parse_number(label);
-  return number ? number : parse_boolean(label);
+constexpr double kRounded = -1;
+
+// Text is read as the training file's was.
+std::optional<double> label_as(FieldType type, std::string_view label, const Notation& notation) {
+  if (spells_missing_number(label) || is_listed(notation.missing, label, notation.decimal))
+    return kMissing;
+  if (type == FieldType::kTimestamp) return parse_timestamp(label, notation.order);
+  if (notation.decimal == 0 && notation.unit.empty()) {
+    if (const std::optional<double> number = parse_number(label)) return number;
+  } else if (const auto amount = parse_amount(label, notation.decimal == ',' ? ',' : '.')) {
+    if (fits_unit(notation.unit, amount->unit, amount->value)) return amount->value;
+  }
+  return type == FieldType::kBoolean ? parse_answer(label) : parse_boolean(label);
 }
 
-std::optional<double> label_as(FieldType type, std::string_view label) {
-  if (spells_missing_number(label)) return kMissing;
-  if (type == FieldType::kTimestamp) return parse_timestamp(label);
-  const std::optional<double> number = label_as_number(label);
-  return number || type != FieldType::kBoolean ? number : parse_answer(label);
+bool is_coded(const Field& field) {
+  return field.type == FieldType::kCategory || !field.labels.empty();
+}
+
+std::shared_ptr<const Column> exact_labels_for(const Column& column, const Field& field) {
+  std::optional<Column> exact = is_coded(field) ? column.exact_labels() : std::nullopt;
+  return exact ? std::make_shared<const Column>(std::move(*exact)) : nullptr;
 }
 
 }  // namespace
 
 FieldReader::FieldReader(const Table& table, size_t column, const Field& field)
     : table_(table),
-      column_(column_at(table, column)),
-      coded_(field.is_categorical() || !field.labels.empty()),
+      exact_(exact_labels_for(column_at(table, column), field)),
+      column_(exact_ ? *exact_ : column_at(table, column)),
+      coded_(is_coded(field)),
+      ordered_(field.ordered),
       type_(field.type),
-      unseen_(field.unseen_is_missing ? kMissing : static_cast<double>(field.labels.size())) {
-  if (!coded_) {
-    if (column_.type() == ColumnType::kTimestamp && type_ != FieldType::kTimestamp) {
-      fail("column {} of {} holds timestamps, but the model was trained on {}s",
-           quote(column_.name()), describe_table(table), field_type_name(type_));
-    }
+      unseen_(field.foreign.unseen_is_missing ? kMissing
+                                              : static_cast<double>(field.labels.size())) {
+  // A column that was read in the field's notation has no markers left in it.
+  const Notation* own = column_.traits.notation.get();
+  if (field.notation && !column_.has_labels() &&
+      (own == nullptr || own->missing != field.notation->missing))
+    markers_ = numbers_among(field.notation->missing);
+  coded_ ? prepare_codes(field) : prepare_numbers(field);
+}
+
+void FieldReader::prepare_numbers(const Field& field) {
+  if (column_.type() == ColumnType::kTimestamp && type_ != FieldType::kTimestamp) {
+    fail("column {} of {} holds timestamps, but the model was trained on {}s",
+         quote(column_.name()), describe_table(table_), field_type_name(type_));
+  }
+  const Notation notation = field.notation ? *field.notation : Notation();
+  if (const Notation* own = column_.traits.notation.get();
+      own != nullptr && !own->unit.empty() && !fits_unit(notation.unit, own->unit, 1)) {
+    fail("column {} of {} is in {}, but the model was trained on {}; convert it",
+         quote(column_.name()), describe_table(table_), quote(own->unit), quote(notation.unit));
+  }
+  for (const std::string& label : column_.labels()) {
+    const std::optional<double> value = label_as(type_, label, notation);
+    by_label_.push_back(value.value_or(kMissing));
+    unreadable_.push_back(!value);
+  }
+}
+
+void FieldReader::prepare_codes(const Field& field) {
+  if (column_.has_labels()) {
+    LabelMatcher matcher(field.labels);
     for (const std::string& label : column_.labels()) {
-      const std::optional<double> value = label_as(type_, label);
-      by_label_.push_back(value.value_or(kMissing));
-      unreadable_.push_back(!value);
+      const std::optional<size_t> code = matcher.find(label);
+      by_label_.push_back(code ? static_cast<double>(*code) : unseen_);
     }
     return;
   }
-
-  // Labels match by their text, or else by their value, so that "1", "1.0" and 1 are one category.
-  const auto value_of = [](std::string_view label) {
-    const std::optional<double> number = label_as_number(label);
-    return (number ? number : parse_timestamp(label)).value_or(kMissing);
-  };
-  std::unordered_map<std::string_view, double> codes_by_text;
-  for (size_t index = 0; index < field.labels.size(); ++index) {
-    const auto code = static_cast<double>(index);
-    if (column_.has_labels()) codes_by_text.emplace(field.labels[index], code);
-    const double value = value_of(field.labels[index]);
-    if (!std::isnan(value)) codes_by_number_.emplace_back(value, code);
+  bool has_text = false;
+  for (size_t code = 0; code < field.labels.size(); ++code) {
+    const std::string& label = field.labels[code];
+    has_text = has_text || !label.empty();
+    if (const double value = label_value(label); !std::isnan(value))
+      codes_by_number_.emplace_back(value,
+                                    is_long_integer(label) ? kRounded : static_cast<double>(code));
   }
-  if (codes_by_number_.empty() && !column_.has_labels()) {
-    for (size_t code = 0; code < field.labels.size() && field.numbers_are_codes; ++code) {
+  if (codes_by_number_.empty()) {
+    for (size_t code = 0; code < field.labels.size() && field.foreign.numbers_are_codes; ++code)
       codes_by_number_.emplace_back(code, code);
-    }
-    expects_text_ = !field.numbers_are_codes && !field.labels.empty();
+    expects_text_ = !field.foreign.numbers_are_codes && has_text;
   }
   std::sort(codes_by_number_.begin(), codes_by_number_.end());
-  for (const std::string& label : column_.labels()) {
-    const auto found = codes_by_text.find(label);
-    const double value = found == codes_by_text.end() ? value_of(label) : kMissing;
-    by_label_.push_back(found != codes_by_text.end() ? found->second
-                        : std::isnan(value)          ? unseen_
-                                                     : code_of_number(value));
-  }
 }
 
 double FieldReader::code_of_number(double number) const {
@@ -114,6 +139,7 @@ void FieldReader::read_stored(std::span<const uint32_t> positions, std::vector<u
 
 void FieldReader::read_field(const RowSet& rows, size_t first, std::span<double> out) const {
   rows.read(column_, first, out);
+  for (const double marker : markers_) std::ranges::replace(out, marker, kMissing);
   if (!coded_ && !column_.has_labels()) return;
   for (size_t i = 0; i < out.size(); ++i) {
     if (std::isnan(out[i])) continue;
@@ -122,14 +148,22 @@ void FieldReader::read_field(const RowSet& rows, size_t first, std::span<double>
         fail("{}: column {} holds the number {}, but the model knows its categories by their text",
              describe_row(table_, rows[first + i]), quote(column_.name()), out[i]);
       }
-      out[i] = code_of_number(out[i]);
+      const double number = std::exchange(out[i], code_of_number(out[i]));
+      if (out[i] == kRounded) {
+        fail(
+            "{}: column {} holds {} as a float, which cannot tell the model's categories past 2^53 "
+            "apart; pass them as integers or as text",
+            describe_row(table_, rows[first + i]), quote(column_.name()), number);
+      }
       continue;
     }
     const auto label = static_cast<size_t>(out[i]);
     if (!coded_ && unreadable_[label]) {
-      fail("{}: column {} must hold {}s, but has {}; mend it or mark it as missing",
-           describe_row(table_, rows[first + i]), quote(column_.name()), field_type_name(type_),
-           quote(column_.labels()[label]));
+      fail(
+          "{}: column {} must hold {}s written as in training, but has {}; mend it or mark it as "
+          "missing",
+          describe_row(table_, rows[first + i]), quote(column_.name()), field_type_name(type_),
+          quote(column_.labels()[label]));
     }
     out[i] = by_label_[label];
   }

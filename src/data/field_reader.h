@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 #include <utility>
 #include <vector>
@@ -11,7 +12,8 @@
 namespace gradfold {
 
 // Reads a column as a model's field sees it: numbers, or codes into the field's labels, with NaN
-// for missing. The column may store them otherwise, as text or with its own codes.
+// for missing. The column may store them otherwise, as text or with its own codes. The table must
+// outlive it.
 class FieldReader {
  public:
   FieldReader(const Table& table, size_t column, const Field& field);
@@ -27,11 +29,12 @@ class FieldReader {
     given_ = given;
   }
 
-  bool gives_codes() const { return coded_ && derived_ == nullptr; }
+  bool gives_codes() const { return coded_ && !ordered_ && derived_ == nullptr; }
 
   // Whether it reads a sparse column's numbers as they are. A cluster treats them as dense.
   bool is_sparse() const {
-    return !coded_ && derived_ == nullptr && column_.stored_rows() && !is_shared(table_);
+    return !coded_ && derived_ == nullptr && markers_.empty() && column_.stored_rows() &&
+           !is_shared(table_);
   }
   size_t stored_count() const { return column_.stored_rows()->size(); }
   // The stored entries among some rows, given RowSet::positions: where each is, and its value.
@@ -39,18 +42,23 @@ class FieldReader {
                    std::vector<double>& values) const;
 
  private:
+  void prepare_numbers(const Field& field);
+  void prepare_codes(const Field& field);
   void read_field(const RowSet& rows, size_t first, std::span<double> out) const;
   double code_of_number(double number) const;
 
   const Table& table_;
+  std::shared_ptr<const Column> exact_;  // stands in for a column of long integers
   const Column& column_;
   const Derived* derived_ = nullptr;
   const double* given_ = nullptr;
   bool coded_;
+  bool ordered_;
   bool expects_text_ = false;
   FieldType type_;
   double unseen_;
-  std::vector<std::pair<double, double>> codes_by_number_;  // sorted
+  std::vector<double> markers_;                             // numbers that stand for missing
+  std::vector<std::pair<double, double>> codes_by_number_;  // sorted; below 0 if it cannot be told
   std::vector<double> by_label_;                            // for each of the column's labels
   std::vector<bool> unreadable_;                            // likewise
 };

@@ -8,6 +8,7 @@
 #include "core/internals.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "data/source_files.h"
 #include "data/sparse.h"
 #include "data/table_access.h"
 
@@ -129,10 +130,7 @@ bool starts_with_query(std::string_view text) {
 
 // Each row's query, from the file of sizes beside `path`; nothing if there is none.
 std::vector<double> read_query_sizes(const Context& context, const std::string& path, size_t rows) {
-  const std::string bare = path.substr(0, path.size() - (path.ends_with(".gz")    ? 3
-                                                         : path.ends_with(".zst") ? 4
-                                                                                  : 0));
-  for (const std::string& name : {path + ".query", bare + ".query", bare + ".query.gz"}) {
+  for (const std::string& name : query_files(path)) {
     std::error_code absent;
     if (!std::filesystem::is_regular_file(name, absent)) continue;
     const FileBytes sizes = decode_text(context, name, FileBytes(name, context), "").text;
@@ -157,16 +155,18 @@ std::vector<double> read_query_sizes(const Context& context, const std::string& 
   return {};
 }
 
-size_t columns_needed(const Schema& schema, const std::string& path) {
-  int64_t largest = 0;
+// Ascending.
+std::vector<int32_t> columns_needed(const Schema& schema, const std::string& path) {
+  std::vector<int32_t> positions;
   for (const Field& feature : schema.features) {
     const int64_t index = parse_integer(feature.name).value_or(-1);
     if (index < 0 || std::cmp_greater_equal(index, kMostSparseColumns))
       fail("{} is LibSVM, whose columns are numbered, but the model needs the column {}", path,
            quote(feature.name));
-    largest = std::max(largest, index);
+    positions.push_back(static_cast<int32_t>(index));
   }
-  return static_cast<size_t>(largest) + 1;
+  std::ranges::sort(positions);
+  return positions;
 }
 
 }  // namespace
@@ -191,8 +191,9 @@ bool looks_like_libsvm(std::string_view text) {
 }
 
 Table parse_libsvm(const Context& context, std::span<const TextFile> files, const Schema* schema) {
-  const size_t columns =
-      schema != nullptr ? columns_needed(*schema, files.front().path) : kMostSparseColumns;
+  std::vector<int32_t> kept;
+  if (schema != nullptr) kept = columns_needed(*schema, files.front().path);
+  const size_t columns = kept.empty() ? kMostSparseColumns : static_cast<size_t>(kept.back()) + 1;
   Table table;
   Rows rows;
   for (const TextFile& file : files) {
@@ -214,14 +215,14 @@ Table parse_libsvm(const Context& context, std::span<const TextFile> files, cons
     }
   }
 
-  size_t count = schema != nullptr ? columns : 1;
-  for (const int32_t index : rows.indices) count = std::max(count, static_cast<size_t>(index) + 1);
-  std::vector<std::string> names(count);
-  for (size_t index = 0; index < count; ++index) names[index] = std::to_string(index);
+  size_t width = kept.empty() ? 1 : columns;
+  for (const int32_t index : rows.indices) width = std::max(width, static_cast<size_t>(index) + 1);
+  if (kept.empty()) kept = columns_worth_keeping(width, rows.indices);
   add_columns(table, {Column("label", ColumnType::kNumber, {own_chunk(std::move(rows.labels))})});
   if (!rows.queries.empty())
     add_columns(table, {Column("qid", ColumnType::kNumber, {own_chunk(std::move(rows.queries))})});
-  add_columns(table, sparse_columns<double>(names, rows.offsets, rows.indices, rows.values));
+  add_columns(table,
+              sparse_columns_at<double>(kept, width, rows.offsets, rows.indices, rows.values));
   Internals::usual_target(table) = "label";
   return table;
 }

@@ -11,7 +11,9 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "core/unicode.h"
 #include "data/dates.h"
+#include "data/names.h"
 #include "data/spellings.h"
 
 namespace gradfold {
@@ -71,6 +73,35 @@ FieldType type_of_text(const Column& column, const RowSet& rows, const Share& sh
   return booleans ? FieldType::kBoolean : timestamps ? FieldType::kTimestamp : FieldType::kCategory;
 }
 
+// Whole numbers too long for a double to tell apart are in byte order, which a minus reverses.
+void sort_as_numbers(LabelCounts& counts) {
+  std::ranges::sort(counts, [](const auto& a, const auto& b) {
+    const auto x = parse_number(a.first);
+    const auto y = parse_number(b.first);
+    if (x != y) return x < y;
+    const auto by_digits = std::pair(a.first.size(), std::string_view(a.first)) <=>
+                           std::pair(b.first.size(), std::string_view(b.first));
+    return x < 0 ? std::is_gt(by_digits) : std::is_lt(by_digits);
+  });
+}
+
+// A label that has one form keeps it, so that a classifier answers in the words that it was taught.
+LabelCounts unite_forms(LabelCounts counts) {
+  std::map<std::string, std::vector<size_t>> uncomposed;
+  for (size_t index = 0; index < counts.size(); ++index) {
+    if (is_ascii(counts[index].first)) continue;
+    if (std::string form = composed(counts[index].first); form != counts[index].first)
+      uncomposed[std::move(form)].push_back(index);
+  }
+  if (uncomposed.empty()) return counts;
+  std::map<std::string, size_t> united(counts.begin(), counts.end());
+  for (const auto& [form, indices] : uncomposed) {
+    if (indices.size() == 1 && !united.contains(form)) continue;
+    for (const size_t index : indices) united[form] += united.extract(counts[index].first).mapped();
+  }
+  return {united.begin(), united.end()};
+}
+
 LabelCounts merge_counts(const LabelCounts& own, bool are_numbers, const Share& share) {
   Packet packet;
   for (const auto& [label, count] : own) packet.put_all(label).put(count);
@@ -81,15 +112,34 @@ LabelCounts merge_counts(const LabelCounts& own, bool are_numbers, const Share& 
       count += other.take<size_t>();
     }
   }
-  LabelCounts all(merged.begin(), merged.end());
-  if (!share.any(!are_numbers && !own.empty()))
-    std::ranges::stable_sort(all, {}, [](const auto& item) { return parse_number(item.first); });
+  LabelCounts all = unite_forms({merged.begin(), merged.end()});
+  if (!share.any(!are_numbers && !own.empty())) sort_as_numbers(all);
   return all;
 }
 
-bool all_positions(const std::vector<std::string>& names) {
-  return std::all_of(names.begin(), names.end(),
-                     [](const std::string& name) { return parse_integer(name).has_value(); });
+FieldType type_of(const Column& column, const RowSet& rows, const Share& share) {
+  // A part with no values may have any type.
+  const bool has_say = share.is_whole() || column.type() > ColumnType::kCategory ||
+                       !few_values(column, rows, 0).empty();
+  const size_t rank = static_cast<size_t>(column.type()) + (has_say ? kSay : 0);
+  switch (static_cast<ColumnType>(share.largest(rank) % kSay)) {
+    case ColumnType::kBoolean:
+      return FieldType::kBoolean;
+    case ColumnType::kTimestamp:
+      return FieldType::kTimestamp;
+    case ColumnType::kText:
+      return type_of_text(column, rows, share);
+    case ColumnType::kCategory:
+      return FieldType::kCategory;
+    case ColumnType::kImage:
+      return FieldType::kImage;
+    case ColumnType::kList:
+      return FieldType::kBag;
+    case ColumnType::kNumber:
+    case ColumnType::kUnreadable:
+      break;
+  }
+  return FieldType::kNumber;
 }
 
 }  // namespace
@@ -108,28 +158,10 @@ std::vector<Field> Schema::tree_features() const {
 }
 
 Field infer_field(const Column& column, const RowSet& rows, const Share& share) {
-  // A part with no values may have any type.
-  const bool has_say = share.is_whole() || column.type() > ColumnType::kCategory ||
-                       !few_values(column, rows, 0).empty();
-  const size_t rank = static_cast<size_t>(column.type()) + (has_say ? kSay : 0);
-  switch (static_cast<ColumnType>(share.largest(rank) % kSay)) {
-    case ColumnType::kBoolean:
-      return {column.name(), FieldType::kBoolean};
-    case ColumnType::kTimestamp:
-      return {column.name(), FieldType::kTimestamp};
-    case ColumnType::kText:
-      return {column.name(), type_of_text(column, rows, share)};
-    case ColumnType::kCategory:
-      return {column.name(), FieldType::kCategory};
-    case ColumnType::kImage:
-      return {.name = column.name(), .type = FieldType::kImage, .shape = column.images()->shape};
-    case ColumnType::kList:
-      return {column.name(), FieldType::kBag};
-    case ColumnType::kNumber:
-    case ColumnType::kUnreadable:
-      break;
-  }
-  return {column.name(), FieldType::kNumber};
+  return {.name = column.name(),
+          .type = type_of(column, rows, share),
+          .shape = column.images() != nullptr ? column.images()->shape : Shape(),
+          .notation = column.traits.notation};
 }
 
 LabelCounts count_labels(const Column& column, const RowSet& rows, const Share& share) {
@@ -141,7 +173,12 @@ LabelCounts count_labels(const Column& column, const RowSet& rows, const Share& 
     for (size_t code = 0; code < counts.size(); ++code) {
       if (counts[code] > 0) merged[column.labels()[code]] += counts[code];
     }
-    return {merged.begin(), merged.end()};
+    return unite_forms({merged.begin(), merged.end()});
+  }
+  if (const std::optional<Column> exact = column.exact_labels()) {
+    LabelCounts labels = count_labels(*exact, rows);
+    sort_as_numbers(labels);
+    return labels;
   }
   std::unordered_map<double, size_t> counts;
   for_each_present(column, rows, [&](double value) { ++counts[value + 0.0]; });
@@ -179,29 +216,19 @@ std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::s
           in_order, schema.features, {}, [&](size_t column) -> auto& { return names[column]; },
           &Field::name))
     return in_order;
-  std::unordered_map<std::string_view, size_t> unmatched;
-  for (const size_t column : in_order) unmatched.emplace(names[column], column);
-  // LightGBM stores names with underscores for spaces.
-  const auto take_respelled = [&](const std::string& name) {
-    const auto alike = [](char given, char stored) {
-      return given == stored || (given == ' ' && stored == '_');
-    };
-    const auto found = std::find_if(in_order.begin(), in_order.end(), [&](size_t column) {
-      return std::equal(names[column].begin(), names[column].end(), name.begin(), name.end(),
-                        alike);
-    });
-    return unmatched.extract(found != in_order.end() ? names[*found] : name);
-  };
+  std::vector<std::string> offered;
+  offered.reserve(in_order.size());
+  for (const size_t column : in_order) offered.push_back(names[column]);
   const std::vector<std::string> wanted = schema.feature_names();
+  const std::vector<std::optional<size_t>> matches = match_names(wanted, offered);
   std::vector<size_t> by_name;
   const std::string* absent = nullptr;
-  for (const std::string& name : wanted) {
-    if (const auto found = unmatched.contains(name) || name.find('_') == std::string::npos
-                               ? unmatched.extract(name)
-                               : take_respelled(name)) {
-      by_name.push_back(found.mapped());
+  for (size_t feature = 0; feature < wanted.size(); ++feature) {
+    if (const std::optional<size_t> match = matches[feature]) {
+      by_name.push_back(in_order[*match]);
+      offered[*match].clear();
     } else if (absent == nullptr) {
-      absent = &name;
+      absent = &wanted[feature];
     }
   }
   if (absent == nullptr) return by_name;
@@ -209,17 +236,14 @@ std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::s
   const bool unnamed = std::all_of(in_order.begin(), in_order.end(), [&](size_t column) {
     return names[column] == std::to_string(column);
   });
-  if (unnamed || (all_positions(wanted) && by_name.empty())) {
+  if (unnamed || (are_positions(wanted) && by_name.empty())) {
     if (in_order.size() == wanted.size()) return in_order;
     fail("{} has {}, but the model has {}; without names on both sides they must match in order",
          source, count_of(in_order.size(), "column"), count_of(wanted.size(), "feature"));
   }
-  std::vector<std::string> others;
-  for (const size_t column : in_order) {
-    if (unmatched.contains(names[column])) others.push_back(names[column]);
-  }
+  std::erase(offered, "");
   fail("{} has no column {}, which the model needs{}", source, quote(*absent),
-       others.empty() ? "" : "; of its other columns, " + suggest(*absent, others));
+       offered.empty() ? "" : "; of its other columns, " + suggest(*absent, offered));
 }
 
 }  // namespace gradfold

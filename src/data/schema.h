@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <memory>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -10,6 +11,7 @@
 #include "core/share.h"
 #include "data/column.h"
 #include "data/derived.h"
+#include "data/foreign_rules.h"
 #include "gradfold/context.h"
 #include "gradfold/table.h"
 
@@ -28,18 +30,18 @@ struct Field {
   std::string name;
   FieldType type = FieldType::kNumber;
   // A feature's categories, a bag's items or a target's classes, in code order. Classes may be of
-  // any type.
+  // any type. An empty one keeps the place of a label that the model has no use for.
   std::vector<std::string> labels = {};
-  // A value outside the labels is missing. If false it has the code labels.size(), as some
-  // imported models need.
-  bool unseen_is_missing = true;
-  // If no label is a number, a column of numbers holds codes, as arrays for an imported model do.
-  bool numbers_are_codes = false;
+  // The labels run from the lowest to the highest, and trees split on their codes as on numbers.
+  bool ordered = false;
+  ForeignRules foreign = {};
 
-  std::string separator = {};  // of a bag's items; empty for words
-  Shape shape = {};            // of an image
+  std::string separator = {};                     // of a bag's items; empty for words
+  Shape shape = {};                               // of an image
+  std::shared_ptr<const Notation> notation = {};  // null if there was nothing to remember
 
-  bool is_categorical() const { return type == FieldType::kCategory; }
+  // Whether a split lists its codes.
+  bool is_categorical() const { return type == FieldType::kCategory && !ordered; }
 };
 
 // A column chosen as a feature, and how the user wants it read, whatever it holds.
@@ -54,6 +56,11 @@ struct Schema {
   Field target;
   std::vector<std::string> targets = {};  // their names, if there are several
   std::vector<Derived> derived = {};      // trees number these after the features
+  // The columns that are added to the raw scores, one for each; or none.
+  std::vector<std::string> offsets = {};
+  // If the features are only those columns of a sparse matrix that held anything, and are named by
+  // their positions there: its number of columns. Otherwise 0.
+  size_t sparse_width = 0;
 
   std::vector<std::string> feature_names() const;
   // The features, and then a numeric field for each that is derived.
@@ -76,16 +83,16 @@ Field infer_field(const Column& column, const RowSet& rows, const Share& share =
 using LabelCounts = std::vector<std::pair<std::string, size_t>>;
 
 // The distinct values of `rows` as text, with their row counts: labels in byte order, and numbers
-// in numeric order.
+// in numeric order. A label that occurs in several Unicode forms counts as the composed one.
 LabelCounts count_labels(const Column& column, const RowSet& rows, const Share& share = {});
 
 // The distinct values, ascending; or more than `most` of them.
 std::vector<double> few_values(const Column& column, const RowSet& rows, size_t most,
                                const Share& share = {});
 
-// The column that holds each feature. They match by name; where either side has only positions
-// for names and the counts agree, in order. The columns `set_aside`, such as the target, hold no
-// feature. `source` names the table in errors.
+// The column that holds each feature. They match as match_names has it; where either side has only
+// positions for names and the counts agree, in order. The columns `set_aside`, such as the target,
+// hold no feature. `source` names the table in errors.
 std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::string>& names,
                                   std::string_view source,
                                   const std::vector<size_t>& set_aside = {});

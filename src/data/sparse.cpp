@@ -1,5 +1,6 @@
 #include "data/sparse.h"
 
+#include <algorithm>
 #include <numeric>
 #include <utility>
 
@@ -23,6 +24,12 @@ void check_offsets(std::span<const int64_t> offsets, size_t indices, size_t valu
   }
 }
 
+void check_index(std::span<const int32_t> indices, size_t entry, size_t width) {
+  if (indices[entry] < 0 || std::cmp_greater_equal(indices[entry], width))
+    fail("indices[{}] of a sparse matrix is {}, outside the range [0, {})", entry, indices[entry],
+         width);
+}
+
 }  // namespace
 
 template <class Value>
@@ -33,9 +40,7 @@ std::vector<Column> sparse_columns(const std::vector<std::string>& names,
   check_offsets(offsets, indices.size(), values.size());
   std::vector<size_t> starts(names.size() + 1);
   for (size_t i = 0; i < indices.size(); ++i) {
-    if (indices[i] < 0 || std::cmp_greater_equal(indices[i], names.size()))
-      fail("indices[{}] of a sparse matrix is {}, outside the range [0, {})", i, indices[i],
-           names.size());
+    check_index(indices, i, names.size());
     ++starts[indices[i] + 1];
   }
   std::partial_sum(starts.begin(), starts.end(), starts.begin());
@@ -87,6 +92,62 @@ std::vector<Column> sparse_columns(const std::vector<std::string>& names,
   return columns;
 }
 
+template <class Value>
+std::vector<Column> sparse_columns_at(std::span<const int32_t> positions, size_t width,
+                                      std::span<const int64_t> offsets,
+                                      std::span<const int32_t> indices,
+                                      std::span<const Value> values) {
+  std::vector<std::string> names;
+  names.reserve(positions.size());
+  for (const int32_t position : positions) names.push_back(std::to_string(position));
+  if (positions.size() == width) return sparse_columns(names, offsets, indices, values);
+  check_offsets(offsets, indices.size(), values.size());
+  std::vector<int64_t> kept_offsets{0};
+  std::vector<int32_t> kept_indices;
+  std::vector<Value> kept_values;
+  size_t entry = 0;
+  for (const int64_t end : offsets.subspan(1)) {
+    for (; std::cmp_less(entry, end); ++entry) {
+      check_index(indices, entry, width);
+      const auto found = std::ranges::lower_bound(positions, indices[entry]);
+      if (found == positions.end() || *found != indices[entry]) continue;
+      kept_indices.push_back(static_cast<int32_t>(found - positions.begin()));
+      kept_values.push_back(values[entry]);
+    }
+    kept_offsets.push_back(std::ssize(kept_indices));
+  }
+  std::vector<Column> columns =
+      sparse_columns<Value>(names, kept_offsets, kept_indices, kept_values);
+  for (Column& column : columns) column.traits.sparse_width = static_cast<uint32_t>(width);
+  return columns;
+}
+
+std::vector<int32_t> columns_worth_keeping(size_t width, std::span<const int32_t> indices) {
+  // A fit spends about 2 kB on a column, even on an empty one.
+  constexpr size_t kMostEmptyColumns = size_t{1} << 16;
+  std::vector<int32_t> kept;
+  if (width > kMostEmptyColumns) {
+    std::vector<bool> is_used(width);
+    for (size_t entry = 0; entry < indices.size(); ++entry) {
+      check_index(indices, entry, width);
+      if (!is_used[indices[entry]]) kept.push_back(indices[entry]);
+      is_used[indices[entry]] = true;
+    }
+    if (kept.empty()) kept.push_back(0);
+    std::ranges::sort(kept);
+    if (width - kept.size() > std::max(kMostEmptyColumns, kept.size())) return kept;
+  }
+  kept.resize(width);
+  std::iota(kept.begin(), kept.end(), 0);
+  return kept;
+}
+
+template std::vector<Column> sparse_columns_at(std::span<const int32_t>, size_t,
+                                               std::span<const int64_t>, std::span<const int32_t>,
+                                               std::span<const float>);
+template std::vector<Column> sparse_columns_at(std::span<const int32_t>, size_t,
+                                               std::span<const int64_t>, std::span<const int32_t>,
+                                               std::span<const double>);
 template std::vector<Column> sparse_columns(const std::vector<std::string>&,
                                             std::span<const int64_t>, std::span<const int32_t>,
                                             std::span<const float>);

@@ -18,4 +18,14 @@ std::vector<Column> sparse_columns(const std::vector<std::string>& names,
                                    std::span<const int64_t> offsets,
                                    std::span<const int32_t> indices, std::span<const Value> values);
 
+// The columns at some ascending `positions` of such a matrix that is `width` wide, named by those.
+template <class Value>
+std::vector<Column> sparse_columns_at(std::span<const int32_t> positions, size_t width,
+                                      std::span<const int64_t> offsets,
+                                      std::span<const int32_t> indices,
+                                      std::span<const Value> values);
+
+// All of a matrix's columns; or, if most of a very large number are empty, those that are not.
+std::vector<int32_t> columns_worth_keeping(size_t width, std::span<const int32_t> indices);
+
 }  // namespace gradfold

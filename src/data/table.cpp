@@ -131,6 +131,22 @@ void add_columns(Table& table, std::vector<Column> columns) {
   for (const Column& column : *block) held.emplace_back(block, &column);
 }
 
+void replace_column(Table& table, size_t index, Column column) {
+  Internals::columns(table)[index] = std::make_shared<const Column>(std::move(column));
+}
+
+void mark_missing(Table& table, const std::vector<std::string>& words) {
+  for (size_t index = 0; index < column_count(table) && !words.empty(); ++index)
+    replace_column(table, index, column_at(table, index).with_missing(words));
+}
+
+size_t sparse_width(const Table& table) {
+  for (const auto& column : Internals::columns(table)) {
+    if (column->traits.sparse_width > 0) return column->traits.sparse_width;
+  }
+  return 0;
+}
+
 void add_file(Table& table, const std::string& path, size_t rows, size_t first_row) {
   auto& parts = Internals::parts(table);
   parts.push_back({path, {first_row, rows}});
@@ -197,20 +213,6 @@ std::string describe_row(const Table& table, size_t row) {
     row -= rows;
   }
   return table_file(table);
-}
-
-std::optional<size_t> find_name(const std::vector<std::string>& names, std::string_view name) {
-  const auto found = std::find(names.begin(), names.end(), name);
-  if (found != names.end()) return found - names.begin();
-  const std::optional<int64_t> position = parse_integer(name);
-  if (position && *position >= 0 && std::cmp_less(*position, names.size())) return *position;
-  return std::nullopt;
-}
-
-size_t require_name(const std::vector<std::string>& names, std::string_view name,
-                    std::string_view option) {
-  if (const auto index = find_name(names, name)) return *index;
-  fail_usage("{}: there is no column {}; {}", option, quote(name), suggest(name, names));
 }
 
 }  // namespace gradfold

@@ -8,6 +8,7 @@
 
 #include "core/share.h"
 #include "data/column.h"
+#include "data/names.h"
 #include "gradfold/table.h"
 
 namespace gradfold {
@@ -17,6 +18,14 @@ const Column& column_at(const Table& table, size_t index);
 
 // Refuses a length or a name that does not fit the columns already there.
 void add_columns(Table& table, std::vector<Column> columns);
+
+void replace_column(Table& table, size_t index, Column column);
+
+// As Column::with_missing, for every column.
+void mark_missing(Table& table, const std::vector<std::string>& words);
+
+// As Schema::sparse_width.
+size_t sparse_width(const Table& table);
 
 // Says that the table's next rows come from this file.
 void add_file(Table& table, const std::string& path, size_t rows, size_t first_row = 0);
@@ -46,12 +55,5 @@ std::vector<std::string> target_names(const std::vector<std::string>& names,
 // For messages: the file's name or "the table", and "row 3" as its owner would count it.
 std::string describe_table(const Table& table);
 std::string describe_row(const Table& table, size_t row);
-
-// A column is named by its header or, failing that, by its position from 0.
-std::optional<size_t> find_name(const std::vector<std::string>& names, std::string_view name);
-
-// As find_name, but a miss is a usage error that names `option` and suggests the nearest column.
-size_t require_name(const std::vector<std::string>& names, std::string_view name,
-                    std::string_view option);
 
 }  // namespace gradfold

@@ -12,6 +12,7 @@
 #include "core/text.h"
 #include "data/field_reader.h"
 #include "data/table_access.h"
+#include "data/totals.h"
 
 namespace gradfold {
 namespace {
@@ -74,15 +75,19 @@ void check_present(const Table& table, const std::vector<size_t>& columns, const
   }
 }
 
-// Turns a worker's own codes for labels into ones that all workers share.
-void number_alike(const Column& column, const RowSet& rows, const Share& share,
-                  std::vector<double>& codes) {
-  if (!share.any(column.has_labels() && rows.size() > 0)) return;
-  const auto labels = count_labels(column, rows, share);
-  for (double& code : codes)
-    code = static_cast<double>(std::ranges::lower_bound(labels, column.text_of(code), {},
-                                                        &std::pair<std::string, size_t>::first) -
-                               labels.begin());
+// For each row, a number that is the same for the rows of one group, on every worker.
+std::vector<double> group_keys(const Table& table, size_t index, const RowSet& rows,
+                               const Share& share) {
+  const std::optional<Column> exact = column_at(table, index).exact_labels();
+  const Column& column = exact ? *exact : column_at(table, index);
+  std::vector<double> keys(rows.size());
+  rows.read(column, 0, keys);
+  check_present(table, {index}, rows, keys);
+  if (!share.any(column.has_labels() && rows.size() > 0)) return keys;
+  Field groups{.name = column.name(), .type = FieldType::kCategory};
+  for (auto& [label, count] : count_labels(column, rows, share))
+    groups.labels.push_back(std::move(label));
+  return read_planes(table, {index}, rows, groups);
 }
 
 }  // namespace
@@ -119,8 +124,9 @@ TargetColumns find_target_columns(const Table& table, const Options& options,
         "ranking needs each row's query, and {} has no column qid; name one with group (--group)",
         describe_table(table));
   }
-  for (const std::string& name : get_list(options, "init_score"))
+  for (const std::string& name : offset_names(options))
     columns.offsets.push_back(require_name(names, name, "init_score"));
+  columns.keeps_totals = get_flag(options, "keep_totals");
   std::vector<size_t> all = columns.indices();
   std::sort(all.begin(), all.end());
   if (const auto twice = std::adjacent_find(all.begin(), all.end()); twice != all.end()) {
@@ -129,6 +135,19 @@ TargetColumns find_target_columns(const Table& table, const Options& options,
         quote(names[*twice]));
   }
   return columns;
+}
+
+std::vector<std::string> offset_names(const Options& options) {
+  std::vector<std::string> names = get_list(options, "init_score");
+  if (names == std::vector<std::string>{"none"}) names.clear();
+  return names;
+}
+
+std::vector<double> read_finite(const Table& table, const std::vector<size_t>& columns,
+                                const RowSet& rows) {
+  std::vector<double> values = read_planes(table, columns, rows);
+  check_present(table, columns, rows, values);
+  return values;
 }
 
 Groups::Groups(std::span<const double> keys) : rows(keys.size()) {
@@ -199,9 +218,12 @@ RowSet usable_rows(const Context& context, const Table& table, const TargetColum
   std::vector<bool> absent(all.size());
   std::vector<double> values(all.size());
   std::vector<std::string> lacking;
+  std::vector<bool> is_total(all.size());
   for (const size_t index : columns.targets()) {
     const Column& target = column_at(table, index);
     all.read(target, 0, values);
+    if (index == columns.target && !columns.keeps_totals)
+      is_total = mark_totals(context, table, all, index, values);
     bool lacks = false;
     for (size_t row = 0; row < all.size(); ++row) {
       if (!std::isnan(values[row])) continue;
@@ -216,7 +238,8 @@ RowSet usable_rows(const Context& context, const Table& table, const TargetColum
   const size_t missing = share.sum(std::count(absent.begin(), absent.end(), true));
   const std::vector<double> weights = read_weights(table, columns, all);
   RowSet kept = all.filter([&](size_t row) {
-    if (absent[row] || weights.empty()) return !absent[row];
+    if (absent[row] || is_total[row]) return false;
+    if (weights.empty()) return true;
     if (!(weights[row] >= 0 && weights[row] <= kLargestTarget)) {
       fail("{}: the weight is {}, but must be a number from 0 to {}", describe_row(table, all[row]),
            weights[row], kLargestTarget);
@@ -242,7 +265,7 @@ Targets read_targets(const Table& table, const TargetColumns& columns, const Fie
   Targets targets{read_planes(table, sources, rows, target),
                   read_weights(table, columns, rows),
                   sources.size(),
-                  read_planes(table, columns.offsets, rows),
+                  read_finite(table, columns.offsets, rows),
                   {},
                   share};
   for (size_t i = 0; i < targets.values.size(); ++i) {
@@ -260,14 +283,7 @@ Targets read_targets(const Table& table, const TargetColumns& columns, const Fie
   }
   if (!share.any(std::ranges::any_of(targets.weights, [](double w) { return w != 1; })))
     targets.weights = {};
-  check_present(table, columns.offsets, rows, targets.offsets);
-  if (columns.group) {
-    std::vector<double> keys(rows.size());
-    rows.read(column_at(table, *columns.group), 0, keys);
-    check_present(table, {*columns.group}, rows, keys);
-    if (!share.is_whole()) number_alike(column_at(table, *columns.group), rows, share, keys);
-    targets.set_groups(std::move(keys));
-  }
+  if (columns.group) targets.set_groups(group_keys(table, *columns.group, rows, share));
   return targets;
 }
 

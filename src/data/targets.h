@@ -20,6 +20,7 @@ struct TargetColumns {
   std::vector<size_t> more_targets = {};
   std::optional<size_t> group = {};
   std::vector<size_t> offsets = {};
+  bool keeps_totals = false;  // as the option of that name
 
   std::vector<size_t> targets() const;
   std::vector<size_t> indices() const;
@@ -30,6 +31,13 @@ struct TargetColumns {
 TargetColumns find_target_columns(const Table& table, const Options& options,
                                   const std::vector<std::string>& usual = {},
                                   bool needs_group = false);
+
+// The columns that the option init_score names, where "none" names none.
+std::vector<std::string> offset_names(const Options& options);
+
+// (columns, rows). A value that is missing or infinite is an error.
+std::vector<double> read_finite(const Table& table, const std::vector<size_t>& columns,
+                                const RowSet& rows);
 
 // The rows of each group, ascending.
 struct Groups {
@@ -77,8 +85,9 @@ struct Targets {
 // To raw scores of (scores, rows).
 void add_offsets(const Targets& targets, std::span<double> raw);
 
-// The rows that have every target and a weight above 0. A missing target is left out of a file,
-// with a note, and is an error in a table that the caller built. So is a bad weight in either.
+// The rows that have every target and a weight above 0, and are not totals of the others. A missing
+// target is left out of a file, with a note, and is an error in a table that the caller built. So
+// is a bad weight in either.
 RowSet usable_rows(const Context& context, const Table& table, const TargetColumns& columns);
 
 // The values that an objective can learn.

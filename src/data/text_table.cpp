@@ -32,7 +32,7 @@ TextTable::TextTable(const Context& context, const std::vector<std::string>& pat
   csv_.emplace(context, texts, options, schema, kCsvPieceBytes, sharing);
 }
 
-Table TextTable::read() const {
+Table TextTable::read() {
   if (csv_) return csv_->read();
   Table table = parse_libsvm(context_, files_, schema_);
   if (shared_) own_rows(table, collective_of(context_)->rank, own_part(context_, table.rows()));

@@ -19,7 +19,7 @@ class TextTable {
   TextTable(const TextTable&) = delete;
   TextTable& operator=(const TextTable&) = delete;
 
-  Table read() const;
+  Table read();
 
   const CsvReader* csv() const { return csv_ ? &*csv_ : nullptr; }  // null for LibSVM
   const std::string& encoding() const { return files_.front().encoding; }

@@ -1,12 +1,14 @@
 #include "data/text_typing.h"
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <functional>
 
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "data/label_matcher.h"
 #include "data/spellings.h"
 
 namespace gradfold {
@@ -67,19 +69,59 @@ DateOrder proven_order(const RawColumn& column) {
                                                      : DateOrder::kMonthFirst;
 }
 
+// Whether reading its day as its month would change it.
+bool depends_on_order(const std::string& label) {
+  const bool starts_with_year = label.size() > 2 && is_digit(label[1]) && is_digit(label[2]);
+  return !starts_with_year && parse_timestamp(label, DateOrder::kDayFirst) !=
+                                  parse_timestamp(label, DateOrder::kMonthFirst);
+}
+
+std::optional<__int128_t> parse_long_integer(std::string_view text) {
+  if (const std::optional<int64_t> number = parse_integer(text)) return *number;
+  uint64_t number = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), number);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return number;
+}
+
 class Typing {
  public:
-  Typing(const std::string& name, RawColumn column, Spelling spelling, ChunkKeeper& keeper)
-      : name_(name), raw_(std::move(column)), spelling_(spelling), keeper_(keeper) {}
+  Typing(const std::string& name, RawColumn column, const ColumnPlan& plan, Notation spelling,
+         ChunkKeeper& keeper)
+      : name_(name),
+        raw_(std::move(column)),
+        plan_(plan),
+        spelling_(std::move(spelling)),
+        keeper_(keeper) {
+    noted_.missing = spelling_.missing;
+    if (plan.field != nullptr && plan.field->notation && !plan.is_target)
+      trained_unit_ = plan.field->notation->unit;
+  }
 
-  Column settle(std::optional<FieldType> wanted) {
+  Column settle() {
+    Column column = settle_type();
+    if (column.type() == ColumnType::kNumber && spelling_.decimal == ',') noted_.decimal = ',';
+    if (noted_ != Notation()) column.traits.notation = std::make_shared<const Notation>(noted_);
+    if (plan_.is_unnamed) column.traits.origin = ColumnTraits::Origin::kUnnamed;
+    return column;
+  }
+
+  std::string remark;  // for the user
+
+ private:
+  Column settle_type() {
+    const std::optional<FieldType> wanted = plan_.wanted;
     if (raw_.reading != Reading::kText) {
       const bool numbers = raw_.reading == Reading::kInfer || raw_.reading == Reading::kSkip;
       return unchanged(numbers ? ColumnType::kNumber : ColumnType::kCategory);
     }
     if (wanted == FieldType::kTimestamp) return required(read_dates(true), ColumnType::kTimestamp);
     const Attempt numbers = read_numbers(wanted);
-    if (numbers.is_whole() && numbers.read_rows > 0) return required(numbers, ColumnType::kNumber);
+    if (numbers.is_whole() && numbers.read_rows > 0) {
+      return plan_.keeps_digits && std::ranges::any_of(raw_.labels, is_long_integer)
+                 ? exact_integers()
+                 : required(numbers, ColumnType::kNumber);
+    }
     if (wanted)
       return wanted == FieldType::kCategory ? unchanged(ColumnType::kText)
                                             : required(numbers, ColumnType::kNumber);
@@ -90,11 +132,28 @@ class Typing {
     return unchanged(ColumnType::kText);
   }
 
-  std::string remark;  // for the user
+  // As 64-bit integers, or as text if they do not fit those.
+  Column exact_integers() {
+    std::vector<std::optional<__int128_t>> by_label;
+    bool fit = true;
+    for (const std::string& label : raw_.labels) {
+      by_label.push_back(parse_long_integer(label));
+      fit = fit && (by_label.back() || spells_missing_number(label));
+    }
+    Column text = unchanged(ColumnType::kText);
+    if (!fit || !integer_chunk(by_label)) return text;
+    std::vector<double> codes(text.rows());
+    text.read(0, codes);
+    std::vector<std::optional<__int128_t>> values;
+    values.reserve(codes.size());
+    for (const double code : codes)
+      values.push_back(std::isnan(code) ? std::nullopt : by_label[static_cast<size_t>(code)]);
+    return {name_, ColumnType::kNumber, {integer_chunk(values).value()}};
+  }
 
- private:
   // A column has one unit. Only a currency's sign may be left off some of its numbers.
-  bool fits_unit(const Amount& amount) {
+  bool shares_unit(const Amount& amount) {
+    if (!trained_unit_.empty()) return fits_unit(trained_unit_, amount.unit, amount.value);
     if (unit_.empty()) unit_ = amount.unit;
     const bool bare = amount.unit.empty() && amount.value != 0;
     saw_bare_ = saw_bare_ || bare;
@@ -106,7 +165,7 @@ class Typing {
   Attempt read_numbers(std::optional<FieldType> wanted) {
     return {raw_, [&](const std::string& label) -> std::optional<double> {
               const std::optional<Amount> amount = parse_amount(label, spelling_.decimal);
-              if (amount) return fits_unit(*amount) ? std::optional(amount->value) : std::nullopt;
+              if (amount) return shares_unit(*amount) ? std::optional(amount->value) : std::nullopt;
               if (wanted == FieldType::kBoolean) return parse_answer(label);
               return wanted == FieldType::kNumber ? parse_boolean(label) : std::nullopt;
             }};
@@ -149,10 +208,17 @@ class Typing {
         describe(attempt, type), attempt.failed_labels - 1);
   }
 
-  const char* other_way(const Attempt& attempt) const {
-    const bool other_mark =
-        parse_amount(raw_.labels[attempt.culprit], spelling_.decimal == '.' ? ',' : '.') &&
-        !parse_amount(raw_.labels[attempt.culprit], spelling_.decimal);
+  std::string other_way(const Attempt& attempt) const {
+    const std::string& label = raw_.labels[attempt.culprit];
+    if (!trained_unit_.empty() && parse_amount(label, spelling_.decimal))
+      return fmt::format("; the model was trained on numbers in {}", quote(trained_unit_));
+    if (label.starts_with('#')) return "; --comment '#' skips the lines that start so";
+    if (spelling_.order != DateOrder::kUnknown && depends_on_order(label)) {
+      return fmt::format("; these dates have their {} first, unless --date-order says otherwise",
+                         spelling_.order == DateOrder::kDayFirst ? "day" : "month");
+    }
+    const bool other_mark = parse_amount(label, spelling_.decimal == '.' ? ',' : '.') &&
+                            !parse_amount(label, spelling_.decimal);
     return other_mark ? "; --decimal sets the decimal mark" : "";
   }
 
@@ -169,6 +235,7 @@ class Typing {
           fmt::format("column {} is read as numbers, {} (--categorical overrides)", quote(name_),
                       unit_ == "%" ? "with 100% as 1" : "without the " + quote(unit_));
     }
+    take_note(type);
     std::vector<Chunk> chunks;
     const Column codes = unchanged(ColumnType::kText);
     std::vector<double> values;
@@ -182,9 +249,27 @@ class Typing {
     return {name_, type, std::move(chunks)};
   }
 
+  // Of what a later file, with fewer rows, might not show.
+  void take_note(ColumnType type) {
+    if (type == ColumnType::kTimestamp) {
+      if (std::ranges::any_of(raw_.labels, depends_on_order))
+        noted_.order =
+            spelling_.order != DateOrder::kUnknown ? spelling_.order : DateOrder::kDayFirst;
+      return;
+    }
+    noted_.unit = trained_unit_.empty() ? unit_ : trained_unit_;
+    const auto has_comma = [](const std::string& label) {
+      return label.find(',') != std::string::npos;
+    };
+    if (std::ranges::any_of(raw_.labels, has_comma)) noted_.decimal = spelling_.decimal;
+  }
+
   const std::string& name_;
   RawColumn raw_;
-  Spelling spelling_;
+  const ColumnPlan& plan_;
+  Notation spelling_;
+  Notation noted_;
+  std::string trained_unit_;
   ChunkKeeper& keeper_;
   std::string unit_;
   bool saw_bare_ = false;
@@ -194,13 +279,17 @@ class Typing {
 
 std::vector<Column> settle_types(const Context& context, const std::vector<std::string>& names,
                                  std::vector<RawColumn> columns,
-                                 const std::vector<std::optional<FieldType>>& wanted,
-                                 Spelling spelling, ChunkKeeper& keeper) {
-  // A column whose dates read both ways follows the others, if they agree.
-  std::vector<DateOrder> orders(columns.size(), spelling.order);
-  if (spelling.order == DateOrder::kUnknown) {
-    for_each_task(context, columns.size(),
-                  [&](size_t column, size_t) { orders[column] = proven_order(columns[column]); });
+                                 const std::vector<ColumnPlan>& plans, const Notation& given,
+                                 ChunkKeeper& keeper) {
+  // A column keeps the order that a model knows it by. One whose dates read both ways follows the
+  // others, if they agree.
+  std::vector<DateOrder> orders(columns.size(), given.order);
+  if (given.order == DateOrder::kUnknown) {
+    for_each_task(context, columns.size(), [&](size_t column, size_t) {
+      const Field* field = plans[column].field;
+      if (field != nullptr && field->notation) orders[column] = field->notation->order;
+      if (orders[column] == DateOrder::kUnknown) orders[column] = proven_order(columns[column]);
+    });
     const auto some_are = [&](DateOrder order) { return std::ranges::count(orders, order) > 0; };
     if (some_are(DateOrder::kDayFirst) != some_are(DateOrder::kMonthFirst)) {
       const DateOrder common =
@@ -212,9 +301,9 @@ std::vector<Column> settle_types(const Context& context, const std::vector<std::
   }
   std::vector<std::string> remarks(columns.size());
   std::vector<Column> settled = make_columns(context, columns.size(), [&](size_t column) {
-    Typing typing(names[column], std::move(columns[column]), {spelling.decimal, orders[column]},
-                  keeper);
-    Column result = typing.settle(wanted[column]);
+    Typing typing(names[column], std::move(columns[column]), plans[column],
+                  {given.decimal, orders[column], {}, given.missing}, keeper);
+    Column result = typing.settle();
     remarks[column] = typing.remark;
     return result;
   });

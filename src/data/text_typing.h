@@ -12,16 +12,22 @@
 
 namespace gradfold {
 
-struct Spelling {
-  char decimal = '.';
-  DateOrder order = DateOrder::kUnknown;
+// What is known of a column before its cells are judged.
+struct ColumnPlan {
+  // The type that a model needs, or kCategory where any will do. Where it is not set, no column of
+  // numbers or dates becomes one of categories without an error or a note.
+  std::optional<FieldType> wanted;
+  const Field* field = nullptr;  // the model's, whose notation the cells must keep to
+  bool is_target = false;
+  bool keeps_digits = false;  // whole numbers past 2^53 stay exact
+  bool is_unnamed = false;
 };
 
-// `wanted` is by column: the type that a model needs, or kCategory where any will do. Where it is
-// not set, no column of numbers or dates becomes one of categories without an error or a note.
+// `given` holds the file's decimal mark and words for missing, and the order of dates if the user
+// said it.
 std::vector<Column> settle_types(const Context& context, const std::vector<std::string>& names,
                                  std::vector<RawColumn> columns,
-                                 const std::vector<std::optional<FieldType>>& wanted,
-                                 Spelling spelling, ChunkKeeper& keeper);
+                                 const std::vector<ColumnPlan>& plans, const Notation& given,
+                                 ChunkKeeper& keeper);
 
 }  // namespace gradfold

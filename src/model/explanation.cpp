@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "device/plugins.h"
 #include "model/model_state.h"
+#include "model/offsets.h"
 #include "trees/explain.h"
 
 namespace gradfold {
@@ -40,6 +41,13 @@ void explain_into(const Context& context, const Model& model, const Table& table
     column_of.push_back(uint32_t{column_of[derived.source]});
   explain_rows(context, state.forest, feature_readers(table, state.schema), table.rows(), column_of,
                features.size() + 1, out);
+  // A row's offset is part of its base value, so that the whole still adds up to its raw score.
+  const std::vector<double> offsets = read_offsets(state.schema, table);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    const size_t row = i % table.rows();
+    const size_t score = i / table.rows();
+    out[(row * state.scores() + score + 1) * (features.size() + 1) - 1] += offsets[i];
+  }
 }
 
 std::vector<double> Model::explain(const Context& context, const Table& table) const {

@@ -16,12 +16,26 @@
 #include "loss/objective.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
+#include "model/offsets.h"
 
 namespace gradfold {
 namespace {
 
 Link link_for(const ModelState& state, Output output) {
   return output == Output::kRaw ? Link{} : state.link;
+}
+
+// The row, with NaN for each number that stands for missing. The copy lasts until this thread's
+// next.
+template <class T>
+std::span<const T> without_markers(const ModelState& state, std::span<const T> row) {
+  if (state.markers.empty()) return row;
+  thread_local std::vector<T> copy;
+  copy.assign(row.begin(), row.end());
+  for (const auto& [feature, marker] : state.markers) {
+    if (static_cast<double>(copy[feature]) == marker) copy[feature] = NAN;
+  }
+  return copy;
 }
 
 template <class T>
@@ -39,9 +53,13 @@ void predict_rows(const ModelState& state, std::span<const T> rows, std::span<do
         "predict takes rows of {} values and writes {} for each; got {} values and room for {}",
         features, width, rows.size(), out.size());
   }
+  if (!state.schema.offsets.empty()) {
+    fail_usage("the model adds the column {} to its scores, so it needs a table that has it",
+               quote(state.schema.offsets.front()));
+  }
   for (size_t row = 0; row < count; ++row) {
     double* result = &out[row * width];
-    const T* values = &rows[row * features];
+    const T* values = without_markers(state, rows.subspan(row * features, features)).data();
     if (!state.schema.derived.empty()) {
       std::array<double, kMostDerived> derived;
       for (size_t i = 0; i < state.schema.derived.size(); ++i)
@@ -82,7 +100,28 @@ void check_derived(const ModelParts& parts) {
   }
 }
 
+void check_sparse_width(const Schema& schema) {
+  if (schema.sparse_width == 0) return;
+  int64_t previous = -1;
+  for (const Field& feature : schema.features) {
+    const int64_t position = parse_integer(feature.name).value_or(-1);
+    if (position <= std::exchange(previous, position) ||
+        std::cmp_greater_equal(position, schema.sparse_width) || schema.sparse_width > INT32_MAX)
+      fail("the model's features are not columns of a matrix {} wide", schema.sparse_width);
+  }
+}
+
 }  // namespace
+
+ModelState::ModelState(ModelParts parts) : ModelParts(std::move(parts)) {
+  if (!net) predictor.emplace(forest, schema.tree_features());
+  for (size_t feature = 0; feature < schema.features.size(); ++feature) {
+    const Field& field = schema.features[feature];
+    if (!field.notation || field.type != FieldType::kNumber) continue;
+    for (const double marker : numbers_among(field.notation->missing))
+      markers.emplace_back(feature, marker);
+  }
+}
 
 size_t ModelParts::scores() const { return net ? net->network.outputs() : forest.base.size(); }
 
@@ -94,6 +133,9 @@ Model make_model(ModelParts parts) {
   const size_t classes = parts.schema.target.labels.size();
   if (!parts.net && parts.schema.target.type == FieldType::kImage) fail("trees cannot make images");
   if (!parts.net && parts.schema.features.empty()) fail("the model has no features");
+  if (!parts.schema.offsets.empty() && parts.schema.offsets.size() != scores)
+    fail("the model's offsets do not fit its {}", count_of(scores, "score"));
+  check_sparse_width(parts.schema);
   if (!std::isfinite(parts.link.scale) || (parts.link.kind == Link::Kind::kBinary && scores != 1) ||
       (!parts.schema.targets.empty() &&
        (classes > 0 || parts.schema.targets.size() != parts.link.outputs(scores))) ||
@@ -129,6 +171,15 @@ void predict_into(const Context& context, const Model& model, const Table& table
   const Link link = link_for(state, output);
   const size_t width = model.outputs(output);
   const size_t scores = state.scores();
+  if (!state.schema.offsets.empty()) {
+    const size_t rows = table.rows();
+    std::vector<double> sums = read_offsets(state.schema, table);
+    const Buffer<double> raw =
+        raw_scores(context, state, table, RowSet(rows), offset_columns(state.schema, table));
+    for (size_t i = 0; i < sums.size(); ++i) sums[i] += raw[i];
+    for (size_t row = 0; row < rows; ++row) link.apply(&sums[row], rows, scores, out + row * width);
+    return;
+  }
   if (Device* device = device_of(context); device != nullptr && state.predictor)
     return state.predictor->predict_on(*device, context, feature_readers(table, state.schema),
                                        RowSet(table.rows()), link, out);
@@ -178,8 +229,8 @@ LabelledSample read_labelled(const Context& context, const ModelState& state, co
                              const Options& options, size_t most) {
   const std::string objective = get_text(state.options, "objective");
   const std::vector<std::string> names = target_names_of(state.schema.target, state.schema.targets);
-  const TargetColumns columns =
-      find_target_columns(table, options, names, objective == "lambdarank");
+  TargetColumns columns = find_target_columns(table, options, names, objective == "lambdarank");
+  if (!is_set(options, "init_score")) columns.offsets = offset_columns(state.schema, table);
   if (columns.targets().size() != names.size())
     fail_usage("target must name {}", count_of(names.size(), "column"));
   RowSet rows = usable_rows(context, table, columns);

@@ -26,11 +26,11 @@ struct ModelParts {
 };
 
 struct ModelState : ModelParts {
-  explicit ModelState(ModelParts parts) : ModelParts(std::move(parts)) {
-    if (!net) predictor.emplace(forest, schema.tree_features());
-  }
+  explicit ModelState(ModelParts parts);
 
   std::optional<Predictor> predictor;
+  std::vector<std::pair<size_t, double>>
+      markers;  // a feature, and a number that means missing there
 };
 
 // Throws if the parts do not fit together.

@@ -113,10 +113,12 @@ TableEncoding learn_encoding(const Context& context, const Table& table,
     Field& field = schema.features[feature];
     if (features[feature].bag || column.type() == ColumnType::kList) {
       field = infer_bag(column, rows, bag_separator, min_count);
+      field.notation = column.traits.notation;
       return;
     }
     field = features[feature].categorical ? Field{column.name(), FieldType::kCategory}
                                           : infer_field(column, rows);
+    field.notation = column.traits.notation;
     if (field.is_categorical()) {
       for (auto& [label, uses] : count_labels(column, rows)) {
         if (uses >= min_count) field.labels.push_back(std::move(label));

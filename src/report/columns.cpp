@@ -105,23 +105,28 @@ ColumnSummary summarise(const Table& table, size_t index, const Field& field, co
   if (field.type > FieldType::kCategory) return summary;
   const Column& column = column_at(table, index);
   const RowSet all(table.rows());
+  const bool labelled = field.type == FieldType::kCategory;
   // A category is read as it stands, since the model takes a rare one for missing.
   const auto read = [&](const RowSet& rows) {
     std::vector<double> values(rows.size());
-    field.is_categorical() ? rows.read(column, 0, values)
-                           : FieldReader(table, index, field).read(rows, 0, values);
+    labelled ? rows.read(column, 0, values)
+             : FieldReader(table, index, field).read(rows, 0, values);
     return values;
   };
-  summary.explains = variation.explained_by(read(sample), !field.is_categorical());
+  summary.explains = variation.explained_by(read(sample), !labelled);
   std::vector<double> values = read(all);
   summary.missing = std::erase_if(values, [](double value) { return std::isnan(value); });
-  if (!field.is_categorical()) {
+  if (!labelled) {
     summary.values = describe_numbers(field.type, values);
   } else if (const auto counts = count_labels(column, all); !counts.empty()) {
     const auto& [label, count] =
         *std::ranges::max_element(counts, {}, &std::pair<std::string, size_t>::second);
+    // The page names no label that the model does not hold.
     summary.values =
-        fmt::format("{} distinct, most often {} ({})", counts.size(), quote(label), count);
+        fmt::format("{} distinct, the commonest in {}", counts.size(), count_of(count, "row"));
+    if (std::ranges::count(field.labels, label) > 0)
+      summary.values =
+          fmt::format("{} distinct, most often {} ({})", counts.size(), quote(label), count);
   }
   return summary;
 }

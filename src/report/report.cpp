@@ -151,7 +151,10 @@ std::string predictions(const Context& context, const ModelState& model, const F
            plot_predictions(model, record.held_out->targets, record.held_out->raw);
   }
   if (tables.training == nullptr) return "";
-  const Table& table = tables.validation != nullptr ? *tables.validation : *tables.training;
+  size_t set = 0;
+  while (std::ranges::count(record.seen_sets, fmt::format("valid_{}", set)) > 0) ++set;
+  const bool is_new = set < tables.validation.size();
+  const Table& table = is_new ? tables.validation[set] : *tables.training;
   if (model.schema.target.type == FieldType::kImage)
     return plot_reconstructions(context, model, table);
   const LabelledSample sample =
@@ -159,11 +162,10 @@ std::string predictions(const Context& context, const ModelState& model, const F
   Buffer<double> raw = raw_scores(context, model, table, sample.rows, sample.set_aside);
   add_offsets(sample.targets, raw);
   return html::paragraph(
-             tables.validation != nullptr
-                 ? fmt::format("On {}.", count_of(sample.rows.size(), "validation row"))
-                 : fmt::format(
-                       "On {}, so they flatter the model. A validation set gives honest plots.",
-                       count_of(sample.rows.size(), "training row"))) +
+             is_new ? fmt::format("On {}.", count_of(sample.rows.size(), "validation row"))
+                    : fmt::format(
+                          "On {}, so they flatter the model. A validation set gives honest plots.",
+                          count_of(sample.rows.size(), "training row"))) +
          plot_predictions(model, sample.targets, raw);
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -26,12 +27,13 @@ struct FitRecord {
   std::vector<Score> scores = {};
   std::vector<LearningCurve> curves = {};
   std::optional<HeldOut> held_out = {};
+  std::vector<std::string> seen_sets = {};  // the validation sets that hold training rows
 };
 
 // The tables that a model was trained and validated on, and the options that name their targets.
 struct FitTables {
   const Table* training = nullptr;
-  const Table* validation = nullptr;
+  std::span<const Table> validation = {};
   Options options = {};
 };
 

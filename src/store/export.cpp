@@ -41,6 +41,12 @@ std::vector<Score> Model::export_to(const std::string& path, const std::string& 
         "(--derive-features=false), or with n_estimators set",
         format, quote(state_->schema.features[state_->schema.derived.front().source].name));
   }
+  if (!(is_set(options, "init_score") ? offset_names(options) : state_->schema.offsets).empty()) {
+    fail(
+        "the format {} cannot add a column of offsets to the scores; pass --init-score none, and "
+        "add them to the raw scores where the export is used",
+        format);
+  }
   const Exported exported = format == "onnx" ? Exported{export_onnx(*state_)}
                             : state_->net    ? export_net(*state_->net, format, options)
                                              : export_trees(*state_, format);

@@ -86,7 +86,7 @@ std::vector<std::string> allowed_names(const Schema& schema) {
 // complement and the caller swaps the children.
 std::vector<uint32_t> left_bitset(const Node& node, const Field& feature,
                                   const std::vector<uint32_t>& codes) {
-  if (node.missing_left && !feature.unseen_is_missing) {
+  if (node.missing_left && !feature.foreign.unseen_is_missing) {
     fail("LightGBM's format cannot send missing and unseen values of {} different ways",
          quote(feature.name));
   }

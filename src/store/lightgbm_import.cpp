@@ -221,7 +221,7 @@ void attach_labels(const TextModel& text, ModelParts& model) {
   for (size_t index = 0; index < columns.size(); ++index) {
     Field& feature = features[columns[index]];
     feature.type = FieldType::kCategory;
-    feature.numbers_are_codes = true;
+    feature.foreign.numbers_are_codes = true;
     for (const auto& label : lists.at(index)) {
       feature.labels.push_back(label.is_string()         ? label.get<std::string>()
                                : label.is_number_float() ? format_number(label.get<double>())

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <nlohmann/json.hpp>
 
+#include "chess/recognition.h"
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/option_specs.h"
@@ -13,42 +14,12 @@
 #include "store/forest_tensors.h"
 #include "store/json.h"
 #include "store/net_tensors.h"
+#include "store/schema_json.h"
 
 namespace gradfold {
 namespace {
 
 using Json = nlohmann::json;  // keeps keys sorted
-
-template <class Enum, size_t kCount>
-Enum enum_named(const Json& name, const std::array<std::string_view, kCount>& names) {
-  const auto found = std::find(names.begin(), names.end(), name.get<std::string>());
-  if (found == names.end()) fail("it uses {}, which this version does not know", name.dump());
-  return static_cast<Enum>(found - names.begin());
-}
-
-Json field_to_json(const Field& field) {
-  Json json{{"name", field.name}, {"type", field_type_name(field.type)}};
-  if (!field.labels.empty()) json["labels"] = field.labels;
-  if (!field.unseen_is_missing) json["unseen_is_missing"] = false;
-  if (field.numbers_are_codes) json["numbers_are_codes"] = true;
-  if (!field.separator.empty()) json["separator"] = field.separator;
-  if (field.type == FieldType::kImage)
-    json["shape"] = {field.shape.channels, field.shape.height, field.shape.width};
-  return json;
-}
-
-Field field_from_json(const Json& json) {
-  const Json axes = json.value("shape", Json::array({0U, 1U, 1U}));
-  return {json.at("name").get<std::string>(),
-          enum_named<FieldType>(json.at("type"), kFieldTypeNames),
-          json.value("labels", std::vector<std::string>()),
-          json.value("unseen_is_missing", true),
-          json.value("numbers_are_codes", false),
-          json.value("separator", ""),
-          {as_count(axes.at(1)), as_count(axes.at(2)), as_count(axes.at(0))}};
-}
-
-std::string lookup_name(size_t derived) { return fmt::format("derived.{}", derived); }
 
 ModelParts read_parts(const TensorFile& file) {
   check_version(file);
@@ -56,22 +27,11 @@ ModelParts read_parts(const TensorFile& file) {
     fail("it holds a model of the family {}; upgrade Gradfold", quote(file.metadata("family")));
   }
   ModelParts parts;
-  const Json schema = parse_json(file.metadata("schema"));
-  for (const Json& feature : schema.at("features"))
-    parts.schema.features.push_back(field_from_json(feature));
-  parts.schema.target = field_from_json(schema.at("target"));
-  parts.schema.targets = schema.value("targets", std::vector<std::string>());
-  for (const Json& derived : schema.value("derived", Json::array())) {
-    const auto kind = enum_named<Derived::Kind>(derived.at("kind"), Derived::kNames);
-    parts.schema.derived.push_back({as_count(derived.at("source")), kind,
-                                    kind == Derived::Kind::kLookup
-                                        ? file.get<double>(lookup_name(parts.schema.derived.size()))
-                                        : std::vector<double>()});
-  }
+  parts.schema = get_schema(file);
   for (const auto& [name, value] : parse_texts(file.metadata("options")))
     parts.options.set(name, value);
   const Json link = parse_json(file.metadata("link"));
-  parts.link = {enum_named<Link::Kind>(link.at("kind"), Link::kNames),
+  parts.link = {enum_named<Link::Kind>(link.at("kind").get<std::string>(), Link::kNames),
                 link.at("scale").get<double>()};
   if (file.metadata("family") == "net") {
     parts.net = get_net(file);
@@ -100,6 +60,8 @@ ModelParts read_any_format(std::string_view bytes) {
   if (is_safetensors(bytes)) return read_parts(TensorFile::parse(bytes));
   if (bytes.starts_with("{L"))
     fail("it is XGBoost's binary UBJSON; save it under a name that ends in .json");
+  if (const auto kind = chess::identify_any(bytes))
+    fail("it is {}", describe_mismatch(*kind, Content::kModel));
   fail("it is not a Gradfold model, LightGBM text, XGBoost JSON or a Stockfish 15.1 net");
 }
 
@@ -108,34 +70,31 @@ ModelParts read_any_format(std::string_view bytes) {
 void check_version(const TensorFile& file) {
   if (file.metadata("format") != "gradfold") fail("it is not a Gradfold model");
   const std::string& version = file.metadata("format_version");
-  if (version != std::to_string(kFormatVersion)) {
-    fail("it has format version {}, and this Gradfold reads version {}; upgrade Gradfold", version,
-         kFormatVersion);
+  if (const int64_t number = parse_integer(version).value_or(0);
+      number < 1 || number > kFormatVersion) {
+    fail("it has format version {}, and this Gradfold reads up to version {}; upgrade Gradfold",
+         version, kFormatVersion);
   }
+}
+
+std::string model_identity(const Model& model) {
+  TensorFile file = model_tensors(model);
+  file.set_metadata("format_version", "1");
+  return file.serialise();
 }
 
 Model model_of(const TensorFile& file) { return make_model(read_parts(file)); }
 
 TensorFile model_tensors(const Model& model) {
   const ModelState& state = state_of(model);
-  Json schema{{"features", Json::array()}, {"target", field_to_json(state.schema.target)}};
-  for (const Field& feature : state.schema.features)
-    schema["features"].push_back(field_to_json(feature));
   const Json link{{"kind", Link::kNames[static_cast<size_t>(state.link.kind)]},
                   {"scale", state.link.scale}};
 
   TensorFile file;
-  if (!state.schema.targets.empty()) schema["targets"] = state.schema.targets;
-  for (size_t index = 0; index < state.schema.derived.size(); ++index) {
-    const Derived& derived = state.schema.derived[index];
-    schema["derived"].push_back(
-        {{"source", derived.source}, {"kind", Derived::kNames[static_cast<size_t>(derived.kind)]}});
-    if (derived.kind == Derived::Kind::kLookup) file.put(lookup_name(index), derived.by_code);
-  }
+  put_schema(file, state.schema);
   file.set_metadata("format", "gradfold");
   file.set_metadata("format_version", std::to_string(kFormatVersion));
   file.set_metadata("family", state.net ? "net" : "trees");
-  file.set_metadata("schema", schema.dump());
   file.set_metadata("options", Json(options_as_text(state.options)).dump());
   file.set_metadata("link", link.dump());
   state.net ? put_net(file, *state.net) : put_forest(file, state.forest);

@@ -136,7 +136,7 @@ std::string add_inputs(OnnxGraph& graph, const Schema& schema, std::vector<Input
   std::vector<std::string> parts{"input"};
   for (const Field& feature : schema.features) {
     Input& input = inputs.emplace_back(Input{std::ssize(inputs), input_codes(feature)});
-    if (feature.labels.empty() || !feature.unseen_is_missing) continue;
+    if (feature.labels.empty() || !feature.foreign.unseen_is_missing) continue;
     const std::string column = add_feature_column(graph, inputs.size() - 1);
     parts.push_back(graph.add_node(
         "ml.LabelEncoder", {column},

@@ -48,6 +48,8 @@ class TensorFile {
                       shape.empty() ? std::vector{values.size()} : shape};
   }
 
+  const std::string& bytes_of(const std::string& name, std::string_view dtype) const;
+
   template <class T>
   std::vector<T> get(const std::string& name) const {
     const std::string& bytes = bytes_of(name, kDtype<T>);
@@ -63,8 +65,6 @@ class TensorFile {
     std::string bytes;
     std::vector<size_t> shape = {};
   };
-
-  const std::string& bytes_of(const std::string& name, std::string_view dtype) const;
 
   std::map<std::string, std::string> metadata_;
   std::map<std::string, Tensor> tensors_;

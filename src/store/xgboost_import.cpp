@@ -238,9 +238,9 @@ ModelParts import_xgboost(std::string_view text) {
   for (size_t index = 0; index < features.size(); ++index) {
     if (!features[index].is_categorical()) continue;
     if (index < encodings.size()) features[index].labels = read_labels(encodings[index]);
-    features[index].numbers_are_codes = !features[index].labels.empty();
-    if (features[index].numbers_are_codes) continue;
-    features[index].unseen_is_missing = false;
+    features[index].foreign.numbers_are_codes = !features[index].labels.empty();
+    if (features[index].foreign.numbers_are_codes) continue;
+    features[index].foreign.unseen_is_missing = false;
     label_by_codes(model, index);
   }
   return model;

@@ -97,7 +97,7 @@ Fit run_chess(const Context& context, const std::vector<std::string>& files, con
   std::unique_ptr<ChessSource> held;  // the files are scored together
   if (!valid.empty())
     held = std::make_unique<ChessSource>(context, trainer.layout(), valid, options, kScoringBuffer);
-  const NetRun run{
+  NetRun run{
       trainer,
       source,
       journal,
@@ -106,6 +106,7 @@ Fit run_chess(const Context& context, const std::vector<std::string>& files, con
         return measure_loss(context, trainer.network(), trainer.loss(), *held, "valid_0").scores;
       },
       [&] { return make_net_model(recipe.graph, trainer); }};
+  if (held && holds_one_set(digest_files(files, valid))) run.seen_sets = {"valid_0"};
   recipe.set_first_weights(trainer);
   return run_epochs(context, run);
 }

@@ -93,7 +93,8 @@ std::vector<bool> derive_features(const Context& context, const Problem& problem
     if (field.is_categorical()) {
       std::vector<std::string> repeated = frequent_labels(column_at(*set.table, column), set.rows,
                                                           2, kMostLookedUp, set.targets.share);
-      if (repeated.empty() && set.targets.all_rows() >= kFewestRowsToHoldOut) {
+      if (repeated.empty() &&
+          (unused.size() > 1 || set.targets.all_rows() >= kFewestRowsToHoldOut)) {
         unused[feature] = true;
         field.labels.clear();
         ignored.push_back(quote(field.name));

@@ -106,12 +106,16 @@ std::string digest(std::span<const std::string> paths) {
 
 Digests with_start(Digests digests, const std::optional<Model>& start, std::string_view graph) {
   Hash model;
-  if (start) model.add(serialise_model(*start));
+  if (start) model.add(model_identity(*start));
   digests["starting model"] = model.text();
   Hash net;
   net.add(graph);
   digests["net"] = net.text();
   return digests;
+}
+
+bool holds_one_set(const Digests& digests) {
+  return digests.at("training data") == digests.at("validation data");
 }
 
 Digests digest_files(const std::vector<std::string>& files, const std::vector<std::string>& valid) {

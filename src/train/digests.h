@@ -19,4 +19,7 @@ Digests digest_tables(const Context& context, const Table& table, const std::vec
 // Adds the model that training goes on from, and a net's graph.
 Digests with_start(Digests digests, const std::optional<Model>& start, std::string_view graph = {});
 
+// Whether the validation data is the training data.
+bool holds_one_set(const Digests& digests);
+
 }  // namespace gradfold

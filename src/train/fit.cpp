@@ -27,7 +27,7 @@ Fit fit(const Context& context, const Table& table, const Options& given,
     for (const Table& set : valid) add_source_files(inputs, set);
     check_run_files(given, std::move(inputs));
   }
-  return with_report(context, {&table, valid.empty() ? nullptr : &valid.front(), given}, [&] {
+  return with_report(context, {&table, valid, given}, [&] {
     return net ? fit_table_net(context, table, given, valid)
                : fit_trees(context, table, given, valid, custom, std::move(start));
   });

@@ -90,18 +90,23 @@ Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Ta
       EncodedImages(context, table, target, schema.target, rows, reading.offset, 1 / reading.scale),
       reading, options);
   const std::vector<std::string> metrics = choose_metrics(get_list(options, "metric"), 0);
-  const NetRun run{trainer,
-                   source,
-                   journal,
-                   valid.size(),
-                   [&](size_t set) {
-                     return measure_images(context, trainer.network(), reading, schema, valid[set],
-                                           fmt::format("valid_{}", set), metrics);
-                   },
-                   [&] { return make_net_model(graph, trainer, schema, reading); }};
+  NetRun run{trainer,
+             source,
+             journal,
+             valid.size(),
+             [&](size_t set) {
+               return measure_images(context, trainer.network(), reading, schema, valid[set],
+                                     fmt::format("valid_{}", set), metrics);
+             },
+             [&] { return make_net_model(graph, trainer, schema, reading); }};
+  for (size_t set = 0; set < valid.size(); ++set) {
+    if (holds_one_set(digest_tables(context, table, {valid[set]})))
+      run.seen_sets.push_back(fmt::format("valid_{}", set));
+  }
   run.validate();  // so that a set that does not fit fails now
   Fit result = run_epochs(context, run);
   result.record.rows = table.rows();
+  result.record.seen_sets = run.seen_sets;
   return result;
 }
 

@@ -9,6 +9,8 @@
 #include "core/parallel.h"
 #include "core/random.h"
 #include "core/text.h"
+#include "data/label_matcher.h"
+#include "data/saved_index.h"
 #include "data/table_access.h"
 #include "loss/objective.h"
 #include "train/numeric_target.h"
@@ -28,8 +30,8 @@ LabelledRows label_rows(const Context& context, std::string name, const Table& t
   return {std::move(name), &table, columns, std::move(rows), std::move(targets)};
 }
 
-std::vector<FeatureColumn> choose_features(const Table& table, const Options& options,
-                                           const TargetColumns& target) {
+std::vector<FeatureColumn> choose_features(const Context& context, const Table& table,
+                                           const Options& options, const TargetColumns& target) {
   const std::vector<std::string> names = table.names();
   const auto named_in = [&](const char* option) {
     std::vector<bool> named(names.size());
@@ -41,6 +43,12 @@ std::vector<FeatureColumn> choose_features(const Table& table, const Options& op
   const std::vector<bool> categorical = named_in("categorical");
   const std::vector<bool> bag = named_in("bag");
   for (const size_t column : target.indices()) unused[column] = true;
+  for (const size_t column : saved_index_columns(context, table)) {
+    if (unused[column] || categorical[column] || bag[column]) continue;
+    unused[column] = true;
+    note(context, fmt::format("column {} is a saved row index, so it is not a feature",
+                              quote(names[column])));
+  }
   std::vector<FeatureColumn> features;
   for (size_t column = 0; column < names.size(); ++column) {
     if (!unused[column]) features.push_back({column, categorical[column], bag[column]});
@@ -56,6 +64,7 @@ LabelledRows label_like(const Context& context, std::string name, const Table& t
   const auto name_of = [&](size_t column) { return column_at(*training.table, column).name(); };
   TargetColumns columns =
       find_target_columns(table, {}, target_names_of(task.target, task.targets));
+  columns.keeps_totals = training.columns.keeps_totals;
   const std::vector<std::string> names = table.names();
   const auto require = [&](size_t column) {
     if (const auto found = find_name(names, name_of(column))) return *found;
@@ -96,12 +105,11 @@ std::vector<double> class_factors(const std::vector<std::string>& items, const T
           "spam:3; got {}",
           quote(item));
     const std::string label = item.substr(0, colon);
-    auto found = std::find(labels.begin(), labels.end(), label);
-    if (found == labels.end()) found = std::find(labels.begin(), labels.end(), lower_case(label));
-    if (found == labels.end())
+    const std::optional<size_t> found = LabelMatcher(labels).find(label);
+    if (!found)
       fail_usage("class_weight names the class {}, which is not in the target; {}", quote(label),
                  suggest(label, labels));
-    factors[found - labels.begin()] = factor;
+    factors[*found] = factor;
   }
   return factors;
 }
@@ -156,7 +164,7 @@ Problem::Problem(const Context& context, const Table& table, const Options& opti
                           known != nullptr ? target_names_of(known->target, known->targets)
                                            : std::vector<std::string>(),
                           has_queries(table) || objective == "lambdarank");
-  features = choose_features(table, options, columns);
+  features = choose_features(context, table, options, columns);
   RowSet rows = usable_rows(context, table, columns);
   const Share share = share_of(context, table, rows);
   // Weights for classes settle what the numbers alone leave open.
@@ -177,7 +185,7 @@ Problem::Problem(const Context& context, const Table& table, const Options& opti
     validation.push_back(
         label_like(context, fmt::format("valid_{}", validation.size()), other, training, task));
   if ((is_set(options, "n_estimators") || is_set(options, "epochs")) &&
-      get_integer(options, "early_stopping_rounds") == 0)
+      get_integer(options, "early_stopping_rounds") == 0 && !is_set(options, "report"))
     return;
   for (const LabelledRows& set : validation) {
     if (!repeats_training_rows(context, set, training, features)) continue;

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "loss/metrics.h"
 #include "nets/image_settings.h"
+#include "train/run_files.h"
 
 namespace gradfold {
 namespace {
@@ -113,7 +114,7 @@ class EpochFiles {
         every_(is_first_worker(context) ? get_integer(trainer.options(), "save_every") : 0) {
     if (every_ > 0 && stem_.empty())
       fail_usage("save_every needs checkpoint, the start of the files' names");
-    if (every_ > 0) check_writable(path(1));
+    if (every_ > 0) check_writable(epoch_path(stem_, 1));
   }
 
   void add(int epoch, const std::function<Model()>& snapshot) {
@@ -121,8 +122,7 @@ class EpochFiles {
     promote();
     const Kept& kept = untried_.emplace(Kept{snapshot(), epoch, trainer_.steps()});
     if (every_ == 0 || epoch % every_ != 0) return;
-    kept.model.save(path(epoch));
-    note(context_, "wrote " + path(epoch));
+    note(context_, "wrote " + save_epoch(kept.model, stem_, epoch));
   }
 
   void promote() {
@@ -133,8 +133,8 @@ class EpochFiles {
   [[noreturn]] void rescue(const Diverged& error) {
     promote();
     if (!good_) throw error;
-    good_->model.save(path(good_->epoch));
-    fail("{}. The last good weights are in {}", error.what(), path(good_->epoch));
+    fail("{}. The last good weights are in {}", error.what(),
+         save_epoch(good_->model, stem_, good_->epoch));
   }
 
  private:
@@ -143,8 +143,6 @@ class EpochFiles {
     int epoch;
     uint64_t steps;
   };
-
-  std::string path(int epoch) const { return fmt::format("{}-epoch{}.gf", stem_, epoch); }
 
   const Context& context_;
   const Trainer& trainer_;

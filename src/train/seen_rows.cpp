@@ -10,9 +10,7 @@
 
 #include "core/parallel.h"
 #include "core/random.h"
-#include "core/text.h"
-#include "data/dates.h"
-#include "data/spellings.h"
+#include "data/label_matcher.h"
 #include "data/table_access.h"
 
 namespace gradfold {
@@ -77,10 +75,9 @@ class RowHashes {
 
   // Another container may hold as a number what this one holds as text.
   uint64_t of_label(const std::string& label) const {
-    std::optional<double> number = parse_number(label);
-    if (!number) number = parse_boolean(label);
-    if (!number) number = parse_timestamp(label);
-    return number ? of_number(*number) : XXH3_64bits_withSeed(label.data(), label.size(), seed_);
+    const double number = label_value(label);
+    if (!std::isnan(number)) return of_number(number);
+    return XXH3_64bits_withSeed(label.data(), label.size(), seed_);
   }
 
   void add_dense(const Column& column) {

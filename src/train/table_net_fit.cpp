@@ -9,6 +9,7 @@
 #include "loss/metrics.h"
 #include "train/image_fit.h"
 #include "train/labelled.h"
+#include "train/net_labels.h"
 #include "train/table_source.h"
 
 namespace gradfold {
@@ -83,6 +84,7 @@ Fit run_net(const Context& context, const NetRecipe& recipe, const Options& opti
   if (!run.is_trial) run.seen_sets = problem.seen_sets;
   Fit result = run_epochs(context, run);
   result.record.rows = training.rows.size();
+  result.record.seen_sets = problem.seen_sets;
   return result;
 }
 
@@ -97,8 +99,9 @@ Fit fit_table_net(const Context& context, const Table& table, const Options& giv
     fail_usage(
         "a net that trains on a table or on images needs a table layer, as mlp has, or an image "
         "layer, as cnn has");
-  Checkpoint checkpoint(context, given,
-                        [&] { return recipe.identify(digest_tables(context, table, valid)); });
+  Checkpoint checkpoint(context, given, [&, recipe] {
+    return recipe.identify(digest_tables(context, table, valid));
+  });
   NetJournal journal(checkpoint);
   if (makes_images(recipe, table))
     return fit_image_to_image(context, recipe, table, valid, journal);
@@ -119,6 +122,7 @@ Fit fit_table_net(const Context& context, const Table& table, const Options& giv
   if (!problem.task.targets.empty() || problem.task.objective == "lambdarank")
     fail_usage("a network on a table learns one target, by regression or as classes; use trees");
   options.set("objective", problem.task.objective);
+  recipe = with_new_labels(std::move(recipe), problem.training);
   if (is_set(options, "epochs"))
     return run_net(context, recipe, options, problem, problem.training, problem.validation,
                    journal);

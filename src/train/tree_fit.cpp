@@ -10,6 +10,8 @@
 #include "train/automatic.h"
 #include "train/derivation.h"
 #include "train/fit.h"
+#include "train/tree_schema.h"
+#include "trees/forest_labels.h"
 
 namespace gradfold {
 namespace {
@@ -64,6 +66,7 @@ Options inherit(const Options& given, const ModelState& model) {
     if (name != "n_estimators" && name != "early_stopping_rounds" && name != "objective")
       inherited.set(name, value);
   }
+  if (!model.schema.offsets.empty()) inherited.set("init_score", model.schema.offsets);
   return with_defaults(given, inherited);
 }
 
@@ -84,6 +87,7 @@ Model finish_model(const TreeJob& job, ModelParts parts, bool counts_rounds) {
   parts.options.set("n_estimators", rounds);
   if (job.problem.validation.empty()) parts.options.set("early_stopping_rounds", 0);
   parts.options = resolved_model_options(parts.options, kTrees);
+  forget_unused_labels(parts.schema, forest);
   return make_model(std::move(parts));
 }
 
@@ -95,15 +99,24 @@ Fit fit_problem(const Context& context, Problem& problem, Options options, const
     options.set("subsample", kForestSubsample);
   const bool automatic = !is_set(options, "n_estimators");
   const size_t rows = problem.training.targets.all_rows();
+  std::optional<ModelState> widened;
+  std::vector<bool> gained;
+  if (start != nullptr) {
+    ModelParts parts = static_cast<const ModelParts&>(*start);
+    gained = admit_new_labels(context, problem, parts);
+    start = &widened.emplace(std::move(parts));
+  }
   TreeJob job{problem, custom, start};
-  job.schema = start != nullptr
-                   ? start->schema
-                   : Schema{choose_fields(context, *problem.training.table, problem.features,
-                                          problem.training.rows, problem.training.targets.share),
-                            problem.task.target, problem.task.targets};
+  job.schema = start != nullptr ? start->schema : choose_schema(context, problem);
+  job.schema.offsets = offsets_to_remember(problem.training);
   const bool derives = automatic && start == nullptr && get_flag(options, "derive_features");
   if (derives) job.unused = derive_features(context, problem, options, job.schema);
   if (start != nullptr) job.unused = unsplittable_features(job.schema);
+  // A lookup has no statistics for a new category, so the trees split on the category itself.
+  for (size_t feature = 0; feature < gained.size(); ++feature) {
+    if (gained[feature] && code_count(job.schema.features[feature]) <= UINT16_MAX)
+      job.unused[feature] = false;
+  }
   job.traces = is_set(options, "report");
   Schema schema = job.schema;
   if (derives && !schema.derived.empty())
@@ -132,7 +145,8 @@ Fit fit_problem(const Context& context, Problem& problem, Options options, const
                    automatic || trained.loop.stopped_by_caller);
   if (journal && checkpoint->keeps_last()) journal->save(model);
   return {model,
-          {rows, trained.loop.scores, std::move(trained.curves), std::move(trained.held_out)},
+          {rows, trained.loop.scores, std::move(trained.curves), std::move(trained.held_out),
+           problem.seen_sets},
           static_cast<int>(state_of(model).forest.trees.size() / scores),
           trained.loop.stopped_by_caller};
 }

@@ -1,15 +1,39 @@
 #include "train/tree_journal.h"
 
 #include "core/fail.h"
+#include "core/text.h"
 #include "store/forest_tensors.h"
+#include "store/schema_json.h"
 
 namespace gradfold {
+namespace {
+
+// The stored trees hold codes, which must still stand for the same labels.
+void check_same_codes(const Schema& stored, const Schema& now) {
+  const auto is_same = [](const Field& a, const Field& b) {
+    return a.name == b.name && a.is_categorical() == b.is_categorical() &&
+           std::ranges::equal(a.labels, b.labels,
+                              [](const std::string& was, const std::string& is) {
+                                return was.empty() || was == is;
+                              });
+  };
+  const auto [was, is] = std::ranges::mismatch(stored.features, now.features, is_same);
+  if (was == stored.features.end() && is == now.features.end()) return;
+  fail(
+      "the checkpoint's run read the column {} otherwise than this one does; pass the checkpoint "
+      "to "
+      "--init to train on from its model",
+      quote(was != stored.features.end() ? was->name : is->name));
+}
+
+}  // namespace
 
 TreeJournal::TreeJournal(Checkpoint& checkpoint, const Schema& schema, size_t scores,
                          MakeModel make_model)
     : checkpoint_(checkpoint), make_model_(std::move(make_model)) {
   const std::optional<TensorFile> file = checkpoint.take_resumed();
   if (!file) return;
+  check_same_codes(get_schema(*file), schema);
   Forest grown = get_forest(*file, "state:");
   grown.base.resize(scores);
   check_forest(grown, schema.tree_features());

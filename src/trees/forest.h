@@ -40,7 +40,8 @@ struct Forest {
 
 // How many codes a categorical feature has; 0 for a numeric one.
 inline size_t code_count(const Field& feature) {
-  return feature.labels.size() + (feature.is_categorical() && !feature.unseen_is_missing ? 1 : 0);
+  if (!feature.is_categorical()) return 0;
+  return feature.labels.size() + (feature.foreign.unseen_is_missing ? 0 : 1);
 }
 
 // Throws unless every tree is well formed and fits the features. Run on whatever a file supplied.

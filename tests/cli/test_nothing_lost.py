@@ -252,3 +252,13 @@ def test_under_nohup_a_closed_terminal_changes_nothing(start):
     process = start(line, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))
     process.send_signal(signal.SIGHUP)
     assert "wrote m.gf" in process.stderr.read()
+
+
+def test_an_epochs_model_replaces_no_other(go, tmp_path):
+    line = f"{NET} --save-every 3 --resume -o m.gf"
+    go(line)
+    go(line)
+    first = (tmp_path / "m-epoch3.gf").read_bytes()
+    assert "wrote m.1-epoch3.gf" in go(f"{line} --seed 1").stderr
+    assert (tmp_path / "m-epoch3.gf").read_bytes() == first
+    assert sorted(contents(tmp_path)) == ["m-epoch3.gf", "m.1-epoch3.gf", "m.gf", "t.csv"]

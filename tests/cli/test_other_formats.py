@@ -153,3 +153,9 @@ def test_a_table_may_start_as_another_format_does(run, tmp_path, header):
 def test_utf32_is_known_by_its_mark(run, tmp_path):
     (tmp_path / "t.csv").write_text(TABLE.decode(), "utf-32")
     assert "rows: 60" in run("inspect", "t.csv").stdout
+
+
+@pytest.mark.parametrize("name", ["a Python pickle", "an Excel workbook", "xz"])
+def test_the_model_loader_names_the_format(run, penguins, tmp_path, name):
+    (tmp_path / "m.gf").write_bytes(KINDS[name]())
+    assert name in run("predict", "m.gf", penguins, status=1).stderr

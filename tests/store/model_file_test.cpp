@@ -73,8 +73,8 @@ TEST(ModelFile, ContentsAreCheckedToo) {
   EXPECT_FAILS(parse_model(with_first("trees.node_count", uint32_t{4000000000}), "m"),
                "has 18 values");
   TensorFile newer = good;
-  newer.set_metadata("format_version", "2");
-  EXPECT_FAILS(parse_model(newer.serialise(), "m"), "format version 2");
+  newer.set_metadata("format_version", "3");
+  EXPECT_FAILS(parse_model(newer.serialise(), "m"), "format version 3");
 }
 
 TEST(OutputFile, LeavesNothingHalfWritten) {

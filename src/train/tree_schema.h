@@ -1,0 +1,20 @@
+// The schema of a fit of trees.
+#pragma once
+
+#include "model/model_state.h"
+#include "train/labelled.h"
+
+namespace gradfold {
+
+// Of a fit from nothing, before any feature is derived.
+Schema choose_schema(const Context& context, const Problem& problem);
+
+// Makes room in a model that training goes on from for the categories that are new to it. Returns
+// which features gained any.
+std::vector<bool> admit_new_labels(const Context& context, const Problem& problem,
+                                   ModelParts& start);
+
+// The columns of init_score, unless they were arrays that the caller passed beside the table.
+std::vector<std::string> offsets_to_remember(const LabelledRows& training);
+
+}  // namespace gradfold
