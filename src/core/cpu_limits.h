@@ -3,13 +3,24 @@
 #include <cstddef>
 #include <optional>
 #include <string>
+#include <vector>
 
 namespace gradfold {
 
 inline constexpr int kMaxThreads = 1024;
 
-// Cores that this process may keep busy, given its affinity mask and its container's quota.
+// Cores that this process may keep busy, given its affinity mask, its container's quota, and
+// OMP_NUM_THREADS and OMP_THREAD_LIMIT, by which joblib and job scripts share out a machine.
 int usable_cores();
+
+// The numbers of the cores in a process's affinity mask.
+using CoreSet = std::vector<int>;
+CoreSet allowed_cores();
+
+// How many cores a process that is allowed `own` may keep busy, and at least 1, if each core and
+// the quota are split evenly between those who may use them. `everyone` includes `own`.
+int share_of_cores(const CoreSet& own, const std::vector<CoreSet>& everyone,
+                   std::optional<int> quota);
 
 // The tightest CPU quota on this process's control group and its ancestors (cgroup v1 or v2),
 // rounded up to whole cores. `root` is prefixed to /proc and /sys.

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <chrono>
+#include <cstdlib>
 #include <filesystem>
 #include <thread>
 
@@ -81,6 +82,36 @@ TEST(CpuLimits, FollowsAffinity) {
     ASSERT_EQ(sched_setaffinity(0, sizeof one, &one), 0);
     EXPECT_EQ(Context().threads(), 1);
   }).join();
+}
+
+TEST(CpuLimits, FollowOpenMpsVariablesUnlessThreadsAreGiven) {
+  unsetenv("OMP_NUM_THREADS");
+  unsetenv("OMP_THREAD_LIMIT");
+  const int all = Context().threads();
+  for (const char* variable : {"OMP_NUM_THREADS", "OMP_THREAD_LIMIT"}) {
+    for (const char* one : {"1", " 1 ", "1,4"}) {
+      setenv(variable, one, 1);
+      EXPECT_EQ(Context().threads(), 1) << variable << one;
+      EXPECT_EQ(Context(3).threads(), 3) << variable << one;
+    }
+    for (const char* no_limit : {"", "0", "-1", "many", "1.5", ",1", "999,1", "4294967297"}) {
+      setenv(variable, no_limit, 1);
+      EXPECT_EQ(Context().threads(), all) << variable << no_limit;
+    }
+    unsetenv(variable);
+  }
+}
+
+TEST(CpuLimits, AreSharedByTheProcessesThatMayUseTheSameCores) {
+  const CoreSet six{0, 1, 2, 3, 4, 5};
+  const CoreSet others{6, 7, 8, 9};
+  EXPECT_EQ(share_of_cores(six, {six}, std::nullopt), 6);
+  EXPECT_EQ(share_of_cores(six, {six, six, six}, std::nullopt), 2);
+  EXPECT_EQ(share_of_cores(six, {six, others}, std::nullopt), 6);
+  EXPECT_EQ(share_of_cores(others, {six, others, others}, std::nullopt), 2);
+  EXPECT_EQ(share_of_cores(six, {six, others}, 4), 2);
+  EXPECT_EQ(share_of_cores(six, {six, six, six}, 2), 1);
+  EXPECT_EQ(share_of_cores({0}, {{0}, {0}}, std::nullopt), 1);
 }
 
 // A made-up /proc and /sys.

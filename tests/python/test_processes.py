@@ -1,15 +1,18 @@
 """Threads, signals and forks."""
 
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import numpy as np
 import pytest
 
+import gradfold
 from gradfold import BoostedRegressor
 
 
@@ -99,3 +102,25 @@ for _ in range(2):
 assert results[0] == results[1] > 0.8, results
 """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=300)
+
+
+def test_omp_num_threads_limits_every_default_but_no_given_count():
+    script = """
+import os, numpy as np, gradfold
+x = np.random.default_rng(0).random((200000, 8))
+def threads(n_jobs):
+    gradfold.BoostedRegressor(n_estimators=2, n_jobs=n_jobs).fit(x, x[:, 0]).predict(x)
+    gradfold.ops.segment_reduce(x, "sum", threads=n_jobs if n_jobs == 2 else None)
+    return len(os.listdir("/proc/self/task"))
+print(len(os.listdir("/proc/self/task")) == threads(None) == threads(-1) < threads(2))
+"""
+    limited = os.environ | {"OMP_NUM_THREADS": "1,2"}
+    assert subprocess.check_output([sys.executable, "-c", script], env=limited) == b"True\n"
+
+
+def test_joblibs_workers_share_the_cores():
+    def usable():
+        return gradfold._core.usable_cores()
+
+    with joblib.parallel_config("loky", inner_max_num_threads=1):
+        assert joblib.Parallel(2)([joblib.delayed(usable)()] * 2) == [1, 1]
