@@ -3,6 +3,7 @@
 import enum
 import functools
 import math
+import sys
 from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
@@ -84,6 +85,8 @@ def writable(
         raise ValueError(f"{name} must be a writable, C-contiguous array of {np.dtype(dtype)}")
     if any(other is not None and np.may_share_memory(array, other) for other in inputs):
         raise ValueError(f"{name} must not share memory with another argument")
+    if isinstance(data, getattr(torch := sys.modules.get("torch"), "Tensor", ())) and torch:
+        torch.autograd.graph.increment_version(data)  # or autograd would not know of the change
     return array
 
 

@@ -1,19 +1,34 @@
 """Reductions on plain tensors, which cross as NumPy views, so nothing links to PyTorch."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
 from gradfold._arrays import Array, empty
 from gradfold._reduction import Reduction
 
 # Places among a Reduction's arguments.
-VALUES, WEIGHTS = 0, 7
+VALUES, REDUCER, WEIGHTS = 0, 1, 7
 
-# From a reduction, its result's gradient and what it saved, to the gradient of its values.
-OfValues = Callable[[Reduction, Array, Array], Tensor | None]
+
+class TableGradient(NamedTuple):
+    """What becomes of the gradient of a bag's table."""
+
+    sparse: bool = False
+    by_frequency: bool = False
+    # Given the reduction, its result's gradient and what it saved, it updates the table.
+    step: Callable[[Reduction, Array, Array], None] | None = None
+
+    def is_plain(self) -> bool:
+        return not self.sparse and not self.by_frequency and self.step is None
+
+
+def has_tangent(item: Any) -> bool:
+    """Tell whether `item` is a dual tensor of forward-mode differentiation."""
+    return isinstance(item, Tensor) and forward_ad.unpack_dual(item).tangent is not None
 
 
 def array(tensor: Tensor) -> Array:
@@ -57,39 +72,3 @@ def sparse_gradient(
     return torch.sparse_coo_tensor(
         rows[None], sums, reduction.values.shape, is_coalesced=True, check_invariants=False
     )
-
-
-class _Reduce(torch.autograd.Function):
-    """Keeps the checked and grouped reduction for the backward pass, as no operator could."""
-
-    @staticmethod
-    def forward(ctx: Any, *arguments: Any) -> Tensor:
-        *arguments_of_reduction, ctx.of_values = arguments
-        ctx.reduction = reduction_of(arguments_of_reduction)
-        saved = ctx.reduction.new_saved()
-        result = ctx.reduction.forward(None, saved)
-        # Autograd then refuses a backward pass if any of these has changed in place.
-        inputs = (item for item in arguments if isinstance(item, Tensor))
-        ctx.save_for_backward(torch.from_numpy(saved), *inputs)
-        return torch.from_numpy(result)
-
-    @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        if torch.is_grad_enabled():
-            raise NotImplementedError("gradfold's segment reductions have no second derivative")
-        saved, upstream = array(ctx.saved_tensors[0]), array(gradient)
-        result: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
-        if ctx.needs_input_grad[WEIGHTS]:
-            result[WEIGHTS] = torch.from_numpy(ctx.reduction.weights_backward(upstream))
-        if ctx.needs_input_grad[VALUES]:  # last, since it may update the values
-            result[VALUES] = ctx.of_values(ctx.reduction, upstream, saved)
-        return tuple(result)
-
-
-@torch.compiler.disable  # type: ignore[untyped-decorator]
-def reduce(arguments: Sequence[Any], of_values: OfValues) -> Tensor:
-    """Run a reduction, and record it for autograd if anything needs a gradient."""
-    if torch.is_grad_enabled() and any(getattr(item, "requires_grad", False) for item in arguments):
-        result: Tensor = _Reduce.apply(*arguments, of_values)  # type: ignore[no-untyped-call]
-        return result
-    return torch.from_numpy(reduction_of(arguments).forward())

@@ -4,14 +4,14 @@ Every operator takes the same description of a reduction, `_REDUCTION`, after it
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
 from torch import Tensor
 
 from gradfold._reduction import Shape, reducer_named, saved_width
-from gradfold._torch_eager import VALUES, WEIGHTS, array, dense_gradient, reduction_of
+from gradfold._torch_eager import VALUES, WEIGHTS, array, dense_gradient, has_tangent, reduction_of
 
 _REDUCTION = (
     "Tensor values, str reduce, Tensor? offsets, Tensor? lengths, Tensor? ids, "
@@ -67,6 +67,10 @@ def _fake_forward(
 @_operator("", "(Tensor, Tensor)", _fake_forward)
 def segment_reduce(*arguments: Any) -> tuple[Tensor, Tensor]:
     """Return the result, and what the backward pass needs, as integers: it holds positions."""
+    if has_tangent(arguments[VALUES]) or has_tangent(arguments[WEIGHTS]):
+        raise NotImplementedError(
+            "a traced reduction has no forward mode; call gradfold.torch.segment_reduce untraced"
+        )
     reduction = reduction_of(arguments)
     saved = reduction.new_saved()
     result = reduction.forward(None, saved)
@@ -94,19 +98,27 @@ def segment_weights_backward(gradient: Tensor, *arguments: Any) -> Tensor:
     return torch.from_numpy(reduction_of(arguments).weights_backward(array(gradient)))
 
 
-def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    ctx.plain = [None if isinstance(item, Tensor) else item for item in inputs]
+def remember(ctx: Any, saved: Tensor, arguments: Sequence[Any]) -> None:
+    """Keep what the forward pass saved, and its arguments, in autograd's context."""
+    ctx.plain = [None if isinstance(item, Tensor) else item for item in arguments]
     ctx.save_for_backward(
-        output[1], *(item if isinstance(item, Tensor) else None for item in inputs)
+        saved, *(item if isinstance(item, Tensor) else None for item in arguments)
     )
 
 
-def _backward(ctx: Any, gradient: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
+def recall(ctx: Any) -> tuple[Tensor, list[Any]]:
+    """Return what `remember` kept."""
     saved, *tensors = ctx.saved_tensors
-    arguments = [
-        plain if tensor is None else tensor
-        for plain, tensor in zip(ctx.plain, tensors, strict=True)
-    ]
+    pairs = zip(ctx.plain, tensors, strict=True)
+    return saved, [plain if tensor is None else tensor for plain, tensor in pairs]
+
+
+def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
+    remember(ctx, output[1], inputs)
+
+
+def _backward(ctx: Any, gradient: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
+    saved, arguments = recall(ctx)
     result: list[Tensor | None] = [None] * len(arguments)
     if ctx.needs_input_grad[VALUES]:
         result[VALUES] = segment_reduce_backward(gradient, saved, *arguments)
@@ -116,9 +128,24 @@ def _backward(ctx: Any, gradient: Tensor, _: Tensor | None) -> tuple[Tensor | No
 
 
 def _no_second_derivative(ctx: Any, *gradients: Tensor) -> None:
-    raise NotImplementedError("gradfold's segment reductions have no second derivative")
+    raise NotImplementedError("a traced reduction has no second derivative")
 
 
+def _for_each_sample(info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[Any, Any]:
+    """Reduce a batch of `torch.vmap`. `axes` has the batch's axis in each argument that has one."""
+    pairs = list(zip(arguments, axes, strict=True))
+    outputs = [
+        segment_reduce(
+            *(item.select(axis, k) if isinstance(axis, int) else item for item, axis in pairs)
+        )
+        for k in range(info.batch_size)
+    ]
+    if len({result.shape for result, _ in outputs}) > 1:
+        raise ValueError("under vmap, the samples need as many segments each; give num_segments")
+    return tuple(map(torch.stack, zip(*outputs, strict=True))), (0, 0)
+
+
+torch.library.register_vmap(segment_reduce, _for_each_sample, lib=_library)
 torch.library.register_autograd(segment_reduce, _backward, setup_context=_remember, lib=_library)
 torch.library.register_autograd(segment_reduce_backward, _no_second_derivative, lib=_library)
 torch.library.register_autograd(segment_weights_backward, _no_second_derivative, lib=_library)

@@ -3,14 +3,14 @@
 They run on `torch.get_num_threads()` threads.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Any
 
 import torch
 from torch import Tensor
 
-from gradfold import _arrays, _core, _reduction, _torch_eager, _torch_ops
+from gradfold import _arrays, _core, _reduction, _torch_autograd
+from gradfold._torch_eager import TableGradient, array
 
 __all__ = ["EmbeddingBag", "segment_reduce"]
 
@@ -36,36 +36,8 @@ def segment_reduce(
     if sparse and indices is None:
         raise ValueError("a sparse gradient needs indices")
     axes = range(values.ndim) if axis is None else axis if isinstance(axis, Sequence) else [axis]
-    arguments = (
-        values,
-        reduce,
-        offsets,
-        lengths,
-        ids,
-        num_segments,
-        indices,
-        weights,
-        padding_idx,
-        list(axes),
-    )
-    return _run(arguments, _torch_eager.sparse_gradient if sparse else None)
-
-
-def _run(arguments: tuple[Any, ...], of_values: _torch_eager.OfValues | None) -> Tensor:
-    values = arguments[_torch_eager.VALUES]
-    if values.dtype not in (torch.float32, torch.float64):
-        raise TypeError(f"values must be float32 or float64; got {values.dtype}")
-    traced = (
-        torch.compiler.is_compiling()
-        or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
-        or type(values) not in (Tensor, torch.nn.Parameter)
-    )
-    result: Tensor
-    if traced and of_values is None:
-        result = _torch_ops.segment_reduce(*arguments)[0]
-    else:
-        result = _torch_eager.reduce(arguments, of_values or _torch_eager.dense_gradient)
-    return result
+    layout = [offsets, lengths, ids, num_segments, indices, weights, padding_idx, list(axes)]
+    return _torch_autograd.reduce([values, reduce, *layout], TableGradient(sparse))
 
 
 def _table_like(weight: Tensor) -> Tensor:
@@ -84,30 +56,71 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
     state is in `state_dict()`. See `gradfold.ops.sparse_update` for `betas` and `eps`.
     """
 
-    _STATE = ("squares", "means")
+    _STATE = ("squares", "means", "steps")
 
     def __init__(
         self,
-        *args: Any,
+        num_embeddings: int,
+        embedding_dim: int,
+        max_norm: float | None = None,
+        norm_type: float = 2.0,
+        scale_grad_by_freq: bool = False,
+        mode: str = "mean",
+        sparse: bool = False,
+        _weight: Tensor | None = None,
+        include_last_offset: bool = False,
+        padding_idx: int | None = None,
+        device: torch.device | str | None = None,
+        dtype: torch.dtype | None = None,
+        *,
         optimizer: str | None = None,
         lr: float = 0.01,
         betas: tuple[float, float] = (0.9, 0.999),
         eps: float | None = None,
-        **kwargs: Any,
     ) -> None:
-        super().__init__(*args, **kwargs)
-        if self.scale_grad_by_freq and optimizer is not None:
+        super().__init__(
+            num_embeddings,
+            embedding_dim,
+            max_norm,
+            norm_type,
+            scale_grad_by_freq,
+            mode,
+            sparse,
+            _weight,
+            include_last_offset,
+            padding_idx,
+            device,
+            dtype,
+        )
+        if scale_grad_by_freq and optimizer is not None:
             raise ValueError("scale_grad_by_freq does not work with a fused optimizer")
-        _reduction.reducer_named(self.mode, False)
+        _reduction.reducer_named(mode, False)
         # A table that the caller supplied stays shared with them.
-        if len(args) < 8 and kwargs.get("_weight") is None:
+        if _weight is None:
             self.weight.data = _table_like(self.weight).copy_(self.weight.data)
         self.optimizer, self.lr, self.betas, self.eps = optimizer, lr, betas, eps
         if optimizer is not None:
             for name in self._STATE[: _reduction.state_count(optimizer)]:
                 self.register_buffer(name, _table_like(self.weight).zero_())
         if optimizer == "adam":
-            self.register_buffer("steps", torch.zeros((), dtype=torch.int64))
+            self.register_buffer("steps", self.weight.new_zeros((), dtype=torch.int64))
+
+    def _optimizer_state(self) -> dict[str, Tensor]:
+        return {name: getattr(self, name) for name in self._STATE if hasattr(self, name)}
+
+    def reset_parameters(self) -> None:
+        """Draw a new table, and start the optimiser afresh."""
+        super().reset_parameters()
+        for state in self._optimizer_state().values():
+            state.zero_()
+
+    def _apply(self, fn: Callable[[Tensor], Tensor], recurse: bool = True) -> "EmbeddingBag":
+        # State that leaves the meta device, as in skip_init, would hold whatever the memory held.
+        unset = [name for name, state in self._optimizer_state().items() if state.is_meta]
+        super()._apply(fn, recurse)  # type: ignore[no-untyped-call]
+        for name in unset:
+            self.get_buffer(name).zero_()
+        return self
 
     def forward(
         self, input: Tensor, offsets: Tensor | None = None, per_sample_weights: Tensor | None = None
@@ -121,50 +134,49 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
         indices = input.reshape(-1)
         weights = None if per_sample_weights is None else per_sample_weights.reshape(-1)
         if input.ndim == 2 and offsets is None:
-            offsets = torch.arange(input.shape[0] + 1) * input.shape[1]
+            offsets = torch.arange(input.shape[0] + 1, device=input.device) * input.shape[1]
         elif input.ndim != 1 or offsets is None or offsets.ndim != 1:
             raise ValueError("input must be 2-D with no offsets, or 1-D with 1-D offsets")
         elif not self.include_last_offset:
             offsets = torch.cat(
                 [offsets, offsets.new_full([1], len(indices) if len(offsets) else 0)]
             )
-        if input.ndim == 1 and (self.include_last_offset or len(offsets) == 1) and len(offsets):
+        may_end_early = input.ndim == 1 and (self.include_last_offset or len(offsets) == 1)
+        if may_end_early and len(offsets) and not offsets.is_meta:
             # Indices past the last offset belong to no bag.
             indices = indices[: offsets[-1]]
             weights = None if weights is None else weights[: offsets[-1]]
-        if self.max_norm is not None:
-            torch.embedding_renorm_(self.weight.detach(), indices, self.max_norm, self.norm_type)
+        table = self.weight
+        if self.max_norm is not None and not table.is_meta:
+            torch.embedding_renorm_(table.detach(), indices, self.max_norm, self.norm_type)
 
-        of_values: _torch_eager.OfValues | None = (
-            _torch_eager.sparse_gradient if self.sparse else None
-        )
-        if self.scale_grad_by_freq:
-            of_values = partial(
-                _torch_eager.sparse_gradient if self.sparse else _torch_eager.dense_gradient,
-                by_frequency=True,
-            )
+        step = None
         if self.optimizer is not None:
-            of_values = self._update
-        arguments = (
-            self.weight,
-            self.mode,
-            offsets,
-            None,
-            None,
-            None,
-            indices,
-            weights,
-            self.padding_idx,
-            [0],
+            if not table.is_leaf:
+                raise ValueError(
+                    "a fused optimizer cannot update a table that is computed, as by a "
+                    "parametrization; make the bag without optimizer"
+                )
+            step = partial(self._step, table, self._optimizer_state())
+        layout = [offsets, None, None, None, indices, weights, self.padding_idx, [0]]
+        return _torch_autograd.reduce(
+            [table, self.mode, *layout], TableGradient(self.sparse, self.scale_grad_by_freq, step)
         )
-        return _run(arguments, of_values)
 
-    def _update(
-        self, bag: _reduction.Reduction, gradient: _arrays.Array, saved: _arrays.Array
+    def _step(
+        self,
+        table: Tensor,
+        state: dict[str, Tensor],
+        bag: _reduction.Reduction,
+        gradient: _arrays.Array,
+        saved: _arrays.Array,
     ) -> None:
-        state = [self.get_buffer(name).numpy() for name in self._STATE if hasattr(self, name)]
-        step = int(self.get_buffer("steps").add_(1)) if self.optimizer == "adam" else 1
-        table = _torch_eager.array(self.weight)
+        count = int(state["steps"].add_(1)) if "steps" in state else 1
+        written = [table, *(tensor for name, tensor in state.items() if name != "steps")]
+        weight, *moments = map(array, written)
+        optimizer = str(self.optimizer)
         bag.update(
-            gradient, saved, table, str(self.optimizer), self.lr, state, step, self.betas, self.eps
+            gradient, saved, weight, optimizer, self.lr, moments, count, self.betas, self.eps
         )
+        for tensor in written:
+            torch.autograd.graph.increment_version(tensor)

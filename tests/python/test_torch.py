@@ -70,7 +70,7 @@ def test_gradcheck(reduce):
         )
 
 
-def test_gradcheck_of_weights_and_no_second_derivative():
+def test_gradcheck_of_weights():
     x = torch.randn(6, 3, dtype=torch.float64, requires_grad=True)
     for layout in layouts()[:3]:
         weights = torch.randn(
@@ -80,8 +80,6 @@ def test_gradcheck_of_weights_and_no_second_derivative():
             lambda x, w, layout=layout: ours.segment_reduce(x, "sum", weights=w, **layout),
             (x, weights),
         )
-    with pytest.raises(NotImplementedError, match="second derivative"):
-        torch.autograd.grad(ours.segment_reduce(x, "logsumexp").sum(), x, create_graph=True)
 
 
 @pytest.mark.parametrize("reduce", [*REDUCERS, "weighted_sum"])
