@@ -11,6 +11,15 @@ from gradfold import _core
 
 _Value = TypeVar("_Value")
 _Score = tuple[str, str, float, bool]
+_Texts = dict[str, str | list[str]]
+
+_CHECKPOINT_OPTIONS = (
+    "checkpoint",
+    "checkpoint_seconds",
+    "keep_checkpoint",
+    "resume",
+    "save_every",
+)
 
 
 class Evaluation(NamedTuple):
@@ -31,7 +40,10 @@ class Evaluation(NamedTuple):
 
 
 class CallbackEnv(NamedTuple):
-    """What a callback is given after each round. A callback that returns True ends training."""
+    """What a callback is given after each round.
+
+    A callback ends training by returning True, or by raising LightGBM's `EarlyStopException`.
+    """
 
     iteration: int
     """The round just finished, from 0."""
@@ -110,13 +122,18 @@ def split_early_stopping(callbacks: Sequence[Callback]) -> tuple[int | None, lis
     patience = None
     others = []
     for callback in callbacks:
-        if getattr(callback, "min_delta", 0):
-            raise ValueError("early stopping with min_delta is not supported")
-        if hasattr(callback, "stopping_rounds"):
-            patience = callback.stopping_rounds
-        else:
+        if not isinstance(callback, (_EarlyStopping, _of_lightgbm("_EarlyStoppingCallback"))):
             others.append(callback)
+        elif np.any(getattr(callback, "min_delta", 0)):
+            raise ValueError("early stopping with min_delta is not supported")
+        else:
+            patience = callback.stopping_rounds
     return patience, others
+
+
+def _of_lightgbm(name: str) -> Any:
+    """Return a class of LightGBM's callbacks, or no classes if the program has not imported it."""
+    return getattr(sys.modules.get("lightgbm.callback"), name, ())
 
 
 class Reporter:
@@ -129,6 +146,21 @@ class Reporter:
         self._callbacks = [record_evaluation(self.history), *callbacks]
         self._set_names = set_names
         self._verbose = verbose
+        self._steps_seen = 0  # in all the runs of an automatic fit
+        self._steps_past_best = 0
+
+    def follow(self, fit: Callable[[_Texts, "Reporter"], _Value], options: _Texts) -> _Value:
+        """Run a fit that reports here.
+
+        If a callback names an earlier step as the best, the fit runs again as far as that step.
+        Fits are reproducible, so this serves dart and networks too, whose steps cannot be undone.
+        """
+        result = fit(options, self)
+        if self._steps_past_best == 0:
+            return result
+        best = self._steps_seen - self._steps_past_best
+        again: Reporter = Reporter([lambda _: again._steps_seen == best], {}, 0)
+        return fit({k: v for k, v in options.items() if k not in _CHECKPOINT_OPTIONS}, again)
 
     def say(self, text: str) -> None:
         if self._verbose > 0:
@@ -139,7 +171,13 @@ class Reporter:
         env = CallbackEnv(step - 1, 0, steps, results)
         if step % 10 == 0 or step == steps or any(s[1] == "loss" for s in scores):
             self.say(describe_round(env))
-        answers = [callback(env) for callback in self._callbacks]
+        self._steps_seen += 1
+        try:
+            answers = [callback(env) for callback in self._callbacks]
+        except _of_lightgbm("EarlyStopException") as stop:
+            if 0 <= stop.best_iteration < env.iteration:
+                self._steps_past_best = env.iteration - stop.best_iteration
+            return False
         return not any(isinstance(a, bool | np.bool_) and a for a in answers)
 
     def by_set(self, scores: list[_Score]) -> dict[str, dict[str, float]]:

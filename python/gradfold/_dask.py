@@ -21,7 +21,15 @@ from gradfold._callbacks import Callback
 from gradfold._estimator import Cluster, as_pairs, one_each
 from gradfold._labelled import GroupKeys
 from gradfold._mesh import WorkerLostError
-from gradfold._partitions import Rows, delayed_partitions, joined, no_rows, whole_rows
+from gradfold._parameters import thread_count
+from gradfold._partitions import (
+    Rows,
+    delayed_partitions,
+    distinct_targets,
+    joined,
+    no_rows,
+    whole_rows,
+)
 
 _Self = TypeVar("_Self", bound="_OnDask")
 
@@ -88,11 +96,23 @@ class _OnDask(_estimators.Boosted):
         """Return the fitted model as a plain estimator."""
         self._fitted()
         local = self._unfitted()
-        vars(local).update({k: v for k, v in vars(self).items() if k not in self.get_params()})
+        options = {field.name for field in dataclasses.fields(self)}
+        vars(local).update({k: v for k, v in vars(self).items() if k not in options})
         return local
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self) | {"client": None}
+
+    def __sklearn_clone__(self: _Self) -> _Self:
+        """Clone as scikit-learn does, but share the client, which cannot be copied."""
+        from sklearn.base import clone
+
+        params = self.get_params(deep=False)
+        copies = {k: clone(v, safe=False) for k, v in params.items() if k != "client"}
+        twin = type(self)(**params | copies)
+        if hasattr(self, "_metadata_request"):
+            twin._metadata_request = self.get_metadata_routing()
+        return twin
 
     def _by_partition(self, method: str, X: Any, **options: Any) -> Any:
         """Return a lazy array of the method's results, or those themselves for data at hand."""
@@ -148,7 +168,7 @@ class BoostedRegressor(_OnDask, _estimators.BoostedRegressor):
     """`gradfold.BoostedRegressor` on Dask frames and arrays.
 
     `client` is the default one if unset. A worker that is silent for `worker_timeout` seconds is
-    taken for lost. `n_jobs` is for each worker, and unset it is that worker's threads.
+    taken for lost. `n_jobs` is for each worker, whose own threads are what None and -1 mean.
     """
 
 
@@ -196,7 +216,7 @@ def _fit_share(
         model._cluster = Cluster(
             mesh, [[(order, rows.X.shape[0]) for order, rows in partitions] for partitions in sets]
         )
-        model.n_jobs = model.n_jobs or worker.state.nthreads
+        model.n_jobs = thread_count(model.n_jobs or None, worker.state.nthreads)
         model.verbose = model.verbose if mesh.rank == 0 else 0
         model.fit(
             training.X,
@@ -233,6 +253,9 @@ def _fit_on_workers(
     owners = {future.key: min(holders[future.key]) for future in everything}
     addresses = sorted(set(owners.values()))
     empties = [client.submit(no_rows, one[0]) for one in futures]
+    # The first worker may lack some classes, and so not know their type and spelling.
+    labelled = futures[0] if model._estimator_type == "classifier" else []
+    labels = [part for part in client.gather(client.map(distinct_targets, labelled)) if len(part)]
     key = uuid.uuid4().hex
     tasks = []
     try:
@@ -251,13 +274,16 @@ def _fit_on_workers(
                     _fit_share, key, listeners, model, own, more, workers=[address], pure=False
                 )
             )
-        return _await_first_worker(client, tasks, addresses)
+        fitted = _await_first_worker(client, tasks, addresses)
     finally:
         client.cancel(tasks)
         # Not waited for, since a frozen worker would never answer.
         client.loop.add_callback(
             client._run, _mesh.close_mesh, key, workers=addresses, on_error="ignore"
         )
+    if labels:
+        fitted._describe_model(hasattr(fitted, "feature_names_in_"), np.concatenate(labels))
+    return fitted
 
 
 def _await_first_worker(client: Any, tasks: list[Any], addresses: list[str]) -> Any:

@@ -13,6 +13,7 @@ from gradfold._callbacks import Callback, Reporter, split_early_stopping
 from gradfold._custom import core_loss, core_metrics
 from gradfold._labelled import Labeller, Labels, sklearn_class
 from gradfold._parameters import Parameters, TreeParameters, as_texts, with_summary
+from gradfold._routing import Routable
 from gradfold._tables import as_matrix, as_table, has_names, is_sparse
 
 _Self = TypeVar("_Self", bound="Estimator")
@@ -29,7 +30,7 @@ class Cluster:
     parts: list[list[tuple[int, int]]]  # by set: the order and the rows of each of its partitions
 
 
-class Estimator(Parameters):
+class Estimator(Parameters, Routable):
     """A model behind scikit-learn's estimator interface."""
 
     _estimator_type: str
@@ -89,7 +90,7 @@ class Estimator(Parameters):
             callbacks: Functions to call with a `CallbackEnv` after every round or epoch.
             init_model: A model file, or fitted trees, to train on from.
         """
-        table = self._as_table(X)
+        table = self._as_table(self._with_plain_classes(X, y))
         columns = table.names
         if sample_weight is None and eval_sample_weight:
             sample_weight = np.broadcast_to(1.0, table.rows)
@@ -125,7 +126,7 @@ class Estimator(Parameters):
         features = [name for name in columns if name != options["target"]]
         valid = []
         for index in order:
-            valid.append(self._table_like(pairs[index][0], features))
+            valid.append(self._table_like(self._with_plain_classes(*pairs[index]), features))
             group_of_set = None if group is None else groups[index]
             labels = Labels(pairs[index][1], weights[index], group_of_set, offsets[index])
             labeller.attach(valid[-1], labels)
@@ -140,6 +141,17 @@ class Estimator(Parameters):
         )
         self._describe_model(has_names(X), targets)
         return self
+
+    def _with_plain_classes(self, X: Any, y: Any) -> Any:
+        """Where `y` names a pandas categorical of numbers, keep the classes as numbers."""
+        if self._estimator_type != "classifier" or not isinstance(y, str) or not hasattr(X, "iloc"):
+            return X
+        categories = getattr(getattr(X.get(y), "dtype", None), "categories", None)
+        if categories is None or categories.dtype.kind not in "biuf":
+            return X
+        plain = X.copy(deep=False)
+        plain[y] = np.asarray(X[y])
+        return plain
 
     def _fit_options(
         self,
@@ -178,17 +190,20 @@ class Estimator(Parameters):
         if start is not None and not isinstance(self, TreeParameters):
             raise ValueError("a network's init_model must be a file; save the model first")
         loss, measure = self._custom(metrics)
-        self._model, scores, self._summary = _core.fit(
-            table,
+        self._model, scores, self._summary = reporter.follow(
+            lambda texts, listener: _core.fit(
+                table,
+                texts,
+                valid,
+                start,
+                loss,
+                measure,
+                self._threads(),
+                self._device(),
+                listener,
+                self._cluster and self._cluster.collective,
+            ),
             as_texts(with_summary(options)),
-            valid,
-            start,
-            loss,
-            measure,
-            self._threads(),
-            self._device(),
-            reporter,
-            self._cluster and self._cluster.collective,
         )
         self.evals_result_ = reporter.history
         self.best_score_ = reporter.by_set(scores)

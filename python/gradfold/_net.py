@@ -53,7 +53,7 @@ class Net:
 
     Args:
         net: A `Graph`, or what makes one.
-        n_jobs: The number of threads; all cores if None.
+        n_jobs: The number of threads; every usable core if None.
         **options: Those of docs/options.md, such as `objective` and `learning_rate`.
     """
 
@@ -184,14 +184,11 @@ def train_chess(
     `valid` are scored together after every epoch, as the set "valid_0".
     """
     patience, others = split_early_stopping(callbacks)
-    reporter = Reporter(others, {}, verbose)
-    texts = as_texts(with_summary({"early_stopping_rounds": patience} | options))
-    model, _, summary = _core.fit_chess(
-        _paths(files),
-        texts,
-        _paths(valid),
-        thread_count(n_jobs),
-        reporter,
+    model, _, summary = Reporter(others, {}, verbose).follow(
+        lambda texts, listener: _core.fit_chess(
+            _paths(files), texts, _paths(valid), thread_count(n_jobs), listener
+        ),
+        as_texts(with_summary({"early_stopping_rounds": patience} | options)),
     )
     net = Net._of_model(model, n_jobs, {})
     net._summary = summary

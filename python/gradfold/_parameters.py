@@ -11,6 +11,7 @@ import numpy as np
 
 from gradfold import _core
 from gradfold._arrays import device_choice
+from gradfold._signatures import named_arguments
 from gradfold._tables import as_label
 
 _Self = TypeVar("_Self", bound="Parameters")
@@ -35,23 +36,39 @@ class Parameters:
     verbose: int = 0
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters by name."""
-        return {field.name: getattr(self, field.name) for field in dataclasses.fields(self)}
+        """Return the constructor's arguments by name.
+
+        With `deep`, an estimator among a subclass's arguments adds its own, as "name__its_name".
+        """
+        params = {name: getattr(self, name) for name in self._defaults()}
+        for name, value in list(params.items()):
+            if deep and hasattr(value, "get_params") and not isinstance(value, type):
+                params |= {f"{name}__{key}": item for key, item in value.get_params().items()}
+        return params
 
     def set_params(self: _Self, **params: Any) -> _Self:
         """Set parameters by name. An unknown name is an error."""
-        known = self.get_params()
-        for name in params.keys() - known.keys():
+        known = self._defaults()
+        for name in {key.partition("__")[0] for key in params} - known.keys():
             raise ValueError(f"unknown option {name!r}; {_core.suggest(name, list(known))}")
-        for name, value in params.items():
-            setattr(self, name, value)
+        for name in params.keys() & known.keys():
+            setattr(self, name, params.pop(name))
+        for key, value in params.items():
+            name, _, inner = key.partition("__")
+            if not hasattr(getattr(self, name), "set_params"):
+                raise ValueError(f"unknown option {key!r}; {name} is not an estimator")
+            getattr(self, name).set_params(**{inner: value})
         return self
+
+    def _defaults(self) -> dict[str, object]:
+        kind: type = type(self)
+        return named_arguments(kind, "__init__")
 
     def __repr__(self) -> str:
         changed = (
-            f"{field.name}={getattr(self, field.name)!r}"
-            for field in dataclasses.fields(self)
-            if repr(getattr(self, field.name)) != repr(field.default)
+            f"{name}={getattr(self, name)!r}"
+            for name, default in self._defaults().items()
+            if repr(getattr(self, name)) != repr(default)
         )
         return f"{type(self).__name__}({', '.join(changed)})"
 
@@ -173,13 +190,13 @@ class NetParameters(Parameters):
         return options
 
 
-def thread_count(n_jobs: int | None) -> int:
+def thread_count(n_jobs: int | None, cores: int | None = None) -> int:
     """Count as joblib does: -1 is every core and -2 all but one. The core takes 0 for all."""
     if n_jobs is None:
-        return 0
+        return cores or 0
     if not isinstance(n_jobs, numbers.Integral):
         raise ValueError(f"n_jobs must be a whole number; got {n_jobs!r}")
-    return int(n_jobs if n_jobs >= 0 else max(1, _core.usable_cores() + 1 + n_jobs))
+    return int(n_jobs if n_jobs >= 0 else max(1, (cores or _core.usable_cores()) + 1 + n_jobs))
 
 
 def with_summary(options: dict[str, Any]) -> dict[str, Any]:

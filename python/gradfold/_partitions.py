@@ -82,6 +82,13 @@ def no_rows(rows: Rows) -> Rows:
     return Rows(*(data if _is_plain(data) else data[:0].copy() for data in rows.fields()))
 
 
+def distinct_targets(rows: Rows) -> Any:
+    """Return the distinct values of `y`, or none if it is a column's name or several columns."""
+    if _is_plain(rows.y) or rows.y.shape[1:] not in ((), (1,)):
+        return []
+    return pd.unique(np.asarray(rows.y).ravel())
+
+
 def joined(partitions: list[Rows]) -> Rows:
     """Return the partitions as one. The first stands in if all are empty."""
     partitions = [rows for rows in partitions if rows.X.shape[0] > 0] or partitions[:1]

@@ -8,6 +8,7 @@ import distributed
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
 
 import gradfold
 import gradfold.dask
@@ -108,6 +109,23 @@ def test_ranking_by_sizes_and_by_a_column_that_spans_workers(client, mixed):
         bytes_of(model.fit(cut(client, named, [7, 2222]), cut(client, y, [7, 2222]), group="query"))
         == expected
     )
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [["b", "é", "C"], ["9", "10", "2"], [9, 10, -2], ["True", "False"], [True, False]],
+    ids=str,
+)
+def test_classes_are_in_numpys_order_though_each_worker_has_one(client, labels):
+    y = pd.Series(np.repeat(labels, 100), name="y")
+    x, declared = pd.DataFrame({"a": y.index // 100}), y.astype(pd.CategoricalDtype(labels))
+    model = clone(gradfold.dask.BoostedClassifier(client=client, n_estimators=9, n_jobs=-1))
+    assert model.client is client
+    for data, target in [(x, y), (x, declared), (x.assign(y=declared), "y")]:
+        lazy = target if isinstance(target, str) else cut(client, target, [100, 200])
+        model.fit(cut(client, data, [100, 200]), lazy)
+        assert model.classes_.tolist() == np.unique(y).tolist()
+        assert model.predict(x).tolist() == y.tolist()
 
 
 def test_workers_that_require_tls(mixed):

@@ -85,6 +85,14 @@ def test_labels_keep_their_type(labels, tmp_path):
     assert gradfold.load(tmp_path / "m.gf").classes_.tolist() in (labels, [False, True])
 
 
+def test_so_do_those_of_a_categorical_column_that_y_names():
+    frame = pd.DataFrame({"a": range(100), "y": pd.Categorical([10] * 50 + [9] * 50)})
+    model = BoostedClassifier(n_estimators=5).fit(frame, "y", eval_set=[(frame[::3], "y")])
+    assert model.classes_.tolist() == [9, 10]
+    assert model.score(frame, frame.y) == 1
+    assert frame.y.dtype == "category"
+
+
 def test_pickle_save_and_a_clone_of_the_loaded_model(mixed, tmp_path):
     frame, targets = mixed
     model = BoostedClassifier(n_estimators=9, num_leaves=5, subsample=0.8, random_state=3)
@@ -143,6 +151,38 @@ def test_a_callback_can_stop_or_raise(mixed):
     )
     with pytest.raises(ZeroDivisionError):
         model.fit(frame, targets["regression"], callbacks=[lambda env: 1 / 0])
+
+
+class StopAfterEight:
+    stopping_rounds, min_delta = 100, 0.1  # as a user's own early stopping might have
+
+    def __init__(self, best):
+        self.best = best
+
+    def __call__(self, env):
+        if env.iteration == 7:
+            raise lightgbm.callback.EarlyStopException(self.best, env.evaluation_result_list)
+
+
+@pytest.mark.parametrize("best", [7, 2, 0])
+@pytest.mark.parametrize(
+    "model",
+    [
+        BoostedRegressor(n_estimators=20),
+        BoostedRegressor(n_estimators=20, boosting_type="dart", skip_drop=0),
+        gradfold.NetRegressor(epochs=20),
+    ],
+    ids=repr,
+)
+def test_lightgbms_exception_stops_and_keeps_the_round_that_it_names(mixed, model, best, tmp_path):
+    x, y = mixed[0][:400], mixed[1]["regression"][:400]
+    arguments = {"X": x[:300], "y": y[:300], "eval_set": [(x[300:], y[300:])]}
+    expected = clone(model).fit(**arguments, callbacks=[lambda env: env.iteration == best])
+    found = clone(model).set_params(checkpoint=tmp_path / "m", keep_checkpoint=True)
+    found.fit(**arguments, callbacks=[StopAfterEight(best)])
+    np.testing.assert_array_equal(found.predict(x), expected.predict(x))
+    assert found.best_score_ == expected.best_score_
+    assert len(found.evals_result_["valid_0"]["rmse"]) == 8
 
 
 def test_importances_find_the_idle_feature(mixed):

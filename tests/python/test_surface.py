@@ -7,22 +7,24 @@ import pytest
 import gradfold
 
 COMMON = "export feature_name_ fit get_params predict save set_params"
+COMMON += " get_metadata_routing set_fit_request set_predict_request"
 TREES = f"{COMMON} apply cross_validate explain feature_importances_"
 WEIGHTS = "load_state_dict state_dict"
-CLASSES = "decision_function predict_proba score"
+SCORE = "score set_score_request"
+CLASSES = f"{SCORE} decision_function predict_proba set_predict_proba_request"
 MEMBERS = {
     "BoostedClassifier": f"{TREES} {CLASSES}",
     "BoostedRanker": TREES,
-    "BoostedRegressor": f"{TREES} score",
+    "BoostedRegressor": f"{TREES} {SCORE}",
     "Graph": "add set",
     "Net": f"{WEIGHTS} export predict predict_fens save set_option step",
     "NetClassifier": f"{COMMON} {WEIGHTS} {CLASSES}",
-    "NetRegressor": f"{COMMON} {WEIGHTS} score",
+    "NetRegressor": f"{COMMON} {WEIGHTS} {SCORE}",
 }
 
 
 def public(thing):
-    return {name for name in dir(thing) if not name.startswith("_")}
+    return {name for name in dir(thing) if not name.startswith("_") and hasattr(thing, name)}
 
 
 def test_the_package_shows_only_what_it_lists():
