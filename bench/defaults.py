@@ -139,40 +139,37 @@ def loss_and_seconds(
     return float(-np.log(model.predict_proba(x)[np.arange(len(y)), y].clip(1e-15)).mean()), seconds
 
 
-def compare() -> None:
-    everything: list[np.ndarray] = []
+def compare(peers: tuple[str, ...] = ("CatBoost", "LightGBM")) -> None:
+    everything: list[np.ndarray] = []  # for each task, (libraries, loss and seconds), ours first
+
+    def ratios(results: list[np.ndarray], column: int) -> list[str]:
+        means = np.exp(np.mean([np.log(one[0] / one[1:]) for one in results], axis=0))
+        return [f"{ratio:.3f}" for ratio in means[:, column]]
 
     def summary(name: str, results: list[np.ndarray]) -> list[str]:
-        ratios = np.exp(np.mean([np.log(one[0] / one) for one in results], axis=0))
-        return [
-            f"**{name}**",
-            "",
-            "",
-            *(f"{ratios[k, 0]:.3f}" for k in (1, 2)),
-            "",
-            f"{ratios[1, 1]:.3f}",
-        ]
+        return [f"**{name}**", "", "", *ratios(results, 0), "", *ratios(results, 1)]
 
     def rows() -> Iterator[list[str]]:
         for name, tasks in (("Tuned on", tuning_tasks), ("Fresh", fresh_tasks)):
             first = len(everything)
             for task in tasks():
-                result = np.array([loss_and_seconds(task, fit) for fit in LIBRARIES.values()])
+                fits = (LIBRARIES[library] for library in ("Gradfold", *peers))
+                result = np.array([loss_and_seconds(task, fit) for fit in fits])
                 everything.append(result)
-                (loss, seconds), ratios = result[0], result[0] / result
-                losses = (f"{ratios[k, 0]:.3f}" for k in (1, 2))
-                yield [
-                    task.name,
-                    f"{task.rows:,}",
-                    f"{loss:.4g}",
-                    *losses,
-                    f"{seconds:.2f}",
-                    f"{ratios[1, 1]:.3f}",
-                ]
+                loss, seconds = result[0]
+                losses = [f"{loss:.4g}", *ratios([result], 0)]
+                yield [task.name, f"{task.rows:,}", *losses, f"{seconds:.2f}", *ratios([result], 1)]
             yield summary(f"{name}, geometric mean", everything[first:])
         yield summary("All, geometric mean", everything)
 
-    header = ["Task", "Rows", "Loss", "÷ CatBoost's", "÷ LightGBM's", "Seconds", "÷ CatBoost's"]
+    against = [f"÷ {peer}'s" for peer in peers]
+    header = ["Task", "Rows", "Loss", *against, "Seconds", *against]
     print_table("Defaults against defaults", header, rows())
-    ours, theirs = np.sum(everything, axis=0)[:2, 1]
-    print(f"\nIn all, {ours:.1f} s against CatBoost's {theirs:.1f} s.")
+    ours, *theirs = np.sum(everything, axis=0)[:, 1]
+    totals = (f"{peer}'s {seconds:.1f} s" for peer, seconds in zip(peers, theirs, strict=True))
+    print(f"\nIn all, {ours:.1f} s against {' and '.join(totals)}.")
+
+
+def compare_with_lightgbm() -> None:
+    """The same without CatBoost, which takes nine tenths of the time."""
+    compare(("LightGBM",))

@@ -13,6 +13,7 @@ from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
+from unittest import mock
 
 THREADS = int(os.environ.get("BENCH_THREADS", "2"))
 REPEATS = int(os.environ.get("BENCH_REPEATS", "3"))
@@ -32,6 +33,27 @@ def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
     if worker.exitcode == 1:
         raise TimeoutError from failure
     return future.result()
+
+
+def with_each_allocator(function: Callable[[str], Result]) -> dict[str, Result]:
+    """Run a function, given the setting's name, in a new process for each setting of glibc.
+
+    By default glibc hands large blocks back, so PyTorch pays for fresh pages on every call.
+    Gradfold keeps its own. The fair setting, under which neither pays, comes first.
+    """
+    keeping = {
+        "MALLOC_MMAP_THRESHOLD_": str(2**36),
+        "MALLOC_TRIM_THRESHOLD_": str(2**36),
+        # Cached scraps beside a freed, aligned block would keep it from reuse for some eight calls.
+        "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
+    }
+    plain = {name: value for name, value in os.environ.items() if name not in keeping}
+    settings = {"freed memory kept": plain | keeping, "fresh pages": plain}
+    results = {}
+    for name, environment in settings.items():
+        with mock.patch.dict(os.environ, environment, clear=True):
+            results[name] = in_new_process(function, name)
+    return results
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 import re
 import sys
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 from harness import REPEATS, THREADS
@@ -11,11 +11,13 @@ from harness import REPEATS, THREADS
 # Imported on demand, so that the processes that time trees never load PyTorch.
 PARTS = {
     "fit": ("tree_fits", "speed"),
+    "fit-loss": ("tree_fits", "losses"),
     "predict": ("prediction", "speed"),
     "python": ("tree_costs", "python_overhead"),
     "rounding": ("tree_costs", "rounding"),
     "features": ("tree_features", "speed"),
     "defaults": ("defaults", "compare"),
+    "defaults-lightgbm": ("defaults", "compare_with_lightgbm"),
     "reading": ("reading", "speed"),
     "mpi": ("clusters", "mpi"),
     "dask": ("clusters", "dask"),
@@ -30,15 +32,18 @@ PARTS = {
     "threads": ("threads", "scaling"),
     "slicing": ("threads", "slicing"),
 }
+# Quicker extracts of other parts, which run only when they are named.
+EXTRACTS = ("fit-loss", "defaults-lightgbm")
 PEERS = "lightgbm xgboost-cpu hessboost catboost scikit-learn ydf lleaves tl2cgen onnxruntime torch"
 
 
 def main() -> None:
-    names = sys.argv[1:] or list(PARTS)
+    names = sys.argv[1:] or [name for name in PARTS if name not in EXTRACTS]
     if unknown := set(names) - PARTS.keys():
         sys.exit(f"unknown benchmark {', '.join(unknown)}; the choices are {', '.join(PARTS)}")
     processor = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text())
-    peers = ", ".join(f"{name} {version(name)}" for name in PEERS.split())
+    versions = {one.name.lower(): one.version for one in distributions()}
+    peers = ", ".join(f"{name} {versions[name]}" for name in PEERS.split() if name in versions)
     hardware = processor[0] if processor else "unknown processor"
     print(f"{hardware}, {THREADS} threads, median of {REPEATS}; {peers}")
     for name in names:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -9,7 +10,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 import gradfold.torch
-from harness import THREADS, median_seconds, print_table
+from harness import THREADS, median_seconds, print_table, with_each_allocator
 
 ROWS = 1_000_000
 SEGMENTS = 50_000
@@ -146,7 +147,18 @@ def memory_bandwidth() -> float:
     )
 
 
-def reduction_rows(problem: Problem, bandwidth: float) -> Iterator[list[str]]:
+class Timing(NamedTuple):
+    seconds: float
+    ratio: float  # PyTorch's time over ours
+    way: str  # PyTorch's fastest
+    share: float  # of the memory's bandwidth
+
+    def cells(self) -> list[str]:
+        return [f"{self.seconds * 1e3:.2f}", f"{self.ratio:.1f} ({self.way})", f"{self.share:.0%}"]
+
+
+def timings(problem: Problem, bandwidth: float) -> Iterator[list[Timing]]:
+    """Yield, for each reducer, the forward pass and both passes."""
     calls = 1 if problem.row_shape else 20
     for reducer in REDUCERS:
         ways = {"Gradfold": problem.ours(reducer), **problem.peers(reducer)}
@@ -154,27 +166,42 @@ def reduction_rows(problem: Problem, bandwidth: float) -> Iterator[list[str]]:
             torch.testing.assert_close(
                 problem.forward(way), problem.forward(ways["Gradfold"]), atol=1e-4, rtol=1e-4
             )
-        row = [reducer]
+        row = []
         for backward, run in enumerate((problem.forward, problem.both)):
             seconds = median_seconds({name: partial(run, way) for name, way in ways.items()}, calls)
             ours = seconds.pop("Gradfold")
             best = min(seconds, key=seconds.__getitem__)
             share = problem.least_bytes(reducer, bool(backward)) / ours / bandwidth
-            row += [f"{ours * 1e3:.2f}", f"{seconds[best] / ours:.1f} ({best})", f"{share:.0%}"]
+            row.append(Timing(ours, seconds[best] / ours, best, share))
         yield row
+
+
+def reduction_columns(allocator: str) -> dict[str, list[str]]:
+    """Print each problem's times, and return its column of the summary."""
+    torch.set_num_threads(THREADS)
+    bandwidth = memory_bandwidth()
+    print(f"\nMemory bandwidth: {bandwidth / 1e9:.1f} GB/s")
+    details = ["PyTorch's time / ours", "Of bandwidth"]
+    header = ["Reducer", "Forward, ms", *details, "With backward, ms", *details]
+    columns = {}
+    for width in (64, 1):
+        for ordered in (True, False):
+            title = f"Width {width}, {'offsets' if ordered else 'unsorted ids'}"
+            found = dict(zip(REDUCERS, timings(Problem(width, ordered), bandwidth), strict=True))
+            rows = ([name, *one.cells(), *both.cells()] for name, (one, both) in found.items())
+            print_table(f"{title}, {allocator}", header, rows)
+            columns[title] = [
+                f"{one.ratio:.1f}×, {both.ratio:.1f}×, {both.share:.0%}"
+                for one, both in found.values()
+            ]
+    return columns
 
 
 def reductions() -> None:
     """Each reducer through `gradfold.torch`, against PyTorch's fastest way."""
-    torch.set_num_threads(THREADS)
-    bandwidth = memory_bandwidth()
-    print(f"\nMemory bandwidth: {bandwidth / 1e9:.1f} GB/s")
-    columns = ["PyTorch's time / ours", "Of bandwidth"]
-    header = ["Reducer", "Forward, ms", *columns, "With backward, ms", *columns]
-    for width in (64, 1):
-        for ordered in (True, False):
-            title = f"1M x {width} in 50,000 segments, {'offsets' if ordered else 'unsorted ids'}"
-            print_table(title, header, reduction_rows(Problem(width, ordered), bandwidth))
+    for allocator, columns in with_each_allocator(reduction_columns).items():
+        rows = map(list, zip(REDUCERS, *columns.values(), strict=True))
+        print_table(f"Segment reductions, {allocator}", ["Reducer", *columns], rows)
 
 
 def fbgemm_step(offsets: Tensor, upstream: Tensor) -> Callable[[Tensor], None]:
@@ -187,8 +214,8 @@ def fbgemm_step(offsets: Tensor, upstream: Tensor) -> Callable[[Tensor], None]:
     return lambda indices: bag(indices.view(-1), offsets).backward(upstream)
 
 
-def bag() -> None:
-    """A training step of a 1M x 64 bag: 4,096 bags of 32 indices of Zipf rank, with Adagrad."""
+def step_seconds(_allocator: str) -> dict[str, float]:
+    """Return each library's time for a step: 4,096 bags of 32 indices of Zipf rank, by Adagrad."""
     torch.set_num_threads(THREADS)
     torch.sparse.check_sparse_tensor_invariants.disable()
     rng = np.random.default_rng(0)
@@ -219,8 +246,15 @@ def bag() -> None:
         },
         repeats=5,
     )
-    rows = (
-        [name, f"{time / len(batches) * 1e3:.2f}", f"{time / seconds['Gradfold']:.1f}"]
-        for name, time in seconds.items()
-    )
-    print_table("An embedding bag's training step", ["Library", "ms", "Time / Gradfold's"], rows)
+    return {name: time / len(batches) for name, time in seconds.items()}
+
+
+def bag() -> None:
+    """A training step of a 1M x 64 bag."""
+    header, rows = ["Library"], {}
+    for allocator, seconds in with_each_allocator(step_seconds).items():
+        header += [f"{allocator.capitalize()}, ms", "÷ Gradfold's"]
+        for name, time in seconds.items():
+            cells = [f"{time * 1e3:.2f}", f"{time / seconds['Gradfold']:.1f}"]
+            rows.setdefault(name, [name]).extend(cells)
+    print_table("An embedding bag's training step", header, rows.values())

@@ -27,6 +27,8 @@ from tree_trainers import (
 OTHER_PEERS = [
     name for name in TRAINERS if name.split()[0] not in ("Gradfold", "LightGBM", "XGBoost")
 ]
+# The layout changes LightGBM's speed, but its loss only by rounding.
+FULL_PRECISION, QUANTISED = "LightGBM row-wise", "LightGBM row-wise, quantised"
 # A loss this much above a peer's counts as equal to it.
 TOLERANCE = 0.005
 # A longer fit evens out the machine's noise by itself, and runs once.
@@ -61,7 +63,7 @@ def measure_fit(trainer: str, stored: Dataset, folder: Path, shape: Shape, limit
     return Run(seconds, megabytes, loss_of(data, predict(data.held_out[0])))
 
 
-def fastest_lightgbm(stored: Dataset, folder: Path, shape: Shape) -> str:
+def lightgbm_by_speed(stored: Dataset, folder: Path, shape: Shape) -> list[str]:
     """Race the four modes on a tenth of the rounds, or on all of them if the table is small."""
     import lightgbm
 
@@ -79,7 +81,7 @@ def fastest_lightgbm(stored: Dataset, folder: Path, shape: Shape) -> str:
             seconds[name] = time.perf_counter() - start
         except lightgbm.basic.LightGBMError as error:
             print(f"({name} failed: {str(error).strip()})")
-    return min(seconds, key=seconds.__getitem__)
+    return sorted(seconds, key=seconds.__getitem__)
 
 
 def learning_curve(
@@ -105,7 +107,8 @@ class Race:
 
     def __init__(self, stored: Dataset, folder: Path, shape: Shape) -> None:
         self.task = (stored, folder, shape)
-        self.lightgbm = in_new_process(fastest_lightgbm, *self.task)
+        working = in_new_process(lightgbm_by_speed, *self.task)
+        self.lightgbm = working[0]
         runs = {name: [self.run(name)] for name in ("Gradfold", self.lightgbm, "XGBoost")}
         self.rival = min(self.lightgbm, "XGBoost", key=lambda name: runs[name][0].seconds)
         is_long = runs["Gradfold"][0].seconds > LONG_SECONDS
@@ -117,6 +120,11 @@ class Race:
             for name, each in runs.items()
         }
         self.ours = self.runs["Gradfold"]
+        others = [QUANTISED] if QUANTISED in working else []
+        others = [FULL_PRECISION] if "quantised" in self.lightgbm else others
+        self.best_of_lightgbm = min(
+            run.loss for run in (self.runs[self.lightgbm], *map(self.run, others))
+        )
         self.limit = max(self.ours.seconds * (2 if is_long else 4), LONG_SECONDS)
         for name in OTHER_PEERS:
             with contextlib.suppress(TimeoutError):
@@ -144,6 +152,7 @@ class Race:
             f"{peers[1].seconds:.2f}",
             f"{min(peer.seconds for peer in peers) / self.ours.seconds:.2f}",
             f"{self.ours.loss:.4f}",
+            f"{self.best_of_lightgbm / self.ours.loss - 1:+.1%}",
             ", ".join(f"{peer.loss / self.ours.loss - 1:+.1%}" for peer in peers),
             ", ".join(f"{run.megabytes:.0f}" for run in (self.ours, *peers)),
         ]
@@ -157,7 +166,7 @@ class Race:
         return f"{ratio} ({run.loss / self.ours.loss - 1:+.1%})"
 
 
-def races() -> Iterator[tuple[list[str], Race]]:
+def cases() -> Iterator[tuple[list[str], tuple[Dataset, Path, Shape]]]:
     for name, make in DATASETS.items():
         try:
             data = make()
@@ -170,7 +179,7 @@ def races() -> Iterator[tuple[list[str], Race]]:
             rounds = 30 if name.startswith("10M") else ROUNDS
             shapes = [Shape(31, 0, rounds), Shape(256, 8, rounds)]
             for shape in [Shape(255)] if name.startswith("1M") else shapes:
-                yield [name, str(shape)], Race(data, Path(folder), shape)
+                yield [name, str(shape)], (data, Path(folder), shape)
 
 
 def speed() -> None:
@@ -178,12 +187,28 @@ def speed() -> None:
     others = []
 
     def rows() -> Iterator[list[str]]:
-        for case, race in races():
+        for case, task in cases():
+            race = Race(*task)
             others.append(case + [race.against(peer) for peer in OTHER_PEERS])
             print(*others[-1], sep=" | ", file=sys.stderr)  # the table takes an hour
             yield case + race.against_the_two()
 
     times = ["Gradfold, s", "LightGBM, s", "XGBoost, s", "Times as fast"]
-    header = ["Table", "Trees", *times, "Loss", "Theirs", "Peak MB of each"]
+    header = ["Table", "Trees", *times, "Loss", "LightGBM's best", "Theirs as timed"]
+    header.append("Peak MB of each")
     print_table("Against LightGBM and XGBoost", header, rows())
     print_table("Against the others, at equal loss", ["Table", "Trees", *OTHER_PEERS], others)
+
+
+def losses() -> None:
+    """Our loss, and LightGBM's without quantised gradients. The machine need not be idle."""
+
+    def rows() -> Iterator[list[str]]:
+        for case, task in cases():
+            ours, theirs = (
+                in_new_process(measure_fit, name, *task, 0).loss
+                for name in ("Gradfold", FULL_PRECISION)
+            )
+            yield [*case, f"{ours:.4f}", f"{theirs / ours - 1:+.1%}"]
+
+    print_table("Losses", ["Table", "Trees", "Loss", "LightGBM's, not quantised"], rows())
