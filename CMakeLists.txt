@@ -4,6 +4,7 @@ project(gradfold VERSION 0.1.0 LANGUAGES C CXX)
 option(GRADFOLD_TESTS "Build the tests, the examples and the benchmark driver" OFF)
 option(GRADFOLD_PYTHON "Build the Python extension module" OFF)
 option(GRADFOLD_SANITIZE "Build with the address and undefined-behaviour sanitizers" OFF)
+option(GRADFOLD_SANITIZE_THREADS "Build with the thread sanitizer" OFF)
 option(GRADFOLD_UNITY "Compile each folder of the library as one file, which is quicker from cold" OFF)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES AND PROJECT_IS_TOP_LEVEL)
@@ -31,9 +32,19 @@ if(GRADFOLD_SANITIZE)
   add_compile_options(-fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -D_GLIBCXX_ASSERTIONS)
   add_link_options(-fsanitize=address,undefined)
+elseif(GRADFOLD_SANITIZE_THREADS)
+  add_compile_options(-fsanitize=thread -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=thread)
 endif()
 
 add_subdirectory(src)
+if(GRADFOLD_SANITIZE_THREADS)
+  # This file hands tasks to oneTBB, and states the order of fork and join itself. Were it
+  # instrumented, its counter of tasks would seem to order them, and so hide their races.
+  set_source_files_properties(src/core/context.cpp DIRECTORY src PROPERTIES
+    COMPILE_OPTIONS -fno-sanitize=thread COMPILE_DEFINITIONS GRADFOLD_SANITIZE_THREADS
+    SKIP_PRECOMPILE_HEADERS ON SKIP_UNITY_BUILD_INCLUSION ON)
+endif()
 if(GRADFOLD_PYTHON)
   add_subdirectory(python)
 endif()

@@ -11,7 +11,7 @@ TIDY := .toolchains/lint/bin/clang-tidy
 PLUGINS := $(CURDIR)/build/release/gradfold-plugins
 CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.h')
 
-.PHONY: demo command build sycl cuda mpi test test-devices test-clusters test-aarch64 test-extra lint sanitize fuzz format docs bench wheel clean
+.PHONY: demo command build sycl cuda mpi test test-devices test-clusters test-aarch64 test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench wheel clean
 .NOTPARALLEL:
 
 demo: command
@@ -78,6 +78,14 @@ test-extra: lint sanitize test-devices test-clusters test-aarch64 .venv/torch
 	@scripts/install-deps.sh browser
 	$(IN_TREE) $(PARALLEL_PYTEST) -m 'torch or packaging or browser'
 
+test-long: sanitize-threads test-oldest
+	$(MAKE) fuzz FUZZ_SECONDS=600
+
+# With PYTHON=python3.10, the interpreter is the oldest too.
+test-oldest:
+	@scripts/install-deps.sh build test
+	scripts/test-oldest.sh $(PYTHON)
+
 lint: build mpi .venv/torch
 	@scripts/install-deps.sh lint
 	@clang-format --dry-run --Werror $(CXX_FILES)
@@ -99,6 +107,12 @@ sanitize: build
 	cmake --build --preset sanitizers -j $(JOBS) --target gradfold_tests gradfold_command option_reference
 	ctest --preset sanitizers -j $(JOBS)
 	GRADFOLD_COMMAND=$(CURDIR)/build/sanitizers/gradfold $(IN_TREE) $(PARALLEL_PYTEST) tests/cli
+
+sanitize-threads:
+	@scripts/install-deps.sh build test
+	cmake --preset threads --log-level=WARNING
+	cmake --build --preset threads -j $(JOBS) --target gradfold_tests seeded_race option_reference
+	ctest --preset threads -j $(JOBS)
 
 # Each parser in FUZZ, or every one, for FUZZ_SECONDS. What fails is left in build/fuzz.
 fuzz: FUZZ_SECONDS ?= 300

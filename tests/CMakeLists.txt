@@ -57,7 +57,15 @@ add_executable(engine_example ../examples/engine/evaluate.cpp)
 add_executable(stream_example ../examples/stream/log_loss.cpp)
 target_include_directories(stream_example PRIVATE ../include)
 
-if(NOT GRADFOLD_SANITIZE)
+if(GRADFOLD_SANITIZE_THREADS)
+  add_executable(seeded_race core/seeded_race.cpp)
+  target_link_libraries(seeded_race PRIVATE gradfold_static)
+  add_test(NAME ThreadSanitizer.SeesARaceBetweenTasks COMMAND seeded_race)
+  set_tests_properties(ThreadSanitizer.SeesARaceBetweenTasks PROPERTIES TIMEOUT 60
+                       PASS_REGULAR_EXPRESSION "SUMMARY: ThreadSanitizer: data race [^\n]*seeded_race")
+endif()
+
+if(NOT GRADFOLD_SANITIZE AND NOT GRADFOLD_SANITIZE_THREADS)
   # Installs the library, then builds and runs the example against it as a user would.
   set(prefix "${CMAKE_CURRENT_BINARY_DIR}/installed")
   add_test(NAME Install.Library COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${prefix}")

@@ -17,7 +17,26 @@
 #include "core/internals.h"
 #include "core/parallel.h"
 
+#ifdef GRADFOLD_SANITIZE_THREADS
+#include <sanitizer/tsan_interface.h>
+#endif
+
 namespace gradfold {
+namespace {
+
+// Tells the thread sanitizer, which cannot see into oneTBB, that what threads did before they left
+// comes before what a thread does once it has arrived. In other builds it does nothing.
+struct Crossing {
+#ifdef GRADFOLD_SANITIZE_THREADS
+  void leave() { __tsan_release(this); }
+  void arrive() { __tsan_acquire(this); }
+#else
+  void leave() {}
+  void arrive() {}
+#endif
+};
+
+}  // namespace
 
 struct Context::Pool {
   explicit Pool(int count) : threads(count), arena(count) {
@@ -85,7 +104,10 @@ void run_tasks(const Context& context, size_t count, TaskCall call, const void* 
   std::mutex failure_mutex;
   std::exception_ptr failure;
   size_t failed_index = count;
+  Crossing fork;
+  Crossing join;
   const auto work = [&](size_t worker) {
+    fork.arrive();
     const bool polls = std::this_thread::get_id() == caller;
     for (size_t index = next++; index < count; index = next++) {
       try {
@@ -100,9 +122,12 @@ void run_tasks(const Context& context, size_t count, TaskCall call, const void* 
         }
       }
     }
+    join.leave();
   };
+  fork.leave();
   Internals::pool(context).arena.execute(
       [&] { tbb::parallel_for(size_t{0}, workers, work, tbb::simple_partitioner()); });
+  join.arrive();
   if (failure) std::rethrow_exception(failure);
 }
 
