@@ -30,7 +30,7 @@ def reduce(arguments: list[Any], table_gradient: TableGradient) -> Tensor:
     values, weights = arguments[VALUES], arguments[WEIGHTS]
     is_fused = table_gradient.step is not None
     is_half = values.dtype in (torch.float16, torch.bfloat16)
-    if is_half and not is_fused and torch.is_autocast_enabled("cpu"):
+    if is_half and not (is_fused or table_gradient.sparse) and torch.is_autocast_enabled("cpu"):
         values = arguments[VALUES] = values.float()
     if values.dtype not in (torch.float32, torch.float64):
         raise TypeError(f"values must be float32 or float64; got {values.dtype}")

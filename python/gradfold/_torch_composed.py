@@ -85,9 +85,10 @@ def _up_to_a_constant(reducer: str, entries: Tensor, owners: Tensor, known: Tens
         owners: Each entry's segment. The last segment takes the entries that are skipped.
         known: The result's values, as (copies, segments, width).
     """
+    of_each_value = owners[:, None].expand(entries.shape)
 
     def total(terms: Tensor) -> Tensor:
-        return known.new_zeros(known.shape).index_add(1, owners, terms)
+        return known.new_zeros(known.shape).scatter_add(1, of_each_value, terms)
 
     if reducer == "mean":
         return total(entries) / total(torch.ones_like(entries)).clamp(min=1)
@@ -96,7 +97,7 @@ def _up_to_a_constant(reducer: str, entries: Tensor, owners: Tensor, known: Tens
         places = torch.arange(count, device=entries.device)[:, None]
         holds = (entries == known.index_select(1, owners)) | entries.isnan()
         first = places.new_full(known.shape, count).scatter_reduce(
-            1, owners[:, None].expand(entries.shape), torch.where(holds, places, count), "amin"
+            1, of_each_value, torch.where(holds, places, count), "amin"
         )
         return total(torch.where(places == first.index_select(1, owners), entries, 0))
     if reducer in ("logsumexp", "logmeanexp"):

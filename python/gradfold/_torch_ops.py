@@ -67,7 +67,9 @@ def _fake_forward(
 @_operator("", "(Tensor, Tensor)", _fake_forward)
 def segment_reduce(*arguments: Any) -> tuple[Tensor, Tensor]:
     """Return the result, and what the backward pass needs, as integers: it holds positions."""
-    if has_tangent(arguments[VALUES]) or has_tangent(arguments[WEIGHTS]):
+    # Tangents cannot be asked for beneath a dispatch mode, such as that of make_fx.
+    in_mode = torch._C._dispatch_tls_is_dispatch_key_excluded(torch._C.DispatchKey.ADInplaceOrView)
+    if not in_mode and (has_tangent(arguments[VALUES]) or has_tangent(arguments[WEIGHTS])):
         raise NotImplementedError(
             "a traced reduction has no forward mode; call gradfold.torch.segment_reduce untraced"
         )
@@ -133,16 +135,21 @@ def _no_second_derivative(ctx: Any, *gradients: Tensor) -> None:
 
 def _for_each_sample(info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[Any, Any]:
     """Reduce a batch of `torch.vmap`. `axes` has the batch's axis in each argument that has one."""
-    pairs = list(zip(arguments, axes, strict=True))
+
+    def sample(item: Any, axis: Any, index: int) -> Any:
+        if not isinstance(axis, int):
+            return item
+        # For an empty batch, one sample of zeros gives the shapes.
+        return item.select(axis, index) if info.batch_size else item.sum(axis)
+
     outputs = [
-        segment_reduce(
-            *(item.select(axis, k) if isinstance(axis, int) else item for item, axis in pairs)
-        )
-        for k in range(info.batch_size)
+        segment_reduce(*(sample(*pair, index) for pair in zip(arguments, axes, strict=True)))
+        for index in range(max(info.batch_size, 1))
     ]
     if len({result.shape for result, _ in outputs}) > 1:
         raise ValueError("under vmap, the samples need as many segments each; give num_segments")
-    return tuple(map(torch.stack, zip(*outputs, strict=True))), (0, 0)
+    stacks = (torch.stack(parts)[: info.batch_size] for parts in zip(*outputs, strict=True))
+    return tuple(stacks), (0, 0)
 
 
 torch.library.register_vmap(segment_reduce, _for_each_sample, lib=_library)

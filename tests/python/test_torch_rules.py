@@ -101,6 +101,7 @@ def test_vmap_over_values_and_segments(reduce):
     expected = torch.stack([pool(x[:, k], ids[k]) for k in range(4)])
     assert_close(found, expected)
     assert_close(*(torch.autograd.grad(y, x, torch.ones_like(y)) for y in (found, expected)))
+    assert func.vmap(pool, (1, 0))(x[:, :0], ids[:0]).shape == (0, 2, 3)
     with pytest.raises(ValueError, match="give num_segments"):
         func.vmap(partial(pool, x[:, 0], count=None))(ids * torch.arange(4)[:, None])
     with pytest.raises(ValueError, match=r"ids\[\d\] is 7"):
@@ -127,6 +128,12 @@ def test_a_sparse_gradient_stays_sparse_under_vmap_and_create_graph():
         torch.autograd.grad(bag(samples.view(8, 3)).sum(), bag.weight, create_graph=True),
     ):
         assert_close(found.coalesce(), expected)
+
+
+def test_linearize():
+    x, tangent = torch.randn(2, 6, 3)
+    pool = partial(ours.segment_reduce, reduce="mean", **layouts()[0])
+    assert_close(func.linearize(pool, x)[1](tangent), pool(tangent))
 
 
 def test_a_compiled_transform():
