@@ -34,17 +34,12 @@ def parts(mixed, tmp_path):
     frame["code"] = [f"x{k}" if k >= 3000 else k % 7 for k in range(len(frame))]
     frame["day"] = [f"{1 + k % (12 if k < 3000 else 28)}/3/2024" for k in range(len(frame))]
     frame.loc[:49, ["a", "b", "c", "y"]] = 1
-    frame.to_csv(tmp_path / "whole.csv", index=False)
-    frame[::9].to_csv(tmp_path / "valid.csv", index=False)
+    notation = {"index": False, "sep": ";", "decimal": ",", "float_format": "%.17g"}
+    frame.to_csv(tmp_path / "whole.csv", **notation)
+    frame[::9].to_csv(tmp_path / "valid.csv", **notation)
     (tmp_path / "parts").mkdir()
     for index, rows in enumerate(np.split(frame.index.to_numpy(), [50, 50, 2999])):
-        frame.loc[rows].to_csv(
-            tmp_path / "parts" / f"{index}.csv",
-            index=False,
-            sep=";",
-            decimal=",",
-            float_format="%.17g",
-        )
+        frame.loc[rows].to_csv(tmp_path / "parts" / f"{index}.csv", **notation)
 
 
 @pytest.fixture
