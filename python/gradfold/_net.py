@@ -98,7 +98,7 @@ class Net:
         """Return a chess net's value of each position for the mover, in engine units."""
         texts = [fens] if isinstance(fens, str) else list(fens)
         table = _core.Table()
-        table.add_codes("fen", np.arange(len(texts)), texts, True)
+        table.add_codes("fen", np.arange(len(texts)), texts, True, False)
         return self._model().predict(table, False, self._threads, ("cpu", ""))[:, 0]
 
     def set_option(self, name: str, value: Any, layer: str | None = None) -> None:
