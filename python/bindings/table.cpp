@@ -1,4 +1,3 @@
-#include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
@@ -118,15 +117,14 @@ void add_sparse(HeldTable& held, const std::vector<std::string>& names,
   held.table.add_sparse(names, span_of(offsets), span_of(indices), span_of(values));
 }
 
-// Without `positions`, it takes the columns that are worth keeping.
+// The columns at `positions` and, with `takes_more`, all that are worth keeping.
 template <class T>
-void add_sparse_at(HeldTable& held, const std::optional<std::vector<int32_t>>& positions,
-                   size_t width, const Array<const int64_t>& offsets,
-                   const Array<const int32_t>& indices, const Array<const T>& values) {
-  add_columns(
-      held.table,
-      sparse_columns_at(positions ? *positions : columns_worth_keeping(width, span_of(indices)),
-                        width, span_of(offsets), span_of(indices), span_of(values)));
+void add_sparse_at(HeldTable& held, std::vector<int32_t> positions, bool takes_more, size_t width,
+                   const Array<const int64_t>& offsets, const Array<const int32_t>& indices,
+                   const Array<const T>& values) {
+  if (takes_more) positions = columns_worth_keeping(width, span_of(indices), positions);
+  add_columns(held.table, sparse_columns_at(positions, width, span_of(offsets), span_of(indices),
+                                            span_of(values)));
 }
 
 template <ColumnTraits::Origin kOrigin>
@@ -194,15 +192,13 @@ void bind_table(nb::module_& module) {
       .def_prop_ro("sparse_width", [](const HeldTable& held) { return sparse_width(held.table); })
       .def("add_integers", add_integers)
       .def("add_ticks", add_ticks)
-      .def("add_codes", add_codes)
+      .def("add_codes", add_codes, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg("ordered") = false)
       .def("add_images", add_images<uint8_t>, nb::arg(), nb::arg().noconvert())
       .def("add_images", add_images<float>)
       .def("add_sparse", add_sparse<float>, nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert())
       .def("add_sparse", add_sparse<double>)
-      .def("add_sparse_at", add_sparse_at<float>, nb::arg().none(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg().noconvert())
-      .def("add_sparse_at", add_sparse_at<double>, nb::arg().none(), nb::arg(), nb::arg(),
-           nb::arg(), nb::arg())
+      .def("add_sparse_at", add_sparse_at<float>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert())
+      .def("add_sparse_at", add_sparse_at<double>)
       .def("mark_row_index", mark<ColumnTraits::Origin::kRowIndex>)
       .def("mark_argument", mark<ColumnTraits::Origin::kArgument>)
       .def("add_lists", add_lists)

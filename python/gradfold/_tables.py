@@ -22,13 +22,13 @@ def as_table(
     threads: int,
     names: list[str] | None = None,
     memory: int | str | None = None,
-    compact: bool = False,
+    compact: list[int] | None = None,
 ) -> _core.Table:
     """View `data` as a table. Columns without names take `names`, or else their positions.
 
-    Fewer names than columns are the positions of those to keep. If it may be `compact`, a very
-    wide sparse matrix loses its empty columns. A stream of Arrow batches is copied as it passes,
-    and mostly to disk.
+    Fewer names than columns are the positions of those to keep. If `compact` is given, a
+    very wide sparse matrix loses its empty columns, but for those. A stream of Arrow batches is
+    copied as it passes, and mostly to disk.
     """
     table = _core.Table()
     if isinstance(data, str | os.PathLike):
@@ -67,7 +67,7 @@ def is_sparse(data: Any) -> bool:
     return hasattr(data, "tocsr") and not _is_pandas_frame(data)
 
 
-def _add_sparse(table: _core.Table, data: Any, names: list[str] | None, compact: bool) -> None:
+def _add_sparse(table: _core.Table, data: Any, names: list[str] | None, compact: list[int] | None) -> None:
     if data.ndim != 2 or not 0 < data.shape[1] < 2**31 or data.dtype.kind not in "biuf":
         raise ValueError(f"a sparse X must be a matrix of numbers; got {data.dtype} {data.shape}")
     rows = data.tocsr()
@@ -78,10 +78,10 @@ def _add_sparse(table: _core.Table, data: Any, names: list[str] | None, compact:
         rows.indices[:end].astype(np.int32, copy=False),
         np.ascontiguousarray(rows.data[:end], np.float32 if rows.dtype == np.float32 else float),
     )
-    if names is None and compact:
-        table.add_sparse_at(None, width, *arrays)
+    if compact is not None:
+        table.add_sparse_at(compact, True, width, *arrays)
     elif names is not None and len(names) < width:
-        table.add_sparse_at([int(name) for name in names], width, *arrays)
+        table.add_sparse_at([int(name) for name in names], False, width, *arrays)
     else:
         table.add_sparse(names or [str(index) for index in range(width)], *arrays)
 
@@ -186,7 +186,7 @@ def _add_objects(table: _core.Table, name: str, codes: NDArray[Any], distinct: l
             values = [np.nan if _is_missing(value) else float(value) for value in distinct]
             table.add_numbers([name], np.array([*values, np.nan])[codes])
     else:
-        table.add_codes(name, codes, [as_label(value) for value in distinct], False, False)
+        table.add_codes(name, codes, [as_label(value) for value in distinct], False)
 
 
 def _add_long_integers(

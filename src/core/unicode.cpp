@@ -31,7 +31,7 @@ std::string composed(std::string_view text) {
 }
 
 std::string folded(std::string_view text) {
-  return is_ascii(text) ? lower_case(text) : mapped(text, UTF8PROC_CASEFOLD);
+  return is_ascii(text) ? lower_case(text) : mapped(text, UTF8PROC_CASEFOLD | UTF8PROC_COMPAT);
 }
 
 }  // namespace gradfold

@@ -196,14 +196,21 @@ void CsvReader::follow_notation(const Schema& schema) {
       if (std::ranges::count(rules_.missing, word) == 0) rules_.missing.push_back(word);
     }
   }
-  if (!is_set(options_, "init_model")) return;
-  const auto columns = match_names(schema.feature_names(), layout().names);
-  for (size_t feature = 0; feature < columns.size(); ++feature) {
-    const std::optional<size_t> column = columns[feature];
-    if (!column) continue;
-    const Field& field = schema.features[feature];
-    plans_[*column].field = &field;
-    plans_[*column].keeps_digits = field.type == FieldType::kCategory;
+  if (is_set(options_, "init_model")) {
+    const auto columns = match_names(schema.feature_names(), layout().names);
+    for (size_t feature = 0; feature < columns.size(); ++feature) {
+      const std::optional<size_t> column = columns[feature];
+      if (!column) continue;
+      plans_[*column].field = &schema.features[feature];
+      plans_[*column].keeps_digits = schema.features[feature].type == FieldType::kCategory;
+    }
+  }
+  // Among percentages, even a plain number must be looked at.
+  for (size_t column = 0; column < plans_.size(); ++column) {
+    const Field* field = plans_[column].field;
+    if (field != nullptr && field->notation && !fits_unit(field->notation->unit, "", 1) &&
+        rules_.readings[column] == Reading::kInfer)
+      rules_.readings[column] = Reading::kText;
   }
 }
 

@@ -1,5 +1,6 @@
 #include "data/decimal_mark.h"
 
+#include <algorithm>
 #include <optional>
 
 #include "core/fail.h"
@@ -23,6 +24,11 @@ struct Tally {
   std::optional<Sighting> point;  // the first field that needs this mark
   std::optional<Sighting> comma;
   std::optional<Sighting> either;  // the first with a comma that reads both ways
+  // The first such as 1.200 in a column that also has one such as 950. Fractions are seldom written
+  // with three digits in some rows and none in others.
+  std::optional<Sighting> grouped;
+  std::optional<Sighting> three_digits;
+  bool has_plain_hundreds = false;
 
   void add(std::string_view field, size_t column, LabelUse place) {
     if (spells_missing_number(field)) return;
@@ -31,6 +37,12 @@ struct Tally {
                               ? by_point
                               : parse_amount(field, ',').has_value();
     ++(by_point || by_comma ? numbers : words);
+    if (by_point && by_comma && !grouped && field.find(',') == std::string_view::npos) {
+      if (!three_digits && field.find('.') != std::string_view::npos)
+        three_digits = {column, std::string(field), place};
+      has_plain_hundreds = has_plain_hundreds || (field.size() == 3 && std::ranges::all_of(field, is_digit));
+      if (has_plain_hundreds) grouped = three_digits;
+    }
     if (by_point == by_comma && !(by_point && field.find(',') != std::string_view::npos)) return;
     std::optional<Sighting>& first = by_point == by_comma ? either : by_point ? point : comma;
     if (!first) first = {column, std::string(field), place};
@@ -103,6 +115,12 @@ char detect_decimal_mark(std::span<const CsvPart> parts, const std::vector<std::
         "{}, whose comma may mark decimals or thousands; pass --decimal , for decimals or "
         "--decimal . for thousands",
         describe(*either));
+  }
+  if (const Sighting* grouped = first_of(tallies, &Tally::grouped)) {
+    fail(
+        "{}, whose point may mark thousands or decimals; pass --decimal , for thousands or "
+        "--decimal . for decimals",
+        describe(*grouped));
   }
   return '.';
 }

@@ -26,6 +26,14 @@ bool is_long_integer(std::string_view label) {
          format_number(label_value(label)) != label;
 }
 
+std::string likeness(std::string_view label) {
+  const std::string letters = folded(label);
+  std::string_view core = trim(letters);
+  if (core.size() > 2 && core.front() == core.back() && (core[0] == '"' || core[0] == '\''))
+    core = core.substr(1, core.size() - 2);
+  return std::string(core);
+}
+
 LabelMatcher::LabelMatcher(const std::vector<std::string>& labels) : labels_(labels) {
   for (size_t code = 0; code < labels.size(); ++code) {
     if (!labels[code].empty()) by_text_.emplace(labels[code], code);
@@ -40,7 +48,7 @@ void LabelMatcher::index_likenesses() {
     if (const double value = label_value(label); !std::isnan(value) && !is_long_integer(label))
       by_value_.emplace(value + 0.0, code);
     if (!is_ascii(label)) by_form_.emplace(composed(label), code);
-    by_letters_.emplace(folded(label), code);
+    by_letters_.emplace(likeness(label), code);
   }
 }
 
@@ -53,7 +61,7 @@ std::optional<size_t> LabelMatcher::search(std::string_view text, bool by_value)
   if (!has_likenesses_) index_likenesses();
   if (const auto code = in(by_value_, by_value ? label_value(text) + 0.0 : kMissing)) return code;
   if (const auto code = in(by_form_, composed(text))) return code;
-  return in(by_letters_, folded(text));
+  return in(by_letters_, likeness(text));
 }
 
 std::vector<std::string> unknown_among(const std::vector<std::string>& labels,

@@ -15,7 +15,7 @@ class LabelMatcher {
   explicit LabelMatcher(const std::vector<std::string>& labels);
 
   // The label with that text; or else one with its value, so that "1", "1.0" and "true" are one
-  // category; or else one that differs only in Unicode form; or else only in that and in case.
+  // category; or else one that differs only in Unicode form; or else one of its likeness.
   std::optional<size_t> find(std::string_view text) { return search(text, true); }
   // Likewise, but never by value.
   std::optional<size_t> find_word(std::string_view text) { return search(text, false); }
@@ -31,6 +31,9 @@ class LabelMatcher {
   std::unordered_map<std::string, size_t> by_form_;
   std::unordered_map<std::string, size_t> by_letters_;
 };
+
+// What is left of a label without its case, and without any spaces or quotes around it.
+std::string likeness(std::string_view label);
 
 // Those of `texts` that stand for none of the labels.
 std::vector<std::string> unknown_among(const std::vector<std::string>& labels,

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/files.h"
 #include "core/internals.h"
+#include "core/option_specs.h"
 #include "core/parallel.h"
 #include "core/text.h"
 #include "data/source_files.h"
@@ -169,6 +170,15 @@ std::vector<int32_t> columns_needed(const Schema& schema, const std::string& pat
   return positions;
 }
 
+// A column that an option names must be there, even if it is empty.
+std::vector<std::string> words_that_name_columns(const Options& options) {
+  std::string text = get_text(options, "interaction_constraints");
+  for (const char* option : {"drop", "categorical", "monotone_constraints"})
+    text += "," + join(get_list(options, option), ",");
+  std::ranges::replace_if(text, [](char c) { return !is_digit(c); }, ',');
+  return split(text, ',');
+}
+
 }  // namespace
 
 bool looks_like_libsvm(std::string_view text) {
@@ -190,10 +200,13 @@ bool looks_like_libsvm(std::string_view text) {
   return false;
 }
 
-Table parse_libsvm(const Context& context, std::span<const TextFile> files, const Schema* schema) {
+Table parse_libsvm(const Context& context, std::span<const TextFile> files, const Schema* schema, const Options& options) {
   std::vector<int32_t> kept;
   if (schema != nullptr) kept = columns_needed(*schema, files.front().path);
-  const size_t columns = kept.empty() ? kMostSparseColumns : static_cast<size_t>(kept.back()) + 1;
+  const size_t needed = kept.empty() ? 1 : static_cast<size_t>(kept.back()) + 1;
+  const bool takes_more =
+      kept.empty() || (schema->sparse_width > 0 && is_set(options, "init_model"));
+  const size_t columns = takes_more ? kMostSparseColumns : needed;
   Table table;
   Rows rows;
   for (const TextFile& file : files) {
@@ -215,9 +228,15 @@ Table parse_libsvm(const Context& context, std::span<const TextFile> files, cons
     }
   }
 
-  size_t width = kept.empty() ? 1 : columns;
+  size_t width = std::max(needed, schema != nullptr ? schema->sparse_width : 0);
   for (const int32_t index : rows.indices) width = std::max(width, static_cast<size_t>(index) + 1);
-  if (kept.empty()) kept = columns_worth_keeping(width, rows.indices);
+  if (takes_more) {
+    for (const std::string& word : words_that_name_columns(options)) {
+      const int64_t index = parse_integer(word).value_or(-1);
+      if (index >= 0 && std::cmp_less(index, width)) kept.push_back(static_cast<int32_t>(index));
+    }
+    kept = columns_worth_keeping(width, rows.indices, kept);
+  }
   add_columns(table, {Column("label", ColumnType::kNumber, {own_chunk(std::move(rows.labels))})});
   if (!rows.queries.empty())
     add_columns(table, {Column("qid", ColumnType::kNumber, {own_chunk(std::move(rows.queries))})});

@@ -85,17 +85,26 @@ void sort_as_numbers(LabelCounts& counts) {
   });
 }
 
+// Composed, and with plain spaces for no-break ones.
+std::string usual_form(const std::string& label) {
+  constexpr std::string_view kNoBreakSpace = "\u00a0";
+  std::string form = composed(label);
+  for (size_t at = 0; (at = form.find(kNoBreakSpace, at)) != std::string::npos;)
+    form.replace(at, kNoBreakSpace.size(), " ");
+  return form;
+}
+
 // A label that has one form keeps it, so that a classifier answers in the words that it was taught.
 LabelCounts unite_forms(LabelCounts counts) {
-  std::map<std::string, std::vector<size_t>> uncomposed;
+  std::map<std::string, std::vector<size_t>> unusual;
   for (size_t index = 0; index < counts.size(); ++index) {
     if (is_ascii(counts[index].first)) continue;
-    if (std::string form = composed(counts[index].first); form != counts[index].first)
-      uncomposed[std::move(form)].push_back(index);
+    if (std::string form = usual_form(counts[index].first); form != counts[index].first)
+      unusual[std::move(form)].push_back(index);
   }
-  if (uncomposed.empty()) return counts;
+  if (unusual.empty()) return counts;
   std::map<std::string, size_t> united(counts.begin(), counts.end());
-  for (const auto& [form, indices] : uncomposed) {
+  for (const auto& [form, indices] : unusual) {
     if (indices.size() == 1 && !united.contains(form)) continue;
     for (const size_t index : indices) united[form] += united.extract(counts[index].first).mapped();
   }

@@ -122,16 +122,18 @@ std::vector<Column> sparse_columns_at(std::span<const int32_t> positions, size_t
   return columns;
 }
 
-std::vector<int32_t> columns_worth_keeping(size_t width, std::span<const int32_t> indices) {
+std::vector<int32_t> columns_worth_keeping(size_t width, std::span<const int32_t> indices, std::span<const int32_t> wanted) {
   // A fit spends about 2 kB on a column, even on an empty one.
   constexpr size_t kMostEmptyColumns = size_t{1} << 16;
   std::vector<int32_t> kept;
   if (width > kMostEmptyColumns) {
     std::vector<bool> is_used(width);
-    for (size_t entry = 0; entry < indices.size(); ++entry) {
-      check_index(indices, entry, width);
-      if (!is_used[indices[entry]]) kept.push_back(indices[entry]);
-      is_used[indices[entry]] = true;
+    for (const std::span<const int32_t> some : {indices, wanted}) {
+      for (size_t entry = 0; entry < some.size(); ++entry) {
+        check_index(some, entry, width);
+        if (!is_used[some[entry]]) kept.push_back(some[entry]);
+        is_used[some[entry]] = true;
+      }
     }
     if (kept.empty()) kept.push_back(0);
     std::ranges::sort(kept);

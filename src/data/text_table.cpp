@@ -9,7 +9,7 @@ namespace gradfold {
 
 TextTable::TextTable(const Context& context, const std::vector<std::string>& paths,
                      const Options& options, const Schema* schema, bool shared)
-    : context_(context), schema_(schema), shared_(shared) {
+    : context_(context), options_(options), schema_(schema), shared_(shared) {
   const auto open = [&](Range some) {
     files_.clear();
     for (const std::string& path : std::span(paths).subspan(some.begin, some.size()))
@@ -34,7 +34,7 @@ TextTable::TextTable(const Context& context, const std::vector<std::string>& pat
 
 Table TextTable::read() {
   if (csv_) return csv_->read();
-  Table table = parse_libsvm(context_, files_, schema_);
+  Table table = parse_libsvm(context_, files_, schema_, options_);
   if (shared_) own_rows(table, collective_of(context_)->rank, own_part(context_, table.rows()));
   return table;
 }

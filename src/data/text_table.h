@@ -26,6 +26,7 @@ class TextTable {
 
  private:
   const Context& context_;
+  Options options_;
   const Schema* schema_;
   bool shared_;
   std::vector<TextFile> files_;

@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kFewestTerms = 3;
 constexpr size_t kFewestTermsToBreakATie = 10;
 constexpr size_t kMostSummaryRows = 3;
-constexpr double kLargestRounding = 0.005;  // as a share of the total
+constexpr double kLargestRounding = 0.005;  // as a share of the total, or of the largest cell
 constexpr double kFloatRounding = 2e-7;     // of a float32, with room for its sum's
 
 // The place of the last digit of a number, such as 0.01 for 3.25; 0 if it has very many.
@@ -47,7 +47,7 @@ struct Terms {
   bool average_to(double mean) const {
     const double error = std::fabs(mean - sum / static_cast<double>(std::max<size_t>(count, 1))) -
                          kFloatRounding * largest;
-    return error <= kLargestRounding * std::fabs(mean) && error <= (last_place(mean) + place) / 2;
+    return error <= kLargestRounding * largest && error <= (last_place(mean) + place) / 2;
   }
 
   // Whether an ordinary cell would hardly equal the sum by chance: it is larger than any, or agrees

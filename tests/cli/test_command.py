@@ -95,7 +95,7 @@ def test_inspect_and_any_safetensors_reader_see_the_model(run, penguins, model, 
     described = json.loads(run("inspect", model, "--json").stdout)
     assert (described["trees"], described["classes"]) == (60, ["Adelie", "Chinstrap", "Gentoo"])
     with safe_open(tmp_path / model, "np") as file:
-        assert file.metadata()["format_version"] == "1"
+        assert file.metadata()["format_version"] == "2"
         assert file.get_tensor("leaves.value").shape == (described["leaves"],)
     sex = json.loads(run("inspect", penguins, "--json").stdout)["columns"][6]
     assert sex == {"name": "sex", "type": "category", "missing": 11, "examples": ["male", "female"]}

@@ -6,7 +6,6 @@ import unicodedata
 import numpy as np
 import pandas as pd
 import pytest
-from pytest import approx  # noqa: PT013
 
 import gradfold
 
@@ -14,7 +13,7 @@ LEVELS = [1, 2, 3, 4] * 50
 
 
 def near(*values):
-    return approx(list(values), abs=0.1)
+    return pytest.approx(list(values), abs=0.1)
 
 
 def rmse(run, *arguments):
@@ -44,7 +43,7 @@ def test_validation_and_continued_training_keep_the_notation(save, fit, predicte
     save("v", ["x;y", *(f"{k}.000;{k + 1}" for k in LEVELS)])
     arguments = ["train", "--target", "y", "--n-estimators", 50, "--json"]
     scores = json.loads(run(*arguments, "t", "--valid", "v", "-o", "first.gf").stdout)
-    assert scores["metrics"]["rmse"] == approx(0.5, abs=0.01)
+    assert scores["metrics"]["rmse"] == pytest.approx(0.5, abs=0.01)
     fit("v", "--init", "first.gf")
     assert predicted("v")[:4] == near(2, 3, 4, 5)
 
@@ -96,18 +95,18 @@ def test_offsets_are_added(save, fit, predicted, run, tmp_path):
     exposure = np.random.default_rng(0).uniform(1, 50, len(LEVELS))
     frame = pd.DataFrame({"x": LEVELS, "log": np.log(exposure), "y": exposure * LEVELS})
     fit(save("t", frame), "--init-score", "log", "--objective", "poisson", "--learning-rate", 0.5)
-    assert predicted("t") == approx(frame.y.tolist(), rel=0.01)
+    assert predicted("t") == pytest.approx(frame.y.tolist(), rel=0.01)
     assert rmse(run, "t") < 0.1
     model = gradfold.load(tmp_path / "m.gf")
-    assert model.explain(frame).sum(axis=1) == approx(np.log(frame.y), abs=0.01)
+    assert model.explain(frame).sum(axis=1) == pytest.approx(np.log(frame.y), abs=0.01)
     assert "no column 'log'" in run("predict", "m.gf", save("n", ["x", "3"]), status=1).stderr
     assert predicted("n", "--init-score", "none") == near(3)
     assert predicted(save("n", ["x,z", "3,1"]), "--init-score", "z") == near(3 * np.e)
     export = ["export", "m.gf", "--to", "lightgbm", "-o", "m.txt"]
     assert "--init-score none" in run(*export, status=1).stderr
     run(*export, "--init-score", "none")
-    more = gradfold.BoostedRegressor(n_estimators=2).fit(frame, "y", init_model=model)
-    assert more.predict(frame) == approx(frame.y, rel=0.01)
+    more = gradfold.BoostedRegressor(n_estimators=2, objective="poisson").fit(frame, "y", init_model=model)
+    assert more.predict(frame) == pytest.approx(frame.y, rel=0.01)
 
 
 def test_an_array_of_offsets_is_not_remembered():

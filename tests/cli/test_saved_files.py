@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pyarrow
 import pytest
+import safetensors.numpy
 
 ROWS = 120
 TRAIN = ["--target", "price", "--n-estimators", 5, "--min-child-samples", 5, "-o", "m.gf"]
@@ -147,7 +148,9 @@ def clean(train, write):
 
 @pytest.mark.parametrize("form", FORMS)
 def test_a_form_gives_the_model_and_predictions_of_the_clean_file(form, clean, train, write, run):
-    assert train(write("t", FORMS[form])) == clean
+    # A model also stores how its cells were written, so only its tensors are the same.
+    tensors = safetensors.numpy.load(train(write("t", FORMS[form])))
+    np.testing.assert_equal(tensors, safetensors.numpy.load(clean))
     assert run("predict", "m.gf", "t").stdout == run("predict", "m.gf", "clean.csv").stdout
 
 
@@ -192,6 +195,7 @@ def test_no_header(clean, run, write):
         ("a,y\n01/02/2024,2\n", "line 2: column 'a'", ["--date-order", "mdy"], ["2024-01-02"]),
         ("a;y\n7;1\n1,234;2\n", "line 3: column 'a'", ["--decimal", ","], ["7", "1.234"]),
         ("a;y\n7;1\n1,234;2\n", "line 3: column 'a'", ["--decimal", "."], ["7", "1234"]),
+        ("a;y\n950;1\n1.200;2\n", "line 3: column 'a'", ["--decimal", ","], ["950", "1200"]),
         ("a,y\n1,1\n2,1\nlost,2\n", "line 4: column 'a'", ["--na", "lost"], ["1", "2"]),
         ("a,y\n1,1\n2,1\n3+,2\n", "line 4: column 'a'", ["--categorical", "a"], ["1", "2", "3+"]),
         ("a,y\n$1,1\n$2,1\n£3,2\n", "line 4: column 'a'", ["--na", "£3"], ["1", "2"]),

@@ -71,6 +71,26 @@ TEST(Csv, TheCutsNeverShow) {
   }
 }
 
+TEST(Csv, TheCutsNeverShowAmongCommentsEscapesAndShortRows) {
+  std::mt19937 random(2);
+  const std::vector<std::array<std::string, 2>> endings{
+      {"\n", ",\n"},
+      {",x\n# so,\"then\n", ",x\n"},
+      {",\"a\\\"\n# b\"\n", ",\"a\"\"\n# b\"\n"},
+      {",\"\\\\\"\n", ",\\\n"},
+      {",c\\,\\\"d\n", ",\"c,\"\"d\"\n"}};
+  for (int trial = 0; trial < 50; ++trial) {
+    std::string text = "n,t\n";
+    std::string clean = text;
+    for (int row = 0; row < 60; ++row) {
+      const auto& [saved, plain] = endings[row < 10 ? 4 - row % 5 : random() % endings.size()];
+      text += "1.5" + saved;
+      clean += "1.5" + plain;
+    }
+    ASSERT_EQ(testing::as_csv(parse(text, {}, 1 + random() % 90)), reread(clean));
+  }
+}
+
 TEST(Csv, ErrorsNameTheLine) {
   for (const size_t piece : {size_t{1}, kCsvPieceBytes}) {
     EXPECT_FAILS(parse("a,b\n1,\"x\ny\"\n2\n3\n", {}, piece),

@@ -64,7 +64,7 @@ void run_table(std::string_view bytes) {
   use_table(read_table(one_thread(), ScratchFile(bytes, "").path));
 }
 
-// A column costs memory even if it is empty, so the schema keeps their number down.
+// Reads the features of a model, where run_table reads those of the file.
 void run_libsvm(std::string_view bytes) {
   static const Model kModel = train(one_thread(), sparse_and_dense(50, 30, 1).sparse,
                                     {{"target", "y"}, {"n_estimators", 1}});
