@@ -25,9 +25,9 @@ constexpr int kBadUsage = 2;
 constexpr int kInterrupted = 130;
 
 void execute(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_files,
-             const Launch& launch, std::shared_ptr<Collective>& workers) {
+             Launch& launch, std::shared_ptr<Collective>& workers) {
   if (launch.rank > 0 && (arguments.empty() || arguments.front() != "train")) return;
-  if (launch.ranks > 1 && !arguments.empty() && arguments.front() == "train") workers = open_mpi();
+  if (!arguments.empty() && arguments.front() == "train") workers = launch.join();
   Request request;
   request.read_arrow_files = read_arrow_files;
   const Command command = parse_arguments(arguments, request);
@@ -37,11 +37,11 @@ void execute(const std::vector<std::string>& arguments, const ArrowFileReader& r
   catch_interrupts();
 
   Console console(asks_for_net(request.options) ? "epoch" : "round");
-  Context context(request.threads == -1 || request.threads == 0 ? launch.threads : request.threads);
+  const int share = workers ? meet_workers(*workers, request) : 0;
+  Context context(request.threads == -1 || request.threads == 0 ? share : request.threads);
   if (workers) {
     if (std::ranges::count(request.files, "-") > 0)
       fail_usage("under mpirun the data must be files, and not standard input");
-    workers->timeout_seconds = request.worker_timeout;
     join_cluster(context, workers);
   }
   context.use_device(request.device, request.device_memory.empty()
@@ -79,7 +79,7 @@ int report(std::string_view message, int status, const Launch& launch, Collectiv
 }  // namespace
 
 int run(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_files) {
-  const Launch launch;
+  Launch launch;
   std::shared_ptr<Collective> workers;
   try {
     execute(arguments, read_arrow_files, launch, workers);

@@ -1,32 +1,40 @@
 #include "cli/mpi.h"
 
-#include <algorithm>
-#include <cstdlib>
-#include <thread>
+#include <unistd.h>
 
+#include <algorithm>
+#include <array>
+#include <cstdlib>
+#include <optional>
+
+#include "core/cluster.h"
 #include "core/cpu_limits.h"
 #include "core/fail.h"
+#include "core/option_specs.h"
 #include "core/plugin_file.h"
 #include "core/text.h"
 
 namespace gradfold::cli {
 namespace {
 
-// Open MPI's name, or else MPICH's.
-int64_t launcher_value(const char* open_mpi, const char* mpich, int64_t least) {
-  const char* text = std::getenv(open_mpi) != nullptr ? std::getenv(open_mpi) : std::getenv(mpich);
-  return std::max(parse_integer(text != nullptr ? text : "").value_or(least), least);
+// The first of these variables that holds a count.
+std::optional<size_t> launcher_value(std::initializer_list<const char*> names) {
+  for (const char* name : names) {
+    const char* text = std::getenv(name);
+    const int64_t value = parse_integer(text != nullptr ? text : "").value_or(-1);
+    if (value >= 0) return static_cast<size_t>(value);
+  }
+  return std::nullopt;
 }
 
-}  // namespace
+// Open MPI's name, or else that of MPICH and of Slurm's PMI-2.
+std::optional<size_t> mpi_ranks() { return launcher_value({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}); }
 
-Launch::Launch()
-    : rank(launcher_value("OMPI_COMM_WORLD_RANK", "PMI_RANK", 0)),
-      ranks(launcher_value("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", 1)) {
-  const int64_t neighbours = launcher_value("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", 1);
-  if (ranks > 1)
-    threads = static_cast<int>(
-        std::clamp<int64_t>(std::thread::hardware_concurrency() / neighbours, 1, usable_cores()));
+// PMIx tells a process only its rank. Slurm's count applies unless another launcher runs within it.
+std::optional<size_t> slurm_ranks() {
+  const char* job = std::getenv("PMIX_NAMESPACE");
+  if (job != nullptr && !std::string_view(job).starts_with("slurm")) return std::nullopt;
+  return launcher_value({"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"});
 }
 
 std::shared_ptr<Collective> open_mpi() {
@@ -36,6 +44,64 @@ std::shared_ptr<Collective> open_mpi() {
   } catch (const Error& error) {
     fail("cannot use MPI: {}", error.what());
   }
+}
+
+void check_same_job(Collective& workers, const Request& request) {
+  std::vector<std::string> words = request.files;
+  words.push_back(request.output);
+  for (const auto& [name, value] : options_as_text(request.options))
+    words.insert(words.end(), {name, value});
+  const std::vector<std::string> jobs = workers.all_gather(join(words, "\n"));
+  for (size_t rank = 1; rank < jobs.size(); ++rank) {
+    if (jobs[rank] == jobs[0]) continue;
+    fail_usage(
+        "the ranks train one model, but ranks 0 and {} have different files or options; give them "
+        "the same, or start separate runs without MPI, as by srun --mpi=none",
+        rank);
+  }
+}
+
+int own_cores(Collective& workers) {
+  std::array<char, 256> machine{};
+  gethostname(machine.data(), machine.size() - 1);
+  const CoreSet own = allowed_cores();
+  std::vector<CoreSet> on_this_machine;
+  for (std::string& bytes : workers.all_gather(Packet().put(machine).put_all(own).bytes())) {
+    Packet other(std::move(bytes));
+    if (other.take<decltype(machine)>() == machine)
+      on_this_machine.push_back(other.take_all<CoreSet>());
+  }
+  return std::min(share_of_cores(own, on_this_machine, quota_cores()), usable_cores());
+}
+
+}  // namespace
+
+Launch::Launch()
+    : rank(launcher_value({"OMPI_COMM_WORLD_RANK", "PMI_RANK"}).value_or(0)),
+      ranks(std::max<size_t>(mpi_ranks().value_or(1), 1)) {}
+
+std::shared_ptr<Collective> Launch::join() {
+  const std::optional<size_t> pmix_rank = launcher_value({"PMIX_RANK"});
+  const std::optional<size_t> started = pmix_rank && !mpi_ranks() ? slurm_ranks() : ranks;
+  if (started && *started <= 1) return nullptr;
+  std::shared_ptr<Collective> workers = open_mpi();
+  // An MPI that does not speak the launcher's protocol makes each process a world of its own.
+  const size_t fewest = started.value_or(pmix_rank.value_or(0) + 1);
+  if (workers->size < fewest) {
+    fail(
+        "{} or more ranks were started, but MPI joins only {}; build the plug-in against the MPI "
+        "that the launcher serves, or choose that one with srun --mpi",
+        fewest, workers->size);
+  }
+  rank = workers->rank;
+  ranks = workers->size;
+  return ranks > 1 ? workers : nullptr;
+}
+
+int meet_workers(Collective& workers, const Request& request) {
+  workers.timeout_seconds = request.worker_timeout;
+  check_same_job(workers, request);
+  return own_cores(workers);
 }
 
 }  // namespace gradfold::cli

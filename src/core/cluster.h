@@ -55,6 +55,7 @@ class Packet {
     return values;
   }
 
+  const std::string& bytes() const { return bytes_; }
   bool is_empty() const { return taken_ == bytes_.size(); }
 
  private:

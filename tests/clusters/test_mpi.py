@@ -44,8 +44,9 @@ def parts(mixed, tmp_path):
 
 @pytest.fixture
 def start(command, tmp_path):
-    def start(ranks, arguments):
-        words = [*MPIRUN, "-n", str(ranks), command, "train", *arguments.split(), "-o", "m.gf"]
+    def start(ranks, arguments, wrapper=()):
+        words = [*MPIRUN, "-n", str(ranks), *wrapper, command, "train", *arguments.split()]
+        words += ["-o", "m.gf"]
         return subprocess.Popen(
             words, cwd=tmp_path, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True
         )
@@ -55,8 +56,8 @@ def start(command, tmp_path):
 
 @pytest.fixture
 def train(start, tmp_path):
-    def train(ranks, arguments):
-        process = start(ranks, arguments + " --json")
+    def train(ranks, arguments, wrapper=()):
+        process = start(ranks, arguments + " --json", wrapper)
         printed, errors = process.communicate(timeout=120)
         assert process.returncode == 0, errors
         assert json.loads(printed).get("ranks", 1) == ranks
@@ -158,3 +159,52 @@ def test_without_the_plugin_it_says_how_to_get_it(run, penguins):
         "make mpi"
         in run("train", penguins, "--target", 0, "-o", "m.gf", status=1, env=ranks).stderr
     )
+
+
+@pytest.mark.parametrize("slurm", [[], ["SLURM_STEP_NUM_TASKS=1"]])
+def test_ranks_that_only_pmix_announces_train_together(parts, train, alone, slurm):
+    pmix_alone = ["env", "-uOMPI_COMM_WORLD_SIZE", "-uOMPI_COMM_WORLD_RANK", *slurm]
+    arguments = "whole.csv --target y --n-estimators 3"
+    assert train(2, arguments, pmix_alone) == alone(arguments)
+
+
+def test_under_slurm_one_task_needs_no_mpi_and_other_commands_run_on_every_task(run, penguins):
+    step = os.environ | {"PMIX_NAMESPACE": "slurm.pmix.7.0", "GRADFOLD_PLUGIN_PATH": "none"}
+    only = step | {"PMIX_RANK": "0", "SLURM_STEP_NUM_TASKS": "1", "SLURM_NTASKS": "8"}
+    second = step | {"PMIX_RANK": "1", "SLURM_STEP_NUM_TASKS": "2"}
+    training = ["train", penguins, "--target", 0, "--n-estimators", 2, "-o", "m.gf"]
+    assert "make mpi" in run(*training, status=1, env=second).stderr
+    run(*training, env=only)
+    assert "Adelie" in run("predict", "m.gf", penguins, env=second).stdout
+
+
+def test_a_rank_that_mpi_leaves_alone_does_not_train(run, penguins):
+    of_mpich = os.environ | {"PMI_SIZE": "2", "PMI_RANK": "0"}
+    of_mpich |= {"OMPI_MCA_ess_singleton_isolated": "1", "OMPI_MCA_btl": "self"}
+    done = run("train", penguins, "--target", 0, "-o", "m.gf", status=1, env=of_mpich)
+    assert "MPI joins only 1" in done.stderr
+
+
+def test_ranks_with_different_files_are_refused(parts, start):
+    own_file = ["sh", "-c", '"$@" parts/$((PMIX_RANK + 2)).csv', "sh"]
+    process = start(2, "--target y", own_file)
+    assert "ranks 0 and 1 have different files" in process.communicate(timeout=60)[1]
+    assert process.returncode == 2
+
+
+def test_ranks_split_the_cores_that_they_have_in_common(parts, start, tmp_path):
+    two_cores = ["taskset", "-c", ",".join(map(str, sorted(os.sched_getaffinity(0))[:2]))]
+
+    def threads(name, option):
+        arguments = "whole.csv --target y --n-estimators 100000 --checkpoint-seconds 0.02"
+        with start(2, f"{arguments} --checkpoint {name} {option}", two_cores) as process:
+            while not (tmp_path / f"{name}-checkpoint.gf").exists():
+                assert process.poll() is None
+                time.sleep(0.005)
+            ranks = psutil.Process(process.pid).children()
+            count = sum(rank.num_threads() for rank in ranks)
+            ranks[0].kill()
+            process.communicate(timeout=60)
+        return count
+
+    assert threads("unset", "") == threads("one", "--threads 1")
