@@ -192,12 +192,14 @@ void bind_table(nb::module_& module) {
       .def_prop_ro("sparse_width", [](const HeldTable& held) { return sparse_width(held.table); })
       .def("add_integers", add_integers)
       .def("add_ticks", add_ticks)
-      .def("add_codes", add_codes, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg("ordered") = false)
+      .def("add_codes", add_codes, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg("ordered") = false)
       .def("add_images", add_images<uint8_t>, nb::arg(), nb::arg().noconvert())
       .def("add_images", add_images<float>)
       .def("add_sparse", add_sparse<float>, nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert())
       .def("add_sparse", add_sparse<double>)
-      .def("add_sparse_at", add_sparse_at<float>, nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert())
+      .def("add_sparse_at", add_sparse_at<float>, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
+           nb::arg(), nb::arg().noconvert())
       .def("add_sparse_at", add_sparse_at<double>)
       .def("mark_row_index", mark<ColumnTraits::Origin::kRowIndex>)
       .def("mark_argument", mark<ColumnTraits::Origin::kArgument>)

@@ -32,7 +32,13 @@ class Table:
         self, name: str, ticks: NDArray[np.int64], per_second: int, instants: bool, /
     ) -> None: ...
     def add_codes(
-        self, name: str, codes: NDArray[Any], labels: list[str], declared: bool, ordered: bool, /
+        self,
+        name: str,
+        codes: NDArray[Any],
+        labels: list[str],
+        declared: bool,
+        ordered: bool = False,
+        /,
     ) -> None: ...
     def add_images(self, name: str, images: NDArray[Any], /) -> None: ...
     def add_sparse(
@@ -40,7 +46,8 @@ class Table:
     ) -> None: ...
     def add_sparse_at(
         self,
-        positions: list[int] | None,
+        positions: list[int],
+        takes_more: bool,
         width: int,
         offsets: _Array,
         indices: _Array,

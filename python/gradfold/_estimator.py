@@ -3,6 +3,7 @@
 import os
 from collections.abc import Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
@@ -75,8 +76,8 @@ class Estimator(Parameters, Routable):
             init_score: Offsets for the raw scores to start from. Predictions leave them out.
             group: The sizes of consecutive queries, or the name of the column that tells them
                 apart. Other estimators than the ranker keep groups whole when they hold rows out.
-            eval_set: Pairs of (X, y) to score after every round or epoch. The first that is not
-                the training data decides early stopping.
+            eval_set: Pairs of (X, y) to score after every round or epoch. The first that does not
+                hold the training rows decides early stopping.
             eval_X: Or the X of one such set, or a tuple of several.
             eval_y: Their y, likewise.
             eval_names: Their names in `evals_result_`, in place of "valid_0" and so on.
@@ -90,7 +91,8 @@ class Estimator(Parameters, Routable):
             callbacks: Functions to call with a `CallbackEnv` after every round or epoch.
             init_model: A model file, or fitted trees, to train on from.
         """
-        table = self._as_table(self._with_plain_classes(X, y))
+        compact = self._sparse_columns_to_keep(X, init_model, categorical_feature)
+        table = self._as_table(self._with_plain_classes(X, y), compact)
         columns = table.names
         if sample_weight is None and eval_sample_weight:
             sample_weight = np.broadcast_to(1.0, table.rows)
@@ -122,11 +124,13 @@ class Estimator(Parameters, Routable):
             raise ValueError("eval_set needs eval_group, with the queries of each set")
         if init_score is not None and any(offset is None for offset in offsets):
             raise ValueError("with init_score, eval_set needs eval_init_score")
+        # A checkpoint knows its sets in this order, with the training data last.
         order = sorted(range(len(pairs)), key=lambda index: pairs[index][0] is X)
         features = [name for name in columns if name != options["target"]]
         valid = []
         for index in order:
-            valid.append(self._table_like(self._with_plain_classes(*pairs[index]), features))
+            rows = self._with_plain_classes(*pairs[index])
+            valid.append(self._table_like(rows, features, table.sparse_width))
             group_of_set = None if group is None else groups[index]
             labels = Labels(pairs[index][1], weights[index], group_of_set, offsets[index])
             labeller.attach(valid[-1], labels)
@@ -141,6 +145,27 @@ class Estimator(Parameters, Routable):
         )
         self._describe_model(has_names(X), targets)
         return self
+
+    def _sparse_columns_to_keep(
+        self, X: Any, start: "str | os.PathLike[str] | Estimator | None", categorical: Any
+    ) -> list[int] | None:
+        """Return the columns that a sparse `X` keeps even if they are empty, or None for all."""
+        by_position = [
+            getattr(self, name, None)
+            for name in ("monotone_constraints", "interaction_constraints")
+        ]
+        if (
+            not is_sparse(X)
+            or self._cluster is not None
+            or any(option is not None for option in by_position)
+            or not (isinstance(categorical, str) and categorical == "auto")
+        ):
+            return None
+        start = start if start is not None else getattr(self, "init_model", None)
+        if start is None:
+            return []
+        model = start._fitted() if isinstance(start, Estimator) else read_model(start)
+        return [int(name) for name in model.feature_names] if model.sparse_width else None
 
     def _with_plain_classes(self, X: Any, y: Any) -> Any:
         """Where `y` names a pandas categorical of numbers, keep the classes as numbers."""
@@ -220,7 +245,7 @@ class Estimator(Parameters, Routable):
     def _describe_model(self, named: bool, targets: NDArray[Any] | None) -> None:
         """Set the fitted attributes from `_model`."""
         names = self._model.feature_names
-        self.n_features_in_ = len(names)
+        self.n_features_in_ = self._model.sparse_width or len(names)
         self.__dict__.pop("feature_names_in_", None)
         if named:
             self.feature_names_in_ = np.array(names, dtype=object)
@@ -239,21 +264,28 @@ class Estimator(Parameters, Routable):
             raise error(f"This {type(self).__name__} is not fitted yet; call fit first")
         return self._model
 
-    def _as_table(self, X: Any) -> _core.Table:
-        return as_table(X, self._threads(), memory=getattr(self, "memory", None))
+    def _as_table(self, X: Any, compact: list[int] | None = None) -> _core.Table:
+        return as_table(X, self._threads(), memory=getattr(self, "memory", None), compact=compact)
 
-    def _table_like(self, X: Any, features: list[str]) -> _core.Table:
-        """View `X` as a table. Columns without names are the features in order."""
+    def _table_like(self, X: Any, features: list[str], sparse_width: int) -> _core.Table:
+        """View `X` as a table. Columns without names are the features in order.
+
+        Unless `sparse_width` is 0, there are that many, and the features name their positions.
+        """
         if has_names(X):
             return as_table(X, self._threads())
         if not hasattr(X, "columns") and not is_sparse(X):
             X = as_matrix(X)
-        if X.shape[-1] != len(features):
+        if X.shape[-1] != (width := sparse_width or len(features)):
             raise ValueError(
                 f"X has {X.shape[-1]} features, but {type(self).__name__} is expecting "
-                f"{len(features)} features as input"
+                f"{width} features as input"
             )
         return as_table(X, self._threads(), features)
+
+    def _table_to_predict(self, X: Any) -> _core.Table:
+        model = self._fitted()
+        return self._table_like(X, model.feature_names, model.sparse_width)
 
     def _predict(self, X: Any, raw: bool) -> NDArray[np.float64]:
         """Return (rows, outputs)."""
@@ -262,7 +294,7 @@ class Estimator(Parameters, Routable):
         direct = type(X) is np.ndarray and device == ("cpu", "")
         if direct and (few := model.predict_few(X, bool(raw))) is not None:
             return few
-        table = self._table_like(X, model.feature_names)
+        table = self._table_to_predict(X)
         return model.predict(
             table, bool(raw), self._threads() if table.rows > _FEW_ROWS else 1, device
         )
@@ -279,25 +311,36 @@ class Estimator(Parameters, Routable):
     @property
     def feature_name_(self) -> list[str]:
         """The features' names, which are their positions if `X` had none."""
-        return self._fitted().feature_names
+        model = self._fitted()
+        return list(map(str, range(model.sparse_width))) or model.feature_names
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file, which `gradfold.load` and the command read."""
         self._fitted().save(os.fsencode(path))
 
-    def export(self, path: str | os.PathLike[str], to: str) -> dict[str, float]:
+    def export(
+        self, path: str | os.PathLike[str], to: str, init_score: str | None = None
+    ) -> dict[str, float]:
         """Write trees as "lightgbm" or "onnx", or a network as "onnx" or "raw".
+
+        No format adds a column of offsets, so a model that does needs `init_score="none"`.
 
         Returns:
             The errors of rounding, under names such as "output.weight.rms_error".
         """
-        return self._fitted().export(os.fsencode(path), to, {})
+        options = {} if init_score is None else {"init_score": init_score}
+        return self._fitted().export(os.fsencode(path), to, as_texts(options))
 
     def __sklearn_tags__(self) -> Any:
         from sklearn.utils import InputTags, Tags, TargetTags
 
         inputs = InputTags(allow_nan=True, string=True)
         return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
+
+
+def read_model(path: str | os.PathLike[str]) -> _core.Model:
+    """Read a model file of any format."""
+    return _core.Model(Path(path).read_bytes(), repr(os.fspath(path)))
 
 
 class _NotFittedError(ValueError, AttributeError):

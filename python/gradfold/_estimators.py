@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ from numpy.typing import NDArray
 
 from gradfold import _core
 from gradfold._callbacks import Reporter
-from gradfold._estimator import Estimator
+from gradfold._estimator import Estimator, read_model
 from gradfold._labelled import Labeller, Labels
 from gradfold._net import Net
 from gradfold._net_estimators import NetClassifier, NetRegressor
@@ -31,19 +30,29 @@ class Boosted(TreeParameters, Estimator):
     def feature_importances_(self) -> NDArray[Any]:
         """Each feature's number of splits or total gain, as `importance_type` says."""
         by_gain = self._importance_is_gain()
-        return np.array(self._fitted().importances(by_gain), np.float64 if by_gain else np.int64)
+        totals = self._fitted().importances(by_gain)
+        importances = np.zeros(self.n_features_in_, np.float64 if by_gain else np.int64)
+        importances[self._positions()] = totals
+        return importances
+
+    def _positions(self) -> NDArray[np.int64]:
+        """Return the column of X that each of the model's features is."""
+        model = self._fitted()
+        if model.sparse_width:
+            return np.array([int(name) for name in model.feature_names])
+        return np.arange(self.n_features_in_)
 
     def explain(self, X: Any) -> Any:
         """Return exact SHAP values on the raw scale, as (rows, features + 1).
 
         The last is the mean raw score in training, and with it they add up to the row's. A model
-        with several raw scores gives (rows, scores, features + 1). Sparse rows give a sparse
-        matrix, in which the scores lie side by side.
+        with several raw scores gives (rows, scores, features + 1). Sparse rows, or a model of a
+        very wide sparse table, give a sparse matrix, in which the scores lie side by side.
         """
         model = self._fitted()
-        table = self._table_like(X, model.feature_names)
+        table = self._table_to_predict(X)
         width = self.n_features_in_ + 1
-        if not is_sparse(X):
+        if not is_sparse(X) and not model.sparse_width:
             values = model.explain(table, list(range(width - 1)), self._threads())
             return values if values.shape[1] == width else values.reshape(table.rows, -1, width)
         from scipy.sparse import csr_array, csr_matrix, spmatrix
@@ -51,7 +60,9 @@ class Boosted(TreeParameters, Estimator):
         used = model.features_in_use
         packed = csr_array(model.explain(table, used, self._threads()))
         scores = packed.shape[1] // (len(used) + 1)
-        columns = (np.arange(scores)[:, None] * width + np.array([*used, width - 1])).ravel()
+        columns = (
+            np.arange(scores)[:, None] * width + np.array([*self._positions()[used], width - 1])
+        ).ravel()
         return (csr_matrix if isinstance(X, spmatrix) else csr_array)(
             (packed.data, columns[packed.indices], packed.indptr), (table.rows, scores * width)
         )
@@ -59,7 +70,7 @@ class Boosted(TreeParameters, Estimator):
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Return the leaf that each row reaches, as (rows, trees)."""
         model = self._fitted()
-        table = self._table_like(X, model.feature_names)
+        table = self._table_to_predict(X)
         leaves = np.empty((table.rows, model.trees), np.int32)
         model.leaves(table, leaves, self._threads())
         return leaves
@@ -94,7 +105,7 @@ class Boosted(TreeParameters, Estimator):
 
         Folds keep groups whole, or else share each class evenly. The rest is as for `fit`.
         """
-        table = self._as_table(X)
+        table = self._as_table(X, self._sparse_columns_to_keep(X, None, categorical_feature))
         columns = table.names
         labeller = Labeller(y, columns, True)
         targets = labeller.attach(table, Labels(y, sample_weight, group, init_score))
@@ -180,7 +191,7 @@ def load(
 
     A network that was trained on positions or on batches comes back as a `Net`.
     """
-    model = _core.Model(Path(path).read_bytes(), repr(os.fspath(path)))
+    model = read_model(path)
     estimator: BoostedClassifier | BoostedRegressor | BoostedRanker | NetClassifier | NetRegressor
     objective = model.options.get("objective")
     if objective == "lambdarank":

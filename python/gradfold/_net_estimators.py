@@ -35,16 +35,16 @@ def _image_table(**columns: Any) -> _core.Table:
 class _Network(NetParameters, Estimator):
     _of_images = False
 
-    def _as_table(self, X: Any) -> _core.Table:
+    def _as_table(self, X: Any, compact: list[int] | None = None) -> _core.Table:
         if is_sparse(X):
             raise TypeError("a network takes no sparse input; use trees, or .toarray()")
         self._of_images = _are_images(X)
         return _image_table(image=X) if self._of_images else super()._as_table(X)
 
-    def _table_like(self, X: Any, features: list[str]) -> _core.Table:
+    def _table_like(self, X: Any, features: list[str], sparse_width: int) -> _core.Table:
         if self._of_images or _are_images(X):
             return _image_table(**{features[0]: X})
-        return super()._table_like(X, features)
+        return super()._table_like(X, features, sparse_width)
 
     def _train(self, table: _core.Table, options: dict[str, Any], *others: Any) -> None:
         if self.net is None and self.init_model is None:

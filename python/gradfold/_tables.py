@@ -67,7 +67,9 @@ def is_sparse(data: Any) -> bool:
     return hasattr(data, "tocsr") and not _is_pandas_frame(data)
 
 
-def _add_sparse(table: _core.Table, data: Any, names: list[str] | None, compact: list[int] | None) -> None:
+def _add_sparse(
+    table: _core.Table, data: Any, names: list[str] | None, compact: list[int] | None
+) -> None:
     if data.ndim != 2 or not 0 < data.shape[1] < 2**31 or data.dtype.kind not in "biuf":
         raise ValueError(f"a sparse X must be a matrix of numbers; got {data.dtype} {data.shape}")
     rows = data.tocsr()

@@ -40,7 +40,8 @@ struct Tally {
     if (by_point && by_comma && !grouped && field.find(',') == std::string_view::npos) {
       if (!three_digits && field.find('.') != std::string_view::npos)
         three_digits = {column, std::string(field), place};
-      has_plain_hundreds = has_plain_hundreds || (field.size() == 3 && std::ranges::all_of(field, is_digit));
+      has_plain_hundreds =
+          has_plain_hundreds || (field.size() == 3 && std::ranges::all_of(field, is_digit));
       if (has_plain_hundreds) grouped = three_digits;
     }
     if (by_point == by_comma && !(by_point && field.find(',') != std::string_view::npos)) return;

@@ -174,8 +174,9 @@ std::vector<int32_t> columns_needed(const Schema& schema, const std::string& pat
 std::vector<std::string> words_that_name_columns(const Options& options) {
   std::string text = get_text(options, "interaction_constraints");
   for (const char* option : {"drop", "categorical", "monotone_constraints"})
-    text += "," + join(get_list(options, option), ",");
-  std::ranges::replace_if(text, [](char c) { return !is_digit(c); }, ',');
+    text.append(",").append(join(get_list(options, option), ","));
+  std::ranges::replace_if(
+      text, [](char c) { return !is_digit(c); }, ',');
   return split(text, ',');
 }
 
@@ -200,7 +201,8 @@ bool looks_like_libsvm(std::string_view text) {
   return false;
 }
 
-Table parse_libsvm(const Context& context, std::span<const TextFile> files, const Schema* schema, const Options& options) {
+Table parse_libsvm(const Context& context, std::span<const TextFile> files, const Schema* schema,
+                   const Options& options) {
   std::vector<int32_t> kept;
   if (schema != nullptr) kept = columns_needed(*schema, files.front().path);
   const size_t needed = kept.empty() ? 1 : static_cast<size_t>(kept.back()) + 1;

@@ -90,7 +90,7 @@ std::string usual_form(const std::string& label) {
   constexpr std::string_view kNoBreakSpace = "\u00a0";
   std::string form = composed(label);
   for (size_t at = 0; (at = form.find(kNoBreakSpace, at)) != std::string::npos;)
-    form.replace(at, kNoBreakSpace.size(), " ");
+    form.erase(at, kNoBreakSpace.size() - 1)[at] = ' ';
   return form;
 }
 

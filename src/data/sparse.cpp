@@ -122,7 +122,8 @@ std::vector<Column> sparse_columns_at(std::span<const int32_t> positions, size_t
   return columns;
 }
 
-std::vector<int32_t> columns_worth_keeping(size_t width, std::span<const int32_t> indices, std::span<const int32_t> wanted) {
+std::vector<int32_t> columns_worth_keeping(size_t width, std::span<const int32_t> indices,
+                                           std::span<const int32_t> wanted) {
   // A fit spends about 2 kB on a column, even on an empty one.
   constexpr size_t kMostEmptyColumns = size_t{1} << 16;
   std::vector<int32_t> kept;

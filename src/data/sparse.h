@@ -27,6 +27,7 @@ std::vector<Column> sparse_columns_at(std::span<const int32_t> positions, size_t
 
 // All of a matrix's columns; or, if most of a very large number are empty, those that are not and
 // those that are `wanted`.
-std::vector<int32_t> columns_worth_keeping(size_t width, std::span<const int32_t> indices, std::span<const int32_t> wanted);
+std::vector<int32_t> columns_worth_keeping(size_t width, std::span<const int32_t> indices,
+                                           std::span<const int32_t> wanted);
 
 }  // namespace gradfold

@@ -80,7 +80,10 @@ def rows_read(run, *arguments):
 
 def test_the_total_of_a_long_table(save, run):
     values = np.random.default_rng(1).integers(0, 99, (20_000, 2))
-    assert rows_read(run, save("t", pd.DataFrame([*values, values.sum(0)], columns=["a", "b"]))) == 20_000
+    assert (
+        rows_read(run, save("t", pd.DataFrame([*values, values.sum(0)], columns=["a", "b"])))
+        == 20_000
+    )
     assert rows_read(run, "t", "--keep-totals") == 20_001
 
 

@@ -50,7 +50,9 @@ def test_validation_and_continued_training_keep_the_notation(save, fit, predicte
 
 @pytest.mark.parametrize("written", ["-1", "-1.00", "lost"])
 def test_words_for_missing(written, save, fit, predicted, run, tmp_path):
-    rows = [f"{written if k == 4 else k},{written if k == 1 else 'abcd'[k - 1]},{k}.5" for k in LEVELS]
+    rows = [
+        f"{written if k == 4 else k},{written if k == 1 else 'abcd'[k - 1]},{k}.5" for k in LEVELS
+    ]
     fit(save("t", ["x,kind,y", *rows]), "--na=-1,lost", "--drop", "kind")
     assert predicted(save("n", ["x,kind", f"{written},", ",a", "0,a"])) == near(4.5, 4.5, 1.5)
     assert rmse(run, save("e", ["x,y", "2,2.5", f"2,{written}"])) < 0.1
@@ -105,7 +107,9 @@ def test_offsets_are_added(save, fit, predicted, run, tmp_path):
     export = ["export", "m.gf", "--to", "lightgbm", "-o", "m.txt"]
     assert "--init-score none" in run(*export, status=1).stderr
     run(*export, "--init-score", "none")
-    more = gradfold.BoostedRegressor(n_estimators=2, objective="poisson").fit(frame, "y", init_model=model)
+    more = gradfold.BoostedRegressor(n_estimators=2, objective="poisson").fit(
+        frame, "y", init_model=model
+    )
     assert more.predict(frame) == pytest.approx(frame.y, rel=0.01)
 
 

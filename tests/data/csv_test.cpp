@@ -73,12 +73,11 @@ TEST(Csv, TheCutsNeverShow) {
 
 TEST(Csv, TheCutsNeverShowAmongCommentsEscapesAndShortRows) {
   std::mt19937 random(2);
-  const std::vector<std::array<std::string, 2>> endings{
-      {"\n", ",\n"},
-      {",x\n# so,\"then\n", ",x\n"},
-      {",\"a\\\"\n# b\"\n", ",\"a\"\"\n# b\"\n"},
-      {",\"\\\\\"\n", ",\\\n"},
-      {",c\\,\\\"d\n", ",\"c,\"\"d\"\n"}};
+  const std::vector<std::array<std::string, 2>> endings{{"\n", ",\n"},
+                                                        {",x\n# so,\"then\n", ",x\n"},
+                                                        {",\"a\\\"\n# b\"\n", ",\"a\"\"\n# b\"\n"},
+                                                        {",\"\\\\\"\n", ",\\\n"},
+                                                        {",c\\,\\\"d\n", ",\"c,\"\"d\"\n"}};
   for (int trial = 0; trial < 50; ++trial) {
     std::string text = "n,t\n";
     std::string clean = text;

@@ -85,7 +85,11 @@ SIZES = ["small", "medium", "large", "huge"]
 
 @pytest.mark.parametrize(
     "convert",
-    [lambda frame: frame, pa.table, lambda f: pl.DataFrame({"x": list(f.x)}, {"x": pl.Enum(SIZES)})],
+    [
+        lambda frame: frame,
+        pa.table,
+        lambda f: pl.DataFrame({"x": list(f.x)}, {"x": pl.Enum(SIZES)}),
+    ],
     ids=["pandas", "Arrow", "Polars"],
 )
 def test_an_ordered_categorical_keeps_its_order(convert, tmp_path):
@@ -172,7 +176,10 @@ WORDS = pa.array(np.array(["a", "b", "c", "d"])[KINDS])
 @pytest.mark.parametrize(
     ("column", "plain"),
     [
-        (pa.array([decimal.Decimal(int(k) - 2) / 4 for k in KINDS], pa.decimal256(50, 2)), KINDS / 4 - 0.5),
+        (
+            pa.array([decimal.Decimal(int(k) - 2) / 4 for k in KINDS], pa.decimal256(50, 2)),
+            KINDS / 4 - 0.5,
+        ),
         (pa.array([decimal.Decimal(int(k) - 2) for k in KINDS], pa.decimal256(76, 60)), KINDS - 2),
         (pa.array(KINDS.astype(np.int8)).cast(pa.decimal32(5, 1)), KINDS),
         (pyarrow.compute.run_end_encode(pa.concat_arrays([WORDS[:1], WORDS]))[1:], WORDS),
@@ -190,11 +197,18 @@ def test_rarer_arrow_types(column, plain):
 def test_a_very_wide_sparse_table_costs_what_it_holds(run, tmp_path):
     columns = np.array([7, 5_000_000, 9_999_998, 9_999_999])[KINDS]
     rows = scipy.sparse.csr_array((np.ones(len(KINDS)), columns, np.arange(len(KINDS) + 1)))
-    (tmp_path / "t").write_text("".join(f"{y} {k}:1\n" for y, k in zip(MEANS, columns, strict=True)))
+    (tmp_path / "t").write_text(
+        "".join(f"{y} {k}:1\n" for y, k in zip(MEANS, columns, strict=True))
+    )
     run("train", "t", "--objective", "regression", "--n-estimators", 60, "-o", "m.gf")
     assert (tmp_path / "m.gf").stat().st_size < 50_000
-    assert_allclose(np.array(run("predict", "m.gf", "t").stdout.split()[1:], float), MEANS, atol=0.1)
-    for model in gradfold.load(tmp_path / "m.gf"), trees().fit(rows, MEANS, eval_set=[(rows, MEANS)]):
+    assert_allclose(
+        np.array(run("predict", "m.gf", "t").stdout.split()[1:], float), MEANS, atol=0.1
+    )
+    for model in (
+        gradfold.load(tmp_path / "m.gf"),
+        trees().fit(rows, MEANS, eval_set=[(rows, MEANS)]),
+    ):
         assert_learned(model, rows)
         assert model.n_features_in_ == len(model.feature_importances_) == 10_000_000
         assert set(model.feature_importances_.nonzero()[0]) <= set(columns)
