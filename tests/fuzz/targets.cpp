@@ -15,6 +15,7 @@
 #include "core/files.h"
 #include "data/array_files.h"
 #include "data/field_reader.h"
+#include "data/pictures.h"
 #include "data/table_access.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
@@ -83,6 +84,8 @@ void run_images(std::string_view bytes) {
   for (size_t index = 0; index < images.count; ++index)
     images.read(index, images.shape.channels, 0, 1, planes.data());
 }
+
+void run_picture(std::string_view bytes) { decode_picture(bytes); }
 
 // The first byte picks the suffix.
 void run_positions(std::string_view bytes) {
@@ -168,6 +171,7 @@ Seeds table_seeds() {
   return {"a,b,c\n1.5,\"x,\"\"y\"\"\n\",2024-01-31T10:00:00.5+01:00\r\n,NA,2024-02-01\n",
           "sep=;\nSales;;\n\nday;sum;ok;\n31.01.2024;1.234,5 €;yes;\n;;;\n01.02.2024;(2,5);no;\n",
           "t\tp\n1/31/24 3:04 PM\t40%\n2/1/24 11:00 AM\t5%\n",
+          "# made\n,a,b,c\n0,1,\"x\\\"y\",DE\n# note\n1,2,z,NA\n2,3\n3,4\n,10,,\n",
           "5 Jan 2024|caf\xe9\nJan 6, 2024|b\n",
           "\xff\xfe"
           "a\0,\0b\0\n\0"
@@ -199,6 +203,11 @@ const std::vector<FuzzTarget>& fuzz_targets() {
        [] {
          return Seeds{npy_header({2, 2, 2}) + std::string(32, 'A'),
                       npy_header({1, 5, 5, 3}) + std::string(300, 'B')};
+       }},
+      {"picture", run_picture,
+       [] {
+         return Seeds{fixture("fuzz/turned.jpg"), fixture("fuzz/cmyk.jpg"),
+                      fixture("fuzz/turned.png")};
        }},
       {"chess_binary", run_positions,
        [] {
