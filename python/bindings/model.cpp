@@ -70,7 +70,8 @@ nb::object predict_few(const Model& model, const nb::handle array, bool raw) {
   const std::vector<Field>& features = state_of(model).schema.features;
   const std::string_view format = buffer.format;
   if (buffer.ndim != 2 || std::cmp_greater(buffer.shape[0], kFewRows) ||
-      buffer.shape[1] != std::ssize(features) || (format != "f" && format != "d") ||
+      buffer.shape[1] != std::ssize(features) || state_of(model).schema.sparse_width > 0 ||
+      (format != "f" && format != "d") ||
       std::any_of(features.begin(), features.end(),
                   [](const Field& field) { return field.type >= FieldType::kCategory; })) {
     return nb::none();

@@ -82,9 +82,14 @@ struct ColumnTraits {
     kArgument,  // an array that the caller passed beside the table
   };
 
+  // Other libraries take categories from these by rules of their own.
+  enum class Container : uint8_t { kOther, kMatrix, kPandasCategorical };
+
   Origin origin = Origin::kNamed;
-  bool ordered = false;       // its labels are listed from the lowest to the highest
-  uint32_t sparse_width = 0;  // as Schema::sparse_width, of the matrix that it came from
+  Container container = Container::kOther;
+  bool has_text_labels = false;  // it is categorical, and its categories are strings
+  bool ordered = false;          // its labels are listed from the lowest to the highest
+  uint32_t sparse_width = 0;     // as Schema::sparse_width, of the matrix that it came from
   std::shared_ptr<const Notation> notation = {};  // null if there is nothing to remember
 };
 
@@ -123,6 +128,13 @@ class Column {
 
   // A column of lists, as one of text.
   Column joined_lists() const { return {name_, ColumnType::kText, chunks_, labels_}; }
+
+  // A pandas categorical in which the empty text is a category like any other, and not missing.
+  Column with_empty_label() const {
+    Column copy = *this;
+    for (Chunk& chunk : copy.chunks_) chunk.recode = nullptr;
+    return copy;
+  }
 
   // The rows that a sparse column stores, or nothing if it is dense; and their values.
   std::optional<std::span<const uint32_t>> stored_rows() const {

@@ -33,13 +33,16 @@ bool is_coded(const Field& field) {
 }
 
 std::shared_ptr<const Column> exact_labels_for(const Column& column, const Field& field) {
+  if (field.foreign.library != Library::kNone &&
+      column.traits.container == ColumnTraits::Container::kPandasCategorical)
+    return std::make_shared<const Column>(column.with_empty_label());
   std::optional<Column> exact = is_coded(field) ? column.exact_labels() : std::nullopt;
   return exact ? std::make_shared<const Column>(std::move(*exact)) : nullptr;
 }
 
 }  // namespace
 
-FieldReader::FieldReader(const Table& table, size_t column, const Field& field)
+FieldReader::FieldReader(const Table& table, size_t column, const Field& field, const Field* listed)
     : table_(table),
       exact_(exact_labels_for(column_at(table, column), field)),
       column_(exact_ ? *exact_ : column_at(table, column)),
@@ -47,13 +50,43 @@ FieldReader::FieldReader(const Table& table, size_t column, const Field& field)
       ordered_(field.ordered),
       type_(field.type),
       unseen_(field.foreign.unseen_is_missing ? kMissing
-                                              : static_cast<double>(field.labels.size())) {
+                                              : static_cast<double>(field.labels.size())),
+      unstored_is_missing_(field.foreign.library == Library::kXgboost && column_.stored_rows()) {
   // A column that was read in the field's notation has no markers left in it.
   const Notation* own = column_.traits.notation.get();
   if (field.notation && !column_.has_labels() &&
       (own == nullptr || own->missing != field.notation->missing))
     markers_ = numbers_among(field.notation->missing);
-  coded_ ? prepare_codes(field) : prepare_numbers(field);
+  if (field.foreign.library != Library::kNone) {
+    prepare_imported(field, listed);
+  } else {
+    coded_ ? prepare_codes(field) : prepare_numbers(field);
+  }
+}
+
+void FieldReader::prepare_imported(const Field& field, const Field* listed) {
+  using enum ColumnTraits::Container;
+  const ForeignRules& rules = field.foreign;
+  if (!coded_ && column_.traits.container != kPandasCategorical) {
+    foreign_missing_ = rules.missing;
+    return prepare_numbers(field);
+  }
+  if (column_.has_labels()) {
+    LabelReading reading = read_imported_labels(column_, field, listed);
+    by_label_ = std::move(reading.values);
+    unreadable_ = std::move(reading.refused);
+    way_out_ = std::move(reading.way_out);
+    return;
+  }
+  const ImportedCodes codes(field);
+  if (listed == nullptr || rules.numbers_are_codes || column_.traits.container == kMatrix ||
+      column_.stored_rows()) {
+    imported_ = std::make_shared<const ImportedCodes>(codes);
+    return;
+  }
+  // A named column of numbers holds labels, as a file's does.
+  prepare_codes(field);
+  for (auto& [label, code] : codes_by_number_) code = code == kRounded ? code : codes(code);
 }
 
 void FieldReader::prepare_numbers(const Field& field) {
@@ -131,16 +164,39 @@ void FieldReader::read_stored(std::span<const uint32_t> positions, std::vector<u
   places.clear();
   for (size_t i = 0; i < rows.size() && rows[i] < positions.size(); ++i) {
     if (positions[rows[i]] == RowSet::kAbsent) continue;
-    values[places.size()] = values[i];
+    const bool is_missing = foreign_missing_ && foreign_missing_->holds(values[i]);
+    values[places.size()] = is_missing ? kMissing : values[i];
     places.push_back(positions[rows[i]]);
   }
   values.resize(places.size());
 }
 
+void FieldReader::mark_unstored(const RowSet& rows, size_t first, std::span<double> out) const {
+  if (out.empty()) return;
+  const std::span<const uint32_t> stored = *column_.stored_rows();
+  auto next = std::ranges::lower_bound(stored, rows[first]);
+  for (size_t i = 0; i < out.size(); ++i) {
+    while (next != stored.end() && *next < rows[first + i]) ++next;
+    if (next == stored.end() || *next != rows[first + i]) out[i] = kMissing;
+  }
+}
+
 void FieldReader::read_field(const RowSet& rows, size_t first, std::span<double> out) const {
   rows.read(column_, first, out);
   for (const double marker : markers_) std::ranges::replace(out, marker, kMissing);
-  if (!coded_ && !column_.has_labels()) return;
+  if (unstored_is_missing_) mark_unstored(rows, first, out);
+  if (imported_) {
+    for (double& value : out) value = (*imported_)(value);
+  } else if (coded_ || column_.has_labels()) {
+    translate(rows, first, out);
+  }
+  if (foreign_missing_)
+    std::ranges::replace_if(
+        out, [&](double value) { return foreign_missing_->holds(value); }, kMissing);
+}
+
+// From the column's labels or numbers to the field's.
+void FieldReader::translate(const RowSet& rows, size_t first, std::span<double> out) const {
   for (size_t i = 0; i < out.size(); ++i) {
     if (std::isnan(out[i])) continue;
     if (!column_.has_labels()) {
@@ -158,7 +214,11 @@ void FieldReader::read_field(const RowSet& rows, size_t first, std::span<double>
       continue;
     }
     const auto label = static_cast<size_t>(out[i]);
-    if (!coded_ && unreadable_[label]) {
+    if (!unreadable_.empty() && unreadable_[label]) {
+      if (!way_out_.empty()) {
+        fail("{}: column {} has {}, but {}", describe_row(table_, rows[first + i]),
+             quote(column_.name()), quote(column_.labels()[label]), way_out_);
+      }
       fail(
           "{}: column {} must hold {}s written as in training, but has {}; mend it or mark it as "
           "missing",
@@ -173,10 +233,14 @@ std::vector<FieldReader> feature_readers(const Table& table, const Schema& schem
                                          const std::vector<size_t>& set_aside) {
   const std::vector<size_t> columns =
       match_columns(schema, table.names(), describe_table(table), set_aside);
+  std::vector<const Column*> given;
+  given.reserve(columns.size());
+  for (const size_t column : columns) given.push_back(&column_at(table, column));
+  const std::vector<const Field*> listed = listed_fields(schema.features, given);
   std::vector<FieldReader> readers;
   readers.reserve(columns.size() + schema.derived.size());
   for (size_t feature = 0; feature < columns.size(); ++feature) {
-    readers.emplace_back(table, columns[feature], schema.features[feature]);
+    readers.emplace_back(table, columns[feature], schema.features[feature], listed[feature]);
   }
   for (const Derived& derived : schema.derived)
     readers.emplace_back(readers[derived.source]).derive(derived);

@@ -1,11 +1,13 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
 #include "data/column.h"
+#include "data/imported_codes.h"
 #include "data/schema.h"
 #include "data/table_access.h"
 
@@ -16,7 +18,10 @@ namespace gradfold {
 // outlive it.
 class FieldReader {
  public:
-  FieldReader(const Table& table, size_t column, const Field& field);
+  FieldReader(const Table& table, size_t column, const Field& field)
+      : FieldReader(table, column, field, field.has_own_labels() ? &field : nullptr) {}
+  // See listed_fields.
+  FieldReader(const Table& table, size_t column, const Field& field, const Field* listed);
 
   void read(const RowSet& rows, size_t first, std::span<double> out) const;
 
@@ -34,6 +39,7 @@ class FieldReader {
   // Whether it reads a sparse column's numbers as they are. A cluster treats them as dense.
   bool is_sparse() const {
     return !coded_ && derived_ == nullptr && markers_.empty() && column_.stored_rows() &&
+           !unstored_is_missing_ && !(foreign_missing_ && foreign_missing_->holds(0)) &&
            !is_shared(table_);
   }
   size_t stored_count() const { return column_.stored_rows()->size(); }
@@ -44,11 +50,14 @@ class FieldReader {
  private:
   void prepare_numbers(const Field& field);
   void prepare_codes(const Field& field);
+  void prepare_imported(const Field& field, const Field* listed);
+  void mark_unstored(const RowSet& rows, size_t first, std::span<double> out) const;
   void read_field(const RowSet& rows, size_t first, std::span<double> out) const;
+  void translate(const RowSet& rows, size_t first, std::span<double> out) const;
   double code_of_number(double number) const;
 
   const Table& table_;
-  std::shared_ptr<const Column> exact_;  // stands in for a column of long integers
+  std::shared_ptr<const Column> exact_;  // stands in for a column that would lose some labels
   const Column& column_;
   const Derived* derived_ = nullptr;
   const double* given_ = nullptr;
@@ -57,7 +66,11 @@ class FieldReader {
   bool expects_text_ = false;
   FieldType type_;
   double unseen_;
-  std::vector<double> markers_;                             // numbers that stand for missing
+  bool unstored_is_missing_;
+  std::optional<Interval> foreign_missing_;
+  std::shared_ptr<const ImportedCodes> imported_;  // if its numbers are another library's codes
+  std::string way_out_;                            // for an unreadable label of an imported model
+  std::vector<double> markers_;                    // numbers that stand for missing
   std::vector<std::pair<double, double>> codes_by_number_;  // sorted; below 0 if it cannot be told
   std::vector<double> by_label_;                            // for each of the column's labels
   std::vector<bool> unreadable_;                            // likewise

@@ -34,6 +34,10 @@ struct Field {
   std::vector<std::string> labels = {};
   // The labels run from the lowest to the highest, and trees split on their codes as on numbers.
   bool ordered = false;
+  // For exports, which could not tell from the labels that are left: that they are strings though
+  // they spell numbers, and that they are not their own codes though they are whole numbers.
+  bool labels_are_text = false;
+  bool codes_are_positions = false;
   ForeignRules foreign = {};
 
   std::string separator = {};                     // of a bag's items; empty for words
@@ -42,6 +46,19 @@ struct Field {
 
   // Whether a split lists its codes.
   bool is_categorical() const { return type == FieldType::kCategory && !ordered; }
+  bool has_own_labels() const { return type == FieldType::kCategory && !foreign.labels_are_codes; }
+  // Whether the code labels.size() stands for values that have no label, and are not missing.
+  bool has_code_for_others() const {
+    return is_categorical() && (!foreign.unseen_is_missing || foreign.library == Library::kXgboost);
+  }
+  // The numbers that mean missing in a row of values and codes.
+  std::vector<Interval> missing_numbers() const {
+    std::vector<Interval> all;
+    if (foreign.missing) all.push_back(*foreign.missing);
+    if (!notation || type != FieldType::kNumber) return all;
+    for (const double marker : numbers_among(notation->missing)) all.push_back({marker, marker});
+    return all;
+  }
 };
 
 // A column chosen as a feature, and how the user wants it read, whatever it holds.
@@ -61,6 +78,9 @@ struct Schema {
   // If the features are only those columns of a sparse matrix that held anything, and are named by
   // their positions there: its number of columns. Otherwise 0.
   size_t sparse_width = 0;
+  // Trees split where rounding to float32 moves no value across, unless the data is finer than
+  // that. Otherwise they split halfway between values.
+  bool float_edges = false;
 
   std::vector<std::string> feature_names() const;
   // The features, and then a numeric field for each that is derived.

@@ -25,15 +25,15 @@ Link link_for(const ModelState& state, Output output) {
   return output == Output::kRaw ? Link{} : state.link;
 }
 
-// The row, with NaN for each number that stands for missing. The copy lasts until this thread's
-// next.
+// The row, with NaN for each number that stands for missing. The copy lasts
+// until this thread's next.
 template <class T>
 std::span<const T> without_markers(const ModelState& state, std::span<const T> row) {
   if (state.markers.empty()) return row;
   thread_local std::vector<T> copy;
   copy.assign(row.begin(), row.end());
   for (const auto& [feature, marker] : state.markers) {
-    if (static_cast<double>(copy[feature]) == marker) copy[feature] = NAN;
+    if (marker.holds(copy[feature])) copy[feature] = NAN;
   }
   return copy;
 }
@@ -117,9 +117,9 @@ ModelState::ModelState(ModelParts parts) : ModelParts(std::move(parts)) {
   if (!net) predictor.emplace(forest, schema.tree_features());
   for (size_t feature = 0; feature < schema.features.size(); ++feature) {
     const Field& field = schema.features[feature];
-    if (!field.notation || field.type != FieldType::kNumber) continue;
-    for (const double marker : numbers_among(field.notation->missing))
-      markers.emplace_back(feature, marker);
+    // A row holds positions among the labels, which then are not the library's codes.
+    if (field.foreign.labels_are_codes) continue;
+    for (const Interval marker : field.missing_numbers()) markers.emplace_back(feature, marker);
   }
 }
 

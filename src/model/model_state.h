@@ -29,8 +29,8 @@ struct ModelState : ModelParts {
   explicit ModelState(ModelParts parts);
 
   std::optional<Predictor> predictor;
-  std::vector<std::pair<size_t, double>>
-      markers;  // a feature, and a number that means missing there
+  // A feature, and numbers that mean missing there.
+  std::vector<std::pair<size_t, Interval>> markers;
 };
 
 // Throws if the parts do not fit together.

@@ -13,10 +13,15 @@ ModelParts import_lightgbm(std::string_view bytes);
 ModelParts import_xgboost(std::string_view text);
 
 std::string export_lightgbm(const ModelParts& model);
-std::string export_onnx(const ModelParts& model);
+// Its input is float64 if `doubles` says so, or if float32 is too coarse for the model.
+std::string export_onnx(const ModelParts& model, bool doubles);
 
 class OnnxGraph;
-// Adds all up to the value "raw", and returns its axes after the rows.
-std::vector<size_t> add_onnx_net(OnnxGraph& graph, const NetModel& net, const Schema& schema);
+// These add all up to the value "raw", and return its axes after the rows.
+std::vector<size_t> add_onnx_net(OnnxGraph& graph, const NetModel& net, const Schema& schema,
+                                 bool doubles);
+std::vector<size_t> add_onnx_trees(OnnxGraph& graph, const ModelParts& model, bool doubles);
+// Refuses one that would be infinite.
+float score_as_float(double score);
 
 }  // namespace gradfold

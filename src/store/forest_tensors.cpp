@@ -1,5 +1,6 @@
 #include "store/forest_tensors.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "core/fail.h"
@@ -32,6 +33,17 @@ size_t total(const std::vector<uint32_t>& counts) {
   return std::accumulate(counts.begin(), counts.end(), size_t{0});
 }
 
+void put_leaf_numbers(TensorFile& file, const Forest& forest, const std::string& name) {
+  if (std::ranges::all_of(forest.trees, [](const Tree& tree) { return tree.leaf_numbers.empty(); }))
+    return;
+  std::vector<int32_t> numbers;
+  for (const Tree& tree : forest.trees) {
+    for (int32_t leaf = 0; leaf < std::ssize(tree.leaves); ++leaf)
+      numbers.push_back(tree.leaf_numbers.empty() ? leaf : tree.leaf_numbers[leaf]);
+  }
+  file.put(name, numbers);
+}
+
 }  // namespace
 
 void put_forest(TensorFile& file, const Forest& forest, const std::string& prefix) {
@@ -52,6 +64,7 @@ void put_forest(TensorFile& file, const Forest& forest, const std::string& prefi
   file.put(prefix + "trees.node_count", node_counts);
   file.put(prefix + "nodes.category_count", category_counts);
   file.put(prefix + "categories", categories);
+  put_leaf_numbers(file, forest, prefix + "leaves.number");
   for_each_field([&]<class Stored>(const char* name, Stored, auto list, auto member) {
     std::vector<Stored> values;
     for (const Tree& tree : forest.trees) {
@@ -90,6 +103,14 @@ Forest get_forest(const TensorFile& file, const std::string& prefix) {
       for (auto& item : tree.*list) item.*member = *next++;
     }
   });
+  if (!file.has(prefix + "leaves.number")) return forest;
+  const auto numbers =
+      get_sized<int32_t>(file, prefix + "leaves.number", total(node_counts) + node_counts.size());
+  auto next_number = numbers.begin();
+  for (Tree& tree : forest.trees) {
+    tree.leaf_numbers.assign(next_number, next_number + std::ssize(tree.leaves));
+    next_number += std::ssize(tree.leaves);
+  }
   return forest;
 }
 

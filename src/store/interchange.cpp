@@ -1,12 +1,37 @@
 #include "store/interchange.h"
 
 #include <algorithm>
+#include <cmath>
+#include <nlohmann/json.hpp>
 #include <set>
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "data/label_matcher.h"
 
 namespace gradfold {
+namespace {
+
+// Puts the leaves in the order of their numbers, which it drops if they are then the positions.
+void sort_leaves(Tree& tree) {
+  std::vector<int32_t> sorted = tree.leaf_numbers;
+  std::ranges::sort(sorted);
+  std::vector<Leaf> leaves = tree.leaves;
+  for (Node& node : tree.nodes) {
+    for (int32_t* child : {&node.left, &node.right}) {
+      if (*child >= 0) continue;
+      const auto place =
+          std::ranges::lower_bound(sorted, tree.leaf_numbers[~*child]) - sorted.begin();
+      leaves[place] = tree.leaves[~*child];
+      *child = ~static_cast<int32_t>(place);
+    }
+  }
+  tree.leaves = std::move(leaves);
+  if (sorted.back() == std::ssize(sorted) - 1) sorted.clear();
+  tree.leaf_numbers = std::move(sorted);
+}
+
+}  // namespace
 
 Tree copy_tree(int32_t root, const std::function<std::variant<Node, Leaf>(int32_t)>& describe) {
   Tree tree;
@@ -16,6 +41,7 @@ Tree copy_tree(int32_t root, const std::function<std::variant<Node, Leaf>(int32_
     std::variant<Node, Leaf> part = describe(id);
     if (const Leaf* leaf = std::get_if<Leaf>(&part)) {
       tree.leaves.push_back(*leaf);
+      tree.leaf_numbers.push_back(id < 0 ? ~id : id);
       return ~static_cast<int32_t>(tree.leaves.size() - 1);
     }
     tree.nodes.push_back(std::get<Node>(std::move(part)));
@@ -28,11 +54,13 @@ Tree copy_tree(int32_t root, const std::function<std::variant<Node, Leaf>(int32_
     tree.nodes[index].left = left;
     tree.nodes[index].right = right;
   }
+  sort_leaves(tree);
   return tree;
 }
 
 std::vector<Field> imported_features(const std::vector<std::string>& names, size_t count,
-                                     std::string_view default_prefix) {
+                                     Library library) {
+  const std::string_view default_prefix = library == Library::kLightgbm ? "Column_" : "f";
   constexpr size_t kMostFeatures = 10'000'000;
   if (count == 0 || count > kMostFeatures || (!names.empty() && names.size() != count)) {
     fail("it claims {} features and names {}", count, names.size());
@@ -44,8 +72,10 @@ std::vector<Field> imported_features(const std::vector<std::string>& names, size
       fail("the name of feature {} is not UTF-8", index);
   }
   std::vector<Field> features(count);
-  for (size_t index = 0; index < count; ++index)
+  for (size_t index = 0; index < count; ++index) {
     features[index].name = named ? names[index] : std::to_string(index);
+    features[index].foreign.library = library;
+  }
   return features;
 }
 
@@ -56,6 +86,7 @@ Field imported_target(size_t classes) {
 }
 
 void label_by_codes(ModelParts& model, size_t feature) {
+  model.schema.features[feature].foreign.labels_are_codes = true;
   std::vector<Node*> nodes;
   std::set<uint32_t> used;
   for (Tree& tree : model.forest.trees) {
@@ -76,15 +107,21 @@ void label_by_codes(ModelParts& model, size_t feature) {
   }
 }
 
-std::optional<std::vector<uint32_t>> labels_as_codes(const Field& feature) {
-  constexpr int64_t kLargestCode = 100'000;  // LightGBM stores a bit for every code below it
-  std::vector<uint32_t> codes;
-  for (const std::string& label : feature.labels) {
-    const int64_t code = parse_integer(label).value_or(-1);
-    if (code < 0 || code > kLargestCode || std::to_string(code) != label) return std::nullopt;
-    codes.push_back(static_cast<uint32_t>(code));
+std::string label_text(const nlohmann::json& label) {
+  if (label.is_string()) return label.get<std::string>();
+  return label.is_number_float() ? format_number(label.get<double>()) : label.dump();
+}
+
+void give_labels(Field& feature, const nlohmann::json& list) {
+  feature.labels_are_text =
+      std::all_of(list.begin(), list.end(), [](const auto& label) { return label.is_string(); });
+  feature.foreign.numbers_are_codes = true;
+  for (const nlohmann::json& label : list) {
+    const std::string& text = feature.labels.emplace_back(label_text(label));
+    if (text.empty())
+      feature.foreign.empty_label = static_cast<uint32_t>(feature.labels.size() - 1);
+    if (!std::isnan(label_value(text))) feature.foreign.numbers_are_codes = false;
   }
-  return codes;
 }
 
 }  // namespace gradfold

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 #include <functional>
-#include <optional>
+#include <nlohmann/json_fwd.hpp>
 #include <variant>
 #include <vector>
 
@@ -12,12 +12,12 @@
 namespace gradfold {
 
 // Builds a tree by walking from `root`. describe(id) gives a leaf, or a node whose children are
-// the source's ids.
+// the source's ids. A leaf keeps its id as its number, or ~id if that is negative.
 Tree copy_tree(int32_t root, const std::function<std::variant<Node, Leaf>(int32_t)>& describe);
 
-// Features with the given names, or with positions if those are only `default_prefix` and a number.
+// Features with the given names, or with positions if those are only the library's defaults.
 std::vector<Field> imported_features(const std::vector<std::string>& names, size_t count,
-                                     std::string_view default_prefix);
+                                     Library library);
 
 // The target of an imported model, with the classes 0 to `classes` − 1.
 Field imported_target(size_t classes);
@@ -25,8 +25,10 @@ Field imported_target(size_t classes);
 // For a categorical feature known only by its codes: makes those in its splits the labels.
 void label_by_codes(ModelParts& model, size_t feature);
 
-// If every label is a modest whole number, those numbers: exports then take the values as they
-// are. Otherwise exports take positions in the list of labels.
-std::optional<std::vector<uint32_t>> labels_as_codes(const Field& feature);
+// For one whose labels are in this JSON list, in code order.
+void give_labels(Field& feature, const nlohmann::json& list);
+
+// A label in JSON, as text.
+std::string label_text(const nlohmann::json& label);
 
 }  // namespace gradfold

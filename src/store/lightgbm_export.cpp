@@ -1,22 +1,21 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <nlohmann/json.hpp>
-#include <numeric>
 #include <set>
 
 #include "core/fail.h"
+#include "core/float_rounding.h"
 #include "core/option_specs.h"
 #include "core/text.h"
+#include "store/export_inputs.h"
 #include "store/foreign.h"
-#include "store/interchange.h"
+#include "trees/forest_labels.h"
 
 namespace gradfold {
 namespace {
-
-// For each feature, LightGBM's code for each of its labels.
-using Codes = std::vector<std::vector<uint32_t>>;
 
 // Lines of key=value, where a value is a list that is filled an item at a time.
 class Lines {
@@ -41,20 +40,34 @@ class Lines {
   std::map<std::string, std::string> lists_;
 };
 
+// Whether LightGBM's objective has a factor of its own for the raw scores.
+bool has_sigmoid_factor(const ModelParts& model) {
+  return model.link.scale > 0 && !model.schema.target.labels.empty() &&
+         (model.link.kind == Link::Kind::kBinary || model.link.kind == Link::Kind::kSigmoid);
+}
+
+// Whether the link takes the mean of the rounds, as that of an imported random forest does.
+bool averages(const ModelParts& model) {
+  const size_t rounds = model.forest.trees.size() / model.scores();
+  return !has_sigmoid_factor(model) && rounds > 1 &&
+         model.link.scale == 1 / static_cast<double>(rounds);
+}
+
 std::string objective_of(const ModelParts& model) {
   const size_t outputs = model.forest.base.size();
   const bool classes = !model.schema.target.labels.empty();
   if (outputs > 1 && !classes)
     fail("LightGBM's format cannot represent a regression with several outputs");
   const std::string objective = get_text(model.options, "objective");
+  const double factor = has_sigmoid_factor(model) ? model.link.scale : 1;
   switch (model.link.kind) {
     case Link::Kind::kExp:
       return objective == "gamma" || objective == "tweedie" ? objective : "poisson";
     case Link::Kind::kSigmoid:
-      return classes ? fmt::format("multiclassova num_class:{} sigmoid:1", outputs)
+      return classes ? fmt::format("multiclassova num_class:{} sigmoid:{}", outputs, factor)
                      : "cross_entropy";
     case Link::Kind::kBinary:
-      return "binary sigmoid:1";
+      return fmt::format("binary sigmoid:{}", factor);
     case Link::Kind::kSoftmax:
       return fmt::format("multiclass num_class:{}", outputs);
     case Link::Kind::kIdentity:
@@ -67,6 +80,9 @@ std::string objective_of(const ModelParts& model) {
 // LightGBM predicts by position, so replacing the characters that it forbids changes no result.
 std::vector<std::string> allowed_names(const Schema& schema) {
   std::vector<std::string> names;
+  for (size_t column = 0; column < schema.sparse_width; ++column)
+    names.push_back(fmt::format("Column_{}", column));
+  if (schema.sparse_width > 0) return names;
   std::set<std::string> taken;
   for (std::string name : schema.feature_names()) {
     if (name == std::to_string(names.size()) || name.empty())
@@ -82,30 +98,132 @@ std::vector<std::string> allowed_names(const Schema& schema) {
   return names;
 }
 
-// LightGBM sends missing and unlisted categories right. So where ours go left, the set becomes its
-// complement and the caller swaps the children.
-std::vector<uint32_t> left_bitset(const Node& node, const Field& feature,
-                                  const std::vector<uint32_t>& codes) {
-  if (node.missing_left && !feature.foreign.unseen_is_missing) {
-    fail("LightGBM's format cannot send missing and unseen values of {} different ways",
-         quote(feature.name));
+// How LightGBM is to read a feature.
+class Input {
+ public:
+  Input(const Schema& schema, size_t feature)
+      : column(input_column(schema, feature)),
+        field_(schema.features[feature]),
+        codes_(input_codes(field_)),
+        markers_(field_.missing_numbers()) {}
+
+  // An ordered feature's codes need not be in its order, so its splits list them too.
+  bool lists_codes() const {
+    return field_.is_categorical() || (field_.ordered && field_.foreign.library == Library::kNone);
   }
-  std::vector<uint32_t> words(1);
-  for (uint32_t label = 0; label < codes.size(); ++label) {
-    if (std::binary_search(node.categories.begin(), node.categories.end(), label) ==
-        node.missing_left)
-      continue;
-    words.resize(std::max<size_t>(words.size(), codes[label] / 32 + 1));
-    words[codes[label] / 32] |= 1U << codes[label] % 32;
+
+  // Bit 0: categorical. Bit 1: missing goes left. Bit 2: zero is missing too. Bit 3: only NaN is.
+  int decision_type(const Node& node) const {
+    if (lists_codes()) return 9;
+    check_threshold(node.threshold);
+    bool zero_is_missing = false;
+    for (const auto [low, high] : markers_) {
+      if (std::isnan(low) || (node.missing_left ? high <= node.threshold : low > node.threshold))
+        continue;
+      zero_is_missing = low >= -kLightgbmZero && high <= kLightgbmZero;
+      if (zero_is_missing) continue;
+      fail(
+          "LightGBM's format cannot take {} in {} as missing; export to onnx, or pass --na NaN and "
+          "replace it with NaN where the export is used",
+          low == high ? format_number(low) : fmt::to_string(as_float(low)), quote(field_.name));
+    }
+    return (zero_is_missing ? 4 : 8) + (node.missing_left ? 2 : 0);
   }
-  return words;
+
+  // LightGBM sends missing and unlisted categories right. So where ours go left, the set becomes
+  // its complement and the caller swaps the children.
+  std::vector<uint32_t> left_bitset(const Node& node) const {
+    if (unknown_goes_left(node, field_) != node.missing_left) {
+      fail("LightGBM's format cannot send missing and unseen values of {} different ways",
+           quote(field_.name));
+    }
+    std::vector<uint32_t> words(1);
+    for (uint32_t label = 0; label < codes_.size(); ++label) {
+      const bool goes_left = field_.ordered ? label <= node.threshold
+                                            : std::ranges::binary_search(node.categories, label);
+      const auto code = static_cast<size_t>(codes_[label]);
+      if (goes_left == node.missing_left || codes_[label] == kNoCode ||
+          (field_.foreign.missing && field_.foreign.missing->holds(static_cast<double>(code))))
+        continue;
+      words.resize(std::max(words.size(), code / 32 + 1));
+      words[code / 32] |= 1U << code % 32;
+    }
+    return words;
+  }
+
+  // Its entry in feature_infos.
+  std::string info() const {
+    if (!lists_codes())
+      return field_.ordered ? fmt::format("[0:{}]", std::ssize(codes_) - 1) : "[-inf:inf]";
+    std::string text = "-1";
+    for (const int64_t code : codes_) text += code == kNoCode ? "" : fmt::format(":{}", code);
+    return text;
+  }
+
+  // The list in which a frame's label has its code as its position.
+  nlohmann::json pandas_labels() const {
+    const bool are_values = !field_.labels_are_text && spell_values(field_.labels);
+    const auto item = [&](const std::string& label) {
+      return are_values ? nlohmann::json::parse(label) : nlohmann::json(label);
+    };
+    nlohmann::json list = nlohmann::json::array();
+    if (takes_labels_as_codes(field_)) {
+      for (int64_t code = 0, last = codes_.empty() ? kNoCode : std::ranges::max(codes_);
+           code <= last; ++code)
+        list.push_back(item(std::to_string(code)));
+      return list;
+    }
+    // The labels must be distinct, so a forgotten one's place goes to a text that is no label.
+    const std::set<std::string_view> taken(field_.labels.begin(), field_.labels.end());
+    for (size_t label = 0; label < codes_.size(); ++label) {
+      std::string filler =
+          field_.foreign.empty_label == label ? "" : fmt::format("(unused {})", label);
+      while (!filler.empty() && taken.contains(filler)) filler += '_';
+      list[static_cast<size_t>(codes_[label])] =
+          field_.labels[label].empty() ? nlohmann::json(filler) : item(field_.labels[label]);
+    }
+    return list;
+  }
+
+  size_t column;
+
+ private:
+  // The edges around the float 0 part zero from the rest, as LightGBM's own do.
+  void check_threshold(double threshold) const {
+    if (threshold == 0 || std::fabs(threshold) >= kLightgbmZero ||
+        threshold == last_rounding_to(0) || threshold == last_rounding_below(0))
+      return;
+    fail(
+        "LightGBM reads values within 1e-35 of zero as zero, but the model splits {} at {}; export "
+        "to onnx, or train on a larger scale",
+        quote(field_.name), threshold);
+  }
+
+  const Field& field_;
+  std::vector<int64_t> codes_;
+  std::vector<Interval> markers_;
+};
+
+// LightGBM's explanations weigh leaves by their rows. An XGBoost model has hessians alone.
+void count_rows_by_hessian(Tree& tree) {
+  if (tree.nodes.empty()) return;
+  const Leaf all = node_totals(tree).front();
+  const auto is_share = [&](const Leaf& leaf) {
+    return leaf.hessian >= 0 && leaf.hessian <= all.hessian;
+  };
+  if (all.rows > 0 || !std::isnormal(all.hessian) || !std::ranges::all_of(tree.leaves, is_share))
+    return;
+  for (Leaf& leaf : tree.leaves) leaf.rows = std::llround(leaf.hessian / all.hessian * 0x1p30);
 }
 
-std::string tree_block(Tree tree, double base, const ModelParts& model, const Codes& codes) {
+std::string tree_block(Tree tree, double base, const ModelParts& model,
+                       const std::vector<Input>& inputs) {
   Lines lines(
       "num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child "
       "leaf_value leaf_weight leaf_count internal_value internal_weight internal_count");
-  for (Leaf& leaf : tree.leaves) leaf.value = (leaf.value + base) * model.link.scale;
+  const double scale = has_sigmoid_factor(model) || averages(model) ? 1 : model.link.scale;
+  for (Leaf& leaf : tree.leaves) leaf.value = (leaf.value + base) * scale;
+  count_rows_by_hessian(tree);
   const auto add_sums = [&](const std::string& kind, const std::vector<Leaf>& list) {
     for (const Leaf& sums : list) {
       lines.add(kind + "_value", sums.value);
@@ -121,18 +239,16 @@ std::string tree_block(Tree tree, double base, const ModelParts& model, const Co
   size_t set_count = 0;
   size_t word_count = 0;
   for (const Node& node : tree.nodes) {
-    const Field& feature = model.schema.features[node.feature];
-    const bool swapped = feature.is_categorical() && node.missing_left;
-    lines.add("split_feature", node.feature);
+    const Input& input = inputs[node.feature];
+    const bool swapped = input.lists_codes() && node.missing_left;
+    lines.add("split_feature", input.column);
     lines.add("split_gain", node.gain);
     lines.add("left_child", swapped ? node.right : node.left);
     lines.add("right_child", swapped ? node.left : node.right);
-    // Bit 0: categorical. Bit 1: missing goes left. Bit 3: NaN is what is missing.
-    lines.add("decision_type", feature.is_categorical() ? 9 : node.missing_left ? 10 : 8);
-    lines.add("threshold",
-              feature.is_categorical() ? static_cast<double>(set_count++) : node.threshold);
-    if (!feature.is_categorical()) continue;
-    for (const uint32_t word : left_bitset(node, feature, codes[node.feature])) {
+    lines.add("decision_type", input.decision_type(node));
+    lines.add("threshold", input.lists_codes() ? static_cast<double>(set_count++) : node.threshold);
+    if (!input.lists_codes()) continue;
+    for (const uint32_t word : input.left_bitset(node)) {
       sets.add("cat_threshold", word);
       ++word_count;
     }
@@ -144,7 +260,7 @@ std::string tree_block(Tree tree, double base, const ModelParts& model, const Co
 }
 
 // Rounds of one tree for each output, with the starting score folded into the first.
-std::vector<std::string> tree_blocks(const ModelParts& model, const Codes& codes) {
+std::vector<std::string> tree_blocks(const ModelParts& model, const std::vector<Input>& inputs) {
   const Tree empty{.leaves = {Leaf{}}};
   std::vector<std::vector<const Tree*>> by_output(model.forest.base.size());
   size_t rounds = 1;
@@ -158,26 +274,10 @@ std::vector<std::string> tree_blocks(const ModelParts& model, const Codes& codes
       const Tree& tree = round < by_output[output].size() ? *by_output[output][round] : empty;
       blocks.push_back(
           fmt::format("Tree={}\n{}", blocks.size(),
-                      tree_block(tree, round == 0 ? model.forest.base[output] : 0, model, codes)));
+                      tree_block(tree, round == 0 ? model.forest.base[output] : 0, model, inputs)));
     }
   }
   return blocks;
-}
-
-// The list in which a frame's label has its code as its position.
-nlohmann::json pandas_labels(const Field& feature) {
-  if (const auto own = labels_as_codes(feature)) {
-    std::vector<uint32_t> all(own->empty() ? 0 : *std::max_element(own->begin(), own->end()) + 1);
-    std::iota(all.begin(), all.end(), 0);
-    return all;
-  }
-  nlohmann::json typed = nlohmann::json::array();
-  for (const std::string& label : feature.labels) {
-    const nlohmann::json value = nlohmann::json::parse(label, nullptr, false);
-    if (!(value.is_number() || value.is_boolean()) || value.dump() != label) return feature.labels;
-    typed.push_back(value);
-  }
-  return typed;
 }
 
 }  // namespace
@@ -191,26 +291,27 @@ std::string export_lightgbm(const ModelParts& model) {
   header.add("num_class", model.forest.base.size());
   header.add("num_tree_per_iteration", model.forest.base.size());
   header.add("label_index", 0);
-  header.add("max_feature_idx", features.size() - 1);
+  header.add("max_feature_idx", input_width(model.schema) - 1);
   header.add("objective", objective_of(model));
   header.add("feature_names", join(allowed_names(model.schema), " "));
 
-  Codes codes(features.size());
+  std::vector<Input> inputs;
+  std::vector<std::string> infos(input_width(model.schema), "none");
   nlohmann::json lists = nlohmann::json::array();
+  bool takes_frame_codes = false;
   for (size_t index = 0; index < features.size(); ++index) {
-    const Field& feature = features[index];
-    std::vector<uint32_t> positions(feature.labels.size());
-    std::iota(positions.begin(), positions.end(), 0);
-    codes[index] = labels_as_codes(feature).value_or(positions);
-    std::string info = feature.is_categorical() ? "-1" : "[-inf:inf]";
-    for (const uint32_t code : codes[index]) info += fmt::format(":{}", code);
-    header.add("feature_infos", info);
-    if (feature.is_categorical()) lists.push_back(pandas_labels(feature));
+    const Input& input = inputs.emplace_back(model.schema, index);
+    infos[input.column] = input.info();
+    if (features[index].has_own_labels()) lists.push_back(input.pandas_labels());
+    takes_frame_codes = takes_frame_codes || features[index].foreign.takes_frame_codes;
   }
-  const std::vector<std::string> blocks = tree_blocks(model, codes);
+  if (takes_frame_codes && lists.empty()) lists = nullptr;
+  header.add("feature_infos", join(infos, " "));
+  const std::vector<std::string> blocks = tree_blocks(model, inputs);
   for (const std::string& block : blocks) header.add("tree_sizes", block.size());
-  return fmt::format("tree\n{}\n{}end of trees\n\npandas_categorical:{}\n", header.text(),
-                     join(blocks, ""), lists.dump(-1, ' ', true));
+  return fmt::format("tree\n{}{}\n{}end of trees\n\npandas_categorical:{}\n",
+                     averages(model) ? "average_output\n" : "", header.text(), join(blocks, ""),
+                     lists.dump(-1, ' ', true));
 }
 
 }  // namespace gradfold

@@ -1,19 +1,16 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <nlohmann/json.hpp>
 
 #include "core/fail.h"
 #include "core/text.h"
 #include "store/foreign.h"
 #include "store/interchange.h"
-#include "store/json.h"
+#include "store/lightgbm_labels.h"
+#include "trees/forest_labels.h"
 
 namespace gradfold {
 namespace {
-
-// LightGBM reads any value within this of zero as zero.
-constexpr double kZero = 1e-35F;
 
 // The key=value lines of the header or of one tree.
 class Block {
@@ -139,7 +136,26 @@ std::vector<uint32_t> members(std::span<const int64_t> words) {
   return codes;
 }
 
-Tree read_tree(const Block& block, const std::vector<Field>& features) {
+// What a feature's splits need of zero. Each of LightGBM's has a rule, and here a feature has one.
+struct ZeroUse {
+  bool is_missing = false;
+  bool differs_from_missing = false;
+};
+
+// `kind` says what is missing: 0 for nothing, with NaN read as zero; 1 for zero and NaN; 2 for NaN.
+void set_threshold(Node& node, double threshold, int64_t kind, bool missing_left, ZeroUse& zero) {
+  const bool is_zero = std::fabs(threshold) <= kLightgbmZero;
+  const bool zero_left = threshold >= 0;
+  node.threshold = !is_zero    ? threshold
+                   : zero_left ? kLightgbmZero
+                               : std::nextafter(-kLightgbmZero, -1);
+  node.missing_left = kind == 0 ? zero_left : missing_left;
+  if (kind == 1 && zero_left != missing_left) zero.is_missing = true;
+  if (kind == 2 && zero_left != missing_left) zero.differs_from_missing = true;
+}
+
+Tree read_tree(const Block& block, const std::vector<Field>& features,
+               std::vector<ZeroUse>& zeros) {
   if (block.has("is_linear") && block.count("is_linear", 0) != 0) {
     fail("it has linear trees (linear_tree), which cannot be represented");
   }
@@ -177,57 +193,22 @@ Tree read_tree(const Block& block, const std::vector<Field>& features) {
           members(std::span(words).subspan(bounds[set], bounds[set + 1] - bounds[set]));
       return node;
     }
-    const int64_t missing_kind = decision >> 2;
-    if (missing_kind == 1)
-      fail("it treats zero as missing (zero_as_missing), which cannot be represented");
-    node.threshold = thresholds[id];
-    if (std::fabs(node.threshold) <= kZero)
-      node.threshold = node.threshold >= 0 ? kZero : std::nextafter(-kZero, -1);
-    node.missing_left = missing_kind == 0 ? node.threshold >= 0 : (decision & 2) != 0;
+    set_threshold(node, thresholds[id], decision >> 2, (decision & 2) != 0, zeros[node.feature]);
     return node;
   });
   if (std::ssize(tree.leaves) != leaves) fail("a tree has nodes that its root does not reach");
   return tree;
 }
 
-// The file lists the labels of a frame's category columns, but not which columns those were.
-void attach_labels(const TextModel& text, ModelParts& model) {
-  std::vector<Field>& features = model.schema.features;
-  std::vector<size_t> columns;
-  for (size_t index = 0; index < features.size(); ++index) {
-    if (features[index].is_categorical()) columns.push_back(index);
-  }
-  const auto lists = parse_json(text.pandas_categorical.empty() ? "null" : text.pandas_categorical);
-  if (lists.empty()) {
-    for (const size_t column : columns) label_by_codes(model, column);
-    return;
-  }
-  if (lists.size() != columns.size()) {  // a constant column shows only among the parameters
-    const std::string_view declared =
-        text.categorical_feature.substr(0, text.categorical_feature.find(']'));
-    for (const std::string& word : split(declared, ',')) {
-      const int64_t column = parse_integer(word).value_or(-1);
-      if (column >= 0 && column < std::ssize(features) && !features[column].is_categorical())
-        columns.push_back(column);
-    }
-    std::sort(columns.begin(), columns.end());
-  }
-  if (lists.size() != columns.size()) {
+void settle_zero(Field& feature, ZeroUse zero) {
+  if (!zero.is_missing) return;
+  if (zero.differs_from_missing) {
     fail(
-        "its pandas_categorical has {} for {}, so they cannot be matched; train it with unordered "
-        "categories only",
-        count_of(lists.size(), "list"), count_of(columns.size(), "categorical feature"));
+        "only some of its trees treat zero in {} as missing (zero_as_missing), which cannot be "
+        "represented",
+        quote(feature.name));
   }
-  for (size_t index = 0; index < columns.size(); ++index) {
-    Field& feature = features[columns[index]];
-    feature.type = FieldType::kCategory;
-    feature.foreign.numbers_are_codes = true;
-    for (const auto& label : lists.at(index)) {
-      feature.labels.push_back(label.is_string()         ? label.get<std::string>()
-                               : label.is_number_float() ? format_number(label.get<double>())
-                                                         : label.dump());
-    }
-  }
+  feature.foreign.missing = Interval{-kLightgbmZero, kLightgbmZero};
 }
 
 }  // namespace
@@ -248,17 +229,24 @@ ModelParts import_lightgbm(std::string_view bytes) {
   const std::vector<std::string> infos = header.words("feature_infos");
   if (std::ssize(infos) != header.count("max_feature_idx", 0) + 1)
     fail("its feature_infos do not fit max_feature_idx");
-  model.schema.features = imported_features(header.words("feature_names"), infos.size(), "Column_");
+  model.schema.features =
+      imported_features(header.words("feature_names"), infos.size(), Library::kLightgbm);
   for (size_t index = 0; index < infos.size(); ++index) {
     if (infos[index] != "none" && infos[index].front() != '[')
       model.schema.features[index].type = FieldType::kCategory;
   }
   model.forest.base.resize(outputs);
+  std::vector<ZeroUse> zeros(infos.size());
   for (size_t index = 0; index < text.trees.size(); ++index) {
-    model.forest.trees.push_back(read_tree(text.trees[index], model.schema.features));
+    model.forest.trees.push_back(read_tree(text.trees[index], model.schema.features, zeros));
     model.forest.trees.back().output = static_cast<uint32_t>(index % outputs);
   }
-  attach_labels(text, model);
+  for (size_t index = 0; index < infos.size(); ++index)
+    settle_zero(model.schema.features[index], zeros[index]);
+  attach_lightgbm_labels(model, infos, text.pandas_categorical,
+                         text.categorical_feature.substr(0, text.categorical_feature.find(']')));
+  check_forest(model.forest, model.schema.features);
+  forget_unused_labels(model.schema, model.forest);
   return model;
 }
 

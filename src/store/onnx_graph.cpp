@@ -42,12 +42,20 @@ std::string repeated(std::array<uint64_t, 3> numbers, const OnnxGraph::List& lis
   return bytes;
 }
 
+std::string double_tensor(const std::vector<double>& values) {
+  return whole(1, values.size()) + whole(2, static_cast<size_t>(OnnxGraph::Type::kDouble)) +
+         field(9, std::string_view(reinterpret_cast<const char*>(values.data()),
+                                   values.size() * sizeof(double)));
+}
+
 std::string attribute_message(const OnnxGraph::Attribute& attribute) {
   const auto& value = attribute.value;
   const std::string name = field(1, attribute.name);
   if (const auto* list = std::get_if<OnnxGraph::List>(&value)) {
     return name + repeated({7, 8, 9}, *list) + whole(20, 6 + list->index());
   }
+  if (const auto* doubles = std::get_if<OnnxGraph::Doubles>(&value))
+    return name + field(5, double_tensor(doubles->values)) + whole(20, 4);
   const std::string single = value.index() == 0   ? field(2, std::get<float>(value))
                              : value.index() == 1 ? field(3, std::get<int64_t>(value))
                                                   : field(4, std::get<std::string>(value));
@@ -94,12 +102,25 @@ std::string OnnxGraph::add_scalar(double value) {
   return add_constant(std::vector{static_cast<float>(value)}, std::vector<size_t>{});
 }
 
+std::string OnnxGraph::add_doubles(const std::vector<double>& values) {
+  std::string name = fresh_name();
+  graph_ += field(5, double_tensor(values) + field(8, name));
+  return name;
+}
+
+std::string OnnxGraph::add_cast(const std::string& value, Type type) {
+  return add_node("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
+}
+
 std::string OnnxGraph::add_node(std::string_view op, const std::vector<std::string>& inputs,
                                 const std::vector<Attribute>& attributes, std::string output) {
   if (output.empty()) output = fresh_name();
   std::string node = repeated({0, 0, 1}, inputs) + field(2, output);
   node += op.starts_with("ml.") ? field(4, op.substr(3)) + field(7, "ai.onnx.ml") : field(4, op);
-  for (const Attribute& attribute : attributes) node += field(5, attribute_message(attribute));
+  for (const Attribute& attribute : attributes) {
+    node += field(5, attribute_message(attribute));
+    if (std::holds_alternative<Doubles>(attribute.value)) ml_version_ = 3;  // the first with them
+  }
   graph_ += field(1, node);
   return output;
 }
@@ -116,7 +137,7 @@ std::string OnnxGraph::serialise() const {
     return field(8, field(1, domain) + whole(2, version));
   };
   return whole(1, kIrVersion) + field(2, "gradfold") + field(7, graph_ + field(2, "gradfold")) +
-         operator_set("", 15) + operator_set("ai.onnx.ml", 2) + metadata_;
+         operator_set("", 15) + operator_set("ai.onnx.ml", ml_version_) + metadata_;
 }
 
 }  // namespace gradfold

@@ -12,12 +12,17 @@ namespace gradfold {
 
 class OnnxGraph {
  public:
-  enum class Type { kFloat = 1, kInt64 = 7, kString = 8 };
+  enum class Type { kFloat = 1, kInt64 = 7, kString = 8, kDouble = 11 };
   using List = std::variant<std::vector<float>, std::vector<int64_t>, std::vector<std::string>>;
+
+  // A tensor of one dimension.
+  struct Doubles {
+    std::vector<double> values;
+  };
 
   struct Attribute {
     std::string name;
-    std::variant<float, int64_t, std::string, List> value;
+    std::variant<float, int64_t, std::string, List, Doubles> value;
   };
 
   static constexpr size_t kAnyLength = 0;
@@ -31,6 +36,8 @@ class OnnxGraph {
   std::string add_constant(const List& values, const std::optional<std::vector<size_t>>& shape = {},
                            std::string name = "");
   std::string add_scalar(double value);
+  std::string add_doubles(const std::vector<double>& values);
+  std::string add_cast(const std::string& value, Type type);
   std::string add_node(std::string_view op, const std::vector<std::string>& inputs,
                        const std::vector<Attribute>& attributes = {}, std::string output = "");
 
@@ -44,6 +51,7 @@ class OnnxGraph {
   std::string graph_;
   std::string metadata_;
   size_t names_ = 0;
+  size_t ml_version_ = 2;  // of the operator set ai.onnx.ml
 };
 
 }  // namespace gradfold

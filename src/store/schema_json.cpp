@@ -30,12 +30,32 @@ Notation notation_from_json(const nlohmann::json& json) {
           json.value("unit", ""), json.value("missing", std::vector<std::string>())};
 }
 
+constexpr std::array<std::string_view, 3> kLibraryNames{"", "lightgbm", "xgboost"};
+
+// Calls visit(key, flag, its usual value) for each flag of a field. Only unusual ones are stored.
+template <class SomeField, class Visit>
+void for_each_flag(SomeField& field, const Visit& visit) {
+  visit("ordered", field.ordered, false);
+  visit("labels_are_text", field.labels_are_text, false);
+  visit("codes_are_positions", field.codes_are_positions, false);
+  visit("unseen_is_missing", field.foreign.unseen_is_missing, true);
+  visit("numbers_are_codes", field.foreign.numbers_are_codes, false);
+  visit("labels_are_codes", field.foreign.labels_are_codes, false);
+  visit("takes_frame_codes", field.foreign.takes_frame_codes, false);
+  visit("labels_may_move", field.foreign.labels_may_move, false);
+}
+
 nlohmann::json field_to_json(const Field& field) {
   nlohmann::json json{{"name", field.name}, {"type", field_type_name(field.type)}};
   if (!field.labels.empty()) json["labels"] = field.labels;
-  if (field.ordered) json["ordered"] = true;
-  if (!field.foreign.unseen_is_missing) json["unseen_is_missing"] = false;
-  if (field.foreign.numbers_are_codes) json["numbers_are_codes"] = true;
+  for_each_flag(field, [&](const char* key, bool flag, bool usual) {
+    if (flag != usual) json[key] = flag;
+  });
+  const ForeignRules& foreign = field.foreign;
+  if (foreign.library != Library::kNone)
+    json["library"] = kLibraryNames[static_cast<size_t>(foreign.library)];
+  if (foreign.empty_label) json["empty_label"] = *foreign.empty_label;
+  if (foreign.missing) json["missing_between"] = {foreign.missing->low, foreign.missing->high};
   if (!field.separator.empty()) json["separator"] = field.separator;
   if (field.type == FieldType::kImage)
     json["shape"] = {field.shape.channels, field.shape.height, field.shape.width};
@@ -48,11 +68,19 @@ Field field_from_json(const nlohmann::json& json) {
   Field field{.name = json.at("name").get<std::string>(),
               .type = enum_named<FieldType>(json.at("type").get<std::string>(), kFieldTypeNames),
               .labels = json.value("labels", std::vector<std::string>()),
-              .ordered = json.value("ordered", false),
-              .foreign = {.unseen_is_missing = json.value("unseen_is_missing", true),
-                          .numbers_are_codes = json.value("numbers_are_codes", false)},
+              .foreign = {enum_named<Library>(json.value("library", ""), kLibraryNames)},
               .separator = json.value("separator", ""),
               .shape = {as_count(axes.at(1)), as_count(axes.at(2)), as_count(axes.at(0))}};
+  for_each_flag(field,
+                [&](const char* key, bool& flag, bool usual) { flag = json.value(key, usual); });
+  if (json.contains("empty_label")) {
+    if (as_count(json["empty_label"]) >= field.labels.size()) fail("an empty label has no code");
+    field.foreign.empty_label = json["empty_label"].get<uint32_t>();
+  }
+  if (json.contains("missing_between")) {
+    const nlohmann::json& ends = json["missing_between"];
+    field.foreign.missing = Interval{ends.at(0).get<double>(), ends.at(1).get<double>()};
+  }
   if (json.contains("notation"))
     field.notation = std::make_shared<const Notation>(notation_from_json(json["notation"]));
   return field;
@@ -69,6 +97,7 @@ void put_schema(TensorFile& file, const Schema& schema) {
   if (!schema.targets.empty()) json["targets"] = schema.targets;
   if (!schema.offsets.empty()) json["offsets"] = schema.offsets;
   if (schema.sparse_width > 0) json["sparse_width"] = schema.sparse_width;
+  if (schema.float_edges) json["float_edges"] = true;
   for (size_t index = 0; index < schema.derived.size(); ++index) {
     const Derived& derived = schema.derived[index];
     json["derived"].push_back(
@@ -90,7 +119,8 @@ Schema get_schema(const TensorFile& file) {
                 .target = field_from_json(json.at("target")),
                 .targets = json.value("targets", std::vector<std::string>()),
                 .offsets = json.value("offsets", std::vector<std::string>()),
-                .sparse_width = as_count(json.value("sparse_width", nlohmann::json(0U)))};
+                .sparse_width = as_count(json.value("sparse_width", nlohmann::json(0U))),
+                .float_edges = json.value("float_edges", false)};
   for (const nlohmann::json& feature : json.at("features"))
     schema.features.push_back(field_from_json(feature));
   for (const nlohmann::json& derived : json.value("derived", nlohmann::json::array())) {

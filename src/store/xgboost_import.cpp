@@ -1,20 +1,24 @@
 #include <algorithm>
+#include <array>
 #include <cmath>
-#include <limits>
 #include <map>
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
+#include "core/float_rounding.h"
 #include "core/portable_math.h"
 #include "core/text.h"
+#include "core/unicode.h"
 #include "store/foreign.h"
 #include "store/interchange.h"
 #include "store/json.h"
+#include "trees/forest_labels.h"
 
 namespace gradfold {
 namespace {
 
 using Json = nlohmann::json;
+using Version = std::array<int64_t, 3>;
 
 // XGBoost writes NaN and Infinity as bare words, which JSON does not allow.
 Json parse_loosely(std::string_view text) {
@@ -40,11 +44,6 @@ Json parse_loosely(std::string_view text) {
   return parse_json(strict);
 }
 
-float as_float(double number) {
-  if (std::fabs(number) < 0x1.ffffffp127) return static_cast<float>(number);
-  return std::isnan(number) ? NAN : number > 0 ? HUGE_VALF : -HUGE_VALF;
-}
-
 float float_at(const Json& array, size_t index) {
   const Json& value = array.at(index);
   return value.is_null() ? NAN : as_float(value.get<double>());
@@ -64,15 +63,7 @@ size_t count_in(const Json& parameters, const char* key) {
   return count;
 }
 
-// XGBoost rounds x to float and goes left if that is below t. Returns the largest such double.
-double last_left(float threshold) {
-  if (!std::isfinite(threshold))
-    return threshold > 0 ? std::numeric_limits<double>::max() : threshold;
-  const double middle = (double{std::nextafter(threshold, -HUGE_VALF)} + threshold) / 2;
-  return as_float(middle) < threshold ? middle : std::nextafter(middle, -HUGE_VAL);
-}
-
-void read_objective(const Json& learner, ModelParts& model) {
+void read_objective(const Json& learner, Version version, ModelParts& model) {
   using enum Link::Kind;
   static const std::map<std::string_view, Link::Kind> links{{"reg:squarederror", kIdentity},
                                                             {"reg:linear", kIdentity},
@@ -109,13 +100,15 @@ void read_objective(const Json& learner, ModelParts& model) {
 
   auto listed = parameters.at("base_score").get<std::string>();
   std::erase_if(listed, [](char c) { return c == '[' || c == ']'; });
+  const bool is_probability = link == kBinary || link == kSigmoid ||
+                              (name == "binary:logitraw" && version < Version{1, 3, 1});
   for (const std::string& word : split(listed, ',')) {
     double base = as_float(parse_number(word).value_or(NAN));
-    if (link == kBinary || link == kSigmoid) {
+    if (is_probability) {
       base = std::clamp<double>(base, 1e-6F, 1 - 1e-6F);
       base /= 1 - base;
     }
-    if (link != kIdentity && link != kSoftmax)
+    if (is_probability || link == kExp)
       base = base > 0 && std::isfinite(base) ? portable_log(base) : NAN;
     model.forest.base.push_back(base);
   }
@@ -160,7 +153,8 @@ Tree read_tree(const Json& tree, double weight, const std::vector<Field>& featur
       fail("a split on feature {} does not fit its feature_types", node.feature);
     }
     if (!categorical) {
-      node.threshold = last_left(condition);
+      // There, a value is rounded to a float, and goes left if that is below the condition.
+      node.threshold = last_rounding_below(condition);
       return node;
     }
     // There, the listed categories go right.
@@ -171,37 +165,86 @@ Tree read_tree(const Json& tree, double weight, const std::vector<Field>& featur
   });
 }
 
-std::vector<std::string> read_labels(const Json& encoding) {
+// A feature's labels in code order; or null if they may have been cut. Before 3.4 the offsets of a
+// pandas column count characters, while its text is bytes.
+Json read_labels(const Json& encoding, Version version) {
   const Json& values = encoding.at("values");
-  std::vector<std::string> labels;
-  if (!encoding.contains("offsets")) {
-    for (const Json& value : values)
-      labels.push_back(value.is_number_float() ? format_number(value.get<double>()) : value.dump());
-    return labels;
-  }
+  if (!encoding.contains("offsets")) return values;
   const Json& offsets = encoding["offsets"];
+  Json labels = Json::array();
   for (size_t index = 0; index + 1 < offsets.size(); ++index) {
-    std::string& label = labels.emplace_back();
+    std::string label;
     for (int64_t at = whole_at(offsets, index); at < whole_at(offsets, index + 1); ++at) {
       label += static_cast<char>(whole_at(values, at));
     }
-    if (find_invalid_utf8(label) != std::string::npos) {
-      fail(
-          "its category labels are not stored as whole UTF-8 text; train it on codes or ASCII "
-          "labels");
-    }
+    if (!is_ascii(label) && version < Version{3, 4, 0}) return nullptr;
+    if (find_invalid_utf8(label) != std::string::npos) fail("a category's label is not UTF-8");
+    labels.push_back(label);
   }
   return labels;
 }
 
-// A model saved by the scikit-learn wrapper predicts with the rounds up to its best one.
-size_t trees_in_use(const Json& learner, const Json& forest) {
-  const Json attributes = learner.value("attributes", Json::object());
-  if (!attributes.contains("scikit_learn") || !attributes.contains("best_iteration") ||
-      !forest.contains("iteration_indptr")) {
-    return forest.at("trees").size();
+void attach_encodings(const Json& forest, Version version, ModelParts& model) {
+  const Json encodings = forest.value("cats", Json::object()).value("enc", Json::array());
+  for (size_t index = 0; index < model.schema.features.size(); ++index) {
+    Field& feature = model.schema.features[index];
+    if (!feature.is_categorical()) continue;
+    const Json labels =
+        index < encodings.size() ? read_labels(encodings[index], version) : Json::array();
+    if (!labels.empty()) {
+      give_labels(feature, labels);
+      continue;
+    }
+    feature.foreign.unseen_is_missing = false;
+    feature.foreign.takes_frame_codes = !labels.is_null();
+    label_by_codes(model, index);
   }
-  return whole_at(forest["iteration_indptr"], count_in(attributes, "best_iteration") + 1);
+}
+
+// What the scikit-learn wrapper stored, or null. Before 2.0 that is all of its parameters.
+Json read_wrapper(const Json& learner) {
+  const Json attributes = learner.value("attributes", Json::object());
+  if (!attributes.contains("scikit_learn")) return nullptr;
+  Json wrapper = parse_loosely(attributes["scikit_learn"].get<std::string>());
+  if (attributes.contains("best_iteration"))
+    wrapper["best_iteration"] = count_in(attributes, "best_iteration");
+  return wrapper;
+}
+
+Json setting_of(const Json& wrapper, const char* key) {
+  return wrapper.contains(key) ? wrapper[key] : Json();
+}
+
+// The wrapper predicts with the rounds up to its best one.
+size_t trees_in_use(const Json& wrapper, const Json& forest, size_t outputs) {
+  const size_t trees = forest.at("trees").size();
+  const Json best = setting_of(wrapper, "best_iteration");
+  if (best.is_null()) return trees;
+  const size_t rounds = std::min(as_count(best), trees) + 1;
+  if (forest.contains("iteration_indptr")) return whole_at(forest["iteration_indptr"], rounds);
+  size_t parallel = count_in(forest.at("gbtree_model_param"), "num_parallel_tree");
+  if (const Json given = setting_of(wrapper, "num_parallel_tree");
+      parallel == 0 && !given.is_null())
+    parallel = as_count(given);
+  return std::min(trees, rounds * outputs * std::max<size_t>(std::min(parallel, trees), 1));
+}
+
+void take_missing_value(const Json& wrapper, std::vector<Field>& features) {
+  const Json given = setting_of(wrapper, "missing");
+  if (given.is_null()) return;
+  const float value = as_float(given.get<double>());
+  if (std::isinf(value)) fail("its missing value is infinite, which cannot be represented");
+  const Interval missing{std::nextafter(last_rounding_below(value), HUGE_VAL),
+                         last_rounding_to(value)};
+  for (Field& feature : features) feature.foreign.missing = missing;
+}
+
+void take_classes(const Json& wrapper, Field& target) {
+  const Json classes = setting_of(wrapper, "classes_");
+  if (!classes.is_array() || classes.empty() || classes.size() != target.labels.size()) return;
+  std::transform(classes.begin(), classes.end(), target.labels.begin(), label_text);
+  if (classes.front().is_string()) target.type = FieldType::kCategory;
+  if (classes.front().is_boolean()) target.type = FieldType::kBoolean;
 }
 
 }  // namespace
@@ -219,30 +262,31 @@ ModelParts import_xgboost(std::string_view text) {
   const Json weights = (kind == "dart" ? booster : forest).value("weight_drop", Json::array());
 
   ModelParts model;
-  read_objective(learner, model);
+  model.schema.float_edges = true;
+  const Json& numbers = root.at("version");
+  const Version version{whole_at(numbers, 0), whole_at(numbers, 1), whole_at(numbers, 2)};
+  const Json wrapper = read_wrapper(learner);
+  read_objective(learner, version, model);
+  take_classes(wrapper, model.schema.target);
   std::vector<Field>& features = model.schema.features;
   features = imported_features(learner.value("feature_names", std::vector<std::string>()),
-                               count_in(learner.at("learner_model_param"), "num_feature"), "f");
+                               count_in(learner.at("learner_model_param"), "num_feature"),
+                               Library::kXgboost);
+  take_missing_value(wrapper, features);
   const auto types = learner.value("feature_types", std::vector<std::string>());
   for (size_t index = 0; index < std::min(types.size(), features.size()); ++index) {
     if (types[index] == "c") features[index].type = FieldType::kCategory;
   }
-  for (size_t index = 0, count = trees_in_use(learner, forest); index < count; ++index) {
+  const size_t count = trees_in_use(wrapper, forest, model.scores());
+  for (size_t index = 0; index < count; ++index) {
     const double weight = index < weights.size() ? float_at(weights, index) : 1;
     model.forest.trees.push_back(read_tree(forest.at("trees").at(index), weight, features));
     model.forest.trees.back().output =
         static_cast<uint32_t>(whole_at(forest.at("tree_info"), index));
   }
-
-  const Json encodings = forest.value("cats", Json::object()).value("enc", Json::array());
-  for (size_t index = 0; index < features.size(); ++index) {
-    if (!features[index].is_categorical()) continue;
-    if (index < encodings.size()) features[index].labels = read_labels(encodings[index]);
-    features[index].foreign.numbers_are_codes = !features[index].labels.empty();
-    if (features[index].foreign.numbers_are_codes) continue;
-    features[index].foreign.unseen_is_missing = false;
-    label_by_codes(model, index);
-  }
+  attach_encodings(forest, version, model);
+  check_forest(model.forest, features);
+  forget_unused_labels(model.schema, model.forest);
   return model;
 }
 

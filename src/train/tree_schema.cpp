@@ -1,9 +1,12 @@
 #include "train/tree_schema.h"
 
 #include <algorithm>
+#include <cmath>
+#include <set>
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "data/imported_codes.h"
 #include "data/label_matcher.h"
 #include "trees/binning.h"
 #include "trees/forest_labels.h"
@@ -55,6 +58,40 @@ std::vector<std::string> wider_levels(const Field& field, const Column& column,
   return levels;
 }
 
+// Text that is not declared categorical may also be Python's booleans, which are not strings.
+bool holds_strings(const Column& column) {
+  const auto is_number = [](const std::string& label) { return parse_number(label).has_value(); };
+  return column.traits.has_text_labels ||
+         (column.type() == ColumnType::kText && std::ranges::any_of(column.labels(), is_number));
+}
+
+// For a feature that an imported model knows by codes alone: the codes that these labels give.
+std::vector<std::string> codes_among(const std::vector<std::string>& labels, const Field& field,
+                                     const Column& column, const Share& share) {
+  const bool by_position = field.foreign.takes_frame_codes &&
+                           column.traits.container == ColumnTraits::Container::kPandasCategorical;
+  const size_t levels = share.largest(by_position ? column.labels().size() : 0);
+  std::set<int64_t> codes;
+  for (size_t code = 0; code < levels; ++code) codes.insert(static_cast<int64_t>(code));
+  for (size_t index = 0; levels == 0 && index < labels.size(); ++index) {
+    if (const double value = label_value(labels[index]); value >= 0 && value <= INT32_MAX)
+      codes.insert(static_cast<int64_t>(value));
+  }
+  std::vector<std::string> texts;
+  texts.reserve(codes.size());
+  for (const int64_t code : codes) texts.push_back(std::to_string(code));
+  return texts;
+}
+
+// Whether the column gives an imported feature that has labels its library's codes in their place.
+bool holds_codes(const Field& field, const Column& column, const Share& share) {
+  if (!field.has_own_labels() || share.any(column.has_labels())) return false;
+  return field.foreign.numbers_are_codes || field.foreign.labels_may_move ||
+         (field.foreign.library != Library::kNone &&
+          share.any(column.traits.container == ColumnTraits::Container::kMatrix ||
+                    column.stored_rows()));
+}
+
 }  // namespace
 
 Schema choose_schema(const Context& context, const Problem& problem) {
@@ -68,7 +105,9 @@ Schema choose_schema(const Context& context, const Problem& problem) {
     const Column& column = column_at(*set.table, problem.features[feature].index);
     Field& field = schema.features[feature];
     field.notation = column.traits.notation;
-    if (!field.is_categorical() || problem.features[feature].categorical) continue;
+    if (!field.is_categorical()) continue;
+    field.labels_are_text = set.targets.share.any(holds_strings(column));
+    if (problem.features[feature].categorical) continue;
     if (std::optional<std::vector<std::string>> levels = levels_of(column, set)) {
       field.labels = std::move(*levels);
       field.ordered = true;
@@ -88,19 +127,24 @@ std::vector<bool> admit_new_labels(const Context& context, const Problem& proble
     Field& field = start.schema.features[feature];
     const Column& column = column_at(*set.table, columns[feature]);
     const bool is_imported = field.foreign != ForeignRules();
-    if (field.type != FieldType::kCategory ||
-        (field.foreign.numbers_are_codes && !share.any(column.has_labels())))
-      continue;
-    const std::vector<std::string> unknown = unknown_among(
-        field.labels,
-        choose_fields(context, *set.table, {{columns[feature], true}}, set.rows, share)[0].labels);
+    if (field.type != FieldType::kCategory || holds_codes(field, column, share)) continue;
+    std::vector<std::string> present =
+        choose_fields(context, *set.table, {{columns[feature], true}}, set.rows, share)[0].labels;
+    if (field.foreign.labels_are_codes) {
+      present = codes_among(present, field, column, share);
+    } else if (is_imported && share.is_whole()) {
+      field.labels = recalled_labels(field, column);
+    }
+    const std::vector<std::string> unknown = unknown_among(field.labels, std::move(present));
     // Numbers where the model knows text are not new categories, and reading them says so.
     const auto is_number = [](const std::string& label) { return !std::isnan(label_value(label)); };
     const std::vector<std::string> known = known_labels(field);
-    if (unknown.empty() || (!known.empty() && std::ranges::none_of(known, is_number) &&
-                            !share.any(column.has_labels())))
+    if (unknown.empty() ||
+        (!known.empty() && std::ranges::none_of(known, is_number) &&
+         !share.any(column.has_labels())) ||
+        (field.foreign.numbers_are_codes && std::ranges::all_of(unknown, is_number)))
       continue;
-    std::vector<std::string> labels = known;
+    std::vector<std::string> labels = is_imported ? field.labels : known;
     labels.insert(labels.end(), unknown.begin(), unknown.end());
     if (field.ordered) {
       labels = wider_levels(field, column, set, unknown.front());

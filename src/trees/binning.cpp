@@ -5,7 +5,10 @@
 #include <functional>
 #include <limits>
 #include <numeric>
+#include <optional>
+#include <utility>
 
+#include "core/float_rounding.h"
 #include "core/parallel.h"
 #include "core/random.h"
 #include "data/field_reader.h"
@@ -154,6 +157,25 @@ size_t fill_bin(std::span<const Keyed> distinct, Range places, double share, dou
   return i;
 }
 
+// Whether two values differ only by the rounding of whatever computed them, as 0.3 and 0.1 + 0.2.
+bool differ_by_rounding(double low, double high, double range) {
+  const bool are_whole = low == std::floor(low) && high == std::floor(high);
+  return !are_whole && high - low <= std::min(0x1p-44 * std::fabs(high), 0x1p-30 * range);
+}
+
+// The cut nearest to `cut`, within `free`, that has different floats on its sides. Cut i lies
+// before distinct[i].
+std::optional<size_t> nearest_float_cut(std::span<const Keyed> distinct, size_t cut, Range free) {
+  const auto parts_floats = [&](size_t at) {
+    return as_float(distinct[at - 1].key) != as_float(distinct[at].key);
+  };
+  for (size_t step = 0; cut + step < free.end || cut >= free.begin + step; ++step) {
+    if (cut + step < free.end && parts_floats(cut + step)) return cut + step;
+    if (cut >= free.begin + step && parts_floats(cut - step)) return cut - step;
+  }
+  return std::nullopt;
+}
+
 std::vector<std::string> commonest(LabelCounts counted, size_t fewest_rows, size_t most) {
   std::erase_if(counted, [&](const auto& label) { return label.second < fewest_rows; });
   std::sort(counted.begin(), counted.end());
@@ -207,6 +229,30 @@ std::vector<double> quantile_edges(std::span<const Keyed> distinct, size_t max_b
     held = 0;
   }
   return edges;
+}
+
+std::vector<double> float_edges(std::span<const Keyed> distinct, std::span<const double> edges) {
+  const auto cut_at = [&](size_t edge) -> size_t {
+    if (edge == edges.size()) return distinct.size();
+    return std::ranges::upper_bound(distinct, edges[edge], {}, &Keyed::key) - distinct.begin();
+  };
+  std::vector<double> moved;
+  moved.reserve(edges.size());
+  size_t previous = 0;
+  for (size_t edge = 0, next = cut_at(0); edge < edges.size(); ++edge) {
+    const size_t wanted = std::exchange(next, cut_at(edge + 1));
+    const std::optional<size_t> found = nearest_float_cut(distinct, wanted, {previous + 1, next});
+    previous = found.value_or(wanted);
+    const double low = distinct[previous - 1].key;
+    const double high = distinct[previous].key;
+    if (found) {
+      moved.push_back(std::min(last_rounding_to(as_float(edge_between(low, high))),
+                               last_rounding_below(as_float(high))));
+    } else if (!differ_by_rounding(low, high, distinct.back().key - distinct.front().key)) {
+      moved.push_back(edges[edge]);
+    }
+  }
+  return moved;
 }
 
 std::vector<std::string> frequent_labels(const Column& column, const RowSet& rows,
@@ -264,6 +310,7 @@ std::vector<FeatureBins> choose_bins(const Context& context, const Schema& schem
             distinct_values(readers[feature], sample, scratch[worker]);
         std::vector<double> edges =
             quantile_edges(distinct, bin_limit(distinct, sample.total_weight, max_bin));
+        if (schema.float_edges) edges = float_edges(distinct, edges);
         const size_t count = edges.size() + 2;
         bins[feature] = {.count = count, .edges = std::move(edges)};
       }

@@ -43,4 +43,10 @@ std::vector<FeatureBins> choose_bins(const Context& context, const Schema& schem
 // keys, with their weights. A value that is heavy enough gets a bin to itself.
 std::vector<double> quantile_edges(std::span<const kernels::Keyed> distinct, size_t max_bins);
 
+// Moves each edge to where rounding to float32 takes no value across it, so that a model predicts
+// alike from doubles and from floats. An edge stays if that would empty a bin, or goes if it parts
+// only the errors of rounding.
+std::vector<double> float_edges(std::span<const kernels::Keyed> distinct,
+                                std::span<const double> edges);
+
 }  // namespace gradfold

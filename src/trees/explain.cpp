@@ -228,7 +228,8 @@ void find_leaves(const Context& context, const Forest& forest,
                    ? node.left
                    : node.right;
         }
-        out[(slice.begin + row) * forest.trees.size() + index] = ~at;
+        out[(slice.begin + row) * forest.trees.size() + index] =
+            tree.leaf_numbers.empty() ? ~at : tree.leaf_numbers[~at];
       }
     }
   });

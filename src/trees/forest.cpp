@@ -13,8 +13,7 @@ bool is_valid(const Node& node, const std::vector<Field>& features) {
   if (node.feature >= features.size() || std::isnan(node.threshold)) return false;
   const std::vector<uint32_t>& codes = node.categories;
   return codes.empty() ||
-         (features[node.feature].is_categorical() &&
-          codes.back() < features[node.feature].labels.size() &&
+         (codes.back() < code_count(features[node.feature]) &&
           std::adjacent_find(codes.begin(), codes.end(), std::greater_equal<>()) == codes.end());
 }
 

@@ -29,6 +29,8 @@ struct Tree {
   uint32_t output = 0;  // the score that it adds to
   std::vector<Node> nodes = {};
   std::vector<Leaf> leaves = {};
+  // What the library that grew it calls each leaf; empty if that is its position.
+  std::vector<int32_t> leaf_numbers = {};
 
   int32_t root() const { return nodes.empty() ? ~0 : 0; }
 };
@@ -41,7 +43,7 @@ struct Forest {
 // How many codes a categorical feature has; 0 for a numeric one.
 inline size_t code_count(const Field& feature) {
   if (!feature.is_categorical()) return 0;
-  return feature.labels.size() + (feature.foreign.unseen_is_missing ? 0 : 1);
+  return feature.labels.size() + (feature.has_code_for_others() ? 1 : 0);
 }
 
 // Throws unless every tree is well formed and fits the features. Run on whatever a file supplied.

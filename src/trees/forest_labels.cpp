@@ -2,17 +2,19 @@
 
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/text.h"
 #include "core/unicode.h"
 #include "data/label_matcher.h"
 
 namespace gradfold {
 namespace {
 
-bool unknown_goes_left(const Node& node, const Field& feature) {
-  return node.missing_left && feature.foreign.unseen_is_missing;
+bool lists_others(const Node& node, const Field& feature) {
+  return !node.categories.empty() && node.categories.back() == feature.labels.size();
 }
 
 // By feature and by code: whether anything tells that label from an unknown one.
@@ -28,7 +30,9 @@ std::vector<std::vector<bool>> labels_in_use(const Schema& schema, const Forest&
       if (node.feature >= features) continue;
       std::vector<bool>& marks = used[node.feature];
       if (!unknown_goes_left(node, schema.features[node.feature])) {
-        for (const uint32_t code : node.categories) marks[code] = true;
+        for (const uint32_t code : node.categories) {
+          if (code < marks.size()) marks[code] = true;
+        }
         continue;
       }
       for (uint32_t code = 0, next = 0; code < marks.size(); ++code) {
@@ -69,7 +73,10 @@ std::vector<int64_t> old_codes(const std::vector<std::string>& known,
   for (size_t code = 0; code < known.size(); ++code) codes.emplace(known[code], code);
   std::vector<int64_t> old;
   old.reserve(labels.size());
-  for (const std::string& label : labels) old.push_back(codes.contains(label) ? codes[label] : -1);
+  for (const std::string& label : labels) {
+    const bool stays = old.size() < known.size() && known[old.size()] == label;
+    old.push_back(stays ? std::ssize(old) : codes.contains(label) ? codes[label] : -1);
+  }
   return old;
 }
 
@@ -89,20 +96,47 @@ void recode_split(Node& node, const Field& feature, const std::vector<int64_t>& 
                       : std::ranges::binary_search(node.categories, old[code]))
       left.push_back(code);
   }
+  if (lists_others(node, feature)) left.push_back(static_cast<uint32_t>(old.size()));
   node.categories = std::move(left);
 }
 
 }  // namespace
 
+bool spell_codes(const std::vector<std::string>& labels) {
+  constexpr int64_t kLargestCode = 100'000;  // LightGBM stores a bit for every code below it
+  return std::ranges::all_of(labels, [](const std::string& label) {
+    const int64_t code = parse_integer(label).value_or(-1);
+    return label.empty() || (code >= 0 && code <= kLargestCode && std::to_string(code) == label);
+  });
+}
+
+bool spell_values(const std::vector<std::string>& labels) {
+  return std::ranges::all_of(labels, [](const std::string& label) {
+    if (label.empty()) return true;
+    const nlohmann::json value = nlohmann::json::parse(label, nullptr, false);
+    return (value.is_number() || value.is_boolean()) && value.dump() == label;
+  });
+}
+
+bool unknown_goes_left(const Node& node, const Field& feature) {
+  return feature.foreign.unseen_is_missing ? node.missing_left : lists_others(node, feature);
+}
+
 void forget_unused_labels(Schema& schema, const Forest& forest) {
   std::vector<std::vector<bool>> used = labels_in_use(schema, forest);
   for (size_t feature = 0; feature < used.size(); ++feature) {
-    std::vector<std::string>& labels = schema.features[feature].labels;
-    if (std::ranges::count(used[feature], false) == 0) continue;
-    keep_lookalikes(labels, used[feature]);
-    for (size_t code = 0; code < labels.size(); ++code) {
-      if (!used[feature][code]) labels[code].clear();
+    Field& field = schema.features[feature];
+    std::vector<std::string>& labels = field.labels;
+    const bool were_text = field.labels_are_text || !spell_values(labels);
+    const bool were_positions = field.codes_are_positions || !spell_codes(labels);
+    if (std::ranges::count(used[feature], false) > 0 && !field.foreign.labels_may_move) {
+      keep_lookalikes(labels, used[feature]);
+      for (size_t code = 0; code < labels.size(); ++code) {
+        if (!used[feature][code]) labels[code].clear();
+      }
     }
+    field.labels_are_text = were_text && spell_values(labels);
+    field.codes_are_positions = were_positions && spell_codes(labels);
   }
 }
 

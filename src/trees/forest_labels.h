@@ -9,6 +9,14 @@
 
 namespace gradfold {
 
+// Whether each label that is not forgotten is a whole number that an export can take as its code.
+bool spell_codes(const std::vector<std::string>& labels);
+// Whether each is a number or a boolean as JSON writes them.
+bool spell_values(const std::vector<std::string>& labels);
+
+// Whether a categorical split sends a label that its feature does not know to the left.
+bool unknown_goes_left(const Node& node, const Field& feature);
+
 // Empties each label that every split and lookup treats as it treats an unknown one, so that a
 // model does not carry text that it has no use for. The other labels keep their codes.
 void forget_unused_labels(Schema& schema, const Forest& forest);

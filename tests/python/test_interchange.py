@@ -256,7 +256,6 @@ def test_xgboosts_wrapper_keeps_its_best_round(mixed, tmp_path):
     ("train", "settings", "name"),
     [
         (train_lightgbm, {"linear_tree": True}, "linear_tree"),
-        (train_lightgbm, {"zero_as_missing": True}, "zero_as_missing"),
         (train_lightgbm, {"reg_sqrt": True}, "reg_sqrt"),
         (train_lightgbm, {"objective": "cross_entropy_lambda"}, "cross_entropy_lambda"),
         (train_xgboost, {"booster": "gblinear"}, "gblinear"),
