@@ -82,6 +82,36 @@ PixelStatistics EncodedImages::measure(const Context& context) const {
           bytes ? 255 : std::max(sums.high, 1.0F)};
 }
 
+void EncodedImages::check_range(const Table& table) const {
+  // A mean plus a deviation is at most 1.21 for values from 0 to 1, and tens for pictures in bytes.
+  const float trained = std::fabs(mean_) + 1 / scale_;
+  const size_t count = std::min(rows(), kSliceImages);
+  std::vector<float> planes(shape_.size());
+  double sum = 0;
+  float high = 0;
+  bool has_fractions = false;
+  for (size_t index = 0; index < count; ++index) {
+    images_->read(rows_[index * rows() / count], shape_.channels, 0, 1, planes.data());
+    for (const float value : planes) {
+      sum += value;
+      high = std::max(high, value);
+      has_fractions = has_fractions || (value > 0 && value < 1);
+    }
+  }
+  if (trained < 1.25 && sum > 5 * static_cast<double>(count * planes.size())) {
+    fail(
+        "the images of {} reach {}, but the net was trained on values near 0 to 1; scale them as "
+        "the training images were, such as by 1/255",
+        describe_table(table), high);
+  }
+  if (trained > 16 && high <= 1 && has_fractions) {
+    fail(
+        "the images of {} lie within 0 and 1, but the net was trained on a mean of {:.3g}; scale "
+        "them as the training images were, such as by 255",
+        describe_table(table), mean_);
+  }
+}
+
 Augmentation::Augmentation(const Options& options)
     : flip_(get_flag(options, "flip")), shift_(get_integer(options, "shift")) {}
 

@@ -31,6 +31,9 @@ class EncodedImages {
     images_->read(rows_[position], shape_.channels, mean_, scale_, planes);
   }
   PixelStatistics measure(const Context& context) const;
+  // Throws if the images run from 0 to 255 where the mean and the scale are those of 0 to 1, or the
+  // other way round.
+  void check_range(const Table& table) const;
 
  private:
   const Images* images_;

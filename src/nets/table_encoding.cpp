@@ -186,6 +186,7 @@ EncodedTable::EncodedTable(const Context& context, const Table& table, const Sch
   if (is_image(schema)) {
     images.emplace(context, table, columns.front(), schema.features.front(), chosen,
                    encoding.means.front(), encoding.scales.front());
+    images->check_range(table);
     return;
   }
   numbers.reset(rows * width);

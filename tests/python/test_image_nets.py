@@ -177,3 +177,12 @@ def test_onnx_runtime_reproduces_a_table_net(mixed, tmp_path):
     codes = frame.assign(few=frame["few"].cat.codes, many=frame["many"].cat.codes).to_numpy("f4")
     theirs = in_onnx(model, tmp_path / "m.onnx", {"input": codes})
     np.testing.assert_allclose(theirs["prediction"][:, 0], model.predict(frame), atol=1e-4)
+
+
+@pytest.mark.parametrize(("trained", "given"), [(1, 1 / 255), (1 / 255, 1)])
+def test_images_in_another_range_are_refused(trained, given):
+    images = np.random.default_rng(0).integers(0, 256, (40, 16, 16))
+    model = gradfold.NetClassifier(net="mlp", epochs=1).fit(images * trained, np.arange(40) % 2)
+    assert len(model.predict(np.zeros((1, 16, 16)))) == 1
+    with pytest.raises(ValueError, match="scale them as the training images were"):
+        model.predict(images[:1] * given)
