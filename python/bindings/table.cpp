@@ -38,6 +38,7 @@ class ArrayView {
   }
 
   size_t columns() const { return buffer_->ndim == 2 ? buffer_->shape[1] : 1; }
+  bool is_matrix() const { return buffer_->ndim == 2; }
   ColumnType type() const { return boolean_ ? ColumnType::kBoolean : ColumnType::kNumber; }
 
   Chunk column(size_t index) const {
@@ -60,8 +61,10 @@ void add_numbers(HeldTable& held, const std::vector<std::string>& names, const n
     fail_usage("{} names for {} columns", names.size(), view.columns());
   std::vector<Column> columns;
   columns.reserve(names.size());
-  for (const std::string& name : names)
+  for (const std::string& name : names) {
     columns.emplace_back(name, view.type(), std::vector{view.column(columns.size())});
+    if (view.is_matrix()) columns.back().traits.container = ColumnTraits::Container::kMatrix;
+  }
   add_columns(held.table, std::move(columns));
 }
 
@@ -84,7 +87,7 @@ void add_ticks(HeldTable& held, const std::string& name, const nb::object& array
 }
 
 void add_codes(HeldTable& held, const std::string& name, const nb::object& codes,
-               std::vector<std::string> labels, bool declared, bool ordered) {
+               std::vector<std::string> labels, bool declared, bool ordered, bool strings) {
   Chunk chunk = ArrayView(held, codes).column(0);
   // Empty text is missing, as it is in a CSV file.
   std::vector<int32_t> recode(labels.size());
@@ -94,6 +97,8 @@ void add_codes(HeldTable& held, const std::string& name, const nb::object& codes
   Column column(name, declared ? ColumnType::kCategory : ColumnType::kText, {chunk},
                 std::move(labels));
   column.traits.ordered = ordered;
+  column.traits.has_text_labels = strings;
+  if (declared) column.traits.container = ColumnTraits::Container::kPandasCategorical;
   add_columns(held.table, {std::move(column)});
 }
 
@@ -193,7 +198,7 @@ void bind_table(nb::module_& module) {
       .def("add_integers", add_integers)
       .def("add_ticks", add_ticks)
       .def("add_codes", add_codes, nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg("ordered") = false)
+           nb::arg("ordered") = false, nb::arg("strings") = false)
       .def("add_images", add_images<uint8_t>, nb::arg(), nb::arg().noconvert())
       .def("add_images", add_images<float>)
       .def("add_sparse", add_sparse<float>, nb::arg(), nb::arg(), nb::arg(), nb::arg().noconvert())

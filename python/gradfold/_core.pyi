@@ -38,6 +38,7 @@ class Table:
         labels: list[str],
         declared: bool,
         ordered: bool = False,
+        strings: bool = False,
         /,
     ) -> None: ...
     def add_images(self, name: str, images: NDArray[Any], /) -> None: ...

@@ -319,16 +319,21 @@ class Estimator(Parameters, Routable):
         self._fitted().save(os.fsencode(path))
 
     def export(
-        self, path: str | os.PathLike[str], to: str, init_score: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        to: str,
+        init_score: str | None = None,
+        na: Sequence[str | float] | None = None,
     ) -> dict[str, float]:
         """Write trees as "lightgbm" or "onnx", or a network as "onnx" or "raw".
 
         No format adds a column of offsets, so a model that does needs `init_score="none"`.
+        `na` replaces the numbers that the model takes as missing. "onnx64" takes float64.
 
         Returns:
             The errors of rounding, under names such as "output.weight.rms_error".
         """
-        options = {} if init_score is None else {"init_score": init_score}
+        options = {"init_score": init_score, "na": na}
         return self._fitted().export(os.fsencode(path), to, as_texts(options))
 
     def __sklearn_tags__(self) -> Any:

@@ -239,7 +239,8 @@ def _add_series(table: _core.Table, name: str, series: Any) -> None:
         add_array(table, name, as_array(series.to_numpy()))
     elif dtype.name == "category":
         labels = [as_label(value) for value in dtype.categories]
-        table.add_codes(name, series.array.codes, labels, True, bool(dtype.ordered))
+        strings = dtype.categories.inferred_type == "string"
+        table.add_codes(name, series.array.codes, labels, True, bool(dtype.ordered), strings)
     elif str(getattr(dtype, "storage", "")).startswith("pyarrow"):
         # As a table, since a lone column is no stream before PyArrow 16.
         lone = sys.modules["pyarrow"].table({name: series.array.__arrow_array__()})

@@ -118,11 +118,12 @@ class Parser {
 
     CLI::App& exporter = add("export", "Write a model in another library's format", export_command);
     exporter.add_option("model", request.model, "A model file")->required();
-    exporter.add_option("--to", request.format, "lightgbm, onnx, nnue, bullet or raw")->required();
+    exporter.add_option("--to", request.format, "lightgbm, onnx, onnx64, nnue, bullet or raw")
+        ->required();
     exporter.add_option_function<std::string>(
         "--net", [&](const std::string& net) { request.options.set("net", net); },
         "A TOML file that gives the layout of --to raw");
-    add_options(exporter, {"init_score"});
+    add_options(exporter, {"init_score", "na"});
     add_output(exporter, "The file to write")->required();
 
     CLI::App& importer =

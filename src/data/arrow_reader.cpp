@@ -260,6 +260,7 @@ struct Copy {
     (part.type() == ColumnType::kList ? part.joined_lists() : part).read(0, values);
     std::vector<int32_t> codes;
     for (const std::string& label : part.labels()) codes.push_back(labels.code_of(label));
+    has_text_labels = has_text_labels || part.traits.has_text_labels;
     ordered = ordered && part.traits.ordered && std::ranges::is_sorted(codes);
     for (size_t row = 0; row < values.size() && !codes.empty(); ++row) {
       if (!std::isnan(values[row])) values[row] = codes[static_cast<size_t>(values[row])];
@@ -270,11 +271,13 @@ struct Copy {
   Column take(const std::string& name) && {
     Column column(name, type, std::move(chunks), std::move(labels).take());
     column.traits.ordered = ordered && type == ColumnType::kCategory;
+    column.traits.has_text_labels = has_text_labels;
     return column;
   }
 
   ColumnType type = ColumnType::kNumber;
   bool ordered = true;
+  bool has_text_labels = false;
   std::vector<Chunk> chunks;
   LabelPool labels;
 };
@@ -327,6 +330,8 @@ Column read_column(const std::string& name, const ArrowSchema& schema,
                                                          : ColumnType::kNumber;
   Column column(name, type, std::move(chunks), std::move(labels).take());
   column.traits.ordered = ordered;
+  column.traits.has_text_labels =
+      schema.dictionary != nullptr && is_text(schema.dictionary->format);
   return column;
 }
 

@@ -136,6 +136,7 @@ Fit fit_problem(const Context& context, Problem& problem, Options options, const
         &journal.emplace(*checkpoint, schema, scores, [&](Forest forest, const Options& used) {
           return finish_model(job, {schema, used, link, std::move(forest)}, true);
         });
+    job.schema.float_edges = schema.float_edges = journal->has_float_edges();
     checkpoint->guard(train, [&] { journal->save(); });
   } else {
     train();

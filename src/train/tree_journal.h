@@ -18,6 +18,9 @@ class TreeJournal {
 
   TreeJournal(Checkpoint& checkpoint, const Schema& schema, size_t scores, MakeModel make_model);
 
+  // As Schema::float_edges, of the run that began the journal.
+  bool has_float_edges() const { return has_float_edges_; }
+
   // The trees of the fit's next run, to which that run adds.
   std::vector<Tree>& next_run();
 
@@ -37,6 +40,7 @@ class TreeJournal {
 
   Checkpoint& checkpoint_;
   MakeModel make_model_;
+  bool has_float_edges_;
   std::deque<std::vector<Tree>> runs_;
   size_t runs_begun_ = 0;
   size_t trees_saved_ = 0;

@@ -100,7 +100,8 @@ Schema choose_schema(const Context& context, const Problem& problem) {
       .features = choose_fields(context, *set.table, problem.features, set.rows, set.targets.share),
       .target = problem.task.target,
       .targets = problem.task.targets,
-      .sparse_width = sparse_width(*set.table)};
+      .sparse_width = sparse_width(*set.table),
+      .float_edges = true};
   for (size_t feature = 0; feature < schema.features.size(); ++feature) {
     const Column& column = column_at(*set.table, problem.features[feature].index);
     Field& field = schema.features[feature];

@@ -233,7 +233,9 @@ Forest reference_forest(const Recipe& recipe, const Table& table, const Options&
   std::vector<FeatureColumn> columns;
   const size_t features = recipe.features + (recipe.categories ? 2 : 0);
   for (size_t feature = 0; feature < features; ++feature) columns.push_back({feature});
-  const Schema schema{choose_fields(Context(1), table, columns, RowSet(table.rows())), {}};
+  const Schema schema{.features = choose_fields(Context(1), table, columns, RowSet(table.rows())),
+                      .target = {},
+                      .float_edges = true};
   const std::vector<FieldReader> readers = feature_readers(table, schema);
   const std::vector<FeatureBins> binning =
       choose_bins(Context(1), schema, readers, RowSet(table.rows()), targets, settings.max_bin);

@@ -35,25 +35,25 @@ void expect_same_bytes(const Recipe& recipe, const Options& given, uint64_t know
 
 TEST(SameBytes, PackedCells) {
   expect_same_bytes({.rows = 70001, .classes = 2, .missing = 0.05, .categories = true},
-                    {{"n_estimators", 4}, {"num_leaves", 100}}, 6589841540216090105U);
+                    {{"n_estimators", 4}, {"num_leaves", 100}}, 2892337509238915392U);
 }
 
 TEST(SameBytes, CountedCellsAndAMaskedSample) {
   expect_same_bytes({.rows = 140001, .features = 5},
                     {{"n_estimators", 3}, {"subsample", 0.7}, {"reg_alpha", 1}},
-                    1235919471433181445U);
+                    4413262720055097303U);
 }
 
 TEST(SameBytes, FineCellsAndACompactSample) {
   expect_same_bytes(
       {.rows = 9000, .features = 60, .classes = 3, .categories = true, .weight_decades = 6},
       {{"n_estimators", 4}, {"subsample", 0.25}, {"subsample_freq", 2}, {"colsample_bytree", 0.6}},
-      12637338704572140851U);
+      13670846902830947127U);
 }
 
 TEST(SameBytes, AnAutomaticFit) {
   expect_same_bytes({.rows = 600, .classes = 2, .weight_decades = 1}, {{"metric", "auc"}},
-                    12762575461923496761U);
+                    9740714210601205517U);
 }
 
 // Only the row-wise layout bundles, so the column-wise one checks it.
