@@ -60,9 +60,11 @@ endif()
 
 if(GRADFOLD_UNITY)
   set_target_properties(gradfold_objects gradfold_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
-  # Highway's files include themselves, and the device engine's names are those of the host's.
+  # Highway's files include themselves, the device engine's names are those of the host's, and the
+  # bag's passes instantiate members of a class that another file instantiates whole.
   set(joined_sources ${library_sources} ${command_sources})
-  list(FILTER joined_sources EXCLUDE REGEX "/(kernels/[^/]*|gradient_loops.cpp|device_engine.cpp)$")
+  list(FILTER joined_sources EXCLUDE REGEX
+       "/(kernels/[^/]*|gradient_loops.cpp|device_engine.cpp|bag_passes.cpp)$")
   foreach(path IN LISTS joined_sources)
     cmake_path(GET path PARENT_PATH folder)
     cmake_path(GET folder FILENAME group)

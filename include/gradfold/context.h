@@ -31,7 +31,7 @@ struct Progress {
 // The callbacks run on the thread that called into Gradfold, and may throw.
 class GRADFOLD_API Context {
  public:
-  // 0 asks for one thread per core that affinity and the container's CPU quota allow.
+  // 0 asks for one thread per core that affinity, the CPU quota and OMP_NUM_THREADS allow.
   explicit Context(int threads = 0);
   ~Context();
   Context(const Context&) = delete;

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "bindings.h"
+#include "chess/recognition.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "data/arrow_reader.h"
@@ -186,9 +187,16 @@ void share(HeldTable& held, const std::vector<std::pair<size_t, size_t>>& parts)
   }
 }
 
+// Such as "an Excel workbook"; empty if the file's first bytes do not tell.
+std::string name_format(const nb::bytes& start) {
+  const std::optional<FileKind> kind = chess::identify_any({start.c_str(), start.size()});
+  return kind ? std::string(kind->name) : "";
+}
+
 }  // namespace
 
 void bind_table(nb::module_& module) {
+  module.def("name_format", name_format);
   nb::class_<HeldTable>(module, "Table")
       .def(nb::init<>())
       .def_prop_ro("rows", [](const HeldTable& held) { return held.table.rows(); })

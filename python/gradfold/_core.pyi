@@ -19,6 +19,8 @@ class _Reporter(Protocol):
 
 version: str
 
+def name_format(start: bytes, /) -> str: ...
+
 class Table:
     @property
     def rows(self) -> int: ...

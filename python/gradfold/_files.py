@@ -29,10 +29,12 @@ def open_arrow_file(path: str | bytes | os.PathLike[str], may_stream: bool = Fal
     """Return the file as a PyArrow table or, if it may and it is large Parquet, as a stream."""
     name = os.fsdecode(path)
     with open(name, "rb") as file:
-        start = file.read(6)
+        start = file.read(2**16)
         if not start.startswith((b"PAR1", b"ARROW1")):
+            kind = _core.name_format(start)
             raise ValueError(
-                f"{name} is not a Parquet or Feather file; read other files into a frame first"
+                f"{name} is {kind + ', ' if kind else ''}not a Parquet or Feather file; "
+                "read other files into a frame first"
             )
     try:
         import pyarrow

@@ -55,16 +55,6 @@ bool is_total(const LabelUse& row) {
   return false;
 }
 
-// Those of the features and the target.
-std::vector<const Notation*> notations_of(const Schema* schema) {
-  std::vector<const Notation*> notations;
-  if (schema == nullptr) return notations;
-  for (const Field& feature : schema->features) notations.push_back(feature.notation.get());
-  notations.push_back(schema->target.notation.get());
-  std::erase(notations, nullptr);
-  return notations;
-}
-
 }  // namespace
 
 CsvReader::CsvReader(const Context& context, std::span<const CsvText> files, const Options& options,
@@ -223,11 +213,14 @@ Table CsvReader::make_table(RawTable raw) const {
                        plan.field != nullptr ? &plan.field->labels : nullptr, plan.is_target);
   });
   const std::string order = get_text(options_, "date_order");
+  // Unicode shows itself, so only another encoding is worth remembering.
+  const std::string encoding = lower_case(get_text(options_, "encoding"));
   const Notation given{.decimal = rules_.decimal,
                        .order = order.empty()    ? DateOrder::kUnknown
                                 : order == "dmy" ? DateOrder::kDayFirst
                                                  : DateOrder::kMonthFirst,
-                       .missing = rules_.missing};
+                       .missing = rules_.missing,
+                       .encoding = encoding.starts_with("utf") ? "" : encoding};
   ChunkKeeper keeper(rules_.memory);
   Table table;
   for (size_t part = 0; part < parts_.size(); ++part)

@@ -78,7 +78,7 @@ std::string marked_encoding(std::string_view bytes) {
 }  // namespace
 
 TextFile decode_text(const Context& context, std::string path, FileBytes bytes,
-                     std::string encoding) {
+                     std::string encoding, const std::string& usual) {
   const bool is_wide_text =
       bytes.view.starts_with("\xff\xfe") || bytes.view.starts_with("\xfe\xff");
   if (const auto kind = chess::identify_any(bytes.view); kind && !is_wide_text)
@@ -98,6 +98,8 @@ TextFile decode_text(const Context& context, std::string path, FileBytes bytes,
         CsvText{file.path, file.text.view, {}}.where(zero));
   }
   if (const size_t invalid = find_invalid_utf8(context, file.text); invalid != kNowhere) {
+    if (encoding.empty() && !usual.empty())
+      return decode_text(context, std::move(file.path), std::move(file.text), usual);
     // After a valid character of several bytes, it is damaged UTF-8 or a mixture.
     const auto is_wide = [](char byte) { return (byte & 0x80) != 0; };
     if (!encoding.empty() || std::ranges::any_of(file.text.view.substr(0, invalid), is_wide))

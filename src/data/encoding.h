@@ -15,8 +15,9 @@ struct TextFile {
 };
 
 // `encoding` is a name that iconv knows. If it is empty, a byte-order mark decides, and text that
-// is not UTF-8 is Windows-1252. A file of another format is refused by that format's name.
+// is not UTF-8 is in the encoding `usual`, or else Windows-1252. A file of another format is
+// refused by that format's name.
 TextFile decode_text(const Context& context, std::string path, FileBytes bytes,
-                     std::string encoding);
+                     std::string encoding, const std::string& usual = "");
 
 }  // namespace gradfold

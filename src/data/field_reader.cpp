@@ -220,8 +220,7 @@ void FieldReader::translate(const RowSet& rows, size_t first, std::span<double> 
              quote(column_.name()), quote(column_.labels()[label]), way_out_);
       }
       fail(
-          "{}: column {} must hold {}s written as in training, but has {}; mend it or mark it as "
-          "missing",
+          "{}: column {} must hold {}s, but has {}; write it as in training, or mark it as missing",
           describe_row(table_, rows[first + i]), quote(column_.name()), field_type_name(type_),
           quote(column_.labels()[label]));
     }

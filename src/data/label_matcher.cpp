@@ -30,7 +30,7 @@ std::string likeness(std::string_view label) {
   const std::string letters = folded(label);
   std::string_view core = trim(letters);
   if (core.size() > 2 && core.front() == core.back() && (core[0] == '"' || core[0] == '\''))
-    core = core.substr(1, core.size() - 2);
+    core = trim(core.substr(1, core.size() - 2));
   return std::string(core);
 }
 

@@ -15,6 +15,7 @@ struct Notation {
   DateOrder order = DateOrder::kUnknown;
   std::string unit = {};
   std::vector<std::string> missing = {};  // what the option `na` listed
+  std::string encoding = {};  // what the option of that name said, if the column is not all ASCII
 
   bool operator==(const Notation&) const = default;
 };

@@ -166,6 +166,15 @@ std::vector<Field> Schema::tree_features() const {
   return all;
 }
 
+std::vector<const Notation*> notations_of(const Schema* schema) {
+  std::vector<const Notation*> notations;
+  if (schema == nullptr) return notations;
+  for (const Field& feature : schema->features) notations.push_back(feature.notation.get());
+  notations.push_back(schema->target.notation.get());
+  std::erase(notations, nullptr);
+  return notations;
+}
+
 Field infer_field(const Column& column, const RowSet& rows, const Share& share) {
   return {.name = column.name(),
           .type = type_of(column, rows, share),

@@ -96,6 +96,9 @@ inline std::vector<std::string> target_names_of(const Field& target,
   return several.empty() ? std::vector{target.name} : several;
 }
 
+// Those that the features and the target have; none if there is no schema.
+std::vector<const Notation*> notations_of(const Schema* schema);
+
 // The type that a column takes, given the rows in use. Text that spells only booleans or only
 // dates takes that type. Labels are left empty.
 Field infer_field(const Column& column, const RowSet& rows, const Share& share = {});

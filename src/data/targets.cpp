@@ -218,12 +218,12 @@ RowSet usable_rows(const Context& context, const Table& table, const TargetColum
   std::vector<bool> absent(all.size());
   std::vector<double> values(all.size());
   std::vector<std::string> lacking;
-  std::vector<bool> is_total(all.size());
+  const std::vector<bool> is_total = columns.keeps_totals
+                                         ? std::vector<bool>(all.size())
+                                         : mark_totals(context, table, all, columns.target);
   for (const size_t index : columns.targets()) {
     const Column& target = column_at(table, index);
     all.read(target, 0, values);
-    if (index == columns.target && !columns.keeps_totals)
-      is_total = mark_totals(context, table, all, index, values);
     bool lacks = false;
     for (size_t row = 0; row < all.size(); ++row) {
       if (!std::isnan(values[row])) continue;

@@ -10,11 +10,14 @@ namespace gradfold {
 TextTable::TextTable(const Context& context, const std::vector<std::string>& paths,
                      const Options& options, const Schema* schema, bool shared)
     : context_(context), options_(options), schema_(schema), shared_(shared) {
+  std::string trained_encoding;
+  for (const Notation* notation : notations_of(schema))
+    trained_encoding = std::max(trained_encoding, notation->encoding);
   const auto open = [&](Range some) {
     files_.clear();
     for (const std::string& path : std::span(paths).subspan(some.begin, some.size()))
       files_.push_back(decode_text(context, name_of_file(path), FileBytes(path, context),
-                                   get_text(options, "encoding")));
+                                   get_text(options, "encoding"), trained_encoding));
   };
   const Sharing sharing = !shared                                        ? Sharing::kNone
                           : paths.size() >= collective_of(context)->size ? Sharing::kByFile

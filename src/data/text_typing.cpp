@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "core/unicode.h"
 #include "data/label_matcher.h"
 #include "data/spellings.h"
 
@@ -99,6 +100,9 @@ class Typing {
   }
 
   Column settle() {
+    if (!spelling_.encoding.empty() &&
+        !(is_ascii(name_) && std::ranges::all_of(raw_.labels, is_ascii)))
+      noted_.encoding = spelling_.encoding;
     Column column = settle_type();
     if (column.type() == ColumnType::kNumber && spelling_.decimal == ',') noted_.decimal = ',';
     if (noted_ != Notation()) column.traits.notation = std::make_shared<const Notation>(noted_);
@@ -302,7 +306,7 @@ std::vector<Column> settle_types(const Context& context, const std::vector<std::
   std::vector<std::string> remarks(columns.size());
   std::vector<Column> settled = make_columns(context, columns.size(), [&](size_t column) {
     Typing typing(names[column], std::move(columns[column]), plans[column],
-                  {given.decimal, orders[column], {}, given.missing}, keeper);
+                  {given.decimal, orders[column], {}, given.missing, given.encoding}, keeper);
     Column result = typing.settle();
     remarks[column] = typing.remark;
     return result;

@@ -23,8 +23,8 @@ struct ColumnPlan {
   bool is_unnamed = false;
 };
 
-// `given` holds the file's decimal mark and words for missing, and the order of dates if the user
-// said it.
+// `given` holds the file's decimal mark and words for missing, and its encoding and order of dates
+// if the user said them.
 std::vector<Column> settle_types(const Context& context, const std::vector<std::string>& names,
                                  std::vector<RawColumn> columns,
                                  const std::vector<ColumnPlan>& plans, const Notation& given,

@@ -183,7 +183,7 @@ std::vector<size_t> find_totals(std::span<const double> probe, size_t columns,
 }
 
 std::vector<bool> mark_totals(const Context& context, const Table& table, const RowSet& rows,
-                              size_t probe, std::span<const double> values) {
+                              size_t target) {
   const Share share = share_of(context, table, rows);
   const auto holds_numbers = [&](size_t column) {
     return !share.any(rows.size() > 0 && column_at(table, column).type() != ColumnType::kNumber);
@@ -194,7 +194,7 @@ std::vector<bool> mark_totals(const Context& context, const Table& table, const 
   bool searched = share.all_rows(rows.size()) <= kMostRowsWithTotals;
   for (size_t column = 0; searched && column < column_count(table); ++column)
     searched = !is_sparse(column) && column_at(table, column).images() == nullptr;
-  if (share.any(!searched) || !holds_numbers(probe)) return std::vector<bool>(rows.size());
+  if (share.any(!searched)) return std::vector<bool>(rows.size());
 
   const auto read = [&](size_t column) {
     if (!holds_numbers(column)) return std::vector<double>();
@@ -202,10 +202,9 @@ std::vector<bool> mark_totals(const Context& context, const Table& table, const 
     rows.read(column_at(table, column), 0, own);
     return share.gather(own);
   };
-  const std::vector<double> gathered =
-      share.is_whole() ? std::vector<double>() : share.gather(values);
-  const std::vector<size_t> totals =
-      find_totals(share.is_whole() ? values : gathered, column_count(table), read);
+  std::vector<double> probe = read(target);
+  for (size_t column = column_count(table); probe.empty() && column > 0;) probe = read(--column);
+  const std::vector<size_t> totals = find_totals(probe, column_count(table), read);
   std::vector<bool> marks(share.all_rows(rows.size()));
   for (const size_t row : totals) marks[row] = true;
   marks = share.keep_own(marks);

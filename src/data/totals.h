@@ -22,10 +22,10 @@ inline constexpr size_t kMostRowsSearchedClosely = size_t{1} << 14;
 std::vector<size_t> find_totals(std::span<const double> probe, size_t columns,
                                 const std::function<std::vector<double>(size_t)>& read);
 
-// For each of `rows`, whether find_totals finds it, with a note if any is. `values` are those of
-// the column `probe` in these rows. On a cluster it is a collective call.
+// For each of `rows`, whether find_totals finds it, with a note if any is. The probe is the target,
+// or else the last column of numbers. On a cluster it is a collective call.
 std::vector<bool> mark_totals(const Context& context, const Table& table, const RowSet& rows,
-                              size_t probe, std::span<const double> values);
+                              size_t target);
 
 std::string totals_note(size_t count, const std::string& first_place);
 

@@ -20,6 +20,7 @@ nlohmann::json notation_to_json(const Notation& notation) {
     json["date_order"] = kDateOrderNames[static_cast<size_t>(notation.order)];
   if (!notation.unit.empty()) json["unit"] = notation.unit;
   if (!notation.missing.empty()) json["missing"] = notation.missing;
+  if (!notation.encoding.empty()) json["encoding"] = notation.encoding;
   return json;
 }
 
@@ -27,7 +28,8 @@ Notation notation_from_json(const nlohmann::json& json) {
   const std::string decimal = json.value("decimal", "");
   if (!decimal.empty() && decimal != "." && decimal != ",") fail("a decimal mark is not . or ,");
   return {decimal[0], enum_named<DateOrder>(json.value("date_order", ""), kDateOrderNames),
-          json.value("unit", ""), json.value("missing", std::vector<std::string>())};
+          json.value("unit", ""), json.value("missing", std::vector<std::string>()),
+          json.value("encoding", "")};
 }
 
 constexpr std::array<std::string_view, 3> kLibraryNames{"", "lightgbm", "xgboost"};

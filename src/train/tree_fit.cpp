@@ -103,6 +103,7 @@ Fit fit_problem(const Context& context, Problem& problem, Options options, const
   std::vector<bool> gained;
   if (start != nullptr) {
     ModelParts parts = static_cast<const ModelParts&>(*start);
+    admit_new_columns(problem, parts);
     gained = admit_new_labels(context, problem, parts);
     start = &widened.emplace(std::move(parts));
   }

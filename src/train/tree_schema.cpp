@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <set>
 
 #include "core/fail.h"
@@ -115,6 +116,35 @@ Schema choose_schema(const Context& context, const Problem& problem) {
     }
   }
   return schema;
+}
+
+void admit_new_columns(const Problem& problem, ModelParts& start) {
+  Schema& schema = start.schema;
+  if (schema.sparse_width == 0) return;
+  const auto position_of = [](const Field& field) {
+    return parse_integer(field.name).value_or(-1);
+  };
+  std::map<int64_t, Field> by_position;
+  for (const Field& field : schema.features) by_position.emplace(position_of(field), field);
+  for (const FeatureColumn& feature : problem.features) {
+    const Field field{column_at(*problem.training.table, feature.index).name()};
+    if (position_of(field) >= 0) by_position.emplace(position_of(field), field);
+  }
+  std::vector<Field> features;
+  features.reserve(by_position.size());
+  for (auto& [position, field] : by_position) features.push_back(std::move(field));
+  const auto new_index = [&](size_t old) {
+    if (old >= schema.features.size()) return old - schema.features.size() + features.size();
+    const int64_t position = position_of(schema.features[old]);
+    return static_cast<size_t>(std::ranges::lower_bound(features, position, {}, position_of) -
+                               features.begin());
+  };
+  for (Tree& tree : start.forest.trees) {
+    for (Node& node : tree.nodes) node.feature = static_cast<uint32_t>(new_index(node.feature));
+  }
+  for (Derived& derived : schema.derived) derived.source = new_index(derived.source);
+  schema.sparse_width = std::max<size_t>(schema.sparse_width, position_of(features.back()) + 1);
+  schema.features = std::move(features);
 }
 
 std::vector<bool> admit_new_labels(const Context& context, const Problem& problem,

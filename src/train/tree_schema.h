@@ -9,6 +9,10 @@ namespace gradfold {
 // Of a fit from nothing, before any feature is derived.
 Schema choose_schema(const Context& context, const Problem& problem);
 
+// Makes features of the columns of a very wide sparse table that were empty when a model was
+// trained, and no longer are.
+void admit_new_columns(const Problem& problem, ModelParts& start);
+
 // Makes room in a model that training goes on from for the categories that are new to it. Returns
 // which features gained any.
 std::vector<bool> admit_new_labels(const Context& context, const Problem& problem,

@@ -7,7 +7,6 @@
 #include <unordered_set>
 
 #include "core/text.h"
-#include "core/unicode.h"
 #include "data/label_matcher.h"
 
 namespace gradfold {
@@ -55,13 +54,13 @@ void keep_lookalikes(const std::vector<std::string>& labels, std::vector<bool>& 
   std::unordered_set<double> values;
   for (size_t code = 0; code < labels.size(); ++code) {
     if (!used[code]) continue;
-    letters.insert(folded(labels[code]));
+    letters.insert(likeness(labels[code]));
     if (const double value = label_value(labels[code]);
         !std::isnan(value) && !is_long_integer(labels[code]))
       values.insert(value + 0.0);
   }
   for (size_t code = 0; code < labels.size(); ++code) {
-    used[code] = used[code] || letters.contains(folded(labels[code])) ||
+    used[code] = used[code] || letters.contains(likeness(labels[code])) ||
                  values.contains(label_value(labels[code]) + 0.0);
   }
 }

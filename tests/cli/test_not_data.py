@@ -74,6 +74,15 @@ def test_a_total_in_a_frame():
     assert models[0].predict(numbers).tolist() == models[1].predict(numbers).tolist()
 
 
+def test_the_label_of_a_total_is_not_a_class():
+    shops = SALES[["shop", "units", "y"]]
+    totalled = pd.concat(
+        [shops, pd.DataFrame([["Total", shops.units.sum(), shops.y.sum()]], columns=shops.columns)]
+    )
+    model = gradfold.BoostedClassifier(n_estimators=2).fit(totalled, "shop")
+    assert model.classes_.tolist() == ["east", "north", "west"]
+
+
 def rows_read(run, *arguments):
     return json.loads(run("inspect", *arguments, "--json").stdout)["rows"]
 

@@ -122,11 +122,20 @@ def test_an_array_of_offsets_is_not_remembered():
 def test_labels_and_headers_in_another_case_or_form(save, fit, predicted, run):
     towns = ["Łódź", "us", "US", "Straße"]
     fit(save("t", ["Città,y", *(f"{towns[k - 1]},{k}.5" for k in LEVELS)]))
-    lines = ["CITTÀ", "Łódź", "ŁÓDŹ", "us", "US", "STRASSE"]
+    lines = ["CITTÀ", "Łódź", "ŁÓDŹ", "us", "US", "'STRASSE\u00a0'"]
     for form in "NFC", "NFD":
         save("n", [unicodedata.normalize(form, line) for line in lines])
         assert predicted("n") == near(1.5, 1.5, 2.5, 3.5, 4.5)
     assert "no column" in run("predict", "m.gf", save("n", ["CITTÀ,città", "a,b"]), status=1).stderr
+
+
+def test_the_encoding(fit, predicted, tmp_path):
+    towns = ["Омск", "Тула", "Уфа", "Чита"]
+    text = "town,y\n" + "".join(f"{towns[k - 1]},{k}.5\n" for k in LEVELS)
+    for encoding in "cp1251", "utf-8":
+        (tmp_path / encoding).write_text(text, encoding)
+    fit("cp1251", "--encoding", "cp1251")
+    assert predicted("cp1251")[:4] == predicted("utf-8")[:4] == near(1.5, 2.5, 3.5, 4.5)
 
 
 def test_a_header_of_numbers(save, run, predicted):

@@ -194,6 +194,23 @@ def test_rarer_arrow_types(column, plain):
     assert_learned(trees().fit(expected, MEANS), table)
 
 
+def test_a_file_of_another_format_is_named(tmp_path):
+    (tmp_path / "t").write_bytes(b"SQLite format 3\0" + bytes(99))
+    with pytest.raises(ValueError, match="is an SQLite database, not a Parquet"):
+        trees().fit(tmp_path / "t", "y")
+
+
+def test_continued_training_takes_up_columns_that_were_empty(run, tmp_path):
+    columns = np.array([900_000, 7, 999_999, 500])[KINDS]
+    rows = scipy.sparse.csr_array((np.ones(len(KINDS)), columns, np.arange(len(KINDS) + 1)))
+    first = trees().fit(rows[KINDS % 2 == 0], MEANS[KINDS % 2 == 0])
+    assert_learned(trees().fit(rows, MEANS, init_model=first), rows)
+    first.save(tmp_path / "first.gf")
+    (tmp_path / "t").write_text("".join(map("{} {}:1\n".format, MEANS, columns)))
+    run("train", "t", "--init", "first.gf", "--n-estimators", 60, "-o", "m.gf")
+    assert_learned(gradfold.load(tmp_path / "m.gf"), rows)
+
+
 def test_a_very_wide_sparse_table_costs_what_it_holds(run, tmp_path):
     columns = np.array([7, 5_000_000, 9_999_998, 9_999_999])[KINDS]
     rows = scipy.sparse.csr_array((np.ones(len(KINDS)), columns, np.arange(len(KINDS) + 1)))
