@@ -46,8 +46,9 @@ def test_a_large_parquet_file_is_streamed(frame, tmp_path, monkeypatch):
 
 
 def test_a_file_spills_to_the_folder_named(frame, run, tmp_path):
-    frame.to_csv(tmp_path / "t.csv", index=False, date_format="%d/%m/%Y")
-    arguments = ["train", "t.csv", "--target", "y", "--valid", "t.csv", "--learning-rate", 0.9]
+    frame[500:].to_csv(tmp_path / "t.csv", index=False, date_format="%d/%m/%Y")
+    frame[:500].to_csv(tmp_path / "v.csv", index=False, date_format="%d/%m/%Y")
+    arguments = ["train", "t.csv", "--target", "y", "--valid", "v.csv", "--learning-rate", 0.9]
     run(*arguments, "-o", "plain.gf")
     (tmp_path / "spill").mkdir()
     arguments += ["-o", "m.gf", "--memory", "10K"]
