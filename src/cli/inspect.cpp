@@ -34,10 +34,9 @@ Json describe_tensors(const Blueprint& net) {
   return tensors;
 }
 
-Json describe_net(const ModelState& model) {
-  Json result{{"kind", "network"},
-              {"format_version", kFormatVersion},
-              {"target", model.schema.target.name}};
+Json describe_net(const ModelState& model, int64_t version) {
+  Json result{
+      {"kind", "network"}, {"format_version", version}, {"target", model.schema.target.name}};
   if (!model.schema.target.labels.empty()) result["classes"] = model.schema.target.labels;
   size_t weights = 0;
   for (const Parameter& parameter : model.net->network.parameters) weights += parameter.size();
@@ -62,9 +61,12 @@ Json describe_graph(const GraphSpec& graph) {
   return result;
 }
 
-Json describe_model(const Model& whole) {
+Json describe_model(const std::string& path) {
+  const std::string bytes = read_file(path);
+  const Model whole = parse_model(bytes, path);
+  const int64_t version = format_version_of(bytes);
   const ModelState& model = state_of(whole);
-  if (model.net) return describe_net(model);
+  if (model.net) return describe_net(model, version);
   const std::vector<Field>& features = model.schema.features;
   const std::vector<double> gains = whole.importances(Importance::kGain);
   const std::vector<double> splits = whole.importances(Importance::kSplits);
@@ -75,9 +77,8 @@ Json describe_model(const Model& whole) {
     leaves += tree.leaves.size();
     for (const Leaf& leaf : tree.leaves) smallest_leaf = std::min(smallest_leaf, leaf.rows);
   }
-  Json result{{"kind", "boosted trees"},
-              {"format_version", kFormatVersion},
-              {"target", model.schema.target.name}};
+  Json result{
+      {"kind", "boosted trees"}, {"format_version", version}, {"target", model.schema.target.name}};
   if (!model.schema.target.labels.empty()) result["classes"] = model.schema.target.labels;
   if (!model.schema.targets.empty()) result["target"] = model.schema.targets;
   for (const Derived& derived : model.schema.derived) {
@@ -184,7 +185,7 @@ std::string as_grid(const Json& rows) {
 Json describe_file(const Context& context, const Request& request) {
   const std::vector<std::string>& files = request.files;
   const std::string& path = files.front();
-  if (looks_like_model(peek_file(path))) return describe_model(load(only_file(files)));
+  if (looks_like_model(peek_file(path))) return describe_model(only_file(files));
   if (path.ends_with(".toml")) return describe_graph(load_graph(only_file(files)));
   if (!holds_images(path) && chess::detect_format(path))
     return describe_positions(context, only_file(files));

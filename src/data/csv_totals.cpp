@@ -1,6 +1,7 @@
 #include "data/csv_totals.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "data/spellings.h"
 #include "data/totals.h"

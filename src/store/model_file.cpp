@@ -113,6 +113,11 @@ Model parse_model(std::string_view bytes, std::string_view source) {
   }
 }
 
+int64_t format_version_of(std::string_view bytes) {
+  if (!is_safetensors(bytes)) return kFormatVersion;
+  return parse_integer(TensorFile::parse(bytes).metadata("format_version")).value_or(0);
+}
+
 bool looks_like_model(std::string_view bytes) {
   return is_safetensors(bytes) || is_lightgbm(bytes) || is_json(bytes) || is_stockfish_net(bytes);
 }

@@ -23,6 +23,9 @@ Model model_of(const TensorFile& file);
 // `source` names the bytes in errors.
 Model parse_model(std::string_view bytes, std::string_view source);
 
+// That of a model file which parse_model has read; the present one for another library's file.
+int64_t format_version_of(std::string_view bytes);
+
 // Whether the bytes begin as a model file does, whole or not.
 bool looks_like_model(std::string_view bytes);
 

@@ -1,6 +1,7 @@
 #include "train/net_labels.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "data/bags.h"
 #include "data/label_matcher.h"

@@ -122,10 +122,10 @@ class FeatureSearch {
       try_thresholds(false, fast_scan);
       if (cumulative_.count[0] > 0) try_thresholds(true, fast_scan);
     } else if (facts_.bins - 1 <= rules_.max_cat_to_onehot ||
-               total_.count < 2 * rules_.min_data_per_group) {
+               total_.count < 2 * rules_.min_data_per_group ||
+               // A feature that makes no groups at the root could otherwise never be used.
+               (!try_category_groups() && limits_.is_root)) {
       try_single_categories();
-    } else if (!try_category_groups() && limits_.is_root) {
-      try_single_categories();  // or else no tree could ever use the feature
     }
     return best_.found() ? best_ : Candidate{};
   }

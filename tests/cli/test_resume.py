@@ -108,6 +108,7 @@ def test_a_model_of_format_version_1_predicts_as_it_did(run, root, name):
     found = json.loads(
         run("predict", folder / f"{name}.gf", folder / data, "--raw", "--json").stdout
     )
+    assert json.loads(run("inspect", folder / f"{name}.gf", "--json").stdout)["format_version"] == 1
     expected = json.loads((folder / "predictions.json").read_text())[name]
     assert found["predictions"].keys() == expected.keys()
     for column, values in expected.items():

@@ -1,5 +1,7 @@
 #include "nets/graph.h"
 
+#include <fmt/format.h>
+
 #include <cmath>
 
 #include "nets/network.h"
