@@ -49,7 +49,7 @@ char steadiest_separator(CsvText csv, size_t start) {
 // Whether its quotes do not pair up, while every line that is not blank has as many tabs.
 bool has_stray_quotes(const CsvText& csv, size_t start) {
   const std::string_view text = csv.text.substr(start);
-  if (csv.find(csv.dialect.quote, start) == std::string_view::npos) return false;
+  if (csv.find_quote(start) == std::string_view::npos) return false;
   try {
     widest_record(csv, start, SIZE_MAX);
     return false;
@@ -79,7 +79,7 @@ bool reads_evenly(const CsvText& csv, size_t start) {
 bool escapes_with_backslashes(CsvText csv, size_t start) {
   constexpr size_t kAbsent = std::string_view::npos;
   const char quote = csv.dialect.quote;
-  if (quote == 0 || csv.find(quote, start) == kAbsent) return false;
+  if (csv.find_quote(start) == kAbsent) return false;
   bool any = false;
   bool within_a_field = false;
   for (size_t at = csv.find('\\', start); at != kAbsent && !within_a_field;
@@ -182,6 +182,7 @@ size_t detect_dialect(const Context& context, CsvText& csv, const Options& optio
   if (csv.dialect.separator == csv.dialect.quote)
     fail_usage("the separator and the quote are the same; set --sep or --quote");
   if (csv.dialect.separator == csv.dialect.comments.mark) csv.dialect.comments = {};
+  csv.first_quote = csv.find_quote(0);
   csv.dialect.has_escapes = escapes_with_backslashes(csv, start);
   describe_rows(csv, start);
   if (csv.dialect.separator == '\t' && !is_set(options, "quote") && has_stray_quotes(csv, start)) {

@@ -58,13 +58,13 @@ class QuoteFinder {
   // `from` is not within a quoted field.
   size_t next(size_t from) {
     const char mark = csv_.dialect.comments.mark;
-    size_t quote = csv_.dialect.quote != 0 ? csv_.find(csv_.dialect.quote, from) : kNone;
+    size_t quote = csv_.find_quote(from);
     if (quote == kNone || mark == 0) return quote;
     if (mark_at_ <= from) mark_at_ = csv_.find(mark, from);
     for (size_t& at = mark_at_; quote != kNone && at < quote; at = csv_.find(mark, from)) {
       const bool starts_line = at == begin_ || is_line_end(csv_.text[at - 1]);
       from = starts_line && csv_.is_comment(at) ? csv_.next_line(at) : at + 1;
-      if (quote < from) quote = csv_.find(csv_.dialect.quote, from);
+      if (quote < from) quote = csv_.find_quote(from);
     }
     return quote;
   }
@@ -88,6 +88,10 @@ size_t CsvText::find(char mark, size_t begin) const {
     release(begin, begin + kStep);
   }
   return kNone;
+}
+
+size_t CsvText::find_quote(size_t begin) const {
+  return dialect.quote != 0 ? find(dialect.quote, std::max(begin, first_quote)) : kNone;
 }
 
 size_t CsvText::line_of(size_t offset) const {
@@ -200,18 +204,15 @@ std::string_view CsvScanner::quoted_field() {
   return unescape(inner, true);
 }
 
-std::string_view CsvScanner::bare_field() {
+// One without quotes around it, in a file with escapes.
+std::string_view CsvScanner::escaped_field() {
   const char* stop = at_;
-  while (true) {
-    while (stop != end_ && !ends_field_[static_cast<unsigned char>(*stop)]) ++stop;
-    if (!csv_.dialect.has_escapes || stop == end_ || is_line_end(*stop) ||
-        !is_escaped(csv_, stop - csv_.text.data()))
-      break;
-    ++stop;
+  for (; stop != end_ && !is_line_end(*stop); ++stop) {
+    if (*stop == csv_.dialect.separator && !is_escaped(csv_, stop - csv_.text.data())) break;
   }
   std::string_view value(std::exchange(at_, stop), stop);
   while (!value.empty() && is_padding(value.back())) value.remove_suffix(1);
-  return csv_.dialect.has_escapes ? unescape(value, false) : value;
+  return unescape(value, false);
 }
 
 // A backslash before anything else stays, as in a path or in \N.
@@ -230,8 +231,18 @@ std::string_view CsvScanner::unescape(std::string_view text, bool is_quoted) {
 
 std::string_view CsvScanner::field(bool& last) {
   while (at_ != end_ && is_padding(*at_)) ++at_;
-  const bool is_quoted = at_ != end_ && *at_ == csv_.dialect.quote && csv_.dialect.quote != 0;
-  const std::string_view value = is_quoted ? quoted_field() : bare_field();
+  std::string_view value;
+  if (at_ != end_ && *at_ == csv_.dialect.quote && csv_.dialect.quote != 0) {
+    value = quoted_field();
+  } else if (csv_.dialect.has_escapes) {
+    value = escaped_field();
+  } else {
+    const char* stop = at_;
+    while (stop != end_ && !ends_field_[static_cast<unsigned char>(*stop)]) ++stop;
+    value = {at_, stop};
+    at_ = stop;
+    while (!value.empty() && is_padding(value.back())) value.remove_suffix(1);
+  }
   if (value.size() > kMostFieldBytes) {
     fail("{}: a field is longer than the limit of 16 MiB; check --sep and --quote",
          csv_.where(offset() - value.size()));

@@ -43,11 +43,13 @@ struct CsvText {
   std::string_view text;
   Dialect dialect;
   bool is_mapped = false;
+  size_t first_quote = 0;  // there is none before this offset
 
   // Says that these bytes will not be read again soon.
   void release(size_t begin, size_t end) const;
   // The first `mark` from `begin` on. It releases what it passes over.
   size_t find(char mark, size_t begin) const;
+  size_t find_quote(size_t begin) const;
 
   // "file, line 7" for a byte offset.
   std::string where(size_t offset) const;
@@ -101,7 +103,7 @@ class CsvScanner {
  private:
   bool is_padding(char c) const { return (c == ' ' || c == '\t') && c != csv_.dialect.separator; }
   std::string_view quoted_field();
-  std::string_view bare_field();
+  std::string_view escaped_field();
   std::string_view unescape(std::string_view text, bool is_quoted);
   void end_field(bool& last);
   bool take_any_number(char decimal, double& number, bool& last);

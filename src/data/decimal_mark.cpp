@@ -61,8 +61,9 @@ const Sighting* first_of(const std::vector<Tally>& tallies, std::optional<Sighti
 
 bool may_have_comma_in_a_field(const CsvLayout& layout) {
   const CsvText& csv = layout.csv;
-  const char sign = csv.dialect.separator == ',' ? csv.dialect.quote : ',';
-  return csv.find(sign, layout.body) != std::string_view::npos;
+  const size_t sign =
+      csv.dialect.separator == ',' ? csv.find_quote(layout.body) : csv.find(',', layout.body);
+  return sign != std::string_view::npos;
 }
 
 }  // namespace
