@@ -27,6 +27,19 @@ struct Cells {
 // A thread's values by column, until its piece is done.
 using Scratch = std::vector<std::vector<double>>;
 
+// Whether the numbers must be read again as text, since doubles may have made some of them equal.
+// Unless they are `labels`, that matters only where few doubles lie between them.
+bool needs_digits(std::span<const double> numbers, bool labels) {
+  const auto is_long = [](double number) { return std::fabs(number) >= kLargestExact; };
+  if (labels) return std::ranges::any_of(numbers, is_long);
+  const auto first =
+      std::ranges::find_if(numbers, [](double number) { return !std::isnan(number); });
+  return first != numbers.end() && is_long(*first) &&
+         std::ranges::none_of(numbers, [&](double number) {
+           return std::fabs(number - *first) > 0x1p-44 * std::fabs(*first);
+         });
+}
+
 // Goes from row to row of some text, past whatever is not one.
 class RowFinder {
  public:
@@ -86,8 +99,7 @@ class Piece {
     for (size_t column = 0; column < columns.size(); ++column) {
       if (columns[column].reading == Reading::kInfer) {
         for (const double marker : markers) std::ranges::replace(scratch[column], marker, kMissing);
-        const auto is_long = [](double number) { return std::fabs(number) >= kLargestExact; };
-        if (rules_->keeps_digits[column] && std::ranges::any_of(scratch[column], is_long))
+        if (needs_digits(scratch[column], rules_->keeps_digits[column]))
           columns[column].saw_word = true;
       }
       columns[column].values = columns[column].reading == Reading::kSkip

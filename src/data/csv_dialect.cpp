@@ -107,6 +107,10 @@ void describe_rows(CsvText& csv, size_t start) {
   comments.start_with_values =
       count(is_value) > 0 &&
       2 * count(is_value) >= std::ssize(sample) - count(is_marked) - count(spells_missing);
+  comments.all_have_values =
+      sample.size() > 1 && std::all_of(sample.begin() + 1, sample.end(), [](const CsvRecord& row) {
+        return std::ranges::any_of(row.fields, is_value);
+      });
   // Nothing but lines like comments are rows after all.
   if (sample.empty() && !comments.is_sure) comments.mark = 0;
 }

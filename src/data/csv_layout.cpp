@@ -172,7 +172,11 @@ void name_blanks(CsvLayout& layout) {
 
 CsvLayout detect_layout(const Context& context, CsvText csv, const Options& options,
                         const ExpectedColumns& expected) {
-  const size_t skipped = detect_dialect(context, csv, options);
+  // Under the header of a model's only feature, commas are part of its numbers.
+  const std::string_view first_line = csv.text.substr(0, csv.text.find_first_of("\r\n"));
+  const bool is_one_column = expected.fewest == 1 && first_line == expected.names.front();
+  const size_t skipped = detect_dialect(
+      context, csv, is_one_column ? with_defaults(options, {{"sep", "tab"}}) : options);
   const Preamble preamble(csv, skipped);
   const size_t start = preamble.end;
   const std::vector<CsvRecord> sample = first_records(csv, start);

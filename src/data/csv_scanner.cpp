@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/files.h"
+#include "core/text.h"
 
 namespace gradfold {
 namespace {
@@ -129,7 +130,9 @@ bool CsvText::is_comment(size_t offset) const {
   const bool quotes_a_field = line.find(std::string{dialect.separator, dialect.quote}) != kNone;
   const bool is_no_row = rules.fields > 1 && fields != rules.fields && !quotes_a_field;
   if (rules.start_with_values) return is_prose || is_no_row;
-  return is_no_row && (is_prose || fields == 1);
+  const bool lacks_values =
+      rules.all_have_values && std::ranges::none_of(line.substr(first.size()), is_digit);
+  return is_prose ? is_no_row || (lacks_values && !quotes_a_field) : is_no_row && fields == 1;
 }
 
 std::vector<size_t> CsvText::cut(size_t begin, size_t piece_bytes) const {

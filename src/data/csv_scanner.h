@@ -28,6 +28,7 @@ struct Comments {
   // is a number or a date.
   size_t fields = 0;
   bool start_with_values = false;
+  bool all_have_values = false;  // in some field
 };
 
 struct Dialect {

@@ -223,6 +223,14 @@ std::vector<double> few_values(const Column& column, const RowSet& rows, size_t 
   return found;
 }
 
+bool holds_long_codes(const Column& column, const RowSet& rows, const Share& share) {
+  constexpr size_t kFewDoubles = 256;
+  const size_t doubles = few_values(column, rows, kFewDoubles, share).size();
+  if (doubles > kFewDoubles) return false;
+  const size_t distinct = count_labels(column, rows, share).size();
+  return distinct > doubles && 2 * distinct <= share.all_rows(rows.size());
+}
+
 std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::string>& names,
                                   std::string_view source, const std::vector<size_t>& set_aside) {
   std::vector<size_t> in_order;

@@ -113,6 +113,9 @@ LabelCounts count_labels(const Column& column, const RowSet& rows, const Share& 
 std::vector<double> few_values(const Column& column, const RowSet& rows, size_t most,
                                const Share& share = {});
 
+// Whether the column holds whole numbers that repeat, and that as doubles would be fewer, and few.
+bool holds_long_codes(const Column& column, const RowSet& rows, const Share& share);
+
 // The column that holds each feature. They match as match_names has it; where either side has only
 // positions for names and the counts agree, in order. The columns `set_aside`, such as the target,
 // hold no feature. `source` names the table in errors.

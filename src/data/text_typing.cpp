@@ -122,8 +122,8 @@ class Typing {
     if (wanted == FieldType::kTimestamp) return required(read_dates(true), ColumnType::kTimestamp);
     const Attempt numbers = read_numbers(wanted);
     if (numbers.is_whole() && numbers.read_rows > 0) {
-      return plan_.keeps_digits && std::ranges::any_of(raw_.labels, is_long_integer)
-                 ? exact_integers()
+      return std::ranges::any_of(raw_.labels, is_long_integer)
+                 ? exact_integers(numbers)
                  : required(numbers, ColumnType::kNumber);
     }
     if (wanted)
@@ -136,16 +136,19 @@ class Typing {
     return unchanged(ColumnType::kText);
   }
 
-  // As 64-bit integers, or as text if they do not fit those.
-  Column exact_integers() {
+  // As 64-bit integers. If they do not fit those: as text where they are labels, or else as
+  // doubles.
+  Column exact_integers(const Attempt& numbers) {
     std::vector<std::optional<__int128_t>> by_label;
     bool fit = true;
     for (const std::string& label : raw_.labels) {
       by_label.push_back(parse_long_integer(label));
       fit = fit && (by_label.back() || spells_missing_number(label));
     }
-    Column text = unchanged(ColumnType::kText);
-    if (!fit || !integer_chunk(by_label)) return text;
+    if (!fit || !integer_chunk(by_label))
+      return plan_.keeps_digits ? unchanged(ColumnType::kText)
+                                : required(numbers, ColumnType::kNumber);
+    const Column text = unchanged(ColumnType::kText);
     std::vector<double> codes(text.rows());
     text.read(0, codes);
     std::vector<std::optional<__int128_t>> values;

@@ -1,7 +1,10 @@
 #include "train/labelled.h"
 
 #include <algorithm>
+#include <array>
+#include <cmath>
 #include <numeric>
+#include <set>
 
 #include "core/exact_sum.h"
 #include "core/fail.h"
@@ -56,6 +59,26 @@ std::vector<FeatureColumn> choose_features(const Context& context, const Table& 
   if (features.empty())
     fail("{} has no column to learn from besides the target", describe_table(table));
   return features;
+}
+
+// Such codes would run together as numbers, so they are categories.
+void mark_long_codes(const Table& table, const RowSet& rows, const Share& share,
+                     std::vector<FeatureColumn>& features) {
+  std::array<double, 64> block;
+  const auto start = std::span(block).first(std::min(block.size(), rows.size()));
+  std::vector<size_t> suspects;
+  for (size_t feature = 0; feature < features.size() && !start.empty(); ++feature) {
+    const Column& column = column_at(table, features[feature].index);
+    if (column.type() != ColumnType::kNumber || column.stored_rows()) continue;
+    rows.read(column, 0, start);
+    if (std::ranges::any_of(start, [](double value) { return std::fabs(value) >= kLargestExact; }))
+      suspects.push_back(feature);
+  }
+  suspects = share.pool(std::move(suspects));
+  for (const size_t feature : std::set(suspects.begin(), suspects.end())) {
+    if (holds_long_codes(column_at(table, features[feature].index), rows, share))
+      features[feature].categorical = true;
+  }
 }
 
 // The columns are found by the names that they have in the training table.
@@ -167,6 +190,7 @@ Problem::Problem(const Context& context, const Table& table, const Options& opti
   features = choose_features(context, table, options, columns);
   RowSet rows = usable_rows(context, table, columns);
   const Share share = share_of(context, table, rows);
+  mark_long_codes(table, rows, share, features);
   // Weights for classes settle what the numbers alone leave open.
   if (objective.empty() && is_set(options, "class_weight") && columns.more_targets.empty() &&
       judge_numbers(count_values(column_at(table, columns.target), rows, share)) ==

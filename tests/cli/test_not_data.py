@@ -108,6 +108,7 @@ def test_ordinary_rows_are_not_totals(save, run):
 def test_cells_that_start_with_a_hash_are_data(save, run):
     rows = ["red,1", "#ff0000,2", "#N/A,3", "# of items,4", '# x,"5"']
     assert rows_read(run, save("t", ["#,n", *rows])) == 5
+    assert rows_read(run, save("t", ["a,n", *rows, "# and now, more", "blue,6"])) == 6
     assert rows_read(run, save("t", ["a,n", *rows]), "--comment", "#") == 1
     assert "--comment" in run("inspect", save("t", ["a,b", "1,2", "3,4", "#5,6"]), status=1).stderr
 

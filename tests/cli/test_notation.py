@@ -35,6 +35,7 @@ def test_the_decimal_comma(save, fit, predicted, run, tmp_path):
 def test_commas_between_thousands(save, fit, predicted, run):
     fit(save("t", ["x;y", *(f"{k},000;{k}.5" for k in LEVELS)]))
     assert predicted(save("n", ["x;other", "3,000;0"])) == near(3.5)
+    assert predicted(save("n", ["x", "3,000", "2,000"])) == near(3.5, 2.5)
     assert "line 2" in run("predict", "m.gf", save("n", ["x;o", "3,5;0"]), status=1).stderr
 
 
@@ -178,6 +179,9 @@ def test_long_integers_in_a_file(first, save, fit, predicted, run):
     assert list(map(int, predicted("t")[:4])) == [first + k for k in LEVELS[:4]]
     fit(save("t", ["x,y", *(f"{first + k},{k}.5" for k in LEVELS)]), "--categorical", "x")
     assert predicted("t")[:4] == near(1.5, 2.5, 3.5, 4.5)
+    if first < 2**64:
+        fit("t", "--valid", "t")
+        assert predicted("t")[:4] == near(1.5, 2.5, 3.5, 4.5)
 
     def ranker(start):
         rows = (f"{row * 7 % 11},{start + row // 50},{k}" for row, k in enumerate(LEVELS))

@@ -46,6 +46,7 @@ LONG_TABLES = {
 def test_long_integers_are_distinct_categories(kind):
     table = LONG_TABLES[kind]()
     assert_learned(trees().fit(table, MEANS, categorical_feature=["x"]), table)
+    assert_learned(trees().fit(table, MEANS), table)
 
 
 def test_long_integers_in_a_stream_and_as_floats():
