@@ -27,7 +27,8 @@ enum class Importance { kSplits, kGain };
 class GRADFOLD_API Model {
  public:
   std::vector<std::string> feature_names() const;
-  // A categorical feature's labels in code order; empty for other features.
+  // A categorical feature's labels in code order; empty for other features. An empty text keeps the
+  // place of a label that the model treats as it treats a missing one.
   const std::vector<std::string>& categories(std::size_t feature) const;
   // The class labels in output order; empty for a regression.
   const std::vector<std::string>& classes() const;
@@ -38,9 +39,10 @@ class GRADFOLD_API Model {
   std::vector<double> predict(const Context& context, const Table& table,
                               Output output = Output::kValue) const;
 
-  // Predicts on the calling thread and allocates nothing, but for a network's first call on a
-  // thread. `rows` is (rows, features) and `out` is (rows, outputs), both row-major. A category is
-  // given by its code; NaN is missing.
+  // Predicts on the calling thread and allocates nothing, but for the first call on a thread of a
+  // network, or of a model to which some number means missing. `rows` is (rows, features) and `out`
+  // is (rows, outputs), both row-major. A category is given by its code; NaN is missing. A model
+  // that adds a column of offsets needs a table instead.
   void predict(std::span<const double> rows, std::span<double> out,
                Output output = Output::kValue) const;
   void predict(std::span<const float> rows, std::span<double> out,
