@@ -163,11 +163,10 @@ ArrowArrayStream& stream_of(const nb::capsule& capsule) {
   return *stream;
 }
 
-void add_stream(HeldTable& held, const nb::capsule& capsule, const std::string& lone_name,
-                int threads) {
+void add_stream(HeldTable& held, const nb::capsule& capsule, int threads) {
   ArrowArrayStream& stream = stream_of(capsule);
   const nb::gil_scoped_release released;
-  add_columns(held.table, read_arrow_stream(InterruptibleContext(threads), stream, lone_name));
+  add_columns(held.table, read_arrow_stream(InterruptibleContext(threads), stream));
 }
 
 void consume_stream(HeldTable& held, const nb::capsule& capsule, const std::string& memory,
@@ -175,7 +174,7 @@ void consume_stream(HeldTable& held, const nb::capsule& capsule, const std::stri
   ArrowArrayStream& stream = stream_of(capsule);
   ChunkKeeper keeper(memory.empty() ? 0 : parse_bytes(memory, "memory"));
   const nb::gil_scoped_release released;
-  add_columns(held.table, read_arrow_stream(InterruptibleContext(threads), stream, "", &keeper));
+  add_columns(held.table, read_arrow_stream(InterruptibleContext(threads), stream, &keeper));
 }
 
 // Each part is its order and its number of rows.

@@ -11,7 +11,7 @@ _FEWEST_STREAMED_VALUES = 2**25
 def add_arrow(table: _core.Table, data: Any, threads: int, memory: int | str | None = None) -> None:
     """Add a table's columns as views, or copy those of a stream, which has no length."""
     if hasattr(data, "__len__"):
-        table.add_stream(data.__arrow_c_stream__(), "", threads)
+        table.add_stream(data.__arrow_c_stream__(), threads)
     else:
         table.consume_stream(data.__arrow_c_stream__(), str(memory or ""), threads)
     for name in _index_columns(getattr(data, "schema", None)):

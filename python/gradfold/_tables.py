@@ -244,7 +244,7 @@ def _add_series(table: _core.Table, name: str, series: Any) -> None:
     elif str(getattr(dtype, "storage", "")).startswith("pyarrow"):
         # As a table, since a lone column is no stream before PyArrow 16.
         lone = sys.modules["pyarrow"].table({name: series.array.__arrow_array__()})
-        table.add_stream(lone.__arrow_c_stream__(), "", 1)
+        table.add_stream(lone.__arrow_c_stream__(), 1)
     elif dtype.kind == "M":
         add_array(table, name, series.dt.tz_convert(None).to_numpy())
     elif dtype.kind in "iu":  # nullable

@@ -338,7 +338,7 @@ Column read_column(const std::string& name, const ArrowSchema& schema,
 }  // namespace
 
 std::vector<Column> read_arrow_stream(const Context& context, ArrowArrayStream& stream,
-                                      const std::string& lone_name, ChunkKeeper* keeper) {
+                                      ChunkKeeper* keeper) {
   if (stream.release == nullptr) fail("the Arrow stream has been read already");
   const auto check = [&](int status) {
     if (status == 0) return;
@@ -347,21 +347,18 @@ std::vector<Column> read_arrow_stream(const Context& context, ArrowArrayStream& 
   };
   const auto schema = released_when_done<ArrowSchema>();
   check(stream.get_schema(&stream, schema.get()));
-  const bool records = lone_name.empty() && std::string_view(schema->format) == "+s";
-  if (!records && lone_name.empty()) fail("the Arrow stream holds one column, not a table");
+  if (std::string_view(schema->format) != "+s")
+    fail("the Arrow stream holds one column, not a table");
 
-  std::vector<std::vector<Slice>> slices(records ? schema->n_children : 1);
-  const auto field_of = [&](size_t column) -> const ArrowSchema& {
-    return records ? *schema->children[column] : *schema;
-  };
+  std::vector<std::vector<Slice>> slices(schema->n_children);
   const auto is_named = [&](size_t column) {
-    return !records || (field_of(column).name != nullptr && *field_of(column).name != '\0');
+    const char* name = schema->children[column]->name;
+    return name != nullptr && *name != '\0';
   };
   const auto read = [&](size_t column) {
-    return read_column(!records           ? lone_name
-                       : is_named(column) ? field_of(column).name
-                                          : std::to_string(column),
-                       field_of(column), std::exchange(slices[column], {}));
+    const ArrowSchema& field = *schema->children[column];
+    return read_column(is_named(column) ? field.name : std::to_string(column), field,
+                       std::exchange(slices[column], {}));
   };
   std::vector<Copy> copies(slices.size());
   for (;;) {
@@ -369,10 +366,10 @@ std::vector<Column> read_arrow_stream(const Context& context, ArrowArrayStream& 
     const auto batch = released_when_done<ArrowArray>();
     check(stream.get_next(&stream, batch.get()));
     if (batch->release == nullptr) break;
-    if (records && batch->null_count > 0) fail("the Arrow stream has null rows; drop them");
+    if (batch->null_count > 0) fail("the Arrow stream has null rows; drop them");
     for (size_t column = 0; column < slices.size(); ++column) {
-      const ArrowArray* array = records ? batch->children[column] : batch.get();
-      const auto first = static_cast<size_t>(array->offset + (records ? batch->offset : 0));
+      const ArrowArray* array = batch->children[column];
+      const auto first = static_cast<size_t>(array->offset + batch->offset);
       slices[column].push_back({array, first, static_cast<size_t>(batch->length), batch});
     }
     if (keeper == nullptr) continue;

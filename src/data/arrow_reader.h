@@ -1,6 +1,5 @@
 #pragma once
 
-#include <string>
 #include <vector>
 
 #include "data/arrow_abi.h"
@@ -10,11 +9,11 @@
 
 namespace gradfold {
 
-// Reads a stream of record batches, or of plain arrays as one column called `lone_name`. Numbers,
-// times and dictionary codes stay in Arrow's buffers; strings become codes. The caller still
-// releases the stream. A column of a type that has no meaning here fails only if it is read.
-// With a keeper, each batch is copied into that and released.
+// Reads a stream of record batches. Numbers, times and dictionary codes stay in Arrow's buffers;
+// strings become codes. The caller still releases the stream. A column of a type that has no
+// meaning here fails only if it is read. With a keeper, each batch is copied into that and
+// released.
 std::vector<Column> read_arrow_stream(const Context& context, ArrowArrayStream& stream,
-                                      const std::string& lone_name, ChunkKeeper* keeper = nullptr);
+                                      ChunkKeeper* keeper = nullptr);
 
 }  // namespace gradfold
