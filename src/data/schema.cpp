@@ -1,9 +1,7 @@
 #include "data/schema.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
-#include <functional>
 #include <map>
 #include <set>
 #include <unordered_map>
@@ -20,19 +18,6 @@ namespace gradfold {
 namespace {
 
 constexpr size_t kSay = 256;  // above any ColumnType
-
-template <class Visit>
-void for_each_present(const Column& column, const RowSet& rows, const Visit& visit,
-                      const std::function<bool()>& enough = nullptr) {
-  std::array<double, 1024> block;
-  for (size_t first = 0; first < rows.size() && !(enough && enough()); first += block.size()) {
-    const auto values = std::span(block).first(std::min(block.size(), rows.size() - first));
-    rows.read(column, first, values);
-    for (const double value : values) {
-      if (!std::isnan(value)) visit(value);
-    }
-  }
-}
 
 std::vector<size_t> count_codes(const Column& column, const RowSet& rows) {
   std::vector<size_t> counts(column.labels().size());

@@ -1,7 +1,10 @@
 // What a model knows of its columns, and how it reads them from any table.
 #pragma once
 
+#include <algorithm>
 #include <array>
+#include <cmath>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -94,6 +97,21 @@ struct Schema {
 inline std::vector<std::string> target_names_of(const Field& target,
                                                 const std::vector<std::string>& several) {
   return several.empty() ? std::vector{target.name} : several;
+}
+
+// Calls visit(value) for those of `rows` that are not missing. Between blocks it asks if that is
+// `enough`.
+template <class Visit>
+void for_each_present(const Column& column, const RowSet& rows, const Visit& visit,
+                      const std::function<bool()>& enough = nullptr) {
+  std::array<double, 1024> block;
+  for (size_t first = 0; first < rows.size() && !(enough && enough()); first += block.size()) {
+    const auto values = std::span(block).first(std::min(block.size(), rows.size() - first));
+    rows.read(column, first, values);
+    for (const double value : values) {
+      if (!std::isnan(value)) visit(value);
+    }
+  }
 }
 
 // Those that the features and the target have; none if there is no schema.

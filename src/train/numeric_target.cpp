@@ -1,7 +1,6 @@
 #include "train/numeric_target.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <span>
@@ -63,15 +62,9 @@ bool have_one_width(Frequencies values) {
 
 std::vector<Frequency> count_values(const Column& column, const RowSet& rows, const Share& share) {
   std::unordered_map<double, size_t> counts;
-  std::array<double, 1024> block;
-  for (size_t first = 0; first < rows.size() && counts.size() <= kMostClasses;
-       first += block.size()) {
-    const auto values = std::span(block).first(std::min(block.size(), rows.size() - first));
-    rows.read(column, first, values);
-    for (const double value : values) {
-      if (!std::isnan(value)) ++counts[value + 0.0];
-    }
-  }
+  for_each_present(
+      column, rows, [&](double value) { ++counts[value + 0.0]; },
+      [&] { return counts.size() > kMostClasses; });
   std::vector<Frequency> found;
   found.reserve(counts.size());
   for (const auto& [value, count] : counts) found.push_back({value, count});
