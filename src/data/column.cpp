@@ -146,7 +146,7 @@ std::vector<std::optional<__int128_t>> integers_of(const Chunk& chunk) {
   return values;
 }
 
-bool has_long_integers(const Chunk& chunk) {
+bool stores_long_integers(const Chunk& chunk) {
   for (size_t row = 0; stores_64_bit_integers(chunk) && row < chunk.rows; ++row) {
     const __int128_t value = integer_at(chunk, row).value_or(0);
     if (value > kLargestExact || value < -kLargestExact) return true;
@@ -226,9 +226,12 @@ std::vector<std::string> Column::texts() const {
   return texts;
 }
 
+bool Column::has_long_integers() const {
+  return type_ == ColumnType::kNumber && std::ranges::any_of(chunks_, stores_long_integers);
+}
+
 std::optional<Column> Column::exact_labels() const {
-  if (type_ != ColumnType::kNumber || std::ranges::none_of(chunks_, has_long_integers))
-    return std::nullopt;
+  if (!has_long_integers()) return std::nullopt;
   LabelPool labels;
   std::vector<int32_t> codes;
   codes.reserve(rows());
@@ -238,8 +241,7 @@ std::optional<Column> Column::exact_labels() const {
 }
 
 std::optional<std::vector<Chunk>> Column::exact_copy() const {
-  if (type_ != ColumnType::kNumber || !std::ranges::all_of(chunks_, stores_64_bit_integers) ||
-      std::ranges::none_of(chunks_, has_long_integers))
+  if (!std::ranges::all_of(chunks_, stores_64_bit_integers) || !has_long_integers())
     return std::nullopt;
   std::vector<Chunk> copies;
   for (const Chunk& chunk : chunks_) copies.push_back(integer_chunk(integers_of(chunk)).value());
@@ -257,7 +259,7 @@ Column Column::repeat(std::span<const uint32_t> picked) const {
     return some;
   };
   Chunk chunk = missing_chunk(picked.size());
-  if (chunks_.size() == 1 && has_long_integers(chunks_[0])) {
+  if (chunks_.size() == 1 && stores_long_integers(chunks_[0])) {
     chunk = integer_chunk(pick(integers_of(chunks_[0]))).value();
   } else if (type_ <= ColumnType::kList) {
     std::vector<double> values(rows());
@@ -284,7 +286,7 @@ Column Column::with_missing(const std::vector<std::string>& words) const {
     read(starts_[index], values);
     const auto is_marker = [&](double value) { return std::ranges::count(listed, value) > 0; };
     if (std::ranges::none_of(values, is_marker)) continue;
-    if (has_long_integers(chunk)) {
+    if (stores_long_integers(chunk)) {
       std::vector<std::optional<__int128_t>> wholes = integers_of(chunk);
       for (size_t row = 0; row < chunk.rows; ++row) {
         if (is_marker(values[row])) wholes[row].reset();

@@ -114,6 +114,9 @@ class Column {
   // Every row, with whole numbers exact and missing values empty.
   std::vector<std::string> texts() const;
 
+  // Whether it holds whole numbers that a double would round.
+  bool has_long_integers() const;
+
   // If it holds whole numbers that a double would round: the same column, with labels for them.
   std::optional<Column> exact_labels() const;
 

@@ -1,8 +1,6 @@
 #include "train/labelled.h"
 
 #include <algorithm>
-#include <array>
-#include <cmath>
 #include <numeric>
 #include <set>
 
@@ -64,15 +62,9 @@ std::vector<FeatureColumn> choose_features(const Context& context, const Table& 
 // Such codes would run together as numbers, so they are categories.
 void mark_long_codes(const Table& table, const RowSet& rows, const Share& share,
                      std::vector<FeatureColumn>& features) {
-  std::array<double, 64> block;
-  const auto start = std::span(block).first(std::min(block.size(), rows.size()));
   std::vector<size_t> suspects;
-  for (size_t feature = 0; feature < features.size() && !start.empty(); ++feature) {
-    const Column& column = column_at(table, features[feature].index);
-    if (column.type() != ColumnType::kNumber || column.stored_rows()) continue;
-    rows.read(column, 0, start);
-    if (std::ranges::any_of(start, [](double value) { return std::fabs(value) >= kLargestExact; }))
-      suspects.push_back(feature);
+  for (size_t feature = 0; feature < features.size(); ++feature) {
+    if (column_at(table, features[feature].index).has_long_integers()) suspects.push_back(feature);
   }
   suspects = share.pool(std::move(suspects));
   for (const size_t feature : std::set(suspects.begin(), suspects.end())) {

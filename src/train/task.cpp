@@ -17,7 +17,7 @@ namespace {
 bool numbers_are_classes(const Column& column, FieldType type, const RowSet& rows,
                          const Share& share) {
   // Integers past 2^53 that repeat are codes, though they may all be one double.
-  if (share.any(column.exact_labels().has_value()))
+  if (share.any(column.has_long_integers()))
     return 2 * count_labels(column, rows, share).size() <= share.all_rows(rows.size());
   const std::vector<Frequency> values = count_values(column, rows, share);
   const NumbersAre verdict = judge_numbers(values);

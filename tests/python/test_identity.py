@@ -49,6 +49,12 @@ def test_long_integers_are_distinct_categories(kind):
     assert_learned(trees().fit(table, MEANS), table)
 
 
+def test_long_codes_after_many_missing_values():
+    order = np.argsort(KINDS, kind="stable")
+    table = pa.table({"x": pa.array(LONG, mask=KINDS == 0)})
+    assert_learned(trees().fit(table.take(order), MEANS[order]), table)
+
+
 def test_long_integers_in_a_stream_and_as_floats():
     table = pa.table({"x": LONG})
     model = trees().fit(table.to_reader(100), MEANS, categorical_feature=["x"])
