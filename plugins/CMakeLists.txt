@@ -43,8 +43,8 @@ set_target_properties(plugin PROPERTIES OUTPUT_NAME gradfold_${BACKEND}
 install(TARGETS plugin LIBRARY DESTINATION lib/gradfold-plugins)
 
 add_executable(gradfold_check check/main.cpp check/trees.cpp check/segments.cpp
-  "${root}/src/device/job.cpp" "${root}/src/device/row_pages.cpp" "${root}/src/trees/cell_scale.cpp"
-  "${root}/src/trees/device_engine.cpp")
+  "${root}/src/device/job.cpp" "${root}/src/device/row_pages.cpp" "${root}/src/ops/cell_scale.cpp"
+  "${root}/src/trees/device/device_engine.cpp")
 target_compile_definitions(gradfold_check PRIVATE GRADFOLD_PLUGIN="$<TARGET_FILE:plugin>")
 target_link_libraries(gradfold_check PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(gradfold_check plugin)

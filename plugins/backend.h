@@ -4,8 +4,8 @@
 #include "gradfold/stream.h"
 #include "loss/device_kernels.h"
 #include "ops/device_kernels.h"
-#include "trees/device_kernels.h"
-#include "trees/walk_kernel.h"
+#include "trees/device/device_kernels.h"
+#include "trees/forest/walk_kernel.h"
 
 namespace gradfold {
 

@@ -7,7 +7,7 @@ target_compile_definitions(gradfold_internal INTERFACE GRADFOLD_VERSION="${PROJE
 target_compile_definitions(gradfold_internal INTERFACE
   "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_BASELINE_TARGETS|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON))")
 
-file(GLOB library_sources CONFIGURE_DEPENDS */*.cpp)
+file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
 list(FILTER library_sources EXCLUDE REGEX "/cli/[^/]*$")
 # The presets are built into the library as text.
 file(GLOB preset_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/presets/*.toml")
@@ -18,7 +18,7 @@ foreach(path IN LISTS preset_files)
   file(READ "${path}" text)
   string(APPEND preset_entries "Preset{\"${name}\", R\"toml(${text})toml\"},\n")
 endforeach()
-configure_file(nets/presets.cpp.in presets.cpp @ONLY)
+configure_file(nets/graph/presets.cpp.in presets.cpp @ONLY)
 
 add_library(gradfold_objects OBJECT ${library_sources} "${CMAKE_CURRENT_BINARY_DIR}/presets.cpp")
 target_link_libraries(gradfold_objects PUBLIC gradfold_internal
@@ -49,9 +49,9 @@ target_link_libraries(gradfold_cli PUBLIC gradfold_static PRIVATE gradfold_cli11
 target_precompile_headers(gradfold_cli PRIVATE <fmt/format.h> <nlohmann/json.hpp>)
 
 # What is slow to compile and gains little from optimisation.
-file(GLOB cold_sources store/*.cpp train/*.cpp model/*.cpp)
-list(APPEND cold_sources nets/graph_toml.cpp nets/graph.cpp nets/blueprint.cpp nets/settings.cpp
-     nets/image_settings.cpp nets/memory_plan.cpp core/options.cpp device/plugins.cpp)
+file(GLOB_RECURSE cold_sources api/*.cpp interchange/*.cpp train/*.cpp model/*.cpp options/*.cpp)
+list(APPEND cold_sources nets/graph/graph_toml.cpp nets/graph/graph.cpp nets/graph/blueprint.cpp nets/graph/settings.cpp
+     nets/graph/image_settings.cpp nets/graph/memory_plan.cpp dataset/derivation.cpp device/plugins.cpp)
 list(FILTER cold_sources EXCLUDE REGEX "/(model|quantise|table_source).cpp$")
 if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_FLAGS_RELEASE MATCHES -O3)
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O1)
@@ -66,8 +66,8 @@ if(GRADFOLD_UNITY)
   list(FILTER joined_sources EXCLUDE REGEX
        "/(kernels/[^/]*|gradient_loops.cpp|device_engine.cpp|bag_passes.cpp)$")
   foreach(path IN LISTS joined_sources)
-    cmake_path(GET path PARENT_PATH folder)
-    cmake_path(GET folder FILENAME group)
+    cmake_path(RELATIVE_PATH path OUTPUT_VARIABLE relative)
+    string(REGEX MATCH "^[^/]+" group "${relative}")
     set_source_files_properties("${path}" PROPERTIES UNITY_GROUP ${group})
   endforeach()
 endif()

@@ -3,9 +3,9 @@
 #include <iostream>
 
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/option_specs.h"
+#include "core/platform/files.h"
 #include "core/text.h"
+#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
@@ -36,7 +36,7 @@ std::string section(OptionScope scope, std::string_view title, std::string_view 
 
 std::string page() {
   return "# Options\n\n"
-         "<!-- Written by `make docs` from src/core/option_specs.cpp. -->\n\n"
+         "<!-- Written by `make docs` from src/options/option_specs.cpp. -->\n\n"
          "C++ and Python use these names. The command uses them with dashes, as in "
          "`--num-leaves`.\n"
          "The thread count is `--threads`, `n_jobs` in Python and the `Context`'s argument in "

@@ -3,7 +3,7 @@
 
 #include "check/checks.h"
 #include "support/stream_cases.h"
-#include "trees/device_engine.h"
+#include "trees/device/device_engine.h"
 
 namespace gradfold {
 namespace {

@@ -1,5 +1,5 @@
 // The collective, over MPI_COMM_WORLD. Calls do not block, so that a wait can be given up.
-#include "core/collective.h"
+#include "cluster/collective.h"
 
 #include <mpi.h>
 
@@ -9,7 +9,7 @@
 #include <cstring>
 #include <thread>
 
-#include "core/plugin_file.h"
+#include "core/platform/plugin_file.h"
 #include "core/stopwatch.h"
 #include "gradfold/error.h"
 

@@ -7,9 +7,9 @@
 #include <algorithm>
 
 #include "bindings.h"
-#include "core/cluster.h"
+#include "cluster/cluster.h"
 #include "core/fail.h"
-#include "train/chess_fit.h"
+#include "train/nets/chess_fit.h"
 
 namespace gradfold::python {
 namespace {

@@ -8,12 +8,12 @@
 #include <algorithm>
 
 #include "bindings.h"
-#include "core/option_specs.h"
 #include "model/explanation.h"
+#include "model/file/model_file.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
+#include "options/option_specs.h"
 #include "report/report.h"
-#include "store/model_file.h"
 
 namespace gradfold::python {
 namespace {

@@ -7,13 +7,13 @@
 
 #include "bindings.h"
 #include "cli/cli.h"
-#include "core/cpu_limits.h"
 #include "core/fail.h"
 #include "core/internals.h"
-#include "core/option_specs.h"
+#include "core/platform/cpu_limits.h"
 #include "core/stopwatch.h"
 #include "core/text.h"
 #include "device/plugins.h"
+#include "options/option_specs.h"
 
 namespace gradfold::python {
 namespace {

@@ -8,10 +8,10 @@
 #include "chess/recognition.h"
 #include "core/fail.h"
 #include "core/text.h"
-#include "data/arrow_reader.h"
-#include "data/label_pool.h"
-#include "data/sparse.h"
-#include "data/table_access.h"
+#include "io/arrow/arrow_reader.h"
+#include "table/label_pool.h"
+#include "table/sparse.h"
+#include "table/table_access.h"
 
 namespace gradfold::python {
 namespace {
@@ -178,7 +178,7 @@ void consume_stream(HeldTable& held, const nb::capsule& capsule, const std::stri
 }
 
 // Each part is its order and its number of rows.
-void share(HeldTable& held, const std::vector<std::pair<size_t, size_t>>& parts) {
+void distribute(HeldTable& held, const std::vector<std::pair<size_t, size_t>>& parts) {
   size_t first = 0;
   for (const auto& [order, rows] : parts) {
     own_rows(held.table, order, {first, first + rows});
@@ -219,7 +219,7 @@ void bind_table(nb::module_& module) {
       .def("add_unreadable", add_unreadable)
       .def("add_stream", add_stream)
       .def("consume_stream", consume_stream)
-      .def("share", share);
+      .def("distribute", distribute);
 }
 
 }  // namespace gradfold::python

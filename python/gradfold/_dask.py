@@ -192,7 +192,7 @@ def _run(model: Any, method: str, options: dict[str, Any], partition: Any) -> An
     return getattr(model, method)(partition, **options)
 
 
-def _fit_share(
+def _fit_partitions(
     key: str,
     addresses: list[str],
     model: Any,
@@ -271,7 +271,7 @@ def _fit_on_workers(
             ]
             tasks.append(
                 client.submit(
-                    _fit_share, key, listeners, model, own, more, workers=[address], pure=False
+                    _fit_partitions, key, listeners, model, own, more, workers=[address], pure=False
                 )
             )
         fitted = _await_first_worker(client, tasks, addresses)

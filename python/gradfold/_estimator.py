@@ -136,7 +136,7 @@ class Estimator(Parameters, Routable):
             labeller.attach(valid[-1], labels)
         if self._cluster is not None:
             for part, index in zip([table, *valid], [-1, *order], strict=True):
-                part.share(self._cluster.parts[index + 1])
+                part.distribute(self._cluster.parts[index + 1])
         renamed = {f"valid_{place}": set_names[index] for place, index in enumerate(order)}
 
         start = init_model._fitted() if isinstance(init_model, Estimator) else None

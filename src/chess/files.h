@@ -8,8 +8,8 @@
 #include <vector>
 
 #include "chess/codecs.h"
-#include "core/files.h"
 #include "core/parallel.h"
+#include "core/platform/files.h"
 
 namespace gradfold::chess {
 

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "core/option_specs.h"
+#include "options/option_specs.h"
 
 namespace gradfold::chess {
 

@@ -59,10 +59,10 @@ void SampleStream::start_pass(uint64_t pass) {
   taken_ = kept_ = filtered_ = unscored_ = 0;
 }
 
-void SampleStream::fill(Lane& lane, std::span<Sample> share) const {
+void SampleStream::fill(Lane& lane, std::span<Sample> part) const {
   lane.kept = lane.filtered = lane.unscored = 0;
   // A filter that keeps little must not keep the job from being cancelled.
-  while (lane.kept < share.size() && lane.filtered + lane.unscored < 16 * share.size() &&
+  while (lane.kept < part.size() && lane.filtered + lane.unscored < 16 * part.size() &&
          lane.next_piece < pieces_.size()) {
     const Piece& piece = pieces_[lane.next_piece];
     if (!lane.reader) {
@@ -77,7 +77,7 @@ void SampleStream::fill(Lane& lane, std::span<Sample> share) const {
     } else if (!has_score(*record)) {
       ++lane.unscored;
     } else if (filter_.keeps(*record)) {
-      share[lane.kept++] = Sample(*record);
+      part[lane.kept++] = Sample(*record);
     } else {
       ++lane.filtered;
     }
@@ -85,16 +85,16 @@ void SampleStream::fill(Lane& lane, std::span<Sample> share) const {
 }
 
 void SampleStream::refill() {
-  const size_t share = buffer_.size() / lanes_.size();
+  const size_t part = buffer_.size() / lanes_.size();
   for_each_task(context_, lanes_.size(), [&](size_t lane, size_t) {
-    fill(lanes_[lane], {&buffer_[lane * share], share});
+    fill(lanes_[lane], {&buffer_[lane * part], part});
   });
   size_t count = 0;
   bytes_held_ = {bytes_held_.end, 0};
   for (size_t index = 0; index < lanes_.size(); ++index) {
     const Lane& lane = lanes_[index];
     for (size_t i = 0; i < lane.kept; ++i)
-      order_[count++] = static_cast<uint32_t>(index * share + i);
+      order_[count++] = static_cast<uint32_t>(index * part + i);
     filtered_ += lane.filtered;
     unscored_ += lane.unscored;
     bytes_held_.end +=
@@ -126,7 +126,7 @@ size_t SampleStream::take(std::span<Sample> out) {
   return count;
 }
 
-double SampleStream::share_done() const {
+double SampleStream::fraction_done() const {
   const double drawn =
       static_cast<double>(taken_) / static_cast<double>(std::max<size_t>(order_.size(), 1));
   const auto before = static_cast<double>(bytes_held_.begin);

@@ -24,8 +24,8 @@ class SampleStream {
   // Fills `out`, or less of it where the pass ends. Returns how much.
   size_t take(std::span<Sample> out);
 
-  // The share of this pass that has been taken, judged by bytes.
-  double share_done() const;
+  // The fraction of this pass that has been taken, judged by bytes.
+  double fraction_done() const;
   // Of this pass, so far.
   size_t kept() const { return kept_; }
   size_t filtered() const { return filtered_; }
@@ -46,7 +46,7 @@ class SampleStream {
     size_t unscored = 0;
   };
 
-  void fill(Lane& lane, std::span<Sample> share) const;
+  void fill(Lane& lane, std::span<Sample> part) const;
   void refill();
 
   const Context& context_;

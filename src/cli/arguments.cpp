@@ -6,8 +6,8 @@
 
 #include "cli/console.h"
 #include "core/fail.h"
-#include "core/option_specs.h"
 #include "core/text.h"
+#include "options/option_specs.h"
 
 namespace gradfold::cli {
 namespace {

@@ -12,7 +12,7 @@
 #include "cli/mpi.h"
 #include "cli/outputs.h"
 #include "cli/signals.h"
-#include "core/cluster.h"
+#include "cluster/cluster.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "train/fit.h"
@@ -37,8 +37,8 @@ void execute(const std::vector<std::string>& arguments, const ArrowFileReader& r
   catch_interrupts();
 
   Console console(asks_for_net(request.options) ? "epoch" : "round");
-  const int share = workers ? meet_workers(*workers, request) : 0;
-  Context context(request.threads == -1 || request.threads == 0 ? share : request.threads);
+  const int cores = workers ? meet_workers(*workers, request) : 0;
+  Context context(request.threads == -1 || request.threads == 0 ? cores : request.threads);
   if (workers) {
     if (std::ranges::count(request.files, "-") > 0)
       fail_usage("under mpirun the data must be files, and not standard input");

@@ -9,14 +9,14 @@
 #include "cli/input.h"
 #include "cli/outputs.h"
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/overwrites.h"
+#include "core/platform/files.h"
+#include "core/platform/overwrites.h"
 #include "core/text.h"
-#include "data/array_files.h"
-#include "data/pictures.h"
-#include "data/table_access.h"
+#include "io/images/array_files.h"
+#include "io/images/pictures.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
+#include "table/table_access.h"
 
 namespace gradfold::cli {
 namespace {

@@ -6,12 +6,12 @@
 
 #include "chess/recognition.h"
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/option_specs.h"
+#include "core/platform/files.h"
 #include "core/text.h"
-#include "data/image_reader.h"
-#include "data/table_access.h"
-#include "nets/table_encoding.h"
+#include "io/images/image_reader.h"
+#include "nets/inputs/table_encoding.h"
+#include "options/option_specs.h"
+#include "table/table_access.h"
 #include "train/fit.h"
 
 namespace gradfold::cli {

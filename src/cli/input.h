@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "cli/commands.h"
-#include "data/text_table.h"
+#include "io/text_table.h"
 
 namespace gradfold::cli {
 

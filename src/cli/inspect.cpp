@@ -9,16 +9,16 @@
 #include "cli/input.h"
 #include "cli/positions.h"
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/option_specs.h"
+#include "core/platform/files.h"
 #include "core/text.h"
-#include "data/dates.h"
-#include "data/image_reader.h"
-#include "data/table_access.h"
+#include "io/images/image_reader.h"
+#include "model/file/model_file.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
-#include "nets/image_settings.h"
-#include "store/model_file.h"
+#include "nets/graph/image_settings.h"
+#include "options/option_specs.h"
+#include "table/dates.h"
+#include "table/table_access.h"
 
 namespace gradfold::cli {
 namespace {

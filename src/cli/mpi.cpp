@@ -7,12 +7,12 @@
 #include <cstdlib>
 #include <optional>
 
-#include "core/cluster.h"
-#include "core/cpu_limits.h"
+#include "cluster/cluster.h"
 #include "core/fail.h"
-#include "core/option_specs.h"
-#include "core/plugin_file.h"
+#include "core/platform/cpu_limits.h"
+#include "core/platform/plugin_file.h"
 #include "core/text.h"
+#include "options/option_specs.h"
 
 namespace gradfold::cli {
 namespace {
@@ -71,7 +71,7 @@ int own_cores(Collective& workers) {
     if (other.take<decltype(machine)>() == machine)
       on_this_machine.push_back(other.take_all<CoreSet>());
   }
-  return std::min(share_of_cores(own, on_this_machine, quota_cores()), usable_cores());
+  return std::min(own_core_count(own, on_this_machine, quota_cores()), usable_cores());
 }
 
 }  // namespace

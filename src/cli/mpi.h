@@ -4,7 +4,7 @@
 #include <memory>
 
 #include "cli/commands.h"
-#include "core/collective.h"
+#include "cluster/collective.h"
 
 namespace gradfold::cli {
 

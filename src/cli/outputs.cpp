@@ -5,10 +5,10 @@
 
 #include "cli/input.h"
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/option_specs.h"
-#include "data/source_files.h"
-#include "train/run_files.h"
+#include "core/platform/files.h"
+#include "io/source_files.h"
+#include "options/option_specs.h"
+#include "train/checkpoint/run_files.h"
 
 namespace gradfold::cli {
 

@@ -7,7 +7,7 @@
 #include "cli/input.h"
 #include "core/fail.h"
 #include "core/text.h"
-#include "store/engine_nets.h"
+#include "interchange/engines/engine_nets.h"
 
 namespace gradfold::cli {
 

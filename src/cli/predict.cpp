@@ -11,14 +11,14 @@
 #include "cli/input.h"
 #include "cli/positions.h"
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/option_specs.h"
 #include "core/parallel.h"
+#include "core/platform/files.h"
 #include "core/text.h"
-#include "data/table_access.h"
 #include "model/explanation.h"
 #include "model/model_state.h"
 #include "model/offsets.h"
+#include "options/option_specs.h"
+#include "table/table_access.h"
 
 namespace gradfold::cli {
 namespace {
@@ -58,8 +58,8 @@ struct Predictions {
     return std::span(extras).subspan(index * extra_names.size(), extra_names.size());
   }
   size_t likeliest(size_t index) const {
-    const std::span<const double> shares = row(index);
-    return std::max_element(shares.begin(), shares.end()) - shares.begin();
+    const std::span<const double> probabilities = row(index);
+    return std::max_element(probabilities.begin(), probabilities.end()) - probabilities.begin();
   }
 
   std::vector<std::string> header() const {

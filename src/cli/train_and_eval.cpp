@@ -9,16 +9,16 @@
 #include "cli/positions.h"
 #include "core/fail.h"
 #include "core/internals.h"
-#include "core/option_specs.h"
 #include "core/text.h"
-#include "data/image_reader.h"
-#include "data/saved_index.h"
-#include "data/spellings.h"
-#include "data/table_access.h"
-#include "data/targets.h"
+#include "dataset/targets.h"
+#include "io/images/image_reader.h"
 #include "model/model_state.h"
-#include "nets/graph.h"
-#include "train/chess_fit.h"
+#include "nets/graph/graph.h"
+#include "options/option_specs.h"
+#include "table/saved_index.h"
+#include "table/spellings.h"
+#include "table/table_access.h"
+#include "train/nets/chess_fit.h"
 
 namespace gradfold::cli {
 namespace {
@@ -59,7 +59,7 @@ Schema reading_schema(const Context& context, const Table& table, const Options&
   for (const std::string& name : get_list(options, "drop"))
     is_feature[require_name(names, name, "drop")] = false;
   const RowSet rows = owned_rows(table);
-  const Share share = share_of(context, table, rows);
+  const Workers workers = workers_of(context, table, rows);
   for (const size_t column : saved_index_columns(context, table)) is_feature[column] = false;
   const Column& target = column_at(table, columns.target);
   Schema schema{
@@ -69,7 +69,7 @@ Schema reading_schema(const Context& context, const Table& table, const Options&
   for (size_t index = 0; index < names.size(); ++index) {
     const Column& column = column_at(table, index);
     if (is_feature[index])
-      schema.features.push_back(reading_field(column, infer_field(column, rows, share).type));
+      schema.features.push_back(reading_field(column, infer_field(column, rows, workers).type));
   }
   return schema;
 }
@@ -163,7 +163,7 @@ void train_command(Context& context, const Request& request) {
     std::stable_partition(scores.begin(), scores.end(),
                           [](const Score& score) { return !score.set.starts_with("fold"); });
     const RowSet own = owned_rows(*table);
-    const size_t rows = share_of(context, *table, own).all_rows(own.size());
+    const size_t rows = workers_of(context, *table, own).all_rows(own.size());
     if (request.output.empty() && reports)
       print_scores({{"rows", rows}, {"folds", *request.folds}}, scores, request);
     if (request.output.empty()) return;

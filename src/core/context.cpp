@@ -11,11 +11,11 @@
 #include <optional>
 #include <thread>
 
-#include "core/cluster.h"
-#include "core/cpu_limits.h"
+#include "cluster/cluster.h"
 #include "core/fail.h"
 #include "core/internals.h"
 #include "core/parallel.h"
+#include "core/platform/cpu_limits.h"
 
 #ifdef GRADFOLD_SANITIZE_THREADS
 #include <sanitizer/tsan_interface.h>
@@ -90,8 +90,8 @@ Uninterrupted::Uninterrupted(const Context& context) : context_(context) {
 Uninterrupted::~Uninterrupted() { --Internals::pool(context_).shields; }
 
 void run_tasks(const Context& context, size_t count, TaskCall call, const void* task) {
-  const size_t workers = std::min(count, static_cast<size_t>(context.threads()));
-  if (workers <= 1) {
+  const size_t threads = std::min(count, static_cast<size_t>(context.threads()));
+  if (threads <= 1) {
     for (size_t index = 0; index < count; ++index) {
       throw_if_cancelled(context);
       call(task, index, 0);
@@ -106,13 +106,13 @@ void run_tasks(const Context& context, size_t count, TaskCall call, const void* 
   size_t failed_index = count;
   Crossing fork;
   Crossing join;
-  const auto work = [&](size_t worker) {
+  const auto work = [&](size_t thread) {
     fork.arrive();
     const bool polls = std::this_thread::get_id() == caller;
     for (size_t index = next++; index < count; index = next++) {
       try {
         if (polls) throw_if_cancelled(context);
-        call(task, index, worker);
+        call(task, index, thread);
       } catch (...) {
         next = count;
         const std::lock_guard lock(failure_mutex);
@@ -126,7 +126,7 @@ void run_tasks(const Context& context, size_t count, TaskCall call, const void* 
   };
   fork.leave();
   Internals::pool(context).arena.execute(
-      [&] { tbb::parallel_for(size_t{0}, workers, work, tbb::simple_partitioner()); });
+      [&] { tbb::parallel_for(size_t{0}, threads, work, tbb::simple_partitioner()); });
   join.arrive();
   if (failure) std::rethrow_exception(failure);
 }

@@ -46,25 +46,25 @@ class Uninterrupted {
   const Context& context_;
 };
 
-using TaskCall = void (*)(const void* task, size_t index, size_t worker);
+using TaskCall = void (*)(const void* task, size_t index, size_t thread);
 void run_tasks(const Context& context, size_t count, TaskCall call, const void* task);
 
-// Runs task(index, worker) for every index below `count`, handing indices out in order. No two
-// running tasks share a `worker`, which is below context.threads(), so it can pick scratch memory.
+// Runs task(index, thread) for every index below `count`, handing indices out in order. No two
+// running tasks share a `thread`, which is below context.threads(), so it can pick scratch memory.
 // If tasks throw, the caller gets the exception of the lowest index.
 template <class Task>
 void for_each_task(const Context& context, size_t count, const Task& task) {
-  const TaskCall call = [](const void* erased, size_t index, size_t worker) {
-    (*static_cast<const Task*>(erased))(index, worker);
+  const TaskCall call = [](const void* erased, size_t index, size_t thread) {
+    (*static_cast<const Task*>(erased))(index, thread);
   };
   run_tasks(context, count, call, &task);
 }
 
-// Runs task(range, worker) over `total` items in slices of `size`.
+// Runs task(range, thread) over `total` items in slices of `size`.
 template <class Task>
 void for_each_slice(const Context& context, size_t total, size_t size, const Task& task) {
   for_each_task(context, ceil_div(total, size),
-                [&](size_t index, size_t worker) { task(slice_of(total, size, index), worker); });
+                [&](size_t index, size_t thread) { task(slice_of(total, size, index), thread); });
 }
 
 // Computes accumulate(range) for each slice, then merges the results in slice order.

@@ -34,13 +34,13 @@ struct Plugin {
 // Calls visit(i) for this item's share of the numbers below `count`, among all items or its
 // group's.
 template <class Item, class Visit>
-GRADFOLD_DEVICE void for_share(const Item& item, size_t count, const Visit& visit) {
+GRADFOLD_DEVICE void for_own_items(const Item& item, size_t count, const Visit& visit) {
   const size_t step = item.groups() * item.lanes();
   for (size_t i = item.group() * item.lanes() + item.lane(); i < count; i += step) visit(i);
 }
 
 template <class Item, class Visit>
-GRADFOLD_DEVICE void for_share_in_group(const Item& item, size_t count, const Visit& visit) {
+GRADFOLD_DEVICE void for_own_items_in_group(const Item& item, size_t count, const Visit& visit) {
   for (size_t i = item.lane(); i < count; i += item.lanes()) visit(i);
 }
 

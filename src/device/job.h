@@ -55,7 +55,7 @@ class DeviceJob {
   void launch_groups(const Kernel& kernel, size_t groups, size_t local_bytes) {
     if (groups > 0) device_.launch(Kernel::kName, &kernel, sizeof kernel, {groups, local_bytes});
   }
-  // With enough groups for `items`, which the kernel shares out by for_share.
+  // With enough groups for `items`, which the kernel shares out by for_own_items.
   template <class Kernel>
   void launch(const Kernel& kernel, size_t items, size_t local_bytes = 0) {
     launch_groups(kernel, stream::detail::groups_for(items, limits().lanes, limits().groups),

@@ -2,10 +2,10 @@
 
 #include <array>
 
-#include "core/cpu_limits.h"
 #include "core/fail.h"
 #include "core/internals.h"
-#include "core/plugin_file.h"
+#include "core/platform/cpu_limits.h"
+#include "core/platform/plugin_file.h"
 #include "core/text.h"
 #include "device/device.h"
 

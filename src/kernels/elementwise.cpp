@@ -194,9 +194,9 @@ HWY_NOINLINE void project_backward_as(const Extent extent, const ConstRows in, c
       const auto gradient = hn::Set(d, *out_gradient[row]);
       sum = hn::MulAdd(gradient, y, sum);
       if (to.rows.data == nullptr) continue;
-      const auto share =
+      const auto part =
           times_slope<kKind>(d, derives_from_input(kKind) ? x : y, hn::Mul(gradient, weight));
-      hn::StoreU(to.add ? hn::Add(hn::LoadU(d, to.rows[row] + at), share) : share, d,
+      hn::StoreU(to.add ? hn::Add(hn::LoadU(d, to.rows[row] + at), part) : part, d,
                  to.rows[row] + at);
     }
     if (weights_gradient != nullptr) hn::StoreU(sum, d, weights_gradient + at);

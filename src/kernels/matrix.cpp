@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <array>
 
-#include "core/cpu_limits.h"
+#include "core/platform/cpu_limits.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/matrix.cpp"

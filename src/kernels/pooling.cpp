@@ -83,24 +83,25 @@ HWY_INLINE void for_each_window(const Pooling& p, View in, View out, const Visit
   }
 }
 
-float share_of(const Pooling& p) {
+float fraction_of(const Pooling& p) {
   return 1 / static_cast<float>(p.window.y.size * p.window.x.size);
 }
 
 void average_pool(const Pooling& p, View in, View out) {
   for_each_window(
-      p, in, out, [share = share_of(p)](auto d, float* result, const auto& for_each) HWY_ATTR {
+      p, in, out,
+      [fraction = fraction_of(p)](auto d, float* result, const auto& for_each) HWY_ATTR {
         auto sum = hn::Zero(d);
         for_each([&](const float* value) HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, value)); });
-        hn::StoreU(hn::Mul(sum, hn::Set(d, share)), d, result);
+        hn::StoreU(hn::Mul(sum, hn::Set(d, fraction)), d, result);
       });
 }
 
 void average_pool_backward(const Pooling& p, View in, View out) {
   for_each_window(
       p, in, out,
-      [share = share_of(p)](auto d, const float* gradient, const auto& for_each) HWY_ATTR {
-        const auto part = hn::Mul(hn::LoadU(d, gradient), hn::Set(d, share));
+      [fraction = fraction_of(p)](auto d, const float* gradient, const auto& for_each) HWY_ATTR {
+        const auto part = hn::Mul(hn::LoadU(d, gradient), hn::Set(d, fraction));
         for_each([&](float* sum)
                      HWY_ATTR { hn::StoreU(hn::Add(hn::LoadU(d, sum), part), d, sum); });
       });

@@ -141,9 +141,9 @@ struct LogSumExp {
   }
   static GRADFOLD_REDUCER_INLINE V gradient(const Term<D>& term) {
     const V largest = term.state.a;
-    const V share = hn::Div(hn::Mul(term.gradient, ratio(term.value, largest)), term.state.b);
+    const V part = hn::Div(hn::Mul(term.gradient, ratio(term.value, largest)), term.state.b);
     return hn::IfThenElse(hn::IsNaN(largest), largest,
-                          hn::IfThenZeroElse(hn::Eq(largest, minus_infinity(D())), share));
+                          hn::IfThenZeroElse(hn::Eq(largest, minus_infinity(D())), part));
   }
 
  protected:

@@ -181,8 +181,8 @@ class Backward {
       if constexpr (kTraits.saved_fields > 0)
         term.state.b = hn::LoadU(d, &block[kTraits.saved_fields][i]);
       if constexpr (kTraits.counts) term.count = hn::LoadU(d, &block[kSaved][i]);
-      const auto share = R<D>::gradient(term);
-      hn::StoreU(kTraits.weighted ? hn::Mul(share, hn::LoadU(d, arrays.weights + entry)) : share, d,
+      const auto part = R<D>::gradient(term);
+      hn::StoreU(kTraits.weighted ? hn::Mul(part, hn::LoadU(d, arrays.weights + entry)) : part, d,
                  out + entry);
     });
   }

@@ -20,8 +20,8 @@ void update_as(const UpdateRule& rule, const UpdateArrays<T> arrays, std::span<c
   const auto shrink = static_cast<T>(rule.shrink);
   const auto clip = static_cast<T>(rule.clip);
   const auto momentum = static_cast<T>(rule.beta1);
-  const auto mean_share = static_cast<T>(1 - rule.beta1);
-  const auto square_share = static_cast<T>(1 - rule.beta2);
+  const auto mean_rate = static_cast<T>(1 - rule.beta1);
+  const auto square_rate = static_cast<T>(1 - rule.beta2);
   constexpr size_t kAhead = 8;
   for (size_t place = 0; place < rows.size(); ++place) {
     const size_t row = rows[place];
@@ -34,18 +34,18 @@ void update_as(const UpdateRule& rule, const UpdateArrays<T> arrays, std::span<c
         if (kSquares) __builtin_prefetch(arrays.squares + ahead + column, 0, 2);
       }
       // Adam's state is a running average, and the others' a running sum.
-      const auto advance = [&](T* state, auto value, T share, T keep) HWY_ATTR {
+      const auto advance = [&](T* state, auto value, T rate, T keep) HWY_ATTR {
         const auto old = hn::LoadU(d, state + at);
         const auto moved = kMeans && kSquares
-                               ? hn::MulAdd(hn::Sub(value, old), hn::Set(d, share), old)
+                               ? hn::MulAdd(hn::Sub(value, old), hn::Set(d, rate), old)
                                : hn::MulAdd(old, hn::Set(d, keep), value);
         hn::StoreU(moved, d, state + at);
         return moved;
       };
       const auto gradient = hn::LoadU(d, gradients + column);
-      auto move = kMeans ? advance(arrays.means, gradient, mean_share, momentum) : gradient;
+      auto move = kMeans ? advance(arrays.means, gradient, mean_rate, momentum) : gradient;
       if (kSquares) {
-        const auto square = advance(arrays.squares, hn::Mul(gradient, gradient), square_share, 1);
+        const auto square = advance(arrays.squares, hn::Mul(gradient, gradient), square_rate, 1);
         move = hn::Div(move, hn::Add(hn::Sqrt(square), hn::Set(d, epsilon)));
       }
       const auto kept = hn::Mul(hn::LoadU(d, arrays.weights + at), hn::Set(d, shrink));

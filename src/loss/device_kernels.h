@@ -20,7 +20,7 @@ struct GradientKernel {
 
   template <class Item>
   GRADFOLD_DEVICE void operator()(const Item& item) const {
-    for_share(item, rows, [&](size_t row) {
+    for_own_items(item, rows, [&](size_t row) {
       if (classes > 0) return softmax(row);
       store(row, row,
             loss.visit([&](auto chosen) { return chosen.at(scores[row], targets[row]); }));

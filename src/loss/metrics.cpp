@@ -6,9 +6,9 @@
 
 #include "core/exact_sum.h"
 #include "core/fail.h"
-#include "core/option_specs.h"
 #include "core/text.h"
 #include "loss/ranking.h"
+#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
@@ -18,7 +18,7 @@ using Target = ObjectiveSpec::Target;
 constexpr size_t kMetricSliceRows = 4096;
 
 double safe_log(double x) { return portable_log(std::clamp(x, 1e-300, 1e300)); }
-double log_share(double p) { return portable_log(std::max(p, 1e-15)); }
+double log_fraction(double p) { return portable_log(std::max(p, 1e-15)); }
 double power(double x, double exponent) { return portable_exp(exponent * safe_log(x)); }
 
 struct Scored {
@@ -38,7 +38,7 @@ struct Scored {
         part.add(of_row(row), targets.weight(row));
       return part;
     };
-    return targets.share
+    return targets.workers
         .merged(fold_slices<ExactMean>(context, targets.rows(), kMetricSliceRows, of_slice))
         .value();
   }
@@ -119,10 +119,11 @@ double tweedie(const Scored& s) {
 
 double log_loss(const Scored& s) {
   if (!s.classes)
-    return s.mean(
-        [](double p, double y, size_t) { return -y * log_share(p) - (1 - y) * log_share(1 - p); });
+    return s.mean([](double p, double y, size_t) {
+      return -y * log_fraction(p) - (1 - y) * log_fraction(1 - p);
+    });
   return s.mean_of_rows([&](size_t row) {
-    return -log_share(s.predictions[row * s.width + static_cast<size_t>(s.targets.values[row])]);
+    return -log_fraction(s.predictions[row * s.width + static_cast<size_t>(s.targets.values[row])]);
   });
 }
 
@@ -187,8 +188,8 @@ double map(const Scored& s) {
 
 constexpr unsigned bit(Target target) { return 1U << static_cast<unsigned>(target); }
 constexpr unsigned kAmounts = bit(Target::kAmount);
-constexpr unsigned kNumbers = kAmounts | bit(Target::kShare);
-constexpr unsigned kLabels = bit(Target::kClass) | bit(Target::kShare);
+constexpr unsigned kNumbers = kAmounts | bit(Target::kFraction);
+constexpr unsigned kLabels = bit(Target::kClass) | bit(Target::kFraction);
 constexpr unsigned kRanks = bit(Target::kRelevance);
 
 struct Metric {
@@ -281,12 +282,12 @@ std::vector<Score> measure(const Context& context, const std::string& set,
   const auto sorts = [](const std::string& name) {
     return name == "auc" || name == "average_precision" || find_metric(name).targets == kRanks;
   };
-  if (!targets.share.is_whole() && std::ranges::any_of(metrics, sorts))
-    return measure(context, set, metrics, targets.whole(), link, targets.share.gather(raw),
+  if (!targets.workers.is_alone() && std::ranges::any_of(metrics, sorts))
+    return measure(context, set, metrics, targets.whole(), link, targets.workers.gather(raw),
                    options);
   const Buffer<double> predictions = apply_link(context, link, raw, targets.rows());
   const size_t width =
-      targets.share.largest(predictions.size() / std::max<size_t>(targets.rows(), 1));
+      targets.workers.largest(predictions.size() / std::max<size_t>(targets.rows(), 1));
   const bool classes = width > targets.columns && link.kind != Link::Kind::kSorted;
   Scored scored{context, targets, predictions.data(), width, classes, options};
   std::vector<Score> results;

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "core/buffer.h"
-#include "data/targets.h"
+#include "dataset/targets.h"
 #include "gradfold/context.h"
 #include "loss/link.h"
 

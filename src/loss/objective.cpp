@@ -6,12 +6,12 @@
 
 #include "core/exact_sum.h"
 #include "core/fail.h"
-#include "core/option_specs.h"
 #include "core/text.h"
 #include "loss/custom.h"
 #include "loss/gradient_loops.h"
 #include "loss/ranking.h"
 #include "loss/scales.h"
+#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
@@ -22,7 +22,7 @@ using Kind = Link::Kind;
 
 constexpr TargetRange kFromZero{.low = 0, .description = "a number from 0 to 1e+18"};
 constexpr TargetRange kAboveZero{.low = 1e-30, .description = "a number above 0, up to 1e+18"};
-constexpr TargetRange kShares{.low = 0, .high = 1, .description = "a probability from 0 to 1"};
+constexpr TargetRange kFractions{.low = 0, .high = 1, .description = "a probability from 0 to 1"};
 constexpr TargetRange kFlags{0, 1, true, "0 or 1"};
 constexpr TargetRange kGrades{0, kHighestRelevance, true, "a whole number from 0 to 30"};
 
@@ -34,15 +34,15 @@ constexpr auto kObjectives = std::to_array<ObjectiveSpec>({
     {"poisson", kAmount, PointLoss::kPoisson, Kind::kExp, "poisson rmse", kFromZero},
     {"gamma", kAmount, PointLoss::kGamma, Kind::kExp, "gamma rmse", kAboveZero},
     {"tweedie", kAmount, PointLoss::kTweedie, Kind::kExp, "tweedie rmse", kFromZero},
-    {"cross_entropy", kShare, PointLoss::kLogistic, Kind::kSigmoid, "logloss", kShares},
-    {"multilabel", kShare, PointLoss::kLogistic, Kind::kSigmoid, "logloss accuracy", kFlags},
+    {"cross_entropy", kFraction, PointLoss::kLogistic, Kind::kSigmoid, "logloss", kFractions},
+    {"multilabel", kFraction, PointLoss::kLogistic, Kind::kSigmoid, "logloss accuracy", kFlags},
     {"binary", kClass, PointLoss::kLogistic, Kind::kBinary, "logloss accuracy"},
     {"multiclass", kClass, PointLoss::kLogistic, Kind::kSoftmax, "logloss accuracy", {}, kSoftmax},
     {"lambdarank", kRelevance, PointLoss::kSquared, Kind::kIdentity, "ndcg", kGrades, kRanking},
 });
 
 constexpr size_t kSliceRows = 8192;
-constexpr double kLeastShare = 1e-15;
+constexpr double kLeastFraction = 1e-15;
 constexpr double kLeastMeanWeight = 1e-30;  // gradients are floats, which end near 1e-38
 // In alphas. A hundred rounds at the usual rate cover ten.
 constexpr double kFarthestHuberTarget = 8;
@@ -53,19 +53,19 @@ double variance_power(const PointLoss& loss) {
   return loss.kind == PointLoss::kPoisson ? 1 : loss.kind == PointLoss::kGamma ? 2 : loss.parameter;
 }
 
-std::vector<double> log_class_shares(const Targets& targets, size_t classes) {
+std::vector<double> log_class_priors(const Targets& targets, size_t classes) {
   std::vector<ExactSum> class_weights(classes);
   for (size_t row = 0; row < targets.rows(); ++row)
     class_weights[static_cast<size_t>(targets.values[row])].add(targets.weight(row));
   ExactSum total;
   for (const ExactSum& weight : class_weights) total.merge(weight);
-  targets.share.merge(std::span(class_weights));
-  total = targets.share.merged(total);
-  std::vector<double> log_shares;
-  log_shares.reserve(classes);
+  targets.workers.merge(std::span(class_weights));
+  total = targets.workers.merged(total);
+  std::vector<double> log_priors;
+  log_priors.reserve(classes);
   for (const ExactSum& weight : class_weights)
-    log_shares.push_back(portable_log(std::max(weight.value() / total.value(), kLeastShare)));
-  return log_shares;
+    log_priors.push_back(portable_log(std::max(weight.value() / total.value(), kLeastFraction)));
+  return log_priors;
 }
 
 }  // namespace
@@ -124,18 +124,19 @@ double Objective::target_unit(const Targets& targets) const {
   if (spec_.link == Kind::kSigmoid) {
     double largest = 0;
     for (const double value : targets.values) largest = std::max(largest, value);
-    largest = std::ranges::max(targets.share.pool(std::vector{largest}));
+    largest = std::ranges::max(targets.workers.pool(std::vector{largest}));
     return largest > 0 ? snap_to_one(largest) : 1;
   }
   if (spec_.link != Kind::kExp || spec_.loss == PointLoss::kGamma) return 1;
   double least = HUGE_VAL;
   for (size_t column = 0; column < targets.columns; ++column)
-    least = std::min(least, typical_size({targets.column(column), targets.rows()}, targets.share));
+    least =
+        std::min(least, typical_size({targets.column(column), targets.rows()}, targets.workers));
   return portable_exp((2 - variance_power(losses_.front())) * portable_log(least));
 }
 
 double Objective::hessian_unit(const Targets& targets) const {
-  const double of_weights = typical_size(targets.weights, targets.share);
+  const double of_weights = typical_size(targets.weights, targets.workers);
   // A custom loss need not apply the weights.
   if (custom_ != nullptr) return snap_to_one(std::min(of_weights, 1.0));
   if (const double mean = targets.mean_weight(); mean < kLeastMeanWeight)
@@ -171,10 +172,11 @@ double Objective::starting_score(const Targets& targets, size_t output) const {
   }
   ExactMean sums;
   for (size_t row = 0; row < targets.rows(); ++row) sums.add(values[row], targets.weight(row));
-  const double mean = targets.share.merged(sums).value();
+  const double mean = targets.workers.merged(sums).value();
   if (spec_.link == Kind::kIdentity) return mean;
   if (spec_.link == Kind::kExp) return portable_log(std::max(mean, 1e-30));
-  return portable_log(std::max(mean, kLeastShare)) - portable_log(std::max(1 - mean, kLeastShare));
+  return portable_log(std::max(mean, kLeastFraction)) -
+         portable_log(std::max(1 - mean, kLeastFraction));
 }
 
 // The constant to add to the offsets, if it is too large to leave to the trees.
@@ -187,7 +189,7 @@ double Objective::log_shift_from_offsets(const Targets& targets, size_t output) 
     ratio.add(targets.column(output)[row] * portable_exp(-offset),
               targets.weight(row) * portable_exp((2 - power) * offset));
   }
-  const double mean = targets.share.merged(ratio).value();
+  const double mean = targets.workers.merged(ratio).value();
   const double shift = std::isnormal(mean) ? portable_log(mean) : 0;
   return std::fabs(shift) > kLogOfAThousand ? shift : 0;
 }
@@ -195,12 +197,12 @@ double Objective::log_shift_from_offsets(const Targets& targets, size_t output) 
 std::vector<double> Objective::starting_scores(const Targets& targets) const {
   std::vector<double> scores(scores_);
   if (!runs_on_devices()) return scores;
-  if (targets.share.any(!targets.offsets.empty())) {
+  if (targets.workers.any(!targets.offsets.empty())) {
     for (size_t output = 0; output < scores_ && spec_.link == Kind::kExp; ++output)
       scores[output] = log_shift_from_offsets(targets, output);
     return scores;
   }
-  if (spec_.form == kSoftmax) return log_class_shares(targets, scores_);
+  if (spec_.form == kSoftmax) return log_class_priors(targets, scores_);
   for (size_t output = 0; output < scores_; ++output)
     scores[output] = starting_score(targets, output);
   return scores;
@@ -208,15 +210,15 @@ std::vector<double> Objective::starting_scores(const Targets& targets) const {
 
 void Objective::gradients(const Context& context, const Targets& targets,
                           GradientArrays arrays) const {
-  if (const Share& share = targets.share;
-      !share.is_whole() &&
+  if (const Workers& workers = targets.workers;
+      !workers.is_alone() &&
       (custom_ != nullptr || (spec_.form == kRanking && targets.cuts_groups))) {
-    const std::vector<double> scores = share.gather({arrays.scores, scores_ * targets.rows()});
+    const std::vector<double> scores = workers.gather({arrays.scores, scores_ * targets.rows()});
     std::vector<float> all_gradients(scores.size());
     std::vector<float> all_hessians(scores.size());
     gradients(context, targets.whole(), {scores.data(), all_gradients.data(), all_hessians.data()});
-    std::ranges::copy(share.keep_own(all_gradients), arrays.gradients);
-    std::ranges::copy(share.keep_own(all_hessians), arrays.hessians);
+    std::ranges::copy(workers.keep_own(all_gradients), arrays.gradients);
+    std::ranges::copy(workers.keep_own(all_hessians), arrays.hessians);
     return;
   }
   if (custom_ != nullptr) return custom_gradients(*custom_, targets, scores_, arrays);

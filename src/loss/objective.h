@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "core/parallel.h"
-#include "data/targets.h"
+#include "dataset/targets.h"
 #include "gradfold/train.h"
 #include "kernels/sort.h"
 #include "loss/link.h"
@@ -15,7 +15,7 @@ namespace gradfold {
 // What is known of a value of the option `objective`.
 struct ObjectiveSpec {
   enum class Form { kPointwise, kSoftmax, kRanking };
-  enum class Target { kAmount, kClass, kShare, kRelevance };
+  enum class Target { kAmount, kClass, kFraction, kRelevance };
 
   std::string_view name;
   Target target;

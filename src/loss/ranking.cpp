@@ -67,7 +67,7 @@ Range tie_from(const Ranked& ranked, size_t first) {
 }
 
 // Gives rows of the same score and relevance the mean of their derivatives.
-void share_among_equals(const Ranked& ranked, const kernels::RankedRows& list) {
+void average_among_equals(const Ranked& ranked, const kernels::RankedRows& list) {
   for (size_t first = 0, end = 1; first < ranked.size(); first = end++) {
     while (end < ranked.size() && ranked[end].key == ranked[first].key &&
            relevance_of(ranked[end]) == relevance_of(ranked[first]))
@@ -124,7 +124,7 @@ void lambda_gradients(const Context& context, const Targets& targets, GradientAr
         list.discounts[place] = static_cast<float>(discount(place));
       }
       const double total = best > 0 ? kernels::add_pair_lambdas(list, kTruncation) : 0;
-      share_among_equals(ranked, list);
+      average_among_equals(ranked, list);
       // A query with many pairs would otherwise outweigh the rest.
       const double scale = total > 1e-9 ? log_two(1 + total) / total : 1;
       for (size_t place = 0; place < rows.size(); ++place) {

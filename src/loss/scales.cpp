@@ -11,12 +11,12 @@ namespace gradfold {
 
 double snap_to_one(double size) { return size >= 1.0 / 16 && size <= 16 ? 1 : size; }
 
-double typical_size(std::span<const double> values, const Share& share) {
+double typical_size(std::span<const double> values, const Workers& workers) {
   ExactMean logs;
   for (const double value : values) {
     if (value > 0) logs.add(portable_log(std::max(value, 1e-300)), 1);
   }
-  logs = share.merged(logs);
+  logs = workers.merged(logs);
   return logs.weights.value() > 0 ? portable_exp(logs.value()) : 1;
 }
 
@@ -29,7 +29,7 @@ std::vector<kernels::Keyed> pooled_targets(const Targets& targets, size_t output
     items[row] = {targets.weight(row),
                   values[row] - (has_offsets ? targets.offsets[output * rows + row] : 0)};
   }
-  return targets.share.pool(std::move(items));
+  return targets.workers.pool(std::move(items));
 }
 
 double robust_spread(const Targets& targets) {

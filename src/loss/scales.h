@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "data/targets.h"
+#include "dataset/targets.h"
 #include "kernels/sort.h"
 
 namespace gradfold {
@@ -13,7 +13,7 @@ namespace gradfold {
 double snap_to_one(double size);
 
 // The geometric mean of every worker's values above 0, or 1 if there are none.
-double typical_size(std::span<const double> values, const Share& share);
+double typical_size(std::span<const double> values, const Workers& workers);
 
 // Every worker's targets for that output, less their offsets, as keys with the weights as values.
 std::vector<kernels::Keyed> pooled_targets(const Targets& targets, size_t output);

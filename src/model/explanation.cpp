@@ -8,7 +8,7 @@
 #include "device/plugins.h"
 #include "model/model_state.h"
 #include "model/offsets.h"
-#include "trees/explain.h"
+#include "trees/forest/explain.h"
 
 namespace gradfold {
 namespace {

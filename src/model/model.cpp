@@ -6,17 +6,17 @@
 
 #include "core/fail.h"
 #include "core/internals.h"
-#include "core/option_specs.h"
 #include "core/random.h"
 #include "core/text.h"
-#include "data/table_access.h"
-#include "data/text_table.h"
 #include "device/plugins.h"
+#include "io/text_table.h"
 #include "loss/metrics.h"
 #include "loss/objective.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
 #include "model/offsets.h"
+#include "options/option_specs.h"
+#include "table/table_access.h"
 
 namespace gradfold {
 namespace {
@@ -236,8 +236,8 @@ LabelledSample read_labelled(const Context& context, const ModelState& state, co
   RowSet rows = usable_rows(context, table, columns);
   if (rows.size() > most) {
     const Random random(0, Purpose::kHoldOut);
-    const double share = static_cast<double>(most) / static_cast<double>(rows.size());
-    rows = rows.filter([&](size_t position) { return random.uniform(position) < share; });
+    const double fraction = static_cast<double>(most) / static_cast<double>(rows.size());
+    rows = rows.filter([&](size_t position) { return random.uniform(position) < fraction; });
   }
   return {rows, columns.indices(),
           read_targets(table, columns, state.schema.target, rows, objective_spec(objective).range)};

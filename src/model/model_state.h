@@ -4,11 +4,11 @@
 #include <optional>
 #include <utility>
 
-#include "data/schema.h"
-#include "data/targets.h"
+#include "dataset/targets.h"
 #include "gradfold/model.h"
 #include "loss/link.h"
-#include "trees/predictor.h"
+#include "table/schema.h"
+#include "trees/forest/predictor.h"
 
 namespace gradfold {
 

@@ -4,9 +4,9 @@
 
 #include "chess/notation.h"
 #include "core/fail.h"
-#include "data/table_access.h"
 #include "device/plugins.h"
-#include "nets/chess_feeds.h"
+#include "nets/inputs/chess_feeds.h"
+#include "table/table_access.h"
 
 namespace gradfold {
 namespace {

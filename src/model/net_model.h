@@ -5,8 +5,8 @@
 #include <span>
 
 #include "chess/sample.h"
-#include "nets/network.h"
-#include "nets/table_encoding.h"
+#include "nets/graph/network.h"
+#include "nets/inputs/table_encoding.h"
 
 namespace gradfold {
 

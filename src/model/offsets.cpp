@@ -1,9 +1,9 @@
 #include "model/offsets.h"
 
 #include "core/fail.h"
-#include "core/option_specs.h"
 #include "core/text.h"
-#include "data/table_access.h"
+#include "options/option_specs.h"
+#include "table/table_access.h"
 
 namespace gradfold {
 

@@ -96,13 +96,13 @@ void SegmentOp<T>::sum_by_row(const RowGroups& groups, const Announce& announce,
   std::vector<Buffer<T>> scratch(context_.threads());
   // A few rows at a time, so that the next ones arrive from memory while these are summed.
   const size_t turn = std::clamp<size_t>(1024 / (width() * sizeof(T) + 1), 2, 16);
-  for_each_task(context_, plan.pieces.size() + plan.runs.size(), [&](size_t task, size_t worker) {
+  for_each_task(context_, plan.pieces.size() + plan.runs.size(), [&](size_t task, size_t thread) {
     if (task < plan.pieces.size()) {
       const std::array<uint64_t, 2> piece{plan.pieces[task].begin, plan.pieces[task].end};
       return kernels_.sum_gradients(arrays_, lists, piece, 0, partials.data() + task * width());
     }
     const Range run = plan.runs[task - plan.pieces.size()];
-    scratch[worker].reset(turn * width());
+    scratch[thread].reset(turn * width());
     const auto rows_from = [&](size_t first) {
       first = std::min(first, run.end);
       return std::span(groups.rows.data() + first, std::min(turn, run.end - first));
@@ -111,8 +111,8 @@ void SegmentOp<T>::sum_by_row(const RowGroups& groups, const Announce& announce,
       if (announce) announce(rows_from(first + 2 * turn));
       const auto rows = rows_from(first);
       kernels_.sum_gradients(arrays_, lists, {&groups.offsets[first], rows.size() + 1},
-                             groups.offsets[run.end], scratch[worker].data());
-      consume(first, rows, scratch[worker].data());
+                             groups.offsets[run.end], scratch[thread].data());
+      consume(first, rows, scratch[thread].data());
     }
   });
   for_each_task(context_, plan.long_groups.size(), [&](size_t task, size_t) {

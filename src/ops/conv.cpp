@@ -66,8 +66,8 @@ class Call {
     require_cpu(context, "convolutions");
     check_values("out", out.size(), axes_of(conv_, geometry_));
     std::vector<Room> rooms(context.threads());
-    for_each_task(context, batch(), [&](size_t image, size_t worker) {
-      Room& room = prepared(rooms[worker]);
+    for_each_task(context, batch(), [&](size_t image, size_t thread) {
+      Room& room = prepared(rooms[thread]);
       load(room, conv_.input.values, image, !geometry_.transposed);
       map(room, !geometry_.transposed, out, image);
     });
@@ -91,8 +91,8 @@ class Call {
         std::min({batch(), kMostSlices, std::max<size_t>(kMostSliceFloats / floats, 2)});
     Buffer<float> sums((slices + 1) * floats, 0);
     std::vector<Room> rooms(context.threads());
-    for_each_task(context, slices, [&](size_t slice, size_t worker) {
-      Room& room = prepared(rooms[worker]);
+    for_each_task(context, slices, [&](size_t slice, size_t thread) {
+      Room& room = prepared(rooms[thread]);
       float* sum = &sums[(slice + 1) * floats];
       const Range images = part_of(batch(), slices, slice);
       for (size_t image = images.begin; image < images.end; ++image) {

@@ -110,7 +110,7 @@ struct WeightKernel : SlotBatch<T> {
   template <class Item>
   GRADFOLD_DEVICE void operator()(const Item& item) const {
     const size_t width = this->width;
-    for_share(item, this->stretch_count, [&](size_t index) {
+    for_own_items(item, this->stretch_count, [&](size_t index) {
       const Stretch stretch = this->stretches[index];
       if (stretch.begin == stretch.end) return;
       T sum = 0;

@@ -1,13 +1,13 @@
 #include <algorithm>
 #include <cmath>
 
-#include "core/cpu_limits.h"
 #include "core/fail.h"
+#include "core/platform/cpu_limits.h"
 #include "device/plugins.h"
 #include "kernels/bin_sums.h"
 #include "kernels/histogram.h"
+#include "ops/row_cells.h"
 #include "ops/segment_op.h"
-#include "trees/row_cells.h"
 
 namespace gradfold::ops {
 namespace {
@@ -79,10 +79,10 @@ std::vector<HistogramBin> gradient_histogram(const Context& context, Matrix<cons
   std::vector<Buffer<int64_t>> narrow(context.threads());
   const size_t l1_bytes = cache_sizes().l1;
   for_each_slice(
-      context, rows ? rows->size() : bins.rows, kBlockRows, [&](Range range, size_t worker) {
-        if (narrow[worker].empty()) {
-          wide[worker] = Buffer<int64_t>(3 * size, 0);
-          narrow[worker] = Buffer<int64_t>(2 * kMaxPanelFeatures * kPanelFeatureStride, 0);
+      context, rows ? rows->size() : bins.rows, kBlockRows, [&](Range range, size_t thread) {
+        if (narrow[thread].empty()) {
+          wide[thread] = Buffer<int64_t>(3 * size, 0);
+          narrow[thread] = Buffer<int64_t>(2 * kMaxPanelFeatures * kPanelFeatureStride, 0);
         }
         const RowBlock block{rows ? &list[range.begin] : nullptr, range.begin, range.size()};
         for (size_t first = 0; first < bins.width; first += kMaxPanelFeatures) {
@@ -90,10 +90,10 @@ std::vector<HistogramBin> gradient_histogram(const Context& context, Matrix<cons
           const Panel panel{const_cast<uint8_t*>(bins.data) + first, bins.width,
                             std::min(kMaxPanelFeatures, bins.width - first)};
           accumulate_rows(scale.format, panel, block, cells.data(), l1_bytes,
-                          narrow[worker].data());
+                          narrow[thread].data());
           for (size_t i = 0; i < panel.features; ++i) {
-            widen(scale.format, &narrow[worker][i * kPanelFeatureStride * cell_words(scale.format)],
-                  kByteBins, sums_in(wide[worker]).at((first + i) * kByteBins), true);
+            widen(scale.format, &narrow[thread][i * kPanelFeatureStride * cell_words(scale.format)],
+                  kByteBins, sums_in(wide[thread]).at((first + i) * kByteBins), true);
           }
         }
       });

@@ -6,11 +6,11 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "data/dates.h"
-#include "data/field_reader.h"
-#include "data/table_access.h"
-#include "nets/image_settings.h"
+#include "nets/graph/image_settings.h"
 #include "report/html.h"
+#include "table/dates.h"
+#include "table/field_reader.h"
+#include "table/table_access.h"
 
 namespace gradfold {
 namespace {

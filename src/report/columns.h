@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "data/targets.h"
+#include "dataset/targets.h"
 #include "model/model_state.h"
 
 namespace gradfold {
@@ -14,7 +14,7 @@ struct ColumnSummary {
   FieldType type = FieldType::kNumber;
   size_t missing = 0;
   std::string values = {};  // their range, or the commonest
-  // The share of the target's variance that this column explains alone, if it can be judged.
+  // The fraction of the target's variance that this column explains alone, if it can be judged.
   std::optional<double> explains = {};
 };
 

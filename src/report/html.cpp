@@ -78,7 +78,7 @@ std::string number(double value) {
                                                            : fmt::format("{:.4g}", value + 0.0);
 }
 
-std::string percent(double share) { return fmt::format("{:.1f}%", 100 * share); }
+std::string percent(double fraction) { return fmt::format("{:.1f}%", 100 * fraction); }
 
 std::string paragraph(std::string_view text, std::string_view kind) {
   return fmt::format("<p class=\"{}\">{}</p>\n", kind, escape(text));
@@ -104,12 +104,12 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
   return text + "</table>\n";
 }
 
-std::string bars(const std::vector<std::pair<std::string, double>>& shares) {
+std::string bars(const std::vector<std::pair<std::string, double>>& fractions) {
   std::string text;
-  for (const auto& [name, share] : shares) {
+  for (const auto& [name, fraction] : fractions) {
     text += fmt::format(
         "<tr><td>{}</td><td><span class=\"bar\" style=\"width:{:.0f}px\"></span>{}</td></tr>\n",
-        escape(name), 300 * share / std::max(shares.front().second, 1e-9), percent(share));
+        escape(name), 300 * fraction / std::max(fractions.front().second, 1e-9), percent(fraction));
   }
   return "<table>" + text + "</table>\n";
 }

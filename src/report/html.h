@@ -10,7 +10,7 @@ namespace gradfold::html {
 std::string escape(std::string_view text);
 // Four significant digits.
 std::string number(double value);
-std::string percent(double share);
+std::string percent(double fraction);
 
 std::string paragraph(std::string_view text, std::string_view kind = "aside");
 // Nothing if `body`, which is markup, is empty.
@@ -19,7 +19,7 @@ std::string figure(std::string_view caption, std::string_view body);
 // The first row is the header.
 std::string table(const std::vector<std::vector<std::string>>& rows);
 // Shares of 1, largest first.
-std::string bars(const std::vector<std::pair<std::string, double>>& shares);
+std::string bars(const std::vector<std::pair<std::string, double>>& fractions);
 std::string image(std::string_view png, std::string_view description);
 
 // With its own styles, which reach nothing outside it.

@@ -5,15 +5,15 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/option_specs.h"
+#include "core/platform/files.h"
 #include "core/text.h"
-#include "data/table_access.h"
 #include "model/net_model.h"
+#include "options/option_specs.h"
 #include "report/chart.h"
 #include "report/columns.h"
 #include "report/html.h"
 #include "report/task_plots.h"
+#include "table/table_access.h"
 
 namespace gradfold {
 namespace {
@@ -21,10 +21,10 @@ namespace {
 constexpr size_t kSampleRows = 20'000;
 constexpr size_t kMostColumns = 200;
 constexpr size_t kMostBars = 25;
-// A column that alone explains this share of the target is more likely a leak than a feature.
-constexpr double kLeakShare = 0.95;
+// A column that alone explains this fraction of the target is more likely a leak than a feature.
+constexpr double kLeakFraction = 0.95;
 
-using Shares = std::vector<std::pair<std::string, double>>;
+using Fractions = std::vector<std::pair<std::string, double>>;
 
 std::string title_of(const ModelState& model) {
   const std::string target = join(target_names_of(model.schema.target, model.schema.targets), ", ");
@@ -75,27 +75,27 @@ std::string learning_curves(const std::vector<LearningCurve>& curves, const char
   return drawn;
 }
 
-std::string largest(Shares shares, std::string_view meaning) {
-  std::erase_if(shares, [](const auto& share) { return !(share.second > 0); });
-  std::ranges::stable_sort(shares, std::greater(), &Shares::value_type::second);
-  shares.resize(std::min(shares.size(), kMostBars));
-  return shares.empty() ? "" : html::paragraph(meaning) + html::bars(shares);
+std::string largest(Fractions fractions, std::string_view meaning) {
+  std::erase_if(fractions, [](const auto& fraction) { return !(fraction.second > 0); });
+  std::ranges::stable_sort(fractions, std::greater(), &Fractions::value_type::second);
+  fractions.resize(std::min(fractions.size(), kMostBars));
+  return fractions.empty() ? "" : html::paragraph(meaning) + html::bars(fractions);
 }
 
 std::string importances(const ModelState& model, const std::vector<double>& gains,
                         const std::vector<ColumnSummary>& columns) {
-  Shares shares;
+  Fractions fractions;
   if (model.net) {
     for (const ColumnSummary& column : columns)
-      shares.emplace_back(column.name, column.explains.value_or(0));
-    return largest(shares,
+      fractions.emplace_back(column.name, column.explains.value_or(0));
+    return largest(fractions,
                    "The share of the target's variance that each column explains alone, whatever "
                    "the net made of it.");
   }
   const double total = std::accumulate(gains.begin(), gains.end(), 0.0);
   for (size_t feature = 0; feature < gains.size(); ++feature)
-    shares.emplace_back(model.schema.features[feature].name, gains[feature] / total);
-  return largest(shares, "Each feature's share of the gain of all splits.");
+    fractions.emplace_back(model.schema.features[feature].name, gains[feature] / total);
+  return largest(fractions, "Each feature's share of the gain of all splits.");
 }
 
 // In the table's order. Of too many, those that gained most.
@@ -132,7 +132,7 @@ std::string data_table(const ModelState& model, const std::vector<size_t>& featu
 std::string leak_warnings(const Context& context, const std::vector<ColumnSummary>& columns) {
   std::string warnings;
   for (const ColumnSummary& column : columns) {
-    if (column.explains.value_or(0) < kLeakShare) continue;
+    if (column.explains.value_or(0) < kLeakFraction) continue;
     const std::string text = fmt::format(
         "column {} may leak the target: alone it explains {} of it. If it is not known at the time "
         "of prediction, drop it",

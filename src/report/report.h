@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "data/targets.h"
+#include "dataset/targets.h"
 #include "gradfold/model.h"
 
 namespace gradfold {

@@ -6,13 +6,13 @@
 #include <cmath>
 #include <numeric>
 
-#include "core/option_specs.h"
-#include "data/pictures.h"
-#include "data/table_access.h"
+#include "io/images/pictures.h"
 #include "loss/objective.h"
 #include "model/net_model.h"
+#include "options/option_specs.h"
 #include "report/chart.h"
 #include "report/html.h"
+#include "table/table_access.h"
 
 namespace gradfold {
 namespace {
@@ -174,9 +174,9 @@ class Plotter {
     for (size_t place = 0; place < shown.size(); ++place) places[shown[place]] = place;
     std::vector<double> counts(size * size);
     for (size_t row = 0; row < rows_; ++row) {
-      const auto shares = std::span(values_).subspan(row * width_, width_);
+      const auto fractions = std::span(values_).subspan(row * width_, width_);
       ++counts[places[static_cast<size_t>(targets_.values[row])] * size +
-               places[std::ranges::max_element(shares) - shares.begin()]];
+               places[std::ranges::max_element(fractions) - fractions.begin()]];
     }
     const auto heading = [&](size_t place) {
       return "<th>" + (place < shown.size() ? html::escape(labels[shown[place]]) : "the others") +
@@ -209,7 +209,7 @@ std::string plot_predictions(const ModelState& model, const Targets& targets,
   if (!model.schema.target.labels.empty()) return plotter.classes(model.schema.target.labels);
   const std::vector<std::string> names = target_names_of(model.schema.target, model.schema.targets);
   const ObjectiveSpec::Target kind = objective_spec(get_text(model.options, "objective")).target;
-  if (kind == ObjectiveSpec::Target::kShare) {
+  if (kind == ObjectiveSpec::Target::kFraction) {
     std::vector<size_t> outputs(std::min(names.size(), kMostCurves));
     std::iota(outputs.begin(), outputs.end(), 0);
     return plotter.probabilities(names, outputs, false);

@@ -4,7 +4,7 @@
 #include <span>
 #include <string>
 
-#include "data/targets.h"
+#include "dataset/targets.h"
 #include "model/model_state.h"
 
 namespace gradfold {

@@ -2,13 +2,13 @@
 
 #include <utility>
 
-#include "core/cluster.h"
+#include "cluster/cluster.h"
 #include "core/fail.h"
-#include "core/files.h"
-#include "core/option_specs.h"
-#include "data/source_files.h"
-#include "store/model_file.h"
-#include "train/run_files.h"
+#include "core/platform/files.h"
+#include "io/source_files.h"
+#include "model/file/model_file.h"
+#include "options/option_specs.h"
+#include "train/checkpoint/run_files.h"
 
 namespace gradfold {
 

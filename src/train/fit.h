@@ -6,7 +6,7 @@
 #include "gradfold/error.h"
 #include "gradfold/train.h"
 #include "report/report.h"
-#include "train/checkpoint.h"
+#include "train/checkpoint/checkpoint.h"
 
 namespace gradfold {
 

@@ -6,28 +6,28 @@
 
 #include "core/exact_sum.h"
 #include "core/fail.h"
-#include "core/option_specs.h"
 #include "core/parallel.h"
 #include "core/random.h"
 #include "core/text.h"
-#include "data/label_matcher.h"
-#include "data/saved_index.h"
-#include "data/table_access.h"
 #include "loss/objective.h"
+#include "options/option_specs.h"
+#include "table/label_matcher.h"
+#include "table/saved_index.h"
+#include "table/table_access.h"
 #include "train/numeric_target.h"
 #include "train/seen_rows.h"
 
 namespace gradfold {
 namespace {
 
-constexpr double kHeldOutShare = 0.2;
+constexpr double kHeldOutFraction = 0.2;
 constexpr double kMostHeldOutRows = 100'000;
 
 LabelledRows label_rows(const Context& context, std::string name, const Table& table,
                         const TargetColumns& columns, const Task& task, RowSet rows) {
   Targets targets =
       read_targets(table, columns, task.target, rows, objective_spec(task.objective).range,
-                   share_of(context, table, rows));
+                   workers_of(context, table, rows));
   return {std::move(name), &table, columns, std::move(rows), std::move(targets)};
 }
 
@@ -60,15 +60,15 @@ std::vector<FeatureColumn> choose_features(const Context& context, const Table& 
 }
 
 // Such codes would run together as numbers, so they are categories.
-void mark_long_codes(const Table& table, const RowSet& rows, const Share& share,
+void mark_long_codes(const Table& table, const RowSet& rows, const Workers& workers,
                      std::vector<FeatureColumn>& features) {
   std::vector<size_t> suspects;
   for (size_t feature = 0; feature < features.size(); ++feature) {
     if (column_at(table, features[feature].index).has_long_integers()) suspects.push_back(feature);
   }
-  suspects = share.pool(std::move(suspects));
+  suspects = workers.pool(std::move(suspects));
   for (const size_t feature : std::set(suspects.begin(), suspects.end())) {
-    if (holds_long_codes(column_at(table, features[feature].index), rows, share))
+    if (holds_long_codes(column_at(table, features[feature].index), rows, workers))
       features[feature].categorical = true;
   }
 }
@@ -106,7 +106,7 @@ std::vector<double> class_factors(const std::vector<std::string>& items, const T
       totals[static_cast<size_t>(targets.values[row])].add(targets.weight(row));
       totals.back().add(targets.weight(row));
     }
-    targets.share.merge(std::span(totals));
+    targets.workers.merge(std::span(totals));
     for (size_t k = 0; k < labels.size(); ++k)
       factors[k] = totals.back().value() / (static_cast<double>(labels.size()) * totals[k].value());
     return factors;
@@ -146,13 +146,13 @@ void weigh_classes(LabelledRows& set, const Task& task, const Options& options) 
 // Whether each row is held out. The first row of every class stays in training.
 std::vector<bool> draw_held_out(const Targets& targets, size_t classes, uint64_t seed) {
   const Random random(seed, Purpose::kHoldOut);
-  const double share =
-      std::min(kHeldOutShare, kMostHeldOutRows / static_cast<double>(targets.rows()));
+  const double fraction =
+      std::min(kHeldOutFraction, kMostHeldOutRows / static_cast<double>(targets.rows()));
   std::vector<bool> held(targets.rows());
   std::vector<bool> seen(std::max<size_t>(classes, 1));
   for (size_t row = 0; row < held.size(); ++row) {
     const size_t label = classes > 0 ? static_cast<size_t>(targets.values[row]) : 0;
-    held[row] = seen[label] && random.uniform(row) < share;
+    held[row] = seen[label] && random.uniform(row) < fraction;
     seen[label] = true;
   }
   return held;
@@ -181,18 +181,19 @@ Problem::Problem(const Context& context, const Table& table, const Options& opti
                           has_queries(table) || objective == "lambdarank");
   features = choose_features(context, table, options, columns);
   RowSet rows = usable_rows(context, table, columns);
-  const Share share = share_of(context, table, rows);
-  mark_long_codes(table, rows, share, features);
+  const Workers workers = workers_of(context, table, rows);
+  mark_long_codes(table, rows, workers, features);
   // Weights for classes settle what the numbers alone leave open.
   if (objective.empty() && is_set(options, "class_weight") && columns.more_targets.empty() &&
-      judge_numbers(count_values(column_at(table, columns.target), rows, share)) ==
+      judge_numbers(count_values(column_at(table, columns.target), rows, workers)) ==
           NumbersAre::kUnclear)
     objective = "classification";
-  task = known != nullptr ? *known : choose_task(table, columns.targets(), rows, objective, share);
+  task =
+      known != nullptr ? *known : choose_task(table, columns.targets(), rows, objective, workers);
   if (columns.targets().size() != std::max<size_t>(task.targets.size(), 1))
     fail_usage("target must name as many columns as the model to start from has targets");
   note(context, fmt::format("{}, from {} and {}{}", describe_task(task),
-                            count_of(share.all_rows(rows.size()), "row"),
+                            count_of(workers.all_rows(rows.size()), "row"),
                             count_of(features.size(), "feature"),
                             is_set(options, "objective") ? "" : " (objective overrides)"));
   training = label_rows(context, "training", table, columns, task, std::move(rows));
@@ -244,7 +245,7 @@ std::vector<std::vector<bool>> Problem::folds(size_t count, uint64_t seed) const
       ++sizes[fold];
     }
   }
-  for (std::vector<bool>& marks : held) marks = training.targets.share.keep_own(marks);
+  for (std::vector<bool>& marks : held) marks = training.targets.workers.keep_own(marks);
   return held;
 }
 

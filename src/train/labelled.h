@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "data/targets.h"
+#include "dataset/targets.h"
 #include "train/task.h"
 
 namespace gradfold {

@@ -60,7 +60,8 @@ bool have_one_width(Frequencies values) {
 
 }  // namespace
 
-std::vector<Frequency> count_values(const Column& column, const RowSet& rows, const Share& share) {
+std::vector<Frequency> count_values(const Column& column, const RowSet& rows,
+                                    const Workers& workers) {
   std::unordered_map<double, size_t> counts;
   for_each_present(
       column, rows, [&](double value) { ++counts[value + 0.0]; },
@@ -69,7 +70,7 @@ std::vector<Frequency> count_values(const Column& column, const RowSet& rows, co
   found.reserve(counts.size());
   for (const auto& [value, count] : counts) found.push_back({value, count});
   std::map<double, size_t> merged;
-  for (const Frequency& each : share.pool(std::move(found))) merged[each.value] += each.rows;
+  for (const Frequency& each : workers.pool(std::move(found))) merged[each.value] += each.rows;
   std::vector<Frequency> all;
   if (merged.size() > kMostClasses) return all;
   all.reserve(merged.size());

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "data/schema.h"
+#include "table/schema.h"
 
 namespace gradfold {
 
@@ -15,7 +15,8 @@ struct Frequency {
 };
 
 // Each value of `rows` over all workers, ascending. None if there are more than kMostClasses.
-std::vector<Frequency> count_values(const Column& column, const RowSet& rows, const Share& share);
+std::vector<Frequency> count_values(const Column& column, const RowSet& rows,
+                                    const Workers& workers);
 
 enum class NumbersAre { kClasses, kAmounts, kUnclear };
 

@@ -10,8 +10,8 @@
 
 #include "core/parallel.h"
 #include "core/random.h"
-#include "data/label_matcher.h"
-#include "data/table_access.h"
+#include "table/label_matcher.h"
+#include "table/table_access.h"
 
 namespace gradfold {
 namespace {
@@ -50,7 +50,7 @@ class RowHashes {
   const std::vector<uint64_t>& own() const { return hashes_; }
 
   uint64_t total() const {
-    return set_.targets.share.sum(std::accumulate(hashes_.begin(), hashes_.end(), uint64_t{0}));
+    return set_.targets.workers.sum(std::accumulate(hashes_.begin(), hashes_.end(), uint64_t{0}));
   }
 
   // Those of some of every worker's rows. The choice does not depend on how the rows are shared.
@@ -58,12 +58,12 @@ class RowHashes {
     const Random random(0, Purpose::kHoldOut, draw);
     const double rate = kSampledRows / static_cast<double>(set_.targets.all_rows());
     std::vector<uint64_t> drawn;
-    set_.targets.share.for_each_run({0, hashes_.size()}, [&](Range run, size_t shift) {
+    set_.targets.workers.for_each_run({0, hashes_.size()}, [&](Range run, size_t shift) {
       for (size_t row = run.begin; row < run.end; ++row) {
         if (random.uniform(row + shift) < rate) drawn.push_back(hashes_[row]);
       }
     });
-    return set_.targets.share.pool(std::move(drawn));
+    return set_.targets.workers.pool(std::move(drawn));
   }
 
  private:
@@ -155,7 +155,7 @@ struct Matches {
 };
 
 Matches count_matches(const std::vector<uint64_t>& sample, const RowHashes& training,
-                      const Share& share) {
+                      const Workers& workers) {
   std::unordered_map<uint64_t, size_t> counts(4 * sample.size());
   for (const uint64_t hash : sample) counts.emplace(hash, 0);
   for (const uint64_t hash : training.own()) {
@@ -165,7 +165,7 @@ Matches count_matches(const std::vector<uint64_t>& sample, const RowHashes& trai
   own.reserve(sample.size());
   for (const uint64_t hash : sample) own.push_back(counts[hash]);
   // Each worker's counts, one worker after another.
-  const std::vector<size_t> all = share.pool(std::move(own));
+  const std::vector<size_t> all = workers.pool(std::move(own));
   Matches matches{static_cast<double>(sample.size())};
   for (size_t row = 0; row < sample.size(); ++row) {
     size_t equal = 0;
@@ -183,7 +183,7 @@ bool repeats_training_rows(const Context& context, const LabelledRows& set,
                            const std::vector<FeatureColumn>& features) {
   const std::vector<std::pair<size_t, size_t>> pairs = pair_columns(set, training, features);
   if (pairs.empty()) return false;
-  const Share& share = training.targets.share;
+  const Workers& workers = training.targets.workers;
   RowHashes trained(context, training);
   RowHashes given(context, set);
   // A few columns are enough to show that most sets are new.
@@ -193,7 +193,7 @@ bool repeats_training_rows(const Context& context, const LabelledRows& set,
       trained.add_column(pairs[done].first);
       given.add_column(pairs[done].second);
     }
-    found = count_matches(given.sample(3), trained, share);
+    found = count_matches(given.sample(3), trained, workers);
     if (2 * found.with_none >= found.rows) return false;
   }
   if (set.targets.all_rows() == training.targets.all_rows() && given.total() == trained.total())
@@ -201,7 +201,7 @@ bool repeats_training_rows(const Context& context, const LabelledRows& set,
 
   // A fresh row is unlike every training row about as often as a training row is unlike all the
   // others (Good and Turing). The set must fall short of that by half, and by more than chance.
-  const Matches own = count_matches(trained.sample(4), trained, share);
+  const Matches own = count_matches(trained.sample(4), trained, workers);
   const double unique = own.with_one / own.rows;
   const double expected = unique * found.rows;
   const double variance = 1 + (1 - unique) * expected * (1 + 4 * found.rows / own.rows);

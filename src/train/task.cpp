@@ -5,21 +5,21 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "data/field_reader.h"
-#include "data/spellings.h"
-#include "data/table_access.h"
 #include "loss/objective.h"
+#include "table/field_reader.h"
+#include "table/spellings.h"
+#include "table/table_access.h"
 #include "train/numeric_target.h"
 
 namespace gradfold {
 namespace {
 
 bool numbers_are_classes(const Column& column, FieldType type, const RowSet& rows,
-                         const Share& share) {
+                         const Workers& workers) {
   // Integers past 2^53 that repeat are codes, though they may all be one double.
-  if (share.any(column.has_long_integers()))
-    return 2 * count_labels(column, rows, share).size() <= share.all_rows(rows.size());
-  const std::vector<Frequency> values = count_values(column, rows, share);
+  if (workers.any(column.has_long_integers()))
+    return 2 * count_labels(column, rows, workers).size() <= workers.all_rows(rows.size());
+  const std::vector<Frequency> values = count_values(column, rows, workers);
   const NumbersAre verdict = judge_numbers(values);
   if (verdict == NumbersAre::kUnclear && type != FieldType::kTimestamp) {
     fail_usage(
@@ -32,9 +32,10 @@ bool numbers_are_classes(const Column& column, FieldType type, const RowSet& row
 }
 
 std::vector<std::string> class_labels(const Column& column, const RowSet& rows, FieldType type,
-                                      const Share& share) {
+                                      const Workers& workers) {
   std::vector<std::string> labels;
-  for (auto& [label, count] : count_labels(column, rows, share)) labels.push_back(std::move(label));
+  for (auto& [label, count] : count_labels(column, rows, workers))
+    labels.push_back(std::move(label));
   if (type != FieldType::kBoolean) return labels;
   // Booleans have one spelling, wherever they came from.
   std::set<std::string> spellings;
@@ -49,7 +50,7 @@ bool wants_classes(const std::string& objective) {
 
 // Columns of 0 and 1 are labels, and any others are amounts.
 Task task_of_several(const Table& table, const std::vector<size_t>& columns, const RowSet& rows,
-                     std::string objective, const Share& share) {
+                     std::string objective, const Workers& workers) {
   if (objective == "multiclass" || objective == "lambdarank")
     fail_usage("the objective {} takes one target column; got {}", objective, columns.size());
   Task task{wants_classes(objective) ? "multilabel" : std::move(objective),
@@ -62,34 +63,34 @@ Task task_of_several(const Table& table, const std::vector<size_t>& columns, con
     flags = flags &&
             std::all_of(values.begin(), values.end(), [](double y) { return y == 0 || y == 1; });
   }
-  if (task.objective.empty()) task.objective = share.any(!flags) ? "regression" : "multilabel";
+  if (task.objective.empty()) task.objective = workers.any(!flags) ? "regression" : "multilabel";
   return task;
 }
 
 }  // namespace
 
 Task choose_task(const Table& table, const std::vector<size_t>& columns, const RowSet& rows,
-                 const std::string& objective, const Share& share) {
+                 const std::string& objective, const Workers& workers) {
   if (objective == "sigmoid_mse")
     fail_usage("the objective sigmoid_mse is for a Net that is fed batches; use regression");
-  if (columns.size() > 1) return task_of_several(table, columns, rows, objective, share);
+  if (columns.size() > 1) return task_of_several(table, columns, rows, objective, workers);
   const Column& column = column_at(table, columns.front());
-  Field target = infer_field(column, rows, share);
+  Field target = infer_field(column, rows, workers);
   const bool numeric = target.type == FieldType::kNumber || target.type == FieldType::kTimestamp;
-  if (objective.empty() ? numeric && !numbers_are_classes(column, target.type, rows, share)
+  if (objective.empty() ? numeric && !numbers_are_classes(column, target.type, rows, workers)
                         : !wants_classes(objective)) {
     if (target.is_categorical()) target.type = FieldType::kNumber;
     return {objective.empty() ? "regression" : objective, target};
   }
   if (target.type == FieldType::kTimestamp) {
-    target.type = share.any(column.has_labels()) ? FieldType::kCategory : FieldType::kNumber;
+    target.type = workers.any(column.has_labels()) ? FieldType::kCategory : FieldType::kNumber;
   }
   if (target.type == FieldType::kBoolean) {
     // Classes such as "Yes" and "No" keep their spelling.
-    const auto labels = count_labels(column, rows, share);
+    const auto labels = count_labels(column, rows, workers);
     if (!parse_boolean(labels.front().first)) target.type = FieldType::kCategory;
   }
-  target.labels = class_labels(column, rows, target.type, share);
+  target.labels = class_labels(column, rows, target.type, workers);
   const size_t classes = target.labels.size();
   if (classes == 1) {
     fail("the target {} has only one class, {}; a classifier needs two or more", quote(target.name),

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "data/schema.h"
+#include "table/schema.h"
 
 namespace gradfold {
 
@@ -14,7 +14,7 @@ struct Task {
 
 // What to learn from the target columns. `objective` is that option's value, or "" to infer it.
 Task choose_task(const Table& table, const std::vector<size_t>& columns, const RowSet& rows,
-                 const std::string& objective, const Share& share);
+                 const std::string& objective, const Workers& workers);
 
 std::string describe_task(const Task& task);
 

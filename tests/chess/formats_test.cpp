@@ -101,12 +101,12 @@ TEST_F(Files, AStreamGivesEachPositionOnceAPassInAnOrderOfItsOwn) {
     std::vector<int> all;
     std::array<Sample, 123> some;
     for (size_t count = 1; count > 0;) {
-      const double done = stream.share_done();
+      const double done = stream.fraction_done();
       count = stream.take(some);
-      EXPECT_GE(stream.share_done(), done);
+      EXPECT_GE(stream.fraction_done(), done);
       for (size_t i = 0; i < count; ++i) all.push_back(some[i].score);
     }
-    EXPECT_EQ(stream.share_done(), 1);
+    EXPECT_EQ(stream.fraction_done(), 1);
     return all;
   };
   std::vector<int> first = scores(1, 0);

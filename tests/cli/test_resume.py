@@ -103,7 +103,7 @@ def test_an_unwritable_path_fails_before_training(run, penguins, flag):
 
 @pytest.mark.parametrize("name", ["trees", "table-net", "image-net", "chess-net"])
 def test_a_model_of_format_version_1_predicts_as_it_did(run, root, name):
-    folder = root / "tests" / "store" / "version1"
+    folder = root / "tests" / "model" / "version1"
     data = {"image-net": "images.npy", "chess-net": "positions.fen"}.get(name, "table.csv")
     found = json.loads(
         run("predict", folder / f"{name}.gf", folder / data, "--raw", "--json").stdout
@@ -120,7 +120,7 @@ def test_a_model_of_format_version_1_predicts_as_it_did(run, root, name):
 
 @pytest.mark.parametrize("name", ["trees", "table-net"])
 def test_a_checkpoint_of_format_version_1_resumes(run, root, tmp_path, name):
-    shutil.copytree(root / "tests" / "store" / "version1", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(root / "tests" / "model" / "version1", tmp_path, dirs_exist_ok=True)
     length = (
         ["--n-estimators", 4] if name == "trees" else ["--net", "table-net.toml", "--epochs", 4]
     )

@@ -6,10 +6,10 @@
 #include <filesystem>
 #include <thread>
 
-#include "core/cpu_limits.h"
 #include "core/fail.h"
-#include "core/files.h"
 #include "core/parallel.h"
+#include "core/platform/cpu_limits.h"
+#include "core/platform/files.h"
 #include "support/checks.h"
 
 namespace gradfold {
@@ -35,10 +35,10 @@ TEST(Context, VisitsEveryItemOnceAndNeverSharesAWorker) {
   const Context context(3);
   std::vector<int> visits(10007);
   std::array<std::atomic<int>, 3> busy{};
-  for_each_slice(context, visits.size(), 13, [&](Range range, size_t worker) {
-    EXPECT_EQ(++busy.at(worker), 1);
+  for_each_slice(context, visits.size(), 13, [&](Range range, size_t thread) {
+    EXPECT_EQ(++busy.at(thread), 1);
     for (size_t i = range.begin; i < range.end; ++i) ++visits[i];
-    --busy.at(worker);
+    --busy.at(thread);
   });
   EXPECT_EQ(visits, std::vector<int>(visits.size(), 1));
 }
@@ -105,13 +105,13 @@ TEST(CpuLimits, FollowOpenMpsVariablesUnlessThreadsAreGiven) {
 TEST(CpuLimits, AreSharedByTheProcessesThatMayUseTheSameCores) {
   const CoreSet six{0, 1, 2, 3, 4, 5};
   const CoreSet others{6, 7, 8, 9};
-  EXPECT_EQ(share_of_cores(six, {six}, std::nullopt), 6);
-  EXPECT_EQ(share_of_cores(six, {six, six, six}, std::nullopt), 2);
-  EXPECT_EQ(share_of_cores(six, {six, others}, std::nullopt), 6);
-  EXPECT_EQ(share_of_cores(others, {six, others, others}, std::nullopt), 2);
-  EXPECT_EQ(share_of_cores(six, {six, others}, 4), 2);
-  EXPECT_EQ(share_of_cores(six, {six, six, six}, 2), 1);
-  EXPECT_EQ(share_of_cores({0}, {{0}, {0}}, std::nullopt), 1);
+  EXPECT_EQ(own_core_count(six, {six}, std::nullopt), 6);
+  EXPECT_EQ(own_core_count(six, {six, six, six}, std::nullopt), 2);
+  EXPECT_EQ(own_core_count(six, {six, others}, std::nullopt), 6);
+  EXPECT_EQ(own_core_count(others, {six, others, others}, std::nullopt), 2);
+  EXPECT_EQ(own_core_count(six, {six, others}, 4), 2);
+  EXPECT_EQ(own_core_count(six, {six, six, six}, 2), 1);
+  EXPECT_EQ(own_core_count({0}, {{0}, {0}}, std::nullopt), 1);
 }
 
 // A made-up /proc and /sys.

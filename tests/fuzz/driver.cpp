@@ -6,7 +6,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "core/files.h"
+#include "core/platform/files.h"
 #include "fuzz/targets.h"
 #include "gradfold/error.h"
 

@@ -12,15 +12,15 @@
 #include "chess/playouts.h"
 #include "chess/sample.h"
 #include "core/fail.h"
-#include "core/files.h"
-#include "data/array_files.h"
-#include "data/field_reader.h"
-#include "data/pictures.h"
-#include "data/table_access.h"
+#include "core/platform/files.h"
+#include "io/images/array_files.h"
+#include "io/images/pictures.h"
+#include "model/file/model_file.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
-#include "store/model_file.h"
 #include "support/tables.h"
+#include "table/field_reader.h"
+#include "table/table_access.h"
 
 namespace gradfold::testing {
 namespace {
@@ -154,7 +154,7 @@ void run_graph(std::string_view bytes) {
 Seeds model_seeds() {
   Seeds seeds;
   for (const char* name : {"trees", "table-net", "image-net", "chess-net"})
-    seeds.push_back(fixture(fmt::format("store/version1/{}.gf", name)));
+    seeds.push_back(fixture(fmt::format("model/version1/{}.gf", name)));
   return seeds;
 }
 

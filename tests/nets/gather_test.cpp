@@ -1,5 +1,5 @@
 #include <map>
-#include "nets/gradient_gather.h"
+#include "nets/optim/gradient_gather.h"
 #include "support/checks.h"
 
 namespace gradfold {

@@ -1,10 +1,10 @@
-#include "nets/graph.h"
+#include "nets/graph/graph.h"
 
 #include <fmt/format.h>
 
 #include <cmath>
 
-#include "nets/network.h"
+#include "nets/graph/network.h"
 #include "support/checks.h"
 
 namespace gradfold {

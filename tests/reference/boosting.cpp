@@ -4,9 +4,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "dataset/binning.h"
 #include "model/model_state.h"
-#include "trees/binning.h"
-#include "trees/tree_settings.h"
+#include "trees/growth/tree_settings.h"
 
 namespace gradfold::testing {
 namespace {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "support/tables.h"
-#include "trees/forest.h"
+#include "trees/forest/forest.h"
 
 namespace gradfold::testing {
 

@@ -1,7 +1,7 @@
 #include <cmath>
 
-#include "core/option_specs.h"
 #include "core/random.h"
+#include "options/option_specs.h"
 #include "support/tables.h"
 
 namespace gradfold::testing {

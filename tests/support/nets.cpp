@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "core/internals.h"
-#include "nets/blueprint.h"
+#include "nets/graph/blueprint.h"
 #include "support/checks.h"
 
 namespace gradfold::testing {

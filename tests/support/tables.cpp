@@ -6,8 +6,8 @@
 #include "core/fail.h"
 #include "core/random.h"
 #include "core/text.h"
-#include "data/table_access.h"
 #include "loss/pointwise.h"
+#include "table/table_access.h"
 
 namespace gradfold::testing {
 namespace {

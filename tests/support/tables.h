@@ -17,7 +17,7 @@ struct Recipe {
   size_t classes = 0;  // 0 for a regression
   double missing = 0;
   bool categories = false;
-  double logit_shift = 0;     // lowers the share of positives
+  double logit_shift = 0;     // lowers the fraction of positives
   double weight_decades = 0;  // weights span 10 to this power
   uint64_t seed = 1;
 };

@@ -4,7 +4,7 @@
 
 #include <cmath>
 
-#include "data/csv_reader.h"
+#include "io/csv/csv_reader.h"
 #include "model/model_state.h"
 #include "support/checks.h"
 #include "support/tables.h"

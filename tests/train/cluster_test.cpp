@@ -1,14 +1,14 @@
-#include "core/cluster.h"
+#include "cluster/cluster.h"
 
 #include <barrier>
 #include <future>
 
 #include "core/fail.h"
-#include "core/option_specs.h"
-#include "data/csv_reader.h"
-#include "data/table_access.h"
+#include "io/csv/csv_reader.h"
+#include "options/option_specs.h"
 #include "support/checks.h"
 #include "support/tables.h"
+#include "table/table_access.h"
 
 namespace gradfold {
 namespace {
@@ -77,7 +77,7 @@ void expect_on_workers(size_t count, const Bytes& expected, const Job& job) {
 }
 
 // Parts of random sizes go to random workers. The last gets none.
-Table share(Table table, size_t rank, size_t workers, unsigned seed) {
+Table distribute(Table table, size_t rank, size_t workers, unsigned seed) {
   std::mt19937 random(seed);
   own_rows(table, 0, {});
   for (size_t first = 0, order = 0; first < table.rows(); ++order) {
@@ -94,8 +94,8 @@ void expect_same_bytes(const Table& table, const Options& options,
                     [&](const Context& context, size_t rank) {
                       std::vector<Table> parts(valid.size());
                       for (size_t index = 0; index < valid.size(); ++index)
-                        parts[index] = share(valid[index], 2 - rank, 3, 2);
-                      return train(context, share(table, rank, 3, 1), options, parts, custom);
+                        parts[index] = distribute(valid[index], 2 - rank, 3, 2);
+                      return train(context, distribute(table, rank, 3, 1), options, parts, custom);
                     });
 }
 

@@ -77,10 +77,10 @@ std::pair<double, double> expectation(const Tree& tree, int32_t at, const std::v
   const auto [right, right_rows] = expectation(tree, node.right, row, known);
   const bool goes_left =
       std::isnan(row[node.feature]) ? node.missing_left : row[node.feature] <= node.threshold;
-  const double share = (known >> node.feature & 1) == 0 ? left_rows / (left_rows + right_rows)
-                       : goes_left                      ? 1
-                                                        : 0;
-  return {share * left + (1 - share) * right, left_rows + right_rows};
+  const double fraction = (known >> node.feature & 1) == 0 ? left_rows / (left_rows + right_rows)
+                          : goes_left                      ? 1
+                                                           : 0;
+  return {fraction * left + (1 - fraction) * right, left_rows + right_rows};
 }
 
 TEST(Features, ShapValuesAreShapleys) {

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
-#include "core/option_specs.h"
-#include "data/csv_reader.h"
+#include "io/csv/csv_reader.h"
 #include "model/model_state.h"
+#include "options/option_specs.h"
 #include "support/checks.h"
 #include "support/tables.h"
 

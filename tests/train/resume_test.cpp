@@ -5,7 +5,7 @@
 #include "chess/files.h"
 #include "chess/playouts.h"
 #include "core/fail.h"
-#include "core/option_specs.h"
+#include "options/option_specs.h"
 #include "support/checks.h"
 #include "support/tables.h"
 

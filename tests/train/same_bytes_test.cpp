@@ -3,7 +3,7 @@
 #include <cmath>
 #include <thread>
 
-#include "data/csv_reader.h"
+#include "io/csv/csv_reader.h"
 #include "support/checks.h"
 #include "support/tables.h"
 
@@ -75,8 +75,8 @@ TEST(SameBytes, BundledIndicatorsAndTiedFeatures) {
     columns.emplace_back(std::to_string(index), values);
   }
   const Table table = table_of(columns);
-  for (const double share : {1.0, 0.5}) {
-    Options options{{"target", "y"}, {"n_estimators", 3}, {"colsample_bytree", share}};
+  for (const double fraction : {1.0, 0.5}) {
+    Options options{{"target", "y"}, {"n_estimators", 3}, {"colsample_bytree", fraction}};
     const uint64_t expected = fingerprint(table, options.set("histogram_layout", "columns"), 1);
     for (const int threads : {1, 3})
       EXPECT_EQ(fingerprint(table, options.set("histogram_layout", "rows"), threads), expected);

@@ -1,0 +1,78 @@
+// What the library does with a context's collective.
+#pragma once
+
+#include <cstring>
+#include <memory>
+#include <type_traits>
+#include <utility>
+
+#include "cluster/collective.h"
+#include "gradfold/context.h"
+
+namespace gradfold {
+
+void join_cluster(Context& context, std::shared_ptr<Collective> collective);
+
+// Null for a job that runs alone.
+Collective* collective_of(const Context& context);
+
+// The worker that reports and writes.
+inline bool is_first_worker(const Context& context) {
+  return collective_of(context) == nullptr || collective_of(context)->rank == 0;
+}
+
+// Plain values, taken out in the order in which they were put in.
+class Packet {
+ public:
+  explicit Packet(std::string bytes = {}) : bytes_(std::move(bytes)) {}
+
+  template <class T>
+  Packet& put(const T& value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
+    return *this;
+  }
+  // A string, a vector or a span.
+  template <class Values>
+  Packet& put_all(const Values& values) {
+    put(values.size());
+    bytes_.append(reinterpret_cast<const char*>(values.data()),
+                  values.size() * sizeof(*values.data()));
+    return *this;
+  }
+
+  template <class T>
+  T take() {
+    T value;
+    copy_next(&value, sizeof value);
+    return value;
+  }
+  template <class Values>
+  Values take_all() {
+    Values values;
+    values.resize(take<size_t>());
+    copy_next(values.data(), values.size() * sizeof(*values.data()));
+    return values;
+  }
+
+  const std::string& bytes() const { return bytes_; }
+  bool is_empty() const { return taken_ == bytes_.size(); }
+
+ private:
+  friend std::vector<Packet> all_gather(const Context& context, Packet own);
+  void copy_next(void* to, size_t count);
+
+  std::string bytes_;
+  size_t taken_ = 0;
+};
+
+// Every worker's packet, by rank. If any worker has been asked to cancel, all throw here, which is
+// the only place where a job on a cluster does.
+std::vector<Packet> all_gather(const Context& context, Packet own);
+
+void reduce_scatter(const Context& context, std::span<int64_t> words, std::span<const size_t> cuts);
+
+// For memory of which each byte has been written by at most one worker, and is 0 in the others.
+void all_combine(const Context& context, std::span<std::byte> memory);
+
+}  // namespace gradfold

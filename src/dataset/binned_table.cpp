@@ -1,0 +1,158 @@
+#include "dataset/binned_table.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+
+#include "core/parallel.h"
+#include "core/platform/files.h"
+#include "core/platform/spool.h"
+#include "kernels/ranks.h"
+
+namespace gradfold {
+namespace {
+
+// An entry of a sparse feature costs about as much as this many rows of a dense one.
+constexpr size_t kRowsPerEntry = 8;
+
+}  // namespace
+
+void BinnedTable::release() const {
+  if (is_spilled()) release_pages({spilled_.get(), spilled_bytes_});
+}
+
+void BinnedTable::allocate(size_t rows, bool spills) {
+  rows_ = rows;
+  size_t bytes = 0;
+  for (size_t feature = 0; feature < features(); ++feature) {
+    if (columns_[feature].is_sparse) continue;
+    columns_[feature].offset = bytes;
+    // An odd number of cache lines keeps one row's bins out of the same cache set.
+    bytes += (ceil_div(rows * (is_wide(feature) ? 2 : 1), 64) | 1) * 64;
+  }
+  if (!spills || bytes == 0) return bytes_.reset(bytes);
+  Spool spool;
+  spool.grow(spilled_bytes_ = bytes);
+  spilled_ = spool.map();
+}
+
+BinnedTable::BinnedTable(const Context& context, const std::vector<FieldReader>& readers,
+                         const std::vector<FeatureBins>& bins, const RowSet& rows, bool spills) {
+  std::vector<std::pair<size_t, kernels::EdgeSearch>> dense;
+  columns_.reserve(bins.size());
+  for (size_t feature = 0; feature < bins.size(); ++feature) {
+    const bool is_sparse = readers[feature].is_sparse() &&
+                           readers[feature].stored_count() * kRowsPerEntry <= rows.size();
+    columns_.push_back({bins[feature].count, feature - dense.size(), is_sparse});
+    if (!is_sparse) dense.emplace_back(feature, bins[feature].edges);
+  }
+  allocate(rows.size(), spills);
+  sparse_.resize(features() - dense.size());
+  if (has_sparse()) fill_sparse(context, readers, bins, rows);
+  // A slice is short so that a row-major source stays in cache from one feature to the next.
+  constexpr size_t kSliceRows = 1024;
+  constexpr size_t kRowsBetweenReleases = 128 * kSliceRows;
+  for_each_slice(context, rows_, kSliceRows, [&](Range slice, size_t) {
+    if (slice.begin % kRowsBetweenReleases == 0) release();
+    std::array<double, kSliceRows> block;
+    const std::span<double> values(block.data(), slice.size());
+    for (const auto& search : dense) {
+      const size_t feature = search.first;
+      if (!bins[feature].unused) {
+        readers[feature].read(rows, slice.begin, values);
+      } else {
+        block.fill(0);
+      }
+      visit(feature, [&]<class Bin>(const Bin* column) {
+        Bin* out = writable(column) + slice.begin;
+        if (!bins[feature].categorical) return search.second.rank(values, out);
+        for (const double code : values) *out++ = static_cast<Bin>(std::isnan(code) ? 0 : code + 1);
+      });
+    }
+  });
+}
+
+void BinnedTable::fill_sparse(const Context& context, const std::vector<FieldReader>& readers,
+                              const std::vector<FeatureBins>& bins, const RowSet& rows) {
+  const std::vector<uint32_t> positions = rows.positions();
+  for_each_slice(context, features(), 64, [&](Range slice, size_t) {
+    std::vector<uint32_t> places;
+    std::vector<double> values;
+    std::vector<uint16_t> ranks;
+    for (size_t feature = slice.begin; feature < slice.end; ++feature) {
+      if (!columns_[feature].is_sparse) continue;
+      SparseBins& column = sparse_[columns_[feature].offset];
+      column.usual = 1;
+      if (bins[feature].unused) continue;
+      readers[feature].read_stored(positions, places, values);
+      values.push_back(0);
+      ranks.resize(values.size());
+      kernels::EdgeSearch(bins[feature].edges).rank(values, ranks.data());
+      column.usual = ranks.back();
+      column.rows.reserve(places.size());
+      column.bins.reserve(places.size());
+      for (size_t i = 0; i < places.size(); ++i) {
+        if (ranks[i] == column.usual) continue;
+        column.rows.push_back(places[i]);
+        column.bins.push_back(ranks[i]);
+      }
+    }
+  });
+}
+
+const uint16_t* BinnedTable::spread(const SparseBins& column, Range rows,
+                                    std::vector<uint16_t>& scratch) {
+  scratch.assign(rows.size(), column.usual);
+  for (auto row = std::lower_bound(column.rows.begin(), column.rows.end(), rows.begin);
+       row != column.rows.end() && *row < rows.end; ++row) {
+    scratch[*row - rows.begin] = column.bins[row - column.rows.begin()];
+  }
+  return scratch.data();
+}
+
+void BinnedTable::copy_rows(const Context& context, const BinnedTable& source,
+                            std::span<const uint32_t> rows) {
+  columns_ = source.columns_;
+  allocate(rows.size());
+  for_each_slice(context, rows_, 4096, [&](Range slice, size_t) {
+    const std::span<const uint32_t> picked = rows.subspan(slice.begin, slice.size());
+    for (size_t feature = 0; feature < features(); ++feature) {
+      source.visit(feature, [&]<class Bin>(const Bin* from) {
+        Bin* __restrict to = writable(column<Bin>(feature)) + slice.begin;
+        for (const uint32_t row : picked) *to++ = from[row];
+      });
+    }
+  });
+}
+
+std::vector<size_t> BinnedTable::varying_features(const Workers& workers) const {
+  // The least and the greatest of some of a feature's bins, which differ if any do.
+  struct Seen {
+    size_t least = SIZE_MAX;
+    size_t most = 0;
+
+    void merge(Seen other) { *this = {std::min(least, other.least), std::max(most, other.most)}; }
+  };
+  std::vector<Seen> seen(features());
+  for (size_t feature = 0; feature < features() && rows_ > 0; ++feature) {
+    if (sparse(feature) != nullptr) {
+      seen[feature] = {0, sparse(feature)->rows.size()};
+      continue;
+    }
+    visit(feature, [&](const auto* column) {
+      const auto* change = std::adjacent_find(column, column + rows_, std::not_equal_to<>());
+      const size_t other = change != column + rows_ ? change[1] : *column;
+      seen[feature] = {std::min<size_t>(*column, other), std::max<size_t>(*column, other)};
+    });
+    release();
+  }
+  workers.merge(std::span(seen));
+  std::vector<size_t> found;
+  for (size_t feature = 0; feature < features(); ++feature) {
+    if (seen[feature].least < seen[feature].most) found.push_back(feature);
+  }
+  return found;
+}
+
+}  // namespace gradfold

@@ -1,0 +1,290 @@
+#include "dataset/targets.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+
+#include "core/exact_sum.h"
+#include "core/fail.h"
+#include "core/parallel.h"
+#include "core/text.h"
+#include "options/option_specs.h"
+#include "table/field_reader.h"
+#include "table/table_access.h"
+#include "table/totals.h"
+
+namespace gradfold {
+namespace {
+
+// (columns, rows)
+std::vector<double> read_planes(const Table& table, const std::vector<size_t>& columns,
+                                const RowSet& rows, const Field& field = {}) {
+  std::vector<double> values(columns.size() * rows.size());
+  for (size_t index = 0; index < columns.size(); ++index) {
+    FieldReader(table, columns[index], field)
+        .read(rows, 0, std::span(values).subspan(index * rows.size(), rows.size()));
+  }
+  return values;
+}
+
+std::vector<double> read_weights(const Table& table, const TargetColumns& columns,
+                                 const RowSet& rows) {
+  return columns.weight ? read_planes(table, {*columns.weight}, rows) : std::vector<double>();
+}
+
+std::string value_as_text(const Column& column, size_t row) {
+  double value = 0;
+  column.read(row, {&value, 1});
+  return column.text_of(value);
+}
+
+std::vector<size_t> find_targets(const Table& table, const std::vector<std::string>& names,
+                                 const Options& options, const std::vector<std::string>& usual) {
+  std::vector<size_t> targets;
+  if (is_set(options, "target")) {
+    for (const std::string& name : target_names(names, get_text(options, "target")))
+      targets.push_back(require_name(names, name, "target"));
+    return targets;
+  }
+  if (!usual_target(table).empty()) return {*find_name(names, usual_target(table))};
+  if (usual.empty())
+    fail_usage("say which column to predict with --target; {}", suggest("", names));
+  for (const std::string& name : usual) {
+    if (const auto found = find_name(names, name)) {
+      targets.push_back(*found);
+    } else if (!names.empty() && column_at(table, 0).images() != nullptr) {
+      if (names.size() == 2) return {1};  // the labels, whatever they were called
+      fail("{} has no labels; give them with --labels or --valid-labels, or as subfolders",
+           describe_table(table));
+    } else {
+      fail("{} has no column {} with the true values; name theirs with --target",
+           describe_table(table), quote(name));
+    }
+  }
+  return targets;
+}
+
+void check_present(const Table& table, const std::vector<size_t>& columns, const RowSet& rows,
+                   std::span<const double> values) {
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (std::isfinite(values[i])) continue;
+    fail("{}: column {} is {}, but every row needs a finite value there",
+         describe_row(table, rows[i % rows.size()]),
+         quote(column_at(table, columns[i / rows.size()]).name()), values[i]);
+  }
+}
+
+// For each row, a number that is the same for the rows of one group, on every worker.
+std::vector<double> group_keys(const Table& table, size_t index, const RowSet& rows,
+                               const Workers& workers) {
+  const std::optional<Column> exact = column_at(table, index).exact_labels();
+  const Column& column = exact ? *exact : column_at(table, index);
+  std::vector<double> keys(rows.size());
+  rows.read(column, 0, keys);
+  check_present(table, {index}, rows, keys);
+  if (!workers.any(column.has_labels() && rows.size() > 0)) return keys;
+  Field groups{.name = column.name(), .type = FieldType::kCategory};
+  for (auto& [label, count] : count_labels(column, rows, workers))
+    groups.labels.push_back(std::move(label));
+  return read_planes(table, {index}, rows, groups);
+}
+
+}  // namespace
+
+std::vector<size_t> TargetColumns::targets() const {
+  std::vector<size_t> all = more_targets;
+  all.insert(all.begin(), target);
+  return all;
+}
+
+std::vector<size_t> TargetColumns::indices() const {
+  std::vector<size_t> all = targets();
+  if (weight) all.push_back(*weight);
+  if (group) all.push_back(*group);
+  all.insert(all.end(), offsets.begin(), offsets.end());
+  return all;
+}
+
+TargetColumns find_target_columns(const Table& table, const Options& options,
+                                  const std::vector<std::string>& usual, bool needs_group) {
+  const std::vector<std::string> names = table.names();
+  const std::vector<size_t> targets = find_targets(table, names, options, usual);
+  TargetColumns columns{.target = targets.front(),
+                        .more_targets = {targets.begin() + 1, targets.end()}};
+  if (is_set(options, "weight"))
+    columns.weight = require_name(names, get_text(options, "weight"), "weight");
+  if (is_set(options, "group")) {
+    columns.group = require_name(names, get_text(options, "group"), "group");
+  } else if (needs_group) {
+    columns.group = find_name(names, "qid");
+  }
+  if (needs_group && !columns.group) {
+    fail_usage(
+        "ranking needs each row's query, and {} has no column qid; name one with group (--group)",
+        describe_table(table));
+  }
+  for (const std::string& name : offset_names(options))
+    columns.offsets.push_back(require_name(names, name, "init_score"));
+  columns.keeps_totals = get_flag(options, "keep_totals");
+  std::vector<size_t> all = columns.indices();
+  std::sort(all.begin(), all.end());
+  if (const auto twice = std::adjacent_find(all.begin(), all.end()); twice != all.end()) {
+    fail_usage(
+        "column {} is named twice: a target cannot also be the weight, the group or an offset",
+        quote(names[*twice]));
+  }
+  return columns;
+}
+
+std::vector<std::string> offset_names(const Options& options) {
+  std::vector<std::string> names = get_list(options, "init_score");
+  if (names == std::vector<std::string>{"none"}) names.clear();
+  return names;
+}
+
+std::vector<double> read_finite(const Table& table, const std::vector<size_t>& columns,
+                                const RowSet& rows) {
+  std::vector<double> values = read_planes(table, columns, rows);
+  check_present(table, columns, rows, values);
+  return values;
+}
+
+Groups::Groups(std::span<const double> keys) : rows(keys.size()) {
+  std::unordered_map<double, uint32_t> numbers;
+  for (const double key : keys)
+    of_row.push_back(numbers.try_emplace(key, numbers.size()).first->second);
+  offsets.assign(numbers.size() + 1, 0);
+  for (const uint32_t group : of_row) ++offsets[group + 1];
+  std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  std::vector<uint32_t> next = offsets;
+  for (uint32_t row = 0; row < of_row.size(); ++row) rows[next[of_row[row]]++] = row;
+}
+
+Targets Targets::pick(std::span<const uint32_t> picked) const {
+  const auto from = [&](const auto& planes) {
+    std::vector<double> kept;
+    for (size_t first = 0; first < planes.size(); first += rows()) {
+      for (const uint32_t row : picked) kept.push_back(planes[first + row]);
+    }
+    return kept;
+  };
+  Targets some{from(values), from(weights), columns, from(offsets), {}, workers.pick(picked)};
+  some.set_groups(workers.is_alone() ? from(groups.of_row) : from(group_keys));
+  return some;
+}
+
+void Targets::set_groups(std::vector<double> keys) {
+  groups = Groups(keys);
+  if (workers.is_alone()) return;
+  std::vector<double> distinct(groups.count());
+  for (size_t group = 0; group < distinct.size(); ++group)
+    distinct[group] = keys[groups[group].front()];
+  distinct = workers.pool(std::move(distinct));
+  std::sort(distinct.begin(), distinct.end());
+  cuts_groups = std::adjacent_find(distinct.begin(), distinct.end()) != distinct.end();
+  group_keys = std::move(keys);
+}
+
+double Targets::mean_weight() const {
+  ExactMean mean;
+  for (const double weight : weights) mean.add(weight, 1);
+  return is_weighted() ? workers.merged(mean).value() : 1;
+}
+
+const Targets& Targets::whole() const {
+  if (workers.is_alone()) return *this;
+  if (!kept_whole) {
+    kept_whole = std::make_shared<const Targets>(
+        Targets{workers.gather(values), workers.gather(weights), columns, workers.gather(offsets),
+                Groups(workers.gather(group_keys))});
+  }
+  return *kept_whole;
+}
+
+void add_offsets(const Targets& targets, std::span<double> raw) {
+  if (targets.offsets.empty()) return;
+  if (targets.offsets.size() != raw.size()) {
+    fail_usage("init_score has {}, but needs one for each of the model's {}",
+               count_of(targets.offsets.size() / targets.rows(), "column"),
+               count_of(raw.size() / targets.rows(), "raw score"));
+  }
+  for (size_t i = 0; i < raw.size(); ++i) raw[i] += targets.offsets[i];
+}
+
+RowSet usable_rows(const Context& context, const Table& table, const TargetColumns& columns) {
+  const RowSet all = owned_rows(table);
+  const Workers workers = workers_of(context, table, all);
+  std::vector<bool> absent(all.size());
+  std::vector<double> values(all.size());
+  std::vector<std::string> lacking;
+  const std::vector<bool> is_total = columns.keeps_totals
+                                         ? std::vector<bool>(all.size())
+                                         : mark_totals(context, table, all, columns.target);
+  for (const size_t index : columns.targets()) {
+    const Column& target = column_at(table, index);
+    all.read(target, 0, values);
+    bool lacks = false;
+    for (size_t row = 0; row < all.size(); ++row) {
+      if (!std::isnan(values[row])) continue;
+      if (table_file(table).empty()) {
+        fail("{}: the target {} is missing (NaN); remove the row or give it a value",
+             describe_row(table, all[row]), quote(target.name()));
+      }
+      absent[row] = lacks = true;
+    }
+    if (workers.any(lacks)) lacking.push_back(quote(target.name()));
+  }
+  const size_t missing = workers.sum(std::count(absent.begin(), absent.end(), true));
+  const std::vector<double> weights = read_weights(table, columns, all);
+  RowSet kept = all.filter([&](size_t row) {
+    if (absent[row] || is_total[row]) return false;
+    if (weights.empty()) return true;
+    if (!(weights[row] >= 0 && weights[row] <= kLargestTarget)) {
+      fail("{}: the weight is {}, but must be a number from 0 to {}", describe_row(table, all[row]),
+           weights[row], kLargestTarget);
+    }
+    return weights[row] > 0;
+  });
+  if (const size_t rows = workers.all_rows(all.size()); !workers.any(kept.size() > 0)) {
+    fail("{} has no rows{}", describe_table(table),
+         rows == 0         ? ""
+         : missing == rows ? " with a value in the target column"
+                           : " to use: every weight is zero");
+  }
+  if (missing > 0) {
+    note(context, fmt::format("left out {} of {} with no {}", count_of(missing, "row"),
+                              describe_table(table), join(lacking, " or ")));
+  }
+  return kept;
+}
+
+Targets read_targets(const Table& table, const TargetColumns& columns, const Field& target,
+                     const RowSet& rows, const TargetRange& range, const Workers& workers) {
+  const std::vector<size_t> sources = columns.targets();
+  Targets targets{read_planes(table, sources, rows, target),
+                  read_weights(table, columns, rows),
+                  sources.size(),
+                  read_finite(table, columns.offsets, rows),
+                  {},
+                  workers};
+  for (size_t i = 0; i < targets.values.size(); ++i) {
+    const double value = targets.values[i];
+    if (value >= range.low && value <= range.high && (!range.whole || value == std::floor(value)))
+      continue;
+    const size_t row = rows[i % rows.size()];
+    const std::string text = value_as_text(column_at(table, sources[i / rows.size()]), row);
+    if (!target.labels.empty()) {
+      fail("{}: the label {} is not a class of the training data; {}", describe_row(table, row),
+           quote(text), suggest(text, target.labels));
+    }
+    fail("{}: the target is {}, but must be {}; remove or rescale it", describe_row(table, row),
+         quote(text), range.description);
+  }
+  if (!workers.any(std::ranges::any_of(targets.weights, [](double w) { return w != 1; })))
+    targets.weights = {};
+  if (columns.group) targets.set_groups(group_keys(table, *columns.group, rows, workers));
+  return targets;
+}
+
+}  // namespace gradfold

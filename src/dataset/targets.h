@@ -1,0 +1,106 @@
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "gradfold/context.h"
+#include "table/column.h"
+#include "table/schema.h"
+
+namespace gradfold {
+
+// Gradients are held as floats, which the product of a target and a weight must fit.
+inline constexpr double kLargestTarget = 1e18;
+
+// The columns that are not features.
+struct TargetColumns {
+  size_t target = 0;
+  std::optional<size_t> weight = {};
+  std::vector<size_t> more_targets = {};
+  std::optional<size_t> group = {};
+  std::vector<size_t> offsets = {};
+  bool keeps_totals = false;  // as the option of that name
+
+  std::vector<size_t> targets() const;
+  std::vector<size_t> indices() const;
+};
+
+// The columns that the options `target`, `weight`, `group` and `init_score` name. `usual` stands in
+// for the first. A column named "qid" stands in for the group if `needs_group`.
+TargetColumns find_target_columns(const Table& table, const Options& options,
+                                  const std::vector<std::string>& usual = {},
+                                  bool needs_group = false);
+
+// The columns that the option init_score names, where "none" names none.
+std::vector<std::string> offset_names(const Options& options);
+
+// (columns, rows). A value that is missing or infinite is an error.
+std::vector<double> read_finite(const Table& table, const std::vector<size_t>& columns,
+                                const RowSet& rows);
+
+// The rows of each group, ascending.
+struct Groups {
+  std::vector<uint32_t> of_row;  // numbered in order of first appearance; empty if there are none
+  std::vector<uint32_t> offsets = {0};
+  std::vector<uint32_t> rows;
+
+  Groups() = default;
+  explicit Groups(std::span<const double> keys);
+
+  size_t count() const { return offsets.size() - 1; }
+  std::span<const uint32_t> operator[](size_t group) const {
+    return std::span(rows).subspan(offsets[group], offsets[group + 1] - offsets[group]);
+  }
+};
+
+struct Targets {
+  std::vector<double> values;   // (columns, rows): numbers, or class codes
+  std::vector<double> weights;  // above 0; empty if all are 1
+  size_t columns = 1;
+  std::vector<double> offsets = {};  // (scores, rows): added to the starting scores; or empty
+  Groups groups = {};
+  // On a cluster, these are one worker's rows.
+  Workers workers = {};
+  std::vector<double> group_keys = {};  // by row: the same on every worker, as `groups` is not
+  bool cuts_groups = false;             // a group has rows on several workers
+  mutable std::shared_ptr<const Targets> kept_whole = {};
+
+  size_t rows() const { return values.size() / columns; }
+  size_t all_rows() const { return workers.all_rows(rows()); }
+  bool is_weighted() const { return workers.any(!weights.empty()); }
+  double mean_weight() const;
+  double weight(size_t row) const { return weights.empty() ? 1 : weights[row]; }
+  // That of an output. One column serves them all.
+  const double* column(size_t output) const {
+    return values.data() + (columns > 1 ? output * rows() : 0);
+  }
+
+  Targets pick(std::span<const uint32_t> picked) const;
+  void set_groups(std::vector<double> keys);
+  // Those of every worker, for what cannot be worked out in parts. They are kept for the next call.
+  const Targets& whole() const;
+};
+
+// To raw scores of (scores, rows).
+void add_offsets(const Targets& targets, std::span<double> raw);
+
+// The rows that have every target and a weight above 0, and are not totals of the others. A missing
+// target is left out of a file, with a note, and is an error in a table that the caller built. So
+// is a bad weight in either.
+RowSet usable_rows(const Context& context, const Table& table, const TargetColumns& columns);
+
+// The values that an objective can learn.
+struct TargetRange {
+  double low = -kLargestTarget;
+  double high = kLargestTarget;
+  bool whole = false;
+  std::string_view description = "a finite number within ±1e+18";
+};
+
+// `rows` come from usable_rows. A label outside the target's classes is an error.
+Targets read_targets(const Table& table, const TargetColumns& columns, const Field& target,
+                     const RowSet& rows, const TargetRange& range = {},
+                     const Workers& workers = {});
+
+}  // namespace gradfold

@@ -1,0 +1,143 @@
+#include "interchange/onnx/onnx_graph.h"
+
+#include <array>
+
+#include "core/fail.h"
+
+namespace gradfold {
+namespace {
+
+// The field numbers below are those of onnx.proto.
+
+std::string varint(uint64_t value) {
+  std::string bytes;
+  for (; value >= 0x80; value >>= 7) bytes += static_cast<char>(value | 0x80);
+  return bytes + static_cast<char>(value);
+}
+
+std::string field(uint64_t number, int64_t value) {
+  return varint(number << 3) + varint(static_cast<uint64_t>(value));
+}
+
+std::string field(uint64_t number, float value) {
+  return varint(number << 3 | 5).append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+std::string field(uint64_t number, std::string_view bytes) {
+  return varint(number << 3 | 2).append(varint(bytes.size())).append(bytes);
+}
+
+std::string whole(uint64_t number, size_t value) {
+  return field(number, static_cast<int64_t>(value));
+}
+
+// `numbers` has the field for a list of floats, of integers and of strings.
+std::string repeated(std::array<uint64_t, 3> numbers, const OnnxGraph::List& list) {
+  std::string bytes;
+  std::visit(
+      [&](const auto& values) {
+        for (const auto& value : values) bytes += field(numbers[list.index()], value);
+      },
+      list);
+  return bytes;
+}
+
+std::string double_tensor(const std::vector<double>& values) {
+  return whole(1, values.size()) + whole(2, static_cast<size_t>(OnnxGraph::Type::kDouble)) +
+         field(9, std::string_view(reinterpret_cast<const char*>(values.data()),
+                                   values.size() * sizeof(double)));
+}
+
+std::string attribute_message(const OnnxGraph::Attribute& attribute) {
+  const auto& value = attribute.value;
+  const std::string name = field(1, attribute.name);
+  if (const auto* list = std::get_if<OnnxGraph::List>(&value)) {
+    return name + repeated({7, 8, 9}, *list) + whole(20, 6 + list->index());
+  }
+  if (const auto* doubles = std::get_if<OnnxGraph::Doubles>(&value))
+    return name + field(5, double_tensor(doubles->values)) + whole(20, 4);
+  const std::string single = value.index() == 0   ? field(2, std::get<float>(value))
+                             : value.index() == 1 ? field(3, std::get<int64_t>(value))
+                                                  : field(4, std::get<std::string>(value));
+  return name + single + whole(20, 1 + value.index());
+}
+
+std::string value_info(const std::string& name, OnnxGraph::Type type,
+                       const std::vector<size_t>& axes) {
+  std::string shape = field(1, field(2, "rows"));
+  for (const size_t extent : axes)
+    shape += field(1, extent == OnnxGraph::kAnyLength ? "" : whole(1, extent));
+  return field(1, name) + field(2, field(1, whole(1, static_cast<size_t>(type)) + field(2, shape)));
+}
+
+}  // namespace
+
+void OnnxGraph::add_input(const std::string& name, Type type, const std::vector<size_t>& axes) {
+  graph_ += field(11, value_info(name, type, axes));
+}
+
+void OnnxGraph::add_output(const std::string& name, Type type, const std::vector<size_t>& axes) {
+  graph_ += field(12, value_info(name, type, axes));
+}
+
+std::string OnnxGraph::add_constant(const List& values,
+                                    const std::optional<std::vector<size_t>>& shape,
+                                    std::string name) {
+  constexpr std::array kTypes{Type::kFloat, Type::kInt64, Type::kString};
+  const size_t count = std::visit([](const auto& list) { return list.size(); }, values);
+  if (name.empty()) name = fresh_name();
+  std::string tensor;
+  for (const size_t extent : shape.value_or(std::vector{count})) tensor += whole(1, extent);
+  const auto* floats = std::get_if<std::vector<float>>(&values);
+  tensor += floats != nullptr
+                ? field(9, std::string_view(reinterpret_cast<const char*>(floats->data()),
+                                            count * sizeof(float)))
+                : repeated({4, 7, 6}, values);
+  graph_ +=
+      field(5, tensor + whole(2, static_cast<size_t>(kTypes[values.index()])) + field(8, name));
+  return name;
+}
+
+std::string OnnxGraph::add_scalar(double value) {
+  return add_constant(std::vector{static_cast<float>(value)}, std::vector<size_t>{});
+}
+
+std::string OnnxGraph::add_doubles(const std::vector<double>& values) {
+  std::string name = fresh_name();
+  graph_ += field(5, double_tensor(values) + field(8, name));
+  return name;
+}
+
+std::string OnnxGraph::add_cast(const std::string& value, Type type) {
+  return add_node("Cast", {value}, {{"to", static_cast<int64_t>(type)}});
+}
+
+std::string OnnxGraph::add_node(std::string_view op, const std::vector<std::string>& inputs,
+                                const std::vector<Attribute>& attributes, std::string output) {
+  if (output.empty()) output = fresh_name();
+  std::string node = repeated({0, 0, 1}, inputs) + field(2, output);
+  node += op.starts_with("ml.") ? field(4, op.substr(3)) + field(7, "ai.onnx.ml") : field(4, op);
+  for (const Attribute& attribute : attributes) {
+    node += field(5, attribute_message(attribute));
+    if (std::holds_alternative<Doubles>(attribute.value)) ml_version_ = 3;  // the first with them
+  }
+  graph_ += field(1, node);
+  return output;
+}
+
+void OnnxGraph::add_metadata(const std::string& key, const std::string& value) {
+  metadata_ += field(14, field(1, key) + field(2, value));
+}
+
+std::string OnnxGraph::serialise() const {
+  if (graph_.size() + metadata_.size() > INT32_MAX - 1024)
+    fail("ONNX cannot represent a model of more than 2 GB");
+  constexpr size_t kIrVersion = 8;
+  const auto operator_set = [](std::string_view domain, size_t version) {
+    return field(8, field(1, domain) + whole(2, version));
+  };
+  return whole(1, kIrVersion) + field(2, "gradfold") + field(7, graph_ + field(2, "gradfold")) +
+         operator_set("", 15) + operator_set("ai.onnx.ml", ml_version_) + metadata_;
+}
+
+}  // namespace gradfold

@@ -1,0 +1,258 @@
+#include "interchange/onnx/onnx_layers.h"
+
+#include <cmath>
+#include <functional>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "nets/graph/image_settings.h"
+
+namespace gradfold {
+namespace {
+
+using Floats = std::vector<float>;
+using Integers = std::vector<int64_t>;
+using Names = std::vector<std::string>;
+
+Integers integers(auto... values) { return {static_cast<int64_t>(values)...}; }
+
+// A value of one pixel is held as (rows, channels), and any other as (rows, channels, height,
+// width).
+class LayerWriter {
+ public:
+  LayerWriter(OnnxGraph& graph, const NetModel& net, std::map<std::string, std::string>& values,
+              size_t index)
+      : graph_(graph),
+        net_(net.network),
+        values_(values),
+        spec_(net.graph.layers[index]),
+        settings_(spec_.settings),
+        sources_(spec_.inputs.empty() ? Names{net.graph.layers[index - 1].name} : spec_.inputs) {}
+
+  std::string write() {
+    using Write = std::function<std::string(LayerWriter&)>;
+    const auto plain = [](const char* op) {
+      return [op](LayerWriter& w) { return w.node(op, {w.in()}); };
+    };
+    const std::map<std::string, Write> writers{
+        {"relu", plain("Relu")},
+        {"sigmoid", plain("Sigmoid")},
+        {"tanh", plain("Tanh")},
+        {"dropout", plain("Identity")},
+        {"flatten", plain("Flatten")},
+        {"clipped_relu", &LayerWriter::clipped},
+        {"squared_clipped_relu", &LayerWriter::squared},
+        {"slice", &LayerWriter::slice},
+        {"concat", &LayerWriter::concat},
+        {"add", &LayerWriter::sum},
+        {"product", &LayerWriter::product},
+        {"dense", &LayerWriter::dense},
+        {"select", [](LayerWriter& w) { return w.pick_bucket(w.in()); }},
+        {"sparse", &LayerWriter::sparse},
+        {"bag",
+         [](LayerWriter& w) {
+           return w.pool_list(w.sources_[0], w.settings_.text("reducer", "sum"));
+         }},
+        {"conv", &LayerWriter::convolution},
+        {"conv_transpose", &LayerWriter::convolution},
+        {"reshape", [](LayerWriter& w) { return w.as_output(w.in()); }},
+        {"group_norm", &LayerWriter::group_norm}};
+    if (spec_.type.ends_with("_pool")) return pool();
+    if (!writers.contains(spec_.type))
+      fail_usage("layer {} cannot be exported to ONNX", quote(spec_.name));
+    return writers.at(spec_.type)(*this);
+  }
+
+ private:
+  std::string node(std::string_view op, const Names& inputs,
+                   const std::vector<OnnxGraph::Attribute>& attributes = {}) {
+    return graph_.add_node(op, inputs, attributes);
+  }
+  std::string number(double value) { return graph_.add_scalar(value); }
+  std::string list(const Integers& values) { return graph_.add_constant(values); }
+  std::string reshape(const std::string& value, const Integers& shape) {
+    return node("Reshape", {value, list(shape)});
+  }
+  std::string in(size_t index = 0) const { return values_.at(sources_[index]); }
+  Shape in_shape() const { return net_.shapes.at(sources_[0]); }
+  Shape shape() const { return net_.shapes.at(spec_.name); }
+
+  std::string as_image(const std::string& value, Shape of) {
+    return reshape(value, integers(0, of.channels, of.height, of.width));
+  }
+  std::string as_output(const std::string& value) {
+    return shape().pixels() == 1 ? node("Flatten", {value}) : as_image(value, shape());
+  }
+
+  const Parameter& parameter(const std::string& role) {
+    const std::string owner = role == "weight" ? settings_.text("tie", spec_.name) : spec_.name;
+    return net_.parameters[net_.find_parameter(owner + "." + role)];
+  }
+  // Each tensor is written once, however often it is used.
+  std::string tensor(const std::string& role) {
+    const Parameter& held = parameter(role);
+    if (!values_.contains(held.name))
+      values_[held.name] = graph_.add_constant(held.get(), held.shape, held.name);
+    return held.name;
+  }
+  std::string plus_bias(const std::string& value, const Integers& bias_shape) {
+    return settings_.flag("bias", true) ? node("Add", {value, reshape(tensor("bias"), bias_shape)})
+                                        : value;
+  }
+
+  std::string clipped() { return node("Clip", {in(), number(0), number(1)}); }
+  std::string squared() {
+    const std::string value = clipped();
+    return node("Mul", {value, value});
+  }
+
+  std::string slice() {
+    const size_t offset = settings_.count("offset", 0, kMostValues, 0);
+    return node("Slice", {in(), list(integers(offset)), list(integers(offset + shape().channels)),
+                          list({1})});
+  }
+
+  std::string concat() {
+    Names parts;
+    for (size_t i = 0; i < sources_.size(); ++i) parts.push_back(in(i));
+    return node("Concat", parts, {{"axis", int64_t{1}}});
+  }
+
+  std::string sum() {
+    const std::vector<double> scales = settings_.reals("scales");
+    Names terms;
+    for (size_t i = 0; i < sources_.size(); ++i)
+      terms.push_back(scales.empty() ? in(i) : node("Mul", {in(i), number(scales[i])}));
+    return node("Sum", terms);
+  }
+
+  std::string product() {
+    return node("Mul", {node("Mul", {in(0), in(1)}), number(settings_.real("scale", 1))});
+  }
+
+  std::string pick_bucket(const std::string& parts) {
+    const std::string stacked = reshape(parts, integers(0, -1, shape().channels));
+    return node("GatherND", {stacked, values_.at(settings_.text("bucket"))},
+                {{"batch_dims", int64_t{1}}});
+  }
+
+  std::string dense() {
+    const std::string weights = reshape(tensor("weight"), integers(-1, in_shape().channels));
+    const std::string all =
+        plus_bias(node("Gemm", {in(), weights}, {{"transB", int64_t{1}}}), {-1});
+    return settings_.has("bucket") ? pick_bucket(all) : all;
+  }
+
+  std::string pool_list(const std::string& source, const std::string& reducer) {
+    const std::string indices = values_.at(source);
+    const std::string used =
+        node("Unsqueeze", {node("GreaterOrEqual", {indices, list({0})}), list({2})});
+    std::string rows = node("Gather", {tensor("weight"), indices});
+    if (values_.contains(source + ".weights"))
+      rows = node("Mul", {rows, node("Unsqueeze", {values_.at(source + ".weights"), list({2})})});
+    const auto add_up = [&](const std::string& terms) {
+      return node("ReduceSum", {node("Where", {used, terms, number(0)}), list({1})},
+                  {{"keepdims", int64_t{0}}});
+    };
+    if (reducer.ends_with("sum")) return add_up(rows);
+    const std::string count = add_up(number(1));
+    const std::string divisor = node("Max", {count, number(1)});
+    if (reducer == "mean") return node("Div", {add_up(rows), divisor});
+    std::string pooled =
+        node(reducer == "max"   ? "ReduceMax"
+             : reducer == "min" ? "ReduceMin"
+                                : "ReduceLogSumExp",
+             {node("Where", {used, rows, number(reducer == "min" ? 1e30 : -1e30)})},
+             {{"axes", Integers{1}}, {"keepdims", int64_t{0}}});
+    if (reducer == "logmeanexp") pooled = node("Sub", {pooled, node("Log", {divisor})});
+    return node("Where", {node("Greater", {count, number(0)}), pooled, number(0)});
+  }
+
+  std::string sparse() {
+    Names parts;
+    for (const std::string& source : sources_)
+      parts.push_back(plus_bias(pool_list(source, "sum"), {-1}));
+    return node("Concat", parts, {{"axis", int64_t{1}}});
+  }
+
+  // Pads where a number is positive, and crops where it is negative.
+  std::string pad(std::string value, const Integers& top_left_bottom_right) {
+    for (const int64_t sign : {1, -1}) {
+      Integers pads(8);
+      for (size_t i = 0; i < 4; ++i)
+        pads[2 + i + i / 2 * 2] =
+            top_left_bottom_right[i] * sign > 0 ? top_left_bottom_right[i] : 0;
+      if (pads != Integers(8)) value = node("Pad", {value, list(pads)});
+    }
+    return value;
+  }
+
+  std::string convolution() {
+    const ops::ConvGeometry geometry =
+        read_convolution(settings_, in_shape(), spec_.type != "conv",
+                         [&](const std::string& name) { return net_.shapes.at(name); });
+    const auto [y, x] = geometry.window;
+    const auto [bottom, right] = geometry.overhang();
+    std::string weights = tensor("weight");
+    if (geometry.shared)
+      weights = node("Expand", {weights, list(integers(geometry.small.channels, 1, 1, 1))});
+    const std::vector<OnnxGraph::Attribute> attributes{
+        {"strides", integers(y.stride, x.stride)},
+        {"dilations", integers(y.dilation, x.dilation)},
+        {"group", static_cast<int64_t>(geometry.groups)}};
+    const std::string image = as_image(in(), in_shape());
+    const std::string result =
+        geometry.transposed
+            ? pad(node("ConvTranspose", {image, weights}, attributes),
+                  {-y.padding, -x.padding, -bottom, -right})
+            : node("Conv", {pad(image, {y.padding, x.padding, bottom, right}), weights},
+                   attributes);
+    return as_output(plus_bias(result, {-1, 1, 1}));
+  }
+
+  std::string pool() {
+    const auto [y, x] =
+        read_pooling(settings_, in_shape(), spec_.type.starts_with("global")).window;
+    std::vector<OnnxGraph::Attribute> attributes{
+        {"kernel_shape", integers(y.size, x.size)},
+        {"strides", integers(y.stride, x.stride)},
+        {"pads", Integers{y.padding, x.padding, y.padding, x.padding}}};
+    const bool largest = spec_.type.ends_with("max_pool");
+    if (!largest) attributes.push_back({"count_include_pad", int64_t{1}});
+    return as_output(
+        node(largest ? "MaxPool" : "AveragePool", {as_image(in(), in_shape())}, attributes));
+  }
+
+  std::string group_norm() {
+    const size_t groups = settings_.count("groups", 1, kMostValues);
+    const std::string normal =
+        node("InstanceNormalization",
+             {reshape(in(), integers(0, groups, shape().size() / groups)),
+              graph_.add_constant(Floats(groups, 1)), graph_.add_constant(Floats(groups, 0))},
+             {{"epsilon", kGroupNormEpsilon}});
+    return as_output(
+        plus_bias(node("Mul", {as_image(normal, shape()), reshape(tensor("weight"), {-1, 1, 1})}),
+                  {-1, 1, 1}));
+  }
+
+  OnnxGraph& graph_;
+  const Network& net_;
+  std::map<std::string, std::string>& values_;
+  const LayerSpec& spec_;
+  SettingReader settings_;
+  Names sources_;
+};
+
+}  // namespace
+
+std::string add_net_layers(OnnxGraph& graph, const NetModel& net,
+                           std::map<std::string, std::string> inputs) {
+  for (size_t index = 0; index < net.graph.layers.size(); ++index) {
+    const LayerSpec& layer = net.graph.layers[index];
+    if (!inputs.contains(layer.name) && layer.type != "chess")
+      inputs[layer.name] = LayerWriter(graph, net, inputs, index).write();
+  }
+  return inputs.at(net.graph.layers.back().name);
+}
+
+}  // namespace gradfold

@@ -1,0 +1,46 @@
+// Works out how a file marks its fields and its comments.
+#pragma once
+
+#include <algorithm>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "gradfold/context.h"
+#include "gradfold/options.h"
+#include "io/csv/csv_scanner.h"
+
+namespace gradfold {
+
+struct CsvRecord {
+  size_t offset = 0;
+  std::vector<std::string> fields;
+
+  size_t filled() const { return fields.size() - std::count(fields.begin(), fields.end(), ""); }
+  // Up to the last field that is filled.
+  size_t extent() const {
+    return fields.rend() - std::find_if(fields.rbegin(), fields.rend(),
+                                        [](const std::string& field) { return !field.empty(); });
+  }
+};
+
+struct UsualWidth {
+  size_t fields = 1;
+  size_t records = 0;  // that have that many, unless it is 1
+};
+
+// Stops early at a malformed record, which the full read reports if this dialect is chosen.
+std::vector<CsvRecord> first_records(const CsvText& csv, size_t start);
+
+UsualWidth usual_width(std::span<const CsvRecord> records);
+
+// The most fields that any record fills, up to `most`.
+size_t widest_record(const CsvText& csv, size_t start, size_t most);
+
+// Whether the field is a number or a date.
+bool is_value(const std::string& field);
+
+// Sets the dialect, and returns the offset after the lines that are to be skipped.
+size_t detect_dialect(const Context& context, CsvText& csv, const Options& options);
+
+}  // namespace gradfold

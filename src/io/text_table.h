@@ -1,0 +1,39 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "io/csv/csv_reader.h"
+#include "io/encoding.h"
+
+namespace gradfold {
+
+// Files of delimited text or of LibSVM, by what they hold. "-" is standard input. A schema
+// decides the column types, and must outlive this. If it is `shared`, each worker of the context's
+// cluster reads its own part.
+class TextTable {
+ public:
+  TextTable(const Context& context, const std::vector<std::string>& paths, const Options& options,
+            const Schema* schema = nullptr, bool shared = false);
+  TextTable(const TextTable&) = delete;
+  TextTable& operator=(const TextTable&) = delete;
+
+  Table read();
+
+  const CsvReader* csv() const { return csv_ ? &*csv_ : nullptr; }  // null for LibSVM
+  const std::string& encoding() const { return files_.front().encoding; }
+
+ private:
+  const Context& context_;
+  Options options_;
+  const Schema* schema_;
+  bool shared_;
+  std::vector<TextFile> files_;
+  std::optional<CsvReader> csv_;
+};
+
+// This worker's stretch of some items.
+Range own_part(const Context& context, size_t count);
+
+}  // namespace gradfold

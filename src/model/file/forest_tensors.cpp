@@ -1,0 +1,117 @@
+#include "model/file/forest_tensors.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/fail.h"
+
+namespace gradfold {
+namespace {
+
+// Calls visit(tensor name, stored type, list, member) for each field of a node or leaf.
+template <class Visit>
+void for_each_field(const Visit& visit) {
+  visit("nodes.feature", uint32_t{}, &Tree::nodes, &Node::feature);
+  visit("nodes.threshold", double{}, &Tree::nodes, &Node::threshold);
+  visit("nodes.missing_left", uint8_t{}, &Tree::nodes, &Node::missing_left);
+  visit("nodes.left", int32_t{}, &Tree::nodes, &Node::left);
+  visit("nodes.right", int32_t{}, &Tree::nodes, &Node::right);
+  visit("nodes.gain", double{}, &Tree::nodes, &Node::gain);
+  visit("leaves.value", double{}, &Tree::leaves, &Leaf::value);
+  visit("leaves.hessian", double{}, &Tree::leaves, &Leaf::hessian);
+  visit("leaves.rows", int64_t{}, &Tree::leaves, &Leaf::rows);
+}
+
+template <class T>
+std::vector<T> get_sized(const TensorFile& file, const std::string& name, size_t size) {
+  std::vector<T> values = file.get<T>(name);
+  if (values.size() != size) fail("its tensor {} has {} values, not {}", name, values.size(), size);
+  return values;
+}
+
+size_t total(const std::vector<uint32_t>& counts) {
+  return std::accumulate(counts.begin(), counts.end(), size_t{0});
+}
+
+void put_leaf_numbers(TensorFile& file, const Forest& forest, const std::string& name) {
+  if (std::ranges::all_of(forest.trees, [](const Tree& tree) { return tree.leaf_numbers.empty(); }))
+    return;
+  std::vector<int32_t> numbers;
+  for (const Tree& tree : forest.trees) {
+    for (int32_t leaf = 0; leaf < std::ssize(tree.leaves); ++leaf)
+      numbers.push_back(tree.leaf_numbers.empty() ? leaf : tree.leaf_numbers[leaf]);
+  }
+  file.put(name, numbers);
+}
+
+}  // namespace
+
+void put_forest(TensorFile& file, const Forest& forest, const std::string& prefix) {
+  std::vector<uint32_t> outputs;
+  std::vector<uint32_t> node_counts;
+  std::vector<uint32_t> category_counts;
+  std::vector<uint32_t> categories;
+  for (const Tree& tree : forest.trees) {
+    outputs.push_back(tree.output);
+    node_counts.push_back(static_cast<uint32_t>(tree.nodes.size()));
+    for (const Node& node : tree.nodes) {
+      category_counts.push_back(static_cast<uint32_t>(node.categories.size()));
+      categories.insert(categories.end(), node.categories.begin(), node.categories.end());
+    }
+  }
+  file.put(prefix + "base", forest.base);
+  file.put(prefix + "trees.output", outputs);
+  file.put(prefix + "trees.node_count", node_counts);
+  file.put(prefix + "nodes.category_count", category_counts);
+  file.put(prefix + "categories", categories);
+  put_leaf_numbers(file, forest, prefix + "leaves.number");
+  for_each_field([&]<class Stored>(const char* name, Stored, auto list, auto member) {
+    std::vector<Stored> values;
+    for (const Tree& tree : forest.trees) {
+      for (const auto& item : tree.*list) values.push_back(item.*member);
+    }
+    file.put(prefix + name, values);
+  });
+}
+
+Forest get_forest(const TensorFile& file, const std::string& prefix) {
+  const auto node_counts = file.get<uint32_t>(prefix + "trees.node_count");
+  const auto outputs = get_sized<uint32_t>(file, prefix + "trees.output", node_counts.size());
+  const auto category_counts =
+      get_sized<uint32_t>(file, prefix + "nodes.category_count", total(node_counts));
+  const auto categories = get_sized<uint32_t>(file, prefix + "categories", total(category_counts));
+
+  Forest forest{file.get<double>(prefix + "base"), {}};
+  auto next_count = category_counts.begin();
+  auto next_category = categories.begin();
+  for (size_t index = 0; index < node_counts.size(); ++index) {
+    Tree& tree = forest.trees.emplace_back();
+    tree.output = outputs[index];
+    tree.nodes.resize(node_counts[index]);
+    tree.leaves.resize(tree.nodes.size() + 1);
+    for (Node& node : tree.nodes) {
+      node.categories.assign(next_category, next_category + *next_count);
+      next_category += *next_count++;
+    }
+  }
+  for_each_field([&]<class Stored>(const char* name, Stored, auto list, auto member) {
+    size_t size = 0;
+    for (const Tree& tree : forest.trees) size += (tree.*list).size();
+    const std::vector<Stored> values = get_sized<Stored>(file, prefix + name, size);
+    auto next = values.begin();
+    for (Tree& tree : forest.trees) {
+      for (auto& item : tree.*list) item.*member = *next++;
+    }
+  });
+  if (!file.has(prefix + "leaves.number")) return forest;
+  const auto numbers =
+      get_sized<int32_t>(file, prefix + "leaves.number", total(node_counts) + node_counts.size());
+  auto next_number = numbers.begin();
+  for (Tree& tree : forest.trees) {
+    tree.leaf_numbers.assign(next_number, next_number + std::ssize(tree.leaves));
+    next_number += std::ssize(tree.leaves);
+  }
+  return forest;
+}
+
+}  // namespace gradfold

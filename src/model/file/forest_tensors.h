@@ -1,0 +1,15 @@
+// A forest as the flat tensors of docs/model-file.md.
+#pragma once
+
+#include "model/file/safetensors.h"
+#include "trees/forest/forest.h"
+
+namespace gradfold {
+
+// `prefix` starts each tensor's name.
+void put_forest(TensorFile& file, const Forest& forest, const std::string& prefix = "");
+
+// Checks the tensors' lengths. Their values are for check_forest to judge.
+Forest get_forest(const TensorFile& file, const std::string& prefix = "");
+
+}  // namespace gradfold

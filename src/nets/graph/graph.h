@@ -1,0 +1,51 @@
+// A network as its file describes it, before any shape is checked.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "gradfold/net.h"
+#include "nets/graph/settings.h"
+
+namespace gradfold {
+
+struct LayerSpec {
+  std::string name;
+  std::string type;
+  std::vector<std::string> inputs = {};
+  SettingTexts settings = {};
+};
+
+struct GraphSpec {
+  std::vector<LayerSpec> layers;
+  Options options;                    // defaults for a run
+  std::vector<SettingTexts> exports;  // the layout of a raw export
+
+  // The first of that type, or null.
+  const LayerSpec* find_type(std::string_view type) const;
+};
+
+// Whether some of its sizes come from the data that it will train on.
+bool waits_for_data(const GraphSpec& graph);
+
+struct Preset {
+  std::string_view name;
+  std::string_view text;
+};
+
+// The files of presets/, by name.
+std::span<const Preset> presets();
+std::optional<std::string_view> find_preset(std::string_view name);
+
+// `source` names the text in errors.
+GraphSpec parse_graph(std::string_view text, const std::string& source);
+// The same graph always gives the same text.
+std::string print_graph(const GraphSpec& graph);
+
+// From the option `net`.
+GraphSpec load_graph(const std::string& net);
+
+}  // namespace gradfold

@@ -1,0 +1,24 @@
+// The settings of the image layers, which an export reads too.
+#pragma once
+
+#include <functional>
+
+#include "kernels/pooling.h"
+#include "nets/graph/settings.h"
+#include "ops/conv_geometry.h"
+
+namespace gradfold {
+
+inline constexpr float kGroupNormEpsilon = 1e-5F;
+
+// `shape_of` gives an earlier layer's shape, for the setting `like`.
+ops::ConvGeometry read_convolution(SettingReader& settings, Shape in, bool transposed,
+                                   const std::function<Shape(const std::string&)>& shape_of);
+kernels::Pooling read_pooling(SettingReader& settings, Shape in, bool global);
+// From the setting `shape`: [channels, height, width], or [height, width].
+Shape read_shape(SettingReader& settings);
+
+// In PyTorch's order, as "3 × 32 × 32", or just "10" for a vector.
+std::string describe(Shape shape);
+
+}  // namespace gradfold

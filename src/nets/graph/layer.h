@@ -1,0 +1,110 @@
+// A batch is cut into slices, and a worker takes its slice through the layers a group of samples at
+// a time, forward and then backward, while they are in cache.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "core/random.h"
+#include "kernels/elementwise.h"
+#include "kernels/pooling.h"
+#include "nets/graph/memory_plan.h"
+#include "nets/graph/parameter.h"
+
+namespace gradfold {
+
+// One input of a checked batch.
+struct Feed {
+  const float* values = nullptr;  // (rows, size), or a weight for each index
+  const uint64_t* offsets = nullptr;
+  const uint32_t* indices = nullptr;
+};
+
+struct Feeds {
+  size_t rows = 0;
+  std::vector<Feed> inputs;
+  const float* targets = nullptr;
+  const float* weights = nullptr;
+};
+
+// Where layers leave what a parameter's gradient is made from. Both are null if it is frozen.
+struct Deposit {
+  // Each slice's sum, in the parameter's own layout.
+  float* sums = nullptr;
+  size_t slice_floats = 0;
+  // Or else rows for the end of the step, from first_rows[use] on: for a matrix, a sample's input
+  // and then its output's gradient; for a table, a gradient.
+  float* rows = nullptr;
+  Tiling tiling = {};
+  const size_t* first_rows = nullptr;
+};
+
+// A value whose gradient a layer writes to.
+struct Port : Value {
+  size_t writer = 0;
+};
+
+struct Pass {
+  const MemoryPlan& plan;
+  std::span<const Parameter> parameters;
+  const Feeds& feeds;
+  float* memory;
+  // These are set in training.
+  const Deposit* deposits = nullptr;  // by parameter
+  size_t slice = 0;
+  Random random{0, Purpose::kDropout};
+
+  std::span<const uint32_t> samples = {};  // the group's rows of the batch
+  size_t first = 0;                        // the group's place in its slice
+
+  bool training() const { return deposits != nullptr; }
+  size_t rows() const { return samples.size(); }
+  const float* weights(size_t parameter) const { return parameters[parameter].values.data(); }
+  View value(const Value& of) const { return plan.value(memory, of, first); }
+  View gradient(const Value& of) const { return plan.gradient(memory, of); }
+  float* scratch(size_t place) const { return plan.scratch(memory, place); }
+  float* shared_scratch() const { return plan.shared_scratch(memory); }
+  bool adds(const Port& port) const { return plan.adds(port.writer); }
+
+  // This slice's sum of the parameter's gradient, or null.
+  float* sum(size_t parameter) const {
+    const Deposit& deposit = deposits[parameter];
+    return deposit.sums != nullptr ? deposit.sums + slice * deposit.slice_floats : nullptr;
+  }
+};
+
+// An activation that the next layer has taken on, and the value that it is applied to.
+struct HandedActivation {
+  kernels::Activation activation;
+  Value input;
+};
+
+// Layers do not change while they run, so workers share them.
+class Layer {
+ public:
+  virtual ~Layer() = default;
+
+  // While the graph is built, a layer may take on the work of its one reader.
+  virtual bool absorb_relu() { return false; }
+  virtual std::optional<Value> absorb_max_pool(const kernels::Pooling& /*pooling*/,
+                                               MemoryPlan& /*plan*/) {
+    return std::nullopt;
+  }
+  // Or it may leave its own work to its one reader, which comes next.
+  virtual std::optional<HandedActivation> hand_over(MemoryPlan& /*plan*/) { return std::nullopt; }
+  // Once every value has its place.
+  virtual void settle_memory(MemoryPlan& /*plan*/) {}
+
+  // Rebuilds whatever it derives from its weights.
+  virtual void repack(std::span<const Parameter> /*parameters*/) {}
+  // With all of a slice's samples, before its first group.
+  virtual void start_slice(const Pass& /*pass*/) const {}
+  virtual void forward(const Pass& /*pass*/) const {}
+  // Runs only if the output has a gradient.
+  virtual void backward(const Pass& /*pass*/) const {}
+  virtual void end_slice(const Pass& /*pass*/) const {}
+};
+
+}  // namespace gradfold

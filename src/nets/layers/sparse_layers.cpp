@@ -1,0 +1,172 @@
+// The layers that read rows of a table.
+#include <array>
+#include <cmath>
+#include <numeric>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "kernels/segment.h"
+#include "kernels/sparse_affine.h"
+#include "nets/graph/blueprint.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kTileWidth = 64;  // floats that fit in registers
+// Gradients of this size will have left the cache by the end of the step.
+constexpr size_t kStreamFloats = size_t{2} << 20;
+
+// Each input's rows are summed with the bias, and the sums stand side by side.
+class Sparse : public Layer {
+ public:
+  explicit Sparse(Site& site) : width_(site.settings.count("size", 1, kMostValues)) {
+    inputs_.resize(site.expect_inputs(1, SIZE_MAX));
+    for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i] = site.lists(i);
+    const InputSpec& first = site.blueprint.inputs[inputs_.front()];
+    Parameter table{.kind = Parameter::Kind::kTable,
+                    .shape = {first.range, width_},
+                    .bound = 1 / std::sqrt(static_cast<double>(first.range)),
+                    .tile_width = kTileWidth};
+    for (const size_t input : inputs_) {
+      const InputSpec& other = site.blueprint.inputs[input];
+      if (other.weighted) fail("{} has weights, which only a bag can use", quote(other.name));
+      if (other.range != first.range) {
+        fail("its inputs share a table, but {} has the size {} and {} has {}", quote(first.name),
+             first.range, quote(other.name), other.range);
+      }
+    }
+    if (site.settings.flag("factorise", false)) {
+      if (!first.of_chess || !site.blueprint.features)
+        fail("only chess features can be factorised");
+      table.factoring = site.blueprint.features->factoring();
+    }
+    const double bound = table.bound;
+    table_ = site.add_parameter("weight", std::move(table));
+    first_use_ = site.blueprint.parameters[table_].uses.size();
+    for (const size_t input : inputs_) site.add_use(table_, {input});
+    if (site.settings.flag("bias", true))
+      bias_ = site.add_parameter("bias", {.shape = {width_}, .bound = bound});
+    out_ = site.new_value({.channels = inputs_.size() * width_}, true, true);
+    site.set_output(out_);
+  }
+
+  // A strip of the table stays in cache while a whole slice reads it.
+  void start_slice(const Pass& pass) const override {
+    const Tiling tiling = pass.parameters[table_].tiling();
+    const kernels::Rows out = pass.value(out_).rows();
+    for (size_t tile = 0; tile < tiling.tiles(); ++tile) {
+      const Range columns = tiling.columns(tile);
+      for (size_t i = 0; i < inputs_.size(); ++i) {
+        const Feed& feed = pass.feeds.inputs[inputs_[i]];
+        kernels::sum_lists(tiling.tile(pass.weights(table_), tile), columns.size(),
+                           {feed.offsets, feed.indices}, pass.samples,
+                           bias_ ? pass.weights(*bias_) + columns.begin : nullptr,
+                           out.from(0, i * width_ + columns.begin));
+      }
+    }
+  }
+
+  void backward(const Pass& pass) const override {
+    const Deposit& deposit = pass.deposits[table_];
+    const bool stream = deposit.tiling.rows * width_ >= kStreamFloats;
+    for (size_t i = 0; i < inputs_.size(); ++i) {
+      const kernels::Rows gradient = pass.gradient(out_).rows().from(0, i * width_);
+      if (float* sum = bias_ ? pass.sum(*bias_) : nullptr)
+        kernels::add_up_rows({pass.rows(), width_}, gradient, sum);
+      for (size_t tile = 0; deposit.rows != nullptr && tile < deposit.tiling.tiles(); ++tile) {
+        const Range columns = deposit.tiling.columns(tile);
+        kernels::scatter_rows(
+            gradient.from(0, columns.begin), columns.size(), pass.samples,
+            deposit.tiling.tile(deposit.rows, tile).from(deposit.first_rows[first_use_ + i]),
+            stream);
+      }
+    }
+    if (stream) kernels::finish_streaming();
+  }
+
+ private:
+  size_t width_;
+  std::vector<size_t> inputs_;
+  size_t table_;
+  size_t first_use_;
+  std::optional<size_t> bias_;
+  Value out_;
+};
+
+class Bag : public Layer {
+ public:
+  explicit Bag(Site& site) : width_(site.settings.count("size", 1, kMostValues)) {
+    site.expect_inputs(1, 1);
+    input_ = site.lists(0);
+    const InputSpec& input = site.blueprint.inputs[input_];
+    // In the order of ops::Reducer.
+    reducer_ = static_cast<ops::Reducer>(site.settings.choice(
+        "reducer", {"sum", "weighted_sum", "mean", "max", "min", "logsumexp", "logmeanexp"}));
+    if (input.weighted && reducer_ == ops::Reducer::kSum) reducer_ = ops::Reducer::kWeightedSum;
+    const kernels::ReducerTraits traits = kernels::segment_kernels<float>(reducer_)->traits;
+    if (traits.weighted != input.weighted)
+      fail("a weighted sum, and no other reducer, goes with an input that has weighted = true");
+    table_ = site.add_parameter(
+        "weight", {.kind = Parameter::Kind::kTable, .shape = {input.range, width_}, .bound = 0.05});
+    use_ = site.add_use(table_, {input_, true});
+    saved_ = site.new_value({.channels = traits.saved_width(width_)}, false);
+    out_ = site.new_value({.channels = width_}, true);
+    site.set_output(out_);
+  }
+
+  void forward(const Pass& pass) const override {
+    const auto reduce = kernels::segment_kernels<float>(reducer_)->reduce;
+    for (size_t row = 0; row < pass.rows(); ++row) {
+      std::array<uint64_t, 2> offsets{};
+      const kernels::SegmentArrays<float> arrays = arrays_of(pass, row, offsets);
+      // The logarithm of an empty sum would be −infinity, which no later layer could use.
+      offsets[1] > 0 ? reduce(arrays, {0, 1}) : void(std::fill_n(arrays.out, width_, 0.0F));
+    }
+  }
+
+  void backward(const Pass& pass) const override {
+    const Deposit& deposit = pass.deposits[table_];
+    const auto spread = kernels::segment_kernels<float>(reducer_)->spread_slots;
+    for (size_t row = 0; deposit.rows != nullptr && row < pass.rows(); ++row) {
+      std::array<uint64_t, 2> offsets{};
+      kernels::SegmentArrays<float> arrays = arrays_of(pass, row, offsets);
+      arrays.gradient = pass.gradient(out_).rows()[row];
+      const size_t first =
+          deposit.first_rows[use_] + pass.feeds.inputs[input_].offsets[pass.samples[row]];
+      spread(arrays, 0, deposit.rows + first * width_);
+    }
+  }
+
+ private:
+  // One sample's list, as a reduction of one segment.
+  kernels::SegmentArrays<float> arrays_of(const Pass& pass, size_t row,
+                                          std::array<uint64_t, 2>& offsets) const {
+    const Feed& feed = pass.feeds.inputs[input_];
+    const uint64_t first = feed.offsets[pass.samples[row]];
+    offsets[1] = feed.offsets[pass.samples[row] + 1] - first;
+    return {.values = {pass.weights(table_), pass.parameters[table_].shape.front(), width_},
+            .weights = feed.values != nullptr ? feed.values + first : nullptr,
+            .offsets = offsets.data(),
+            .rows = feed.indices + first,
+            .out = pass.value(out_).rows()[row],
+            .saved = pass.value(saved_).rows()[row]};
+  }
+
+  size_t width_;
+  size_t input_;
+  ops::Reducer reducer_;
+  size_t table_;
+  size_t use_;
+  Value saved_;
+  Value out_;
+};
+
+}  // namespace
+
+std::span<const LayerType> sparse_layers() {
+  static constexpr std::array kTypes{LayerType{"sparse", make_layer<Sparse>},
+                                     LayerType{"bag", make_layer<Bag>}};
+  return kTypes;
+}
+
+}  // namespace gradfold

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "kernels/sparse_affine.h"
+#include "nets/graph/layer.h"
+#include "ops/indexing.h"
+
+namespace gradfold {
+
+// A batch's lists turned around: for each row of a table that is in use, the rows of deposited
+// gradient that add to it, in ascending order. Tables with the same uses share one.
+class RowIndex {
+ public:
+  explicit RowIndex(const Parameter& table)
+      : uses_(table.uses), table_rows_(table.shape.front()), first_sources_(uses_.size() + 1) {}
+
+  bool serves(const Parameter& table) const { return table.uses == uses_; }
+  void build(const Context& context, const Feeds& feeds);
+
+  std::span<const uint32_t> rows() const { return rows_; }
+  kernels::Lists lists() const { return {offsets_.data(), listed_.data()}; }
+  size_t entries() const { return listed_.size(); }
+  // Where each use's gradients start, and how many there are in all.
+  const size_t* first_sources() const { return first_sources_.data(); }
+  size_t sources() const { return first_sources_.back(); }
+
+ private:
+  void reserve(const Context& context, size_t entries);
+  // Calls visit(entry, row, source) for the entries of some samples in one use.
+  template <class Visit>
+  void for_each_entry(const Feeds& feeds, size_t use, Range samples, const Visit& visit) const;
+  void build_by_counting(const Context& context, const Feeds& feeds);
+  void build_by_sorting(const Context& context, const Feeds& feeds);
+
+  std::vector<Parameter::Use> uses_;
+  size_t table_rows_;
+  std::vector<size_t> first_sources_;
+  size_t room_ = 0;  // for entries
+  std::vector<size_t> first_entries_ = first_sources_;
+  size_t pieces_ = 0;        // of each use, counted apart; 0 if the table is too long for that
+  Buffer<uint32_t> places_;  // (uses, pieces, table rows)
+  Buffer<uint32_t> starts_;  // by table row
+  Buffer<uint32_t> keys_;
+  Buffer<uint32_t> sources_;
+  ops::KeySorter sorter_;
+  std::span<const uint32_t> rows_;
+  std::span<const uint32_t> listed_;
+  Buffer<uint64_t> offsets_;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,42 @@
+// From options to each parameter's rule for one step.
+#pragma once
+
+#include <vector>
+
+#include "kernels/update.h"
+#include "nets/graph/blueprint.h"
+
+namespace gradfold {
+
+class StepRules {
+ public:
+  // Throws if the options name a layer that is not there.
+  StepRules(const Blueprint& blueprint, const Options& options);
+
+  bool is_frozen(size_t parameter) const { return parameters_[parameter].frozen; }
+  bool follows_epochs() const { return schedule_ != Schedule::kConstant; }
+
+  // The factor on every rate. `step` counts from 1, and `epoch` is how many have been done.
+  double rate_factor(uint64_t step, double epoch) const;
+  // For the parameter's update number `updates`, from 1.
+  kernels::UpdateRule rule(size_t parameter, double rate_factor, uint64_t updates) const;
+
+ private:
+  enum class Schedule { kConstant, kStep, kCosine };
+  struct Own {
+    double rate;
+    double weight_decay;
+    double clip;
+    bool frozen;
+  };
+
+  kernels::UpdateRule common_;
+  Schedule schedule_;
+  double warmup_steps_;
+  double epochs_;
+  double decay_every_;
+  double decay_;
+  std::vector<Own> parameters_;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,142 @@
+#include <algorithm>
+#include <numeric>
+
+#include "nets/optim/gradient_gather.h"
+#include "nets/optim/learner.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kTaskFloats = 1 << 18;
+
+// A task owns a part of the rows in use, in one strip of columns. It sums each row's gradients and
+// updates the row. The parts reach the result only through the sums for shared rows, and a factored
+// table's parts do not depend on the thread count.
+class TableLearner : public Learner {
+ public:
+  TableLearner(const Context& context, Parameter& parameter, const kernels::UpdateRule& first_rule,
+               const RowIndex& index)
+      : parameter_(parameter),
+        index_(index),
+        gather_(index),
+        tiling_(parameter.tiling()),
+        shared_tiling_{parameter.factoring ? parameter.factoring->rows : 0, tiling_.width,
+                       tiling_.tile_width},
+        own_(context, parameter.size(), first_rule,
+             parameter.factoring ? nullptr : parameter.values.data()),
+        shared_(context, shared_size(), first_rule) {
+    if (parameter.factoring)
+      factors_ = {parameter.factoring->map.data(), parameter.factoring->per_row};
+    TableLearner::adopt();
+  }
+
+  void adopt() override {
+    if (!is_factored()) return;
+    std::copy(parameter_.values.begin(), parameter_.values.end(), own_.weights());
+    std::fill_n(shared_.weights(), shared_size(), 0.0F);
+    stale_ = false;
+  }
+
+  void visit_state(const VisitArray& visit) override {
+    own_.visit_state(visit);
+    shared_.visit_state(visit);
+  }
+
+  size_t scratch_floats() const override {
+    return std::max(GradientGather::kChunkFloats, tiling_.tile_width);
+  }
+
+  Deposit start(const Context& context, const Feeds& /*feeds*/, size_t /*slices*/) override {
+    const size_t wanted = is_factored() ? 64 : 4 * context.threads();
+    const size_t affordable =
+        1 + (index_.entries() + GradientGather::kRowCost * index_.rows().size()) *
+                tiling_.tile_width / kTaskFloats;
+    parts_ = std::min(ceil_div(wanted, tiling_.tiles()), affordable);
+    gather_.plan(context, parts_, tiling_.tile_width);
+    if (is_factored()) shared_sums_.reset(ceil_div(wanted, tiling_.tiles()) * shared_size());
+    if (stale_) join(context, index_.rows());
+    stale_ = is_factored();
+    sources_ = {index_.sources(), tiling_.width, tiling_.tile_width};
+    gradients_.reset_roomily(std::max<size_t>(sources_.rows, 1) * tiling_.width);
+    return {.rows = gradients_.data(), .tiling = sources_, .first_rows = index_.first_sources()};
+  }
+
+  size_t tasks(size_t round) const override {
+    return round == 0 ? tiling_.tiles() * parts_ : ceil_div(shared_size(), kScratchFloats / 8);
+  }
+
+  void run(size_t round, size_t task, float* scratch) override {
+    if (round > 0) return update_shared(slice_of(shared_size(), kScratchFloats / 8, task), scratch);
+    const size_t tile = task / parts_;
+    const size_t part = task % parts_;
+    const size_t width = tiling_.columns(tile).size();
+    float* shared_sum = shared_tiling_.tile(shared_sums_.data() + part * shared_size(), tile).data;
+    std::fill_n(shared_sum, shared_tiling_.rows * width, 0.0F);
+    const kernels::UpdateArrays<float> strip =
+        own_.rows_at(tile * tiling_.tile_width * tiling_.rows, width);
+    for (Range chunks = gather_.chunks_of(part); chunks.size() > 0; ++chunks.begin) {
+      const Range places = gather_.rows_of(chunks.begin);
+      const auto rows = index_.rows().subspan(places.begin, places.size());
+      gather_.sum(chunks.begin, sources_.tile(gradients_.data(), tile), scratch);
+      if (is_factored()) kernels::spread_to_factors(scratch, width, factors_, rows, shared_sum);
+      kernels::update_rows(rule, strip, rows, scratch);
+    }
+  }
+
+  void settle(const Context& context) override {
+    if (!stale_) return;
+    std::vector<uint32_t> all(tiling_.rows);
+    std::iota(all.begin(), all.end(), 0);
+    join(context, all);
+    stale_ = false;
+  }
+
+ private:
+  bool is_factored() const { return factors_.map != nullptr; }
+  size_t shared_size() const { return shared_tiling_.rows * tiling_.width; }
+
+  void update_shared(Range part, float* scratch) {
+    std::fill_n(scratch, part.size(), 0.0F);
+    kernels::add_up_rows({parts_, part.size()}, {&shared_sums_[part.begin], shared_size()},
+                         scratch);
+    shared_.update(rule, part.begin, {scratch, part.size()});
+  }
+
+  // Works out the rows that the forward pass reads, from their own and their shared parts.
+  void join(const Context& context, std::span<const uint32_t> rows) {
+    const size_t pieces = ceil_div(rows.size(), 1024);
+    for_each_task(context, tiling_.tiles() * pieces, [&](size_t task, size_t) {
+      const size_t tile = task / pieces;
+      const Range piece = part_of(rows.size(), pieces, task % pieces);
+      kernels::add_factors(tiling_.tile(own_.weights(), tile).data,
+                           shared_tiling_.tile(shared_.weights(), tile).data,
+                           tiling_.columns(tile).size(), factors_,
+                           rows.subspan(piece.begin, piece.size()), static_cast<float>(rule.clip),
+                           tiling_.tile(parameter_.values.data(), tile).data);
+    });
+  }
+
+  Parameter& parameter_;
+  const RowIndex& index_;
+  GradientGather gather_;
+  Tiling tiling_;
+  Tiling shared_tiling_;
+  Tiling sources_;
+  kernels::Factors factors_;
+  Trained own_;
+  Trained shared_;
+  Buffer<float> gradients_;
+  Buffer<float> shared_sums_;  // (parts, shared size)
+  size_t parts_ = 1;
+  bool stale_ = false;  // the parameter's values lag behind own_ and shared_
+};
+
+}  // namespace
+
+std::unique_ptr<Learner> make_table_learner(const Context& context, Parameter& parameter,
+                                            const kernels::UpdateRule& rule,
+                                            const RowIndex& index) {
+  return std::make_unique<TableLearner>(context, parameter, rule, index);
+}
+
+}  // namespace gradfold

@@ -1,0 +1,267 @@
+#include "nets/optim/trainer.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "cluster/cluster.h"
+#include "core/fail.h"
+#include "core/text.h"
+#include "device/plugins.h"
+#include "options/option_specs.h"
+
+namespace gradfold {
+namespace {
+
+NetLoss loss_for(const Network& network, const Options& options) {
+  if (!network.features) return NetLoss(get_text(options, "objective"));
+  if (network.outputs() != 1)
+    fail("a chess net has one output, but the last layer gives {}", network.outputs());
+  return NetLoss("sigmoid_mse",
+                 get_real(options, "output_scale") / get_real(options, "eval_scale"));
+}
+
+}  // namespace
+
+Options net_options(const Options& given, const GraphSpec& graph) {
+  Options options = with_defaults(with_defaults(given, graph.options), {{"learning_rate", 0.001}});
+  const bool chess = graph.find_type("chess") != nullptr;
+  check_family(options, chess ? kChessNets : kNets);
+  if (chess && !is_set(options, "output_scale"))
+    options.set("output_scale", get_real(options, "eval_scale"));
+  return options;
+}
+
+Trainer::Trainer(const Context& context, const GraphSpec& graph, const Options& options)
+    : context_(context),
+      options_(options),
+      network_(graph),
+      loss_(loss_for(network_, options)),
+      rules_(network_, options),
+      seed_(get_integer(options, "random_state")),
+      scratch_(context.threads()) {
+  require_cpu(context, "networks");
+  const size_t count = network_.parameters.size();
+  index_of_.resize(count);
+  learners_.resize(count);
+  updates_.resize(count);
+  deposits_.resize(count);
+  task_ends_.resize(count);
+  for (size_t index = 0; index < count; ++index) {
+    const Parameter& table = network_.parameters[index];
+    if (table.kind != Parameter::Kind::kTable) continue;
+    const auto serves = [&](const RowIndex& made) { return made.serves(table); };
+    index_of_[index] = std::find_if(indexes_.begin(), indexes_.end(), serves) - indexes_.begin();
+    if (index_of_[index] == indexes_.size()) indexes_.emplace_back(table);
+  }
+  index_is_built_.resize(indexes_.size());
+}
+
+const Network& Trainer::network() {
+  for (const auto& learner : learners_) {
+    if (learner) learner->settle(context_);
+  }
+  return network_;
+}
+
+void Trainer::randomise() { network_.randomise(context_, seed_); }
+
+void Trainer::set_weights(size_t parameter, std::span<const float> values) {
+  network_.parameters[parameter].set(values);
+  if (learners_[parameter]) learners_[parameter]->adopt();
+  network_.repack();
+}
+
+void Trainer::copy_weights(const Network& other) {
+  for (Parameter& parameter : network_.parameters) {
+    const auto same = std::find_if(
+        other.parameters.begin(), other.parameters.end(), [&](const Parameter& theirs) {
+          return theirs.name == parameter.name && theirs.shape == parameter.shape;
+        });
+    if (same == other.parameters.end())
+      fail("the model to start from has no {} of this net's shape; leave out net to use its own",
+           parameter.name);
+    parameter.set(same->get());
+  }
+  network_.repack();
+}
+
+void Trainer::set_option(const std::string& name, const Options::Value& value) {
+  constexpr std::array kFixed{"optimizer", "objective", "random_state", "eval_scale",
+                              "output_scale"};
+  if (std::count(kFixed.begin(), kFixed.end(), find_option(name).name) > 0)
+    fail_usage("{} cannot change once a net is made", name);
+  Options changed = options_;
+  check_family(changed.set(name, value), network_.features ? kChessNets : kNets);
+  rules_ = StepRules(network_, changed);
+  options_ = changed;
+}
+
+void Trainer::set_option(const std::string& layer, const std::string& name,
+                         const Options::Value& value) {
+  std::vector<std::string> owners;
+  for (const Parameter& parameter : network_.parameters) {
+    LayerOptions& owner = network_.layers[parameter.layer];
+    if (owner.name == layer) {
+      owner.set(name, value);
+      rules_ = StepRules(network_, options_);
+      return;
+    }
+    owners.push_back(owner.name);
+  }
+  fail_usage("there is no layer {} with weights; {}", quote(layer), suggest(layer, owners));
+}
+
+void Trainer::make_learner(size_t parameter, const kernels::UpdateRule& rule) {
+  Parameter& weights = network_.parameters[parameter];
+  learners_[parameter] =
+      weights.kind == Parameter::Kind::kTable
+          ? make_table_learner(context_, weights, rule, indexes_[index_of_[parameter]])
+          : make_dense_learner(context_, weights, rule);
+}
+
+std::vector<int64_t> Trainer::counters() const {
+  std::vector<int64_t> counts(updates_.begin(), updates_.end());
+  counts.push_back(static_cast<int64_t>(steps_));
+  return counts;
+}
+
+void Trainer::visit_state(const VisitArray& visit) {
+  network();
+  for (size_t index = 0; index < learners_.size(); ++index) {
+    visit(network_.parameters[index].values);
+    if (updates_[index] == 0) continue;
+    if (!learners_[index]) make_learner(index, rules_.rule(index, 1, 1));
+    learners_[index]->visit_state(visit);
+  }
+}
+
+void Trainer::restore(const std::vector<int64_t>& counters, const VisitArray& fill) {
+  if (counters.size() != updates_.size() + 1) fail("the checkpoint's state does not fit its net");
+  updates_.assign(counters.begin(), counters.end() - 1);
+  steps_ = counters.back();
+  visit_state(fill);
+  network_.repack();
+}
+
+void Trainer::start(const Feeds& feeds, size_t slices, double epoch) {
+  const double rate_factor = rules_.rate_factor(steps_ + 1, epoch);
+  std::fill(index_is_built_.begin(), index_is_built_.end(), false);
+  size_t scratch_floats = 2 * network_.outputs();
+  for (size_t index = 0; index < learners_.size(); ++index) {
+    Parameter& parameter = network_.parameters[index];
+    std::unique_ptr<Learner>& learner = learners_[index];
+    deposits_[index] = {};
+    if (rules_.is_frozen(index)) {
+      if (learner) learner->settle(context_);
+      continue;
+    }
+    const kernels::UpdateRule rule = rules_.rule(index, rate_factor, updates_[index] + 1);
+    if (parameter.kind == Parameter::Kind::kTable) {
+      RowIndex& rows = indexes_[index_of_[index]];
+      if (!index_is_built_[index_of_[index]]) rows.build(context_, feeds);
+      index_is_built_[index_of_[index]] = true;
+    }
+    if (!learner) make_learner(index, rule);
+    learner->rule = rule;
+    deposits_[index] = learner->start(context_, feeds, slices);
+    scratch_floats = std::max(scratch_floats, learner->scratch_floats());
+  }
+  for (Buffer<float>& scratch : scratch_) scratch.reset(scratch_floats);
+  workspaces_.prepare(network_, std::min<size_t>(context_.threads(), slices), true);
+  losses_.assign(slices, {});
+}
+
+// Writes the outputs' gradients, and returns the group's share of the mean loss.
+double Trainer::score_group(const Pass& pass, double unit_weight, float* scratch) const {
+  const Shape shape = network_.output.shape;
+  const size_t outputs = shape.size();
+  const View gradients = pass.gradient(network_.output);
+  double sum = 0;
+  for (size_t row = 0; row < pass.rows(); ++row) {
+    const size_t sample = pass.samples[row];
+    const double weight =
+        unit_weight * (pass.feeds.weights != nullptr ? pass.feeds.weights[sample] : 1);
+    const float* targets = pass.feeds.targets + sample * loss_.targets(outputs);
+    if (shape.pixels() == 1) {
+      sum += weight * loss_.of_row({pass.value(network_.output).rows()[row], outputs}, targets,
+                                   weight, gradients.rows()[row]);
+      continue;
+    }
+    network_.copy_output(pass, row, scratch);
+    sum += weight * loss_.of_row({scratch, outputs}, targets, weight, scratch + outputs);
+    from_planes(shape, scratch + outputs, gradients.of_sample(row));
+  }
+  return sum;
+}
+
+double Trainer::run_slices(const Feeds& feeds, size_t slice_rows, double unit_weight) {
+  const Random random(seed_, Purpose::kDropout, steps_);
+  // On a cluster each worker takes some slices, and then all get what the others left.
+  Range own{0, losses_.size()};
+  std::vector<std::span<std::byte>> left;
+  if (const Collective* workers = collective_of(context_)) {
+    own = part_of(losses_.size(), workers->size, workers->rank);
+    left.push_back(std::as_writable_bytes(std::span(losses_)));
+    for (const Deposit& deposit : deposits_) {
+      const std::span floats =
+          deposit.sums != nullptr
+              ? std::span(deposit.sums, losses_.size() * deposit.slice_floats)
+              : std::span(deposit.rows, deposit.tiling.rows * deposit.tiling.width);
+      if (!floats.empty()) left.push_back(std::as_writable_bytes(floats));
+    }
+    for (const std::span<std::byte> memory : left) std::ranges::fill(memory, std::byte{0});
+  }
+  for_each_task(context_, own.size(), [&](size_t task, size_t thread) {
+    const size_t slice = own.begin + task;
+    const Range rows = slice_of(feeds.rows, slice_rows, slice);
+    for (const Deposit& deposit : deposits_)
+      std::fill_n(deposit.sums + slice * deposit.slice_floats, deposit.slice_floats, 0.0F);
+    const Pass pass{
+        network_.plan, network_.parameters, feeds, workspaces_[thread], deposits_.data(), slice,
+        random};
+    network_.run_slice(pass, rows, [&](const Pass& group) {
+      losses_[slice].sum += score_group(group, unit_weight, scratch_[thread].data());
+    });
+  });
+  for (const std::span<std::byte> memory : left) all_combine(context_, memory);
+  double loss = 0;
+  for (const SliceLoss& slice : losses_) loss += slice.sum;
+  return loss;
+}
+
+void Trainer::finish() {
+  for (size_t round = 0; round < 2; ++round) {
+    size_t tasks = 0;
+    for (size_t index = 0; index < learners_.size(); ++index)
+      task_ends_[index] = tasks += rules_.is_frozen(index) ? 0 : learners_[index]->tasks(round);
+    for_each_task(context_, tasks, [&](size_t task, size_t thread) {
+      const FlushSubnormals flush;
+      const size_t index =
+          std::upper_bound(task_ends_.begin(), task_ends_.end(), task) - task_ends_.begin();
+      learners_[index]->run(round, task - (index > 0 ? task_ends_[index - 1] : 0),
+                            scratch_[thread].data());
+    });
+  }
+  for (size_t index = 0; index < updates_.size(); ++index)
+    updates_[index] += rules_.is_frozen(index) ? 0 : 1;
+  network_.repack();
+  ++steps_;
+}
+
+double Trainer::step(const Feeds& feeds, double epoch, double divisor) {
+  const size_t slice_rows = network_.slice_rows(feeds.rows);
+  start(feeds, ceil_div(feeds.rows, slice_rows), epoch);
+  const double loss = run_slices(feeds, slice_rows, 1 / divisor);
+  if (!std::isfinite(loss))
+    throw Diverged(fmt::format("the loss became {} at step {}; lower learning_rate",
+                               std::isnan(loss) ? "NaN" : "infinite", steps_ + 1));
+  finish();
+  return loss;
+}
+
+void Trainer::predict(const Feeds& feeds, float* out) {
+  gradfold::predict(context_, network(), feeds, workspaces_, out);
+}
+
+}  // namespace gradfold

@@ -1,0 +1,91 @@
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <vector>
+
+#include "gradfold/error.h"
+#include "loss/net_loss.h"
+#include "nets/graph/network.h"
+#include "nets/optim/learner.h"
+#include "nets/optim/step_rules.h"
+
+namespace gradfold {
+
+// What a step throws if its loss is not finite.
+class Diverged : public Error {
+ public:
+  explicit Diverged(const std::string& message) : Error(Kind::kData, message) {}
+};
+
+// A network's options, over its file's and then the usual ones.
+Options net_options(const Options& given, const GraphSpec& graph);
+
+// A step has a start, which indexes the batch; slices, each taken forward and backward by one
+// worker; and an end, which folds the gradients and updates.
+class Trainer {
+ public:
+  // `options` come from net_options. The weights are left for the caller to set.
+  Trainer(const Context& context, const GraphSpec& graph, const Options& options);
+
+  const Options& options() const { return options_; }
+  const NetLoss& loss() const { return loss_; }
+  const StepRules& rules() const { return rules_; }
+  uint64_t steps() const { return steps_; }
+  // Its weights may lag behind.
+  const Network& layout() const { return network_; }
+  // With every weight up to date.
+  const Network& network();
+
+  void randomise();
+  void set_weights(size_t parameter, std::span<const float> values);
+  void copy_weights(const Network& other);
+  void set_option(const std::string& name, const Options::Value& value);
+  void set_option(const std::string& layer, const std::string& name, const Options::Value& value);
+
+  // The state between two steps is each parameter's count of updates and then the count of steps,
+  // and some arrays, always in one order.
+  std::vector<int64_t> counters() const;
+  void visit_state(const VisitArray& visit);
+  void restore(const std::vector<int64_t>& counters, const VisitArray& fill);
+
+  // The loss is the rows' weighted sum over `divisor`, and is returned as it was before the step.
+  // `epoch` is how many have been done.
+  double step(const Feeds& feeds, double epoch, double divisor);
+  // `out` is (rows, outputs).
+  void predict(const Feeds& feeds, float* out);
+
+ private:
+  struct alignas(64) SliceLoss {
+    double sum = 0;
+  };
+
+  void make_learner(size_t parameter, const kernels::UpdateRule& rule);
+  void start(const Feeds& feeds, size_t slices, double epoch);
+  double run_slices(const Feeds& feeds, size_t slice_rows, double unit_weight);
+  double score_group(const Pass& pass, double unit_weight, float* scratch) const;
+  void finish();
+
+  const Context& context_;
+  Options options_;
+  Network network_;
+  NetLoss loss_;
+  StepRules rules_;
+  uint64_t seed_;
+  uint64_t steps_ = 0;
+
+  std::deque<RowIndex> indexes_;
+  std::vector<bool> index_is_built_;
+  // By parameter. A learner is made when it is first needed.
+  std::vector<size_t> index_of_;
+  std::vector<std::unique_ptr<Learner>> learners_;
+  std::vector<uint64_t> updates_;
+  std::vector<Deposit> deposits_;
+  std::vector<size_t> task_ends_;
+
+  Workspaces workspaces_;
+  std::vector<Buffer<float>> scratch_;  // by worker
+  std::vector<SliceLoss> losses_;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,73 @@
+#include "ops/row_cells.h"
+
+#include <array>
+
+#include "core/parallel.h"
+#include "kernels/histogram.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kCellSliceRows = 16384;
+
+// Of the gradients and of the hessians, in the same two passes.
+Magnitudes measure_magnitudes(const Context& context, size_t rows,
+                              std::array<const float*, 2> arrays, const Workers& workers) {
+  const size_t used = arrays[1] != nullptr ? 2 : 1;
+  auto found = fold_slices<Magnitudes>(context, rows, kCellSliceRows, [&](Range slice) {
+    Magnitudes part;
+    for (size_t i = 0; i < used; ++i)
+      part.largest[i] = kernels::max_magnitude(arrays[i] + slice.begin, slice.size());
+    return part;
+  });
+  found.has_hessians = used == 2;  // a worker with no rows cannot tell
+  found = workers.merged(found);
+  const std::array scales{summing_scale(found.largest[0]), summing_scale(found.largest[1])};
+  found.merge(fold_slices<Magnitudes>(context, rows, kCellSliceRows, [&](Range slice) {
+    Magnitudes part;
+    for (size_t i = 0; i < used; ++i)
+      part.sum[i] = kernels::sum_magnitudes(arrays[i] + slice.begin, slice.size(), scales[i]);
+    return part;
+  }));
+  return workers.merged(found);
+}
+
+}  // namespace
+
+void RowCells::quantise(const Context& context, std::span<const float> gradients,
+                        const float* hessians, Precision precision, const Workers& workers) {
+  const size_t rows = gradients.size();
+  const Magnitudes magnitudes =
+      measure_magnitudes(context, rows, {gradients.data(), hessians}, workers);
+  scale_ = choose_scale(workers.all_rows(rows), magnitudes, !magnitudes.has_hessians, precision);
+  const size_t width = kernels::cell_words(scale_.format);
+  words_.reset(rows * width);
+  for_each_slice(context, rows, kCellSliceRows, [&](Range slice, size_t) {
+    kernels::quantise(scale_.format, &gradients[slice.begin],
+                      hessians != nullptr ? hessians + slice.begin : nullptr, slice.size(),
+                      scale_.gradient, scale_.hessian, &words_[slice.begin * width]);
+  });
+}
+
+kernels::Sums RowCells::total(size_t rows, const uint8_t* mask) const {
+  kernels::Sums sum;
+  visit([&](auto sums_of) {
+    for (size_t row = 0; row < rows; ++row) {
+      if (mask == nullptr || mask[row] != 0) sum = sum + sums_of(row);
+    }
+  });
+  return sum;
+}
+
+void RowCells::copy_rows(const Context& context, const RowCells& source,
+                         std::span<const uint32_t> rows) {
+  scale_ = source.scale_;
+  const size_t width = kernels::cell_words(scale_.format);
+  words_.reset(rows.size() * width);
+  for_each_slice(context, rows.size(), kCellSliceRows, [&](Range slice, size_t) {
+    kernels::order_cells(scale_.format, {.list = &rows[slice.begin], .count = slice.size()},
+                         source.data(), &words_[slice.begin * width]);
+  });
+}
+
+}  // namespace gradfold

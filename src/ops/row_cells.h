@@ -1,0 +1,46 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+
+#include "cluster/workers.h"
+#include "core/buffer.h"
+#include "gradfold/context.h"
+#include "kernels/split_scan.h"
+#include "ops/cell_scale.h"
+
+namespace gradfold {
+
+// One tree's gradients and hessians as integer cells, one for each row.
+class RowCells {
+ public:
+  // The format and scale follow from order-free statistics of all rows. Null `hessians` are all 1.
+  void quantise(const Context& context, std::span<const float> gradients, const float* hessians,
+                Precision precision = Precision::kFastest, const Workers& workers = {});
+
+  void copy_rows(const Context& context, const RowCells& source, std::span<const uint32_t> rows);
+
+  const CellScale& scale() const { return scale_; }
+  const int64_t* data() const { return words_.data(); }
+
+  // Calls visit(sums_of), where sums_of(row) is that row's.
+  template <class Visit>
+  void visit(const Visit& visit) const {
+    using enum kernels::CellFormat;
+    const int64_t* words = data();
+    if (scale_.format == kFine)
+      return visit([words](size_t row) { return unpack(kFine, words + 2 * row); });
+    if (scale_.format == kPacked)
+      return visit([words](size_t row) { return unpack(kPacked, words + row); });
+    visit([words](size_t row) { return unpack(kCounted, words + row); });
+  }
+
+  // Over the rows that `mask` marks, or all if it is null.
+  kernels::Sums total(size_t rows, const uint8_t* mask) const;
+
+ private:
+  CellScale scale_;
+  Buffer<int64_t> words_;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,144 @@
+// What a model knows of its columns, and how it reads them from any table.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "cluster/workers.h"
+#include "gradfold/context.h"
+#include "gradfold/table.h"
+#include "table/column.h"
+#include "table/derived.h"
+#include "table/foreign_rules.h"
+
+namespace gradfold {
+
+enum class FieldType { kNumber, kBoolean, kTimestamp, kCategory, kBag, kImage };
+
+inline constexpr std::array<std::string_view, 6> kFieldTypeNames{"number",   "boolean", "timestamp",
+                                                                 "category", "bag",     "image"};
+
+inline std::string_view field_type_name(FieldType type) {
+  return kFieldTypeNames[static_cast<size_t>(type)];
+}
+
+struct Field {
+  std::string name;
+  FieldType type = FieldType::kNumber;
+  // A feature's categories, a bag's items or a target's classes, in code order. Classes may be of
+  // any type. An empty one keeps the place of a label that the model has no use for.
+  std::vector<std::string> labels = {};
+  // The labels run from the lowest to the highest, and trees split on their codes as on numbers.
+  bool ordered = false;
+  // For exports, which could not tell from the labels that are left: that they are strings though
+  // they spell numbers, and that they are not their own codes though they are whole numbers.
+  bool labels_are_text = false;
+  bool codes_are_positions = false;
+  ForeignRules foreign = {};
+
+  std::string separator = {};                     // of a bag's items; empty for words
+  Shape shape = {};                               // of an image
+  std::shared_ptr<const Notation> notation = {};  // null if there was nothing to remember
+
+  // Whether a split lists its codes.
+  bool is_categorical() const { return type == FieldType::kCategory && !ordered; }
+  bool has_own_labels() const { return type == FieldType::kCategory && !foreign.labels_are_codes; }
+  // Whether the code labels.size() stands for values that have no label, and are not missing.
+  bool has_code_for_others() const {
+    return is_categorical() && (!foreign.unseen_is_missing || foreign.library == Library::kXgboost);
+  }
+  // The numbers that mean missing in a row of values and codes.
+  std::vector<Interval> missing_numbers() const {
+    std::vector<Interval> all;
+    if (foreign.missing) all.push_back(*foreign.missing);
+    if (!notation || type != FieldType::kNumber) return all;
+    for (const double marker : numbers_among(notation->missing)) all.push_back({marker, marker});
+    return all;
+  }
+};
+
+// A column chosen as a feature, and how the user wants it read, whatever it holds.
+struct FeatureColumn {
+  size_t index = 0;
+  bool categorical = false;
+  bool bag = false;
+};
+
+struct Schema {
+  std::vector<Field> features;
+  Field target;
+  std::vector<std::string> targets = {};  // their names, if there are several
+  std::vector<Derived> derived = {};      // trees number these after the features
+  // The columns that are added to the raw scores, one for each; or none.
+  std::vector<std::string> offsets = {};
+  // If the features are only those columns of a sparse matrix that held anything, and are named by
+  // their positions there: its number of columns. Otherwise 0.
+  size_t sparse_width = 0;
+  // Trees split where rounding to float32 moves no value across, unless the data is finer than
+  // that. Otherwise they split halfway between values.
+  bool float_edges = false;
+
+  std::vector<std::string> feature_names() const;
+  // The features, and then a numeric field for each that is derived.
+  std::vector<Field> tree_features() const;
+  size_t source_of(size_t tree_feature) const {
+    return tree_feature < features.size() ? tree_feature
+                                          : derived[tree_feature - features.size()].source;
+  }
+};
+
+inline std::vector<std::string> target_names_of(const Field& target,
+                                                const std::vector<std::string>& several) {
+  return several.empty() ? std::vector{target.name} : several;
+}
+
+// Calls visit(value) for those of `rows` that are not missing. Between blocks it asks if that is
+// `enough`.
+template <class Visit>
+void for_each_present(const Column& column, const RowSet& rows, const Visit& visit,
+                      const std::function<bool()>& enough = nullptr) {
+  std::array<double, 1024> block;
+  for (size_t first = 0; first < rows.size() && !(enough && enough()); first += block.size()) {
+    const auto values = std::span(block).first(std::min(block.size(), rows.size() - first));
+    rows.read(column, first, values);
+    for (const double value : values) {
+      if (!std::isnan(value)) visit(value);
+    }
+  }
+}
+
+// Those that the features and the target have; none if there is no schema.
+std::vector<const Notation*> notations_of(const Schema* schema);
+
+// The type that a column takes, given the rows in use. Text that spells only booleans or only
+// dates takes that type. Labels are left empty.
+Field infer_field(const Column& column, const RowSet& rows, const Workers& workers = {});
+
+using LabelCounts = std::vector<std::pair<std::string, size_t>>;
+
+// The distinct values of `rows` as text, with their row counts: labels in byte order, and numbers
+// in numeric order. A label that occurs in several Unicode forms counts as the composed one.
+LabelCounts count_labels(const Column& column, const RowSet& rows, const Workers& workers = {});
+
+// The distinct values, ascending; or more than `most` of them.
+std::vector<double> few_values(const Column& column, const RowSet& rows, size_t most,
+                               const Workers& workers = {});
+
+// Whether the column holds whole numbers that repeat, and that as doubles would be fewer, and few.
+bool holds_long_codes(const Column& column, const RowSet& rows, const Workers& workers);
+
+// The column that holds each feature. They match as match_names has it; where either side has only
+// positions for names and the counts agree, in order. The columns `set_aside`, such as the target,
+// hold no feature. `source` names the table in errors.
+std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::string>& names,
+                                  std::string_view source,
+                                  const std::vector<size_t>& set_aside = {});
+
+}  // namespace gradfold

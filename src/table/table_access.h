@@ -1,0 +1,59 @@
+// What the library does with a Table beyond its public face.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cluster/workers.h"
+#include "gradfold/table.h"
+#include "table/column.h"
+#include "table/names.h"
+
+namespace gradfold {
+
+size_t column_count(const Table& table);
+const Column& column_at(const Table& table, size_t index);
+
+// Refuses a length or a name that does not fit the columns already there.
+void add_columns(Table& table, std::vector<Column> columns);
+
+void replace_column(Table& table, size_t index, Column column);
+
+// As Column::with_missing, for every column.
+void mark_missing(Table& table, const std::vector<std::string>& words);
+
+// As Schema::sparse_width.
+size_t sparse_width(const Table& table);
+
+// Says that the table's next rows come from this file.
+void add_file(Table& table, const std::string& path, size_t rows, size_t first_row = 0);
+
+// The file or files that the table was read from, or "".
+const std::string& table_file(const Table& table);
+
+// Makes the table one worker's view of a larger one, and these rows a part that this worker trains
+// on. Parts are given in their order; see Workers::Part.
+void own_rows(Table& table, size_t order, Range rows);
+bool is_distributed(const Table& table);
+// All of them, unless the table is shared.
+RowSet owned_rows(const Table& table);
+// That of some of those.
+Workers workers_of(const Context& context, const Table& table, const RowSet& rows);
+
+// The column that the file's format makes the target, or "".
+const std::string& usual_target(const Table& table);
+
+// Whether its format gave it the column "qid".
+bool has_queries(const Table& table);
+
+// The option `target` is one column's name, or failing that several with commas.
+std::vector<std::string> target_names(const std::vector<std::string>& names,
+                                      const std::string& text);
+
+// For messages: the file's name or "the table", and "row 3" as its owner would count it.
+std::string describe_table(const Table& table);
+std::string describe_row(const Table& table, size_t row);
+
+}  // namespace gradfold

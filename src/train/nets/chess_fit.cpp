@@ -1,0 +1,143 @@
+#include "train/nets/chess_fit.h"
+
+#include "chess/stream.h"
+#include "cluster/cluster.h"
+#include "core/fail.h"
+#include "core/text.h"
+#include "device/plugins.h"
+#include "nets/inputs/chess_feeds.h"
+#include "options/option_specs.h"
+#include "train/checkpoint/run_files.h"
+#include "train/nets/net_run.h"
+
+namespace gradfold {
+namespace {
+
+constexpr int kChessEpochs = 10;
+constexpr size_t kScoredAtOnce = 16384;
+constexpr size_t kScoringBuffer = size_t{1} << 18;
+
+class ChessSource : public BatchSource {
+ public:
+  ChessSource(const Context& context, const Blueprint& net, const std::vector<std::string>& files,
+              const Options& options, size_t buffer_samples)
+      : context_(context),
+        name_(files.front() + (files.size() > 1 ? " and the other files" : "")),
+        stream_(context, files, chess::Filter(options), buffer_samples,
+                get_integer(options, "random_state")),
+        feeds_(net, options) {}
+
+  void start_pass(uint64_t pass) override { stream_.start_pass(pass); }
+  double fraction_done() const override { return stream_.fraction_done(); }
+
+  void skip(size_t rows) override {
+    for (size_t done = 0; done < rows; done += kScoredAtOnce) {
+      samples_.reset(std::min(kScoredAtOnce, rows - done));
+      if (stream_.take(samples_) == 0) return;
+    }
+  }
+
+  const Feeds* next(size_t rows) override {
+    samples_.reset(rows);
+    samples_.reset(stream_.take(samples_));
+    if (!samples_.empty()) return &feeds_.grouped(context_, samples_);
+    if (stream_.kept() == 0)
+      fail("{}: there are no positions{}", name_,
+           stream_.filtered() > 0 ? " that the filters keep; loosen them" : " that have a score");
+    if (std::exchange(noted_, true)) return nullptr;
+    if (stream_.unscored() > 0) {
+      note(context_, fmt::format("{}: left out {} with no score ({})", name_,
+                                 count_of(stream_.unscored(), "position"), chess::kNoScore));
+    }
+    if (stream_.filtered() > 0) {
+      note(context_, fmt::format("{}: the filters left out {} and kept {}", name_,
+                                 count_of(stream_.filtered(), "position"), stream_.kept()));
+    }
+    return nullptr;
+  }
+
+ private:
+  const Context& context_;
+  std::string name_;
+  chess::SampleStream stream_;
+  ChessFeeds feeds_;
+  Buffer<chess::Sample> samples_;
+  bool noted_ = false;
+};
+
+Evaluation measure_loss(const Context& context, const Network& network, const NetLoss& loss,
+                        ChessSource& source, const std::string& set) {
+  Workspaces workspaces;
+  Buffer<float> outputs(kScoredAtOnce);
+  size_t rows = 0;
+  double sum = 0;
+  source.start_pass(0);
+  while (const Feeds* feeds = source.next(kScoredAtOnce)) {
+    predict(context, network, *feeds, workspaces, outputs.data());
+    for (size_t row = 0; row < feeds->rows; ++row)
+      sum += loss.of_row({&outputs[row], 1}, feeds->targets + row, 0, nullptr);
+    rows += feeds->rows;
+  }
+  return {rows, {{set, "loss", sum / static_cast<double>(rows)}}};
+}
+
+Fit run_chess(const Context& context, const std::vector<std::string>& files, const Options& given,
+              const std::vector<std::string>& valid) {
+  const NetRecipe recipe(given);
+  if (recipe.graph.find_type("chess") == nullptr)
+    fail_usage("positions need a net with a chess layer, such as nnue-768");
+  if (files.empty()) fail_usage("give at least one file of positions");
+  const Options options = with_defaults(recipe.options, {{"epochs", kChessEpochs}});
+  Trainer trainer(context, recipe.graph, options);
+  ChessSource source(context, trainer.layout(), files, options,
+                     get_integer(options, "shuffle_buffer"));
+  Checkpoint checkpoint(context, given,
+                        [&] { return recipe.identify(digest_files(files, valid)); });
+  NetJournal journal(checkpoint);
+  std::unique_ptr<ChessSource> held;  // the files are scored together
+  if (!valid.empty())
+    held = std::make_unique<ChessSource>(context, trainer.layout(), valid, options, kScoringBuffer);
+  NetRun run{
+      trainer,
+      source,
+      journal,
+      held ? 1U : 0U,
+      [&](size_t) {
+        return measure_loss(context, trainer.network(), trainer.loss(), *held, "valid_0").scores;
+      },
+      [&] { return make_net_model(recipe.graph, trainer); }};
+  if (held && holds_one_set(digest_files(files, valid))) run.seen_sets = {"valid_0"};
+  recipe.set_first_weights(trainer);
+  return run_epochs(context, run);
+}
+
+}  // namespace
+
+Fit fit_chess(const Context& context, const std::vector<std::string>& files, const Options& given,
+              const std::vector<std::string>& valid) {
+  std::vector<std::string> inputs = files;
+  inputs.insert(inputs.end(), valid.begin(), valid.end());
+  if (is_first_worker(context)) check_run_files(given, std::move(inputs));
+  return with_report(context, {.options = given},
+                     [&] { return run_chess(context, files, given, valid); });
+}
+
+Model train_chess(const Context& context, const std::vector<std::string>& files,
+                  const Options& options, const std::vector<std::string>& valid) {
+  return fit_chess(context, files, options, valid).checked_model();
+}
+
+Evaluation evaluate_chess(const Context& context, const Model& model, const std::string& file,
+                          const Options& options) {
+  require_cpu(context, "networks");
+  check_family(options, kChessNets);
+  const ModelState& state = state_of(model);
+  Options settled = options;
+  for (const char* name : {"wdl", "eval_scale"})
+    settled = with_defaults(settled, {{name, get_real(state.options, name)}});
+  ChessSource source(context, state.net->network, {file}, settled, kScoringBuffer);
+  const NetLoss loss("sigmoid_mse", state.net->reading.scale / get_real(settled, "eval_scale"));
+  return measure_loss(context, state.net->network, loss, source, file);
+}
+
+}  // namespace gradfold

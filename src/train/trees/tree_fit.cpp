@@ -1,0 +1,220 @@
+// Trees on a table: one fit, or one for each fold.
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/internals.h"
+#include "core/text.h"
+#include "dataset/derivation.h"
+#include "table/table_access.h"
+#include "train/auto/automatic.h"
+#include "train/fit.h"
+#include "train/trees/tree_schema.h"
+#include "trees/forest/forest_labels.h"
+
+namespace gradfold {
+namespace {
+
+// The usual fraction of distinct rows in a bootstrap sample.
+constexpr double kForestSubsample = 0.632;
+
+void check_options(const Options& options, const Table& table, bool validated, bool goes_on) {
+  check_family(options, kTrees);
+  if (column_count(table) > 0 && column_at(table, 0).images() != nullptr)
+    fail_usage("images need a network; choose one with net (--net), such as cnn");
+  if (is_set(options, "n_estimators") && !validated &&
+      get_integer(options, "early_stopping_rounds") > 0) {
+    fail_usage(
+        "early_stopping_rounds needs a validation set; give one, or leave n_estimators unset to "
+        "hold rows out");
+  }
+  const TreeSettings settings(options);
+  if (settings.goss && settings.subsample < 1)
+    fail_usage("goss samples the rows itself; leave out subsample");
+  if (settings.goss && settings.top_rate + settings.other_rate > 1)
+    fail_usage("top_rate and other_rate add up to more than 1");
+  if (settings.mode == TreeSettings::kForest && (goes_on || settings.goss))
+    fail_usage("a random forest cannot use {}; use boosting_type gbdt",
+               goes_on ? "init_model" : "goss");
+}
+
+// An imported model has no options, so its link says what it was trained for.
+Task task_of(const ModelState& model, const Options& options) {
+  using enum Link::Kind;
+  std::string objective = get_text(options, "objective");
+  if (objective.empty() || objective == "classification") {
+    constexpr std::array kByLink{"regression", "poisson",    "cross_entropy",
+                                 "binary",     "multiclass", "quantile"};
+    objective = is_set(model.options, "objective") ? get_text(model.options, "objective")
+                                                   : kByLink[static_cast<size_t>(model.link.kind)];
+  }
+  const ObjectiveSpec& spec = objective_spec(objective);
+  if (spec.link != (model.link.kind == kSorted ? kIdentity : model.link.kind) ||
+      model.link.scale != 1 ||
+      (spec.target == ObjectiveSpec::Target::kClass) == model.schema.target.labels.empty()) {
+    fail_usage("the objective {} cannot train on from this model, whose scores mean something else",
+               objective);
+  }
+  return {objective, model.schema.target, model.schema.targets};
+}
+
+// A model's own options go on, but for those that say how long to train and on which rows.
+Options inherit(const Options& given, const ModelState& model) {
+  Options inherited;
+  for (const auto& [name, value] : Internals::values(model.options)) {
+    if (name != "n_estimators" && name != "early_stopping_rounds" && name != "objective")
+      inherited.set(name, value);
+  }
+  if (!model.schema.offsets.empty()) inherited.set("init_score", model.schema.offsets);
+  return with_defaults(given, inherited);
+}
+
+// Puts the trees after those that training started from, and settles the stored options. Unless it
+// `counts_rounds`, n_estimators stays as it was asked for.
+Model finish_model(const TreeJob& job, ModelParts parts, bool counts_rounds) {
+  Forest& forest = parts.forest;
+  const auto rounds_of = [&](const Forest& some) {
+    return std::ssize(some.trees) / std::ssize(forest.base);
+  };
+  int64_t rounds = counts_rounds ? rounds_of(forest) : get_integer(parts.options, "n_estimators");
+  if (job.start != nullptr) {
+    const Forest& earlier = job.start->forest;
+    rounds += rounds_of(earlier);
+    forest.base = earlier.base;
+    forest.trees.insert(forest.trees.begin(), earlier.trees.begin(), earlier.trees.end());
+  }
+  parts.options.set("n_estimators", rounds);
+  if (job.problem.validation.empty()) parts.options.set("early_stopping_rounds", 0);
+  parts.options = resolved_model_options(parts.options, kTrees);
+  forget_unused_labels(parts.schema, forest);
+  return make_model(std::move(parts));
+}
+
+// It may move the training rows out of `problem`.
+Fit fit_problem(const Context& context, Problem& problem, Options options, const Custom& custom,
+                const ModelState* start, Checkpoint* checkpoint) {
+  options.set("objective", problem.task.objective);
+  if (get_text(options, "boosting_type") == "rf" && !is_set(options, "subsample"))
+    options.set("subsample", kForestSubsample);
+  const bool automatic = !is_set(options, "n_estimators");
+  const size_t rows = problem.training.targets.all_rows();
+  std::optional<ModelState> widened;
+  std::vector<bool> gained;
+  if (start != nullptr) {
+    ModelParts parts = static_cast<const ModelParts&>(*start);
+    admit_new_columns(problem, parts);
+    gained = admit_new_labels(context, problem, parts);
+    start = &widened.emplace(std::move(parts));
+  }
+  TreeJob job{problem, custom, start};
+  job.schema = start != nullptr ? start->schema : choose_schema(context, problem);
+  job.schema.offsets = offsets_to_remember(problem.training);
+  const bool derives = automatic && start == nullptr && get_flag(options, "derive_features");
+  if (derives) job.unused = derive_features(context, problem, options, job.schema);
+  if (start != nullptr) job.unused = unsplittable_features(job.schema);
+  // A lookup has no statistics for a new category, so the trees split on the category itself.
+  for (size_t feature = 0; feature < gained.size(); ++feature) {
+    if (gained[feature] && code_count(job.schema.features[feature]) <= UINT16_MAX)
+      job.unused[feature] = false;
+  }
+  job.traces = is_set(options, "report");
+  Schema schema = job.schema;
+  if (derives && !schema.derived.empty())
+    schema.derived = TargetStatistics(schema, problem.training, 0).derived();
+  const Objective objective = job.objective(options);
+  const size_t scores = objective.scores();
+  const Link link = objective.link();
+
+  TrainedTrees trained;
+  const auto train = [&] {
+    trained = automatic ? train_automatically(context, job, options)
+                        : train_trees(context, job, options, std::move(problem.training));
+  };
+  std::optional<TreeJournal> journal;
+  if (checkpoint != nullptr && checkpoint->is_on()) {
+    job.journal =
+        &journal.emplace(*checkpoint, schema, scores, [&](Forest forest, const Options& used) {
+          return finish_model(job, {schema, used, link, std::move(forest)}, true);
+        });
+    job.schema.float_edges = schema.float_edges = journal->has_float_edges();
+    checkpoint->guard(train, [&] { journal->save(); });
+  } else {
+    train();
+  }
+  const Model model =
+      finish_model(job, {std::move(schema), trained.options, link, std::move(trained.forest)},
+                   automatic || trained.loop.stopped_by_caller);
+  if (journal && checkpoint->keeps_last()) journal->save(model);
+  return {model,
+          {rows, trained.loop.scores, std::move(trained.curves), std::move(trained.held_out),
+           problem.seen_sets},
+          static_cast<int>(state_of(model).forest.trees.size() / scores),
+          trained.loop.stopped_by_caller};
+}
+
+void add_summaries(std::vector<Score>& scores, size_t folds) {
+  const size_t metrics = scores.size() / folds;
+  scores.resize((folds + 2) * metrics);
+  for (size_t index = 0; index < metrics; ++index) {
+    Score& mean = scores[folds * metrics + index] = scores[index];
+    Score& spread = scores[(folds + 1) * metrics + index] = scores[index];
+    double sum = 0;
+    double squares = 0;
+    for (size_t fold = 0; fold < folds; ++fold) sum += scores[fold * metrics + index].value;
+    mean.set = "mean";
+    mean.value = sum / static_cast<double>(folds);
+    for (size_t fold = 0; fold < folds; ++fold)
+      squares += std::pow(scores[fold * metrics + index].value - mean.value, 2);
+    spread.set = "sd";
+    spread.value = std::sqrt(squares / static_cast<double>(folds - 1));
+  }
+}
+
+}  // namespace
+
+Fit fit_trees(const Context& context, const Table& table, const Options& given,
+              const std::vector<Table>& valid, const Custom& custom, std::optional<Model> start) {
+  if (is_set(given, "init_model")) start = load(get_text(given, "init_model"));
+  const ModelState* state = start ? &state_of(*start) : nullptr;
+  if (state != nullptr && state->net) fail_usage("trees cannot train on from a network");
+  const Options options = state != nullptr ? inherit(given, *state) : given;
+  check_options(options, table, !valid.empty(), state != nullptr);
+  Checkpoint checkpoint(context, given,
+                        [&] { return with_start(digest_tables(context, table, valid), start); });
+  const std::optional<Task> known =
+      state != nullptr ? std::optional(task_of(*state, given)) : std::nullopt;
+  Problem problem(context, table, options, valid, known ? &*known : nullptr);
+  return fit_problem(context, problem, options, custom, state, &checkpoint);
+}
+
+std::vector<Score> cross_validate(const Context& context, const Table& table,
+                                  const Options& options, int folds, const Custom& custom) {
+  if (is_set(options, "net") || is_set(options, "init_model"))
+    fail_usage("cross-validation trains trees from the start; leave out net and init_model");
+  check_options(options, table, false, false);
+  const Problem whole(context, table, options, {});
+  const auto held = whole.folds(std::clamp(folds, 2, 1000), get_integer(options, "random_state"));
+  if (std::cmp_not_equal(held.size(), folds) || held.empty())
+    fail_usage(
+        "cross-validation takes 2 to 1000 folds, and no more than there are rows or groups; got {}",
+        folds);
+  std::vector<Score> scores;
+  for (size_t fold = 0; fold < held.size(); ++fold) {
+    Problem problem = whole;
+    problem.training = whole.training.part("training", held[fold], false);
+    const Fit result = fit_problem(context, problem, options, custom, nullptr, nullptr);
+    const ModelState& model = state_of(result.model);
+    const LabelledRows set = whole.training.part(fmt::format("fold_{}", fold), held[fold], true);
+    Buffer<double> raw = raw_scores(context, model, table, set.rows, set.columns.indices());
+    add_offsets(set.targets, raw);
+    const TreeJob job{whole, custom};
+    const std::vector<Score> measured =
+        job.score(context, options, job.metrics(options), set, model.link, raw);
+    scores.insert(scores.end(), measured.begin(), measured.end());
+  }
+  add_summaries(scores, held.size());
+  return scores;
+}
+
+}  // namespace gradfold

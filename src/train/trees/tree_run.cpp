@@ -1,0 +1,230 @@
+#include "train/trees/tree_run.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "dataset/derivation.h"
+#include "loss/custom.h"
+#include "loss/metrics.h"
+#include "loss/scales.h"
+
+namespace gradfold {
+namespace {
+
+void scale_positives(Targets& targets, const Task& task, double factor) {
+  if (factor == 1) return;
+  if (task.objective != "binary") fail_usage("scale_pos_weight needs a binary target");
+  targets.weights.resize(targets.rows(), 1);
+  targets.kept_whole.reset();
+  for (size_t row = 0; row < targets.rows(); ++row) {
+    if (targets.values[row] == 1) targets.weights[row] *= factor;
+  }
+}
+
+// A sparse feature with too few entries for a leaf can never split, so it need not be binned. Where
+// features are sampled it keeps its place in the draw, as a dense one would.
+std::vector<bool> without_rare(std::vector<bool> unused, const std::vector<FieldReader>& readers,
+                               const TreeSettings& settings) {
+  if (settings.colsample_bytree < 1 || settings.colsample_bynode < 1) return unused;
+  unused.resize(readers.size());
+  for (size_t feature = 0; feature < readers.size(); ++feature) {
+    if (readers[feature].is_sparse() &&
+        std::cmp_less(readers[feature].stored_count(), settings.min_child_samples))
+      unused[feature] = true;
+  }
+  return unused;
+}
+
+}  // namespace
+
+LoopResult TreeJob::loop(const Context& context, const Options& options, const LoopPlan& plan,
+                         const std::function<Forest()>& so_far,
+                         const std::function<std::vector<Score>()>& step) const {
+  if (journal == nullptr) return run_loop(context, plan, step);
+  LoopResult result;
+  journal->follow(options, so_far, [&] {
+    result = run_loop(context, plan, [&] {
+      journal->save_if_due();
+      return step();
+    });
+  });
+  return result;
+}
+
+Objective TreeJob::objective(const Options& options) const {
+  return {problem.task.objective, problem.task.target.labels.size(),
+          problem.training.targets.columns, options, &custom};
+}
+
+std::vector<std::string> TreeJob::metrics(const Options& options) const {
+  return choose_metrics(get_list(options, "metric"), problem.task.target.labels.size(),
+                        problem.task.objective);
+}
+
+std::vector<Score> TreeJob::score(const Context& context, const Options& options,
+                                  const std::vector<std::string>& metrics, const LabelledRows& set,
+                                  Link link, std::span<const double> raw) const {
+  std::vector<Score> scores = measure(context, set.name, metrics, set.targets, link, raw, options);
+  if (!custom.metrics) return scores;
+  const Targets& targets = set.targets.whole();
+  const std::vector<Score> own =
+      custom_metrics(custom, set.name, targets,
+                     apply_link(context, link, set.targets.workers.gather(raw), targets.rows()));
+  scores.insert(is_set(options, "metric") ? scores.end() : scores.begin(), own.begin(), own.end());
+  return scores;
+}
+
+TreeRun::TreeRun(const Context& context, const TreeJob& job, const Options& options,
+                 LabelledRows training, std::vector<LabelledRows> validation,
+                 const std::vector<std::string>& metrics, std::vector<Tree>* journal)
+    : context_(context),
+      job_(job),
+      options_(options),
+      metrics_(metrics),
+      settings_(options),
+      objective_(job.objective(options)),
+      training_(std::move(training)),
+      validation_(std::move(validation)),
+      journal_(journal) {
+  settings_.constrain(options, job.schema);
+  // Target statistics are of this run's rows alone, so that no held-out target leaks in.
+  std::optional<TargetStatistics> statistics;
+  if (job.start == nullptr && !job.schema.derived.empty())
+    statistics.emplace(job.schema, training_, settings_.seed);
+  const auto readers_of = [&](const LabelledRows& set) {
+    std::vector<FieldReader> readers =
+        feature_readers(*set.table, job.schema, set.columns.indices());
+    if (statistics) statistics->attach(readers, &set == &training_);
+    return readers;
+  };
+  const std::vector<FieldReader> readers = readers_of(training_);
+  bins_ = choose_bins(context, job.schema, readers, training_.rows, training_.targets,
+                      settings_.max_bin, without_rare(job.unused, readers, settings_));
+  settings_.scale_defaults(objective_.hessian_unit(training_.targets));
+  objective_.adapt_to(training_.targets);
+  scale_positives(training_.targets, job.problem.task, get_real(options, "scale_pos_weight"));
+  base_ =
+      job.start != nullptr ? job.start->forest.base : objective_.starting_scores(training_.targets);
+  if (base_.size() != objective_.scores()) {
+    fail_usage("the model to start from has {}, and this objective needs {}",
+               count_of(base_.size(), "score"), objective_.scores());
+  }
+  const bool spills = fit_memory();
+  std::vector<ScoredTable> watched;
+  watched.reserve(validation_.size());
+  for (const LabelledRows& set : validation_)
+    watched.push_back(
+        {BinnedTable(context, readers_of(set), bins_, set.rows, spills), starting_scores(set)});
+  booster_.emplace(context, settings_, objective_, bins_, training_.targets,
+                   ScoredTable{BinnedTable(context, readers, bins_, training_.rows, spills),
+                               starting_scores(training_)},
+                   std::move(watched),
+                   job.start != nullptr ? job.start->forest.trees.size() / base_.size() : 0);
+}
+
+bool TreeRun::fit_memory() {
+  const size_t memory = get_bytes(options_, "memory");
+  if (memory == 0) return false;
+  size_t rows = training_.rows.size();
+  for (const LabelledRows& set : validation_) rows += set.rows.size();
+  size_t bin_bytes = 0;
+  for (const FeatureBins& feature : bins_) bin_bytes += feature.count > 256 ? 2 : 1;
+  // Scores, gradients and hessians; then targets, weights, cells, the partition and a few columns.
+  const size_t needed = rows * (16 * base_.size() + 8 * (training_.targets.columns + 1) + 16 + 2 +
+                                kSpilledColumnsAtOnce);
+  const size_t usable = memory - memory / 16;  // the reader has the rest
+  if (needed + rows * (bin_bytes + bin_bytes * 5 / 4) <= usable) return false;
+  settings_.histogram_layout = "columns";  // which needs no second copy of the bins
+  if (needed + rows * bin_bytes <= usable) return false;
+  note(context_, needed <= usable ? "keeping the bins on disk, to stay within memory"
+                                  : fmt::format("keeping the bins on disk, but the scores and "
+                                                "gradients need {} MiB, so memory will be exceeded",
+                                                ceil_div(needed, 1 << 20)));
+  return true;
+}
+
+Buffer<double> TreeRun::starting_scores(const LabelledRows& set) const {
+  const size_t rows = set.rows.size();
+  Buffer<double> scores;
+  if (job_.start != nullptr) {
+    scores =
+        gradfold::raw_scores(context_, *job_.start, *set.table, set.rows, set.columns.indices());
+  } else {
+    scores.reset(base_.size() * rows);
+    for (size_t output = 0; output < base_.size(); ++output)
+      std::fill_n(scores.data() + output * rows, rows, base_[output]);
+  }
+  add_offsets(set.targets, scores);
+  return scores;
+}
+
+std::vector<Score> TreeRun::step() {
+  const size_t first = std::exchange(trees_, trees_ + base_.size());
+  if (journal_ != nullptr && first < journal_->size()) {
+    booster_->grow_round(std::span(*journal_).subspan(first, base_.size()));
+  } else if (const std::span<const Tree> grown = booster_->grow_round(); journal_ != nullptr) {
+    journal_->insert(journal_->end(), grown.begin(), grown.end());
+  }
+  std::vector<Score> scores;
+  for (size_t index = 0; index < validation_.size(); ++index) {
+    const std::vector<Score> measured = job_.score(context_, options_, metrics_, validation_[index],
+                                                   objective_.link(), raw_scores(index));
+    scores.insert(scores.end(), measured.begin(), measured.end());
+  }
+  return scores;
+}
+
+Score TreeRun::training_score() {
+  return measure(context_, "training", {metrics_.front()}, training_.targets, objective_.link(),
+                 booster_->training_scores(), options_)
+      .front();
+}
+
+LoopPlan loop_plan(const Options& options, bool validated) {
+  return {static_cast<int>(get_integer(options, "n_estimators")),
+          validated ? static_cast<int>(get_integer(options, "early_stopping_rounds")) : 0};
+}
+
+Options with_huber_alpha(const Context& context, Options options, const Targets& targets) {
+  if (get_text(options, "objective") != "huber" || is_set(options, "alpha")) return options;
+  double spread = robust_spread(targets);
+  if (is_set(options, "n_estimators")) spread = snap_to_one(spread);
+  if (spread == 1) return options;
+  note(context, fmt::format("huber turns linear at an error of {:.3g} (alpha sets it)",
+                            kUsualAlpha * spread));
+  return options.set("alpha", format_number(kUsualAlpha * spread));
+}
+
+TrainedTrees train_trees(const Context& context, const TreeJob& job, const Options& given,
+                         LabelledRows training) {
+  const Options options = with_huber_alpha(context, given, training.targets);
+  TreeRun run(context, job, options, std::move(training), job.problem.validation,
+              job.metrics(options), job.next_run());
+  LoopPlan plan = loop_plan(options, !job.problem.validation.empty());
+  plan.keep = [&] { run.keep(); };
+  plan.ignored_sets = job.problem.seen_sets;
+  const bool traces = job.traces && get_text(options, "boosting_type") != "rf";
+  History training_loss;
+  LoopResult loop = job.loop(
+      context, options, plan, [&] { return run.forest(); },
+      [&] {
+        std::vector<Score> scores = run.step();
+        if (traces) training_loss.push_back({run.training_score()});
+        return scores;
+      });
+  History validation = std::move(loop.history);
+  Forest forest = run.forest();
+  if (std::ranges::all_of(forest.trees, [](const Tree& tree) { return tree.nodes.empty(); })) {
+    note(context,
+         "no tree found a split, so the trees give every row the same score; min_child_samples, "
+         "min_child_weight or a penalty may be too large for these rows");
+  }
+  return {std::move(forest),
+          options,
+          std::move(loop),
+          {{"", std::move(training_loss)}, {"", std::move(validation)}}};
+}
+
+}  // namespace gradfold

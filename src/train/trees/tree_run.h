@@ -1,0 +1,98 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "model/model_state.h"
+#include "report/report.h"
+#include "train/checkpoint/tree_journal.h"
+#include "train/labelled.h"
+#include "train/loop.h"
+#include "trees/boost/booster.h"
+
+namespace gradfold {
+
+// What every forest of one fit shares.
+struct TreeJob {
+  const Problem& problem;
+  const Custom& custom;
+  const ModelState* start = nullptr;  // the model that training goes on from
+  Schema schema = {};
+  std::vector<bool> unused = {};  // by feature: the trees may not split on it; or empty
+  TreeJournal* journal = nullptr;
+  bool traces = false;  // whether a run on all the rows records its training loss
+
+  // The journal's trees for the next run, or null.
+  std::vector<Tree>* next_run() const {
+    return journal != nullptr ? &journal->next_run() : nullptr;
+  }
+  // run_loop, with checkpoints. `so_far` gives the forest that has been kept.
+  LoopResult loop(const Context& context, const Options& options, const LoopPlan& plan,
+                  const std::function<Forest()>& so_far,
+                  const std::function<std::vector<Score>()>& step) const;
+
+  Objective objective(const Options& options) const;
+  std::vector<std::string> metrics(const Options& options) const;
+  // By those metrics and the custom ones, in the order of their say in early stopping.
+  std::vector<Score> score(const Context& context, const Options& options,
+                           const std::vector<std::string>& metrics, const LabelledRows& set,
+                           Link link, std::span<const double> raw) const;
+};
+
+// One forest, trained a round at a time. The context and the job must outlive it.
+class TreeRun {
+ public:
+  TreeRun(const Context& context, const TreeJob& job, const Options& options, LabelledRows training,
+          std::vector<LabelledRows> validation, const std::vector<std::string>& metrics,
+          std::vector<Tree>* journal);
+
+  // Returns the validation scores after the round.
+  std::vector<Score> step();
+  Score training_score();
+  // Marks the rounds so far as those to take.
+  void keep() { booster_->keep(); }
+
+  std::span<const double> raw_scores(size_t set) const { return booster_->watched_scores(set); }
+  // Without the trees of the model that it started from.
+  Forest forest() const { return {base_, booster_->kept_trees()}; }
+
+ private:
+  // Follows the option `memory`, and returns whether the bins must lie on disk.
+  bool fit_memory();
+  Buffer<double> starting_scores(const LabelledRows& set) const;
+
+  const Context& context_;
+  const TreeJob& job_;
+  Options options_;
+  std::vector<std::string> metrics_;
+  TreeSettings settings_;
+  Objective objective_;
+  LabelledRows training_;
+  std::vector<LabelledRows> validation_;
+  std::vector<double> base_;
+  std::vector<FeatureBins> bins_;
+  std::optional<Booster> booster_;
+  std::vector<Tree>* journal_;
+  size_t trees_ = 0;
+};
+
+struct TrainedTrees {
+  Forest forest;    // as TreeRun::forest
+  Options options;  // all that it was trained with
+  LoopResult loop;
+  std::vector<LearningCurve> curves = {};
+  std::optional<HeldOut> held_out = {};
+};
+
+LoopPlan loop_plan(const Options& options, bool validated);
+
+// Where huber's `alpha` is unset, makes it follow the spread of the targets. A manual fit keeps the
+// usual one if the spread is ordinary.
+Options with_huber_alpha(const Context& context, Options options, const Targets& targets);
+
+// On all the training rows. `given` has `n_estimators`.
+TrainedTrees train_trees(const Context& context, const TreeJob& job, const Options& given,
+                         LabelledRows training);
+
+}  // namespace gradfold

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "loss/objective.h"
+#include "trees/growth/grower.h"
+#include "trees/growth/row_partition.h"
+
+namespace gradfold {
+
+// Binned rows, with their raw scores as (outputs, rows).
+struct ScoredTable {
+  BinnedTable table;
+  Buffer<double> scores;
+};
+
+// Gradient boosting, DART or a random forest, a round at a time. What is passed by reference must
+// outlive it.
+class Booster {
+ public:
+  // The scores of each table in `watched` are kept up to date, for validation. `first_round` is
+  // above 0 when training goes on from a model.
+  Booster(const Context& context, const TreeSettings& settings, const Objective& objective,
+          const std::vector<FeatureBins>& bins, const Targets& targets, ScoredTable training,
+          std::vector<ScoredTable> watched, size_t first_round = 0);
+
+  // Adds one tree for each score, and returns them. If an equal run has grown them, they may be
+  // given as `known`.
+  std::span<const Tree> grow_round(std::span<const Tree> known = {});
+
+  // A random forest's stay at their start.
+  std::span<const double> training_scores();
+
+  std::span<const double> watched_scores(size_t table) const { return watched_[table].scores; }
+
+  // Marks the rounds so far as those to take.
+  void keep();
+  std::vector<Tree> kept_trees() const;
+
+ private:
+  RowArrays arrays();
+  std::unique_ptr<TreeEngine> make_engine();
+  bool gradients_on_host() const;
+  void prepare_gradients(size_t round);
+  GrownTree grow_tree(size_t output, size_t round, double rate);
+  void add_to_watched(const BinnedTree& tree, size_t output);
+  void average_into_watched(const BinnedTree& tree, size_t output);
+  std::vector<size_t> draw_dropped(size_t round) const;
+  void add_rounds_again(const std::vector<size_t>& rounds, double to_training, double to_watched);
+
+  const Context& context_;
+  const TreeSettings& settings_;
+  const Objective& objective_;
+  const Targets& targets_;
+  ScoredTable training_;
+  std::vector<ScoredTable> watched_;
+  size_t first_round_;
+  const std::vector<FeatureBins>& bins_;
+  bool has_gradients_ = false;
+
+  std::vector<FeatureFacts> facts_;
+  std::vector<size_t> usable_features_;
+  Buffer<float> gradients_;  // these two are (outputs, rows)
+  Buffer<float> hessians_;
+  Buffer<uint8_t> in_sample_;
+  std::unique_ptr<TreeEngine> engine_;
+  Grower grower_;
+  RowPartition partition_;
+
+  std::vector<Tree> trees_;
+  std::vector<double> factors_;  // by round: what DART and forests multiply its leaves by
+  std::vector<double> kept_factors_;
+  std::vector<BinnedTree> binned_trees_;        // DART's
+  std::vector<Buffer<double>> watched_starts_;  // a forest's
+};
+
+}  // namespace gradfold

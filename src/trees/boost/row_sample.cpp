@@ -1,0 +1,74 @@
+#include "trees/boost/row_sample.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "core/parallel.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kSampleSliceRows = 8192;
+constexpr size_t kMostRanked = 65536;
+
+float importance(const RowArrays& arrays, size_t row) {
+  float sum = 0;
+  for (size_t at = row; at < arrays.outputs * arrays.rows; at += arrays.rows)
+    sum += std::fabs(arrays.gradients[at] * arrays.hessians[at]);
+  return std::isnan(sum) ? HUGE_VALF : sum;
+}
+
+}  // namespace
+
+void draw_rows(const Context& context, const TreeSettings& settings, size_t draw, RowArrays arrays,
+               const Workers& workers) {
+  const Random random(settings.seed, Purpose::kRowSample, draw);
+  for_each_slice(context, arrays.rows, kSampleSliceRows, [&](Range slice, size_t) {
+    const double rate = settings.subsample;
+    uint8_t* __restrict drawn = arrays.in_sample;
+    workers.for_each_run(slice, [=](Range run, size_t shift) {
+      for (size_t row = run.begin; row < run.end; ++row)
+        drawn[row] = random.uniform(row + shift) < rate ? 1 : 0;
+    });
+  });
+}
+
+void draw_rows_by_gradient(const Context& context, const TreeSettings& settings, size_t round,
+                           RowArrays arrays, const Workers& workers) {
+  const Random random(settings.seed, Purpose::kRowSample, round);
+  // The threshold comes from one row in each stretch. Any threshold leaves the sums unbiased.
+  const size_t all_rows = workers.all_rows(arrays.rows);
+  const size_t stretch = ceil_div(all_rows, kMostRanked);
+  std::vector<float> ranked;
+  const Random picker = random.branch(0);
+  workers.for_each_run({0, arrays.rows}, [&](Range run, size_t shift) {
+    for (size_t i = (run.begin + shift) / stretch;
+         i < std::min(all_rows / stretch, ceil_div(run.end + shift, stretch)); ++i) {
+      const size_t row = i * stretch + picker.bits(i) % stretch - shift;
+      if (row - run.begin < run.size()) ranked.push_back(importance(arrays, row));
+    }
+  });
+  ranked = workers.pool(std::move(ranked));
+  const auto threshold =
+      ranked.begin() +
+      static_cast<ptrdiff_t>(settings.top_rate * static_cast<double>(ranked.size() - 1));
+  std::nth_element(ranked.begin(), threshold, ranked.end(), std::greater<>());
+
+  const double chance = std::min(1.0, settings.other_rate / (1 - settings.top_rate));
+  const auto factor = static_cast<float>(1 / chance);
+  const auto draw = [&](Range run, size_t shift) {
+    for (size_t row = run.begin; row < run.end; ++row) {
+      const bool top = importance(arrays, row) > *threshold;
+      arrays.in_sample[row] = top || random.uniform(row + shift) < chance ? 1 : 0;
+      for (size_t at = row; !top && at < arrays.outputs * arrays.rows; at += arrays.rows) {
+        arrays.gradients[at] *= factor;
+        arrays.hessians[at] *= factor;
+      }
+    }
+  };
+  for_each_slice(context, arrays.rows, kSampleSliceRows,
+                 [&](Range slice, size_t) { workers.for_each_run(slice, draw); });
+}
+
+}  // namespace gradfold

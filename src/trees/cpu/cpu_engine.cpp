@@ -1,0 +1,103 @@
+#include "trees/cpu/cpu_engine.h"
+
+#include <algorithm>
+#include <iterator>
+#include <utility>
+
+namespace gradfold {
+namespace {
+
+// At or below this rate, scattered reads of a sample cost more than copying it together.
+constexpr double kCompactRate = 0.31;
+
+std::vector<size_t> dense_among(const BinnedTable& table, const std::vector<size_t>& features) {
+  std::vector<size_t> dense;
+  std::copy_if(features.begin(), features.end(), std::back_inserter(dense),
+               [&](size_t feature) { return table.sparse(feature) == nullptr; });
+  return dense;
+}
+
+}  // namespace
+
+CpuEngine::CpuEngine(const EngineInputs& inputs)
+    : in_(inputs),
+      dense_(in_.context, in_.facts, !in_.targets.workers.is_alone()),
+      searches_(inputs.context.threads()) {
+  const std::vector<size_t> dense = dense_among(in_.table, in_.usable);
+  if (dense.size() < in_.usable.size())
+    sparse_.emplace(in_.context, in_.table, in_.facts, in_.settings.min_child_samples);
+  const bool may_copy = in_.settings.histogram_layout != "columns" && in_.table.rows() > 0;
+  compact_ = may_copy && in_.settings.sampled_fraction() <= kCompactRate && !in_.table.has_sparse();
+  if (may_copy && !compact_) bundles_ = find_bundles(in_.context, in_.table, dense);
+}
+
+void CpuEngine::sample_changed() {
+  if (!compact_) return;
+  partition_.reset(in_.context, in_.table.rows(), in_.arrays.in_sample);
+  sample_rows_.resize(partition_.count(0));
+  partition_.list(0, {0, sample_rows_.size()}, sample_rows_.data());
+  sample_table_.copy_rows(in_.context, in_.table, sample_rows_);
+  arranged_.reset();
+}
+
+void CpuEngine::compute_gradients() {
+  const RowArrays& arrays = in_.arrays;
+  in_.objective.gradients(in_.context, in_.targets,
+                          {arrays.scores, arrays.gradients, arrays.hessians});
+}
+
+CellScale CpuEngine::start_tree(size_t output, const std::vector<size_t>& features) {
+  const RowArrays& arrays = in_.arrays;
+  const size_t first = output * arrays.rows;
+  cells_.quantise(in_.context, {arrays.gradients + first, arrays.rows},
+                  arrays.hessians != nullptr ? arrays.hessians + first : nullptr,
+                  Precision::kFastest, in_.targets.workers);
+  dense_.start_tree(features, cells_.scale().format);
+  if (compact_) sample_cells_.copy_rows(in_.context, cells_, sample_rows_);
+  if (arranged_ != features) {
+    arranged_ = features;
+    layout_.arrange(in_.context, source(), dense_among(in_.table, features), bundles_,
+                    in_.settings.histogram_layout);
+    in_tree_.assign(in_.table.features(), 0);
+    for (const size_t feature : features) in_tree_[feature] = 1;
+  }
+  partition_.reset(in_.context, source().rows(), mask());
+  return cells_.scale();
+}
+
+void CpuEngine::release(size_t node) {
+  dense_.release(node);
+  if (sparse_) sparse_->release(node);
+}
+
+void CpuEngine::expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
+                       const SearchRules& rules) {
+  // Splits on one feature then find its column in cache.
+  std::vector<Routing> sorted(routings.begin(), routings.end());
+  std::sort(sorted.begin(), sorted.end(),
+            [](const Routing& a, const Routing& b) { return a.feature < b.feature; });
+  if (!sorted.empty()) partition_.split(in_.context, source(), sorted);
+  if (pairs.empty()) return;
+
+  const RowCells& cells = compact_ ? sample_cells_ : cells_;
+  for (SplitSearch& search : searches_) search.reset(pairs.size());
+  if (!layout_.slots().empty()) {
+    dense_.search({layout_, cells, partition_}, pairs, rules, searches_);
+  } else if (pairs.front().sibling == nullptr) {
+    pairs.front().built->sums = cells.total(source().rows(), mask());
+  }
+  if (sparse_) sparse_->search({cells_, partition_, mask(), in_tree_, rules}, pairs, searches_);
+  for (SplitSearch& search : searches_) search.settle(pairs);
+  dense_.agree(pairs);
+}
+
+void CpuEngine::add_tree(const BinnedTree& tree, size_t output, bool just_grown) {
+  double* scores = in_.arrays.scores + output * in_.arrays.rows;
+  // The partition already knows the leaves of the rows that grew the tree.
+  const bool known = just_grown && !compact_;
+  if (known) partition_.add_values(in_.context, tree.leaves, scores);
+  if (!known || mask() != nullptr)
+    partition_.add_tree(in_.context, in_.table, tree, scores, known ? mask() : nullptr);
+}
+
+}  // namespace gradfold

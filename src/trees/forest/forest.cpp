@@ -1,0 +1,84 @@
+#include "trees/forest/forest.h"
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+
+#include "core/fail.h"
+
+namespace gradfold {
+namespace {
+
+bool is_valid(const Node& node, const std::vector<Field>& features) {
+  if (node.feature >= features.size() || std::isnan(node.threshold)) return false;
+  const std::vector<uint32_t>& codes = node.categories;
+  return codes.empty() ||
+         (codes.back() < code_count(features[node.feature]) &&
+          std::adjacent_find(codes.begin(), codes.end(), std::greater_equal<>()) == codes.end());
+}
+
+// With one more leaf than nodes, children that are distinct and later than their parents make a
+// single tree.
+bool is_connected(const Tree& tree) {
+  const auto nodes = static_cast<int64_t>(tree.nodes.size());
+  if (tree.leaves.size() != tree.nodes.size() + 1) return false;
+  std::vector<bool> reached(2 * tree.nodes.size() + 1);
+  for (int64_t parent = 0; parent < nodes; ++parent) {
+    for (const int64_t child : {tree.nodes[parent].left, tree.nodes[parent].right}) {
+      if (child >= 0 ? child <= parent || child >= nodes : ~child > nodes) return false;
+      const int64_t slot = child >= 0 ? child : nodes + ~child;
+      if (reached[slot]) return false;
+      reached[slot] = true;
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+void check_forest(const Forest& forest, const std::vector<Field>& features) {
+  const auto finite = [](double value) { return std::isfinite(value); };
+  if (forest.base.empty() || !std::all_of(forest.base.begin(), forest.base.end(), finite)) {
+    fail("the starting scores are absent or not finite");
+  }
+  for (size_t index = 0; index < forest.trees.size(); ++index) {
+    const Tree& tree = forest.trees[index];
+    if (tree.output >= forest.base.size())
+      fail("tree {} adds to a score that does not exist", index);
+    if (!is_connected(tree)) fail("the nodes of tree {} do not form a tree", index);
+    for (const Node& node : tree.nodes) {
+      if (!is_valid(node, features))
+        fail("tree {} has a split that does not fit the features", index);
+    }
+    for (const Leaf& leaf : tree.leaves) {
+      if (!finite(leaf.value)) fail("tree {} has a leaf value that is not finite", index);
+    }
+  }
+}
+
+std::vector<Leaf> node_totals(const Tree& tree) {
+  std::vector<Leaf> totals(tree.nodes.size());
+  const auto of = [&](int32_t child) { return child >= 0 ? totals[child] : tree.leaves[~child]; };
+  for (size_t index = totals.size(); index-- > 0;) {
+    const Leaf left = of(tree.nodes[index].left);
+    const Leaf right = of(tree.nodes[index].right);
+    const double hessian = left.hessian + right.hessian;
+    const double fraction = hessian > 0 ? left.hessian / hessian : 0.5;
+    totals[index] = {fraction * left.value + (1 - fraction) * right.value, hessian,
+                     left.rows + right.rows};
+  }
+  return totals;
+}
+
+UsedFeatures::UsedFeatures(const Forest& forest, size_t count) : places(count) {
+  for (const Tree& tree : forest.trees) {
+    for (const Node& node : tree.nodes) places[node.feature] = 1;
+  }
+  for (uint32_t feature = 0; feature < count; ++feature) {
+    if (places[feature] == 0) continue;
+    places[feature] = static_cast<uint32_t>(features.size());
+    features.push_back(feature);
+  }
+}
+
+}  // namespace gradfold

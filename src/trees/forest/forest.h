@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "table/schema.h"
+
+namespace gradfold {
+
+// A child of 0 or more is a node, always later than its parent. A negative child c is leaf ~c.
+struct Node {
+  uint32_t feature = 0;
+  double threshold = 0;                   // numeric: values up to and including this go left
+  std::vector<uint32_t> categories = {};  // categorical: these codes, ascending, go left
+  bool missing_left = false;
+  int32_t left = 0;
+  int32_t right = 0;
+  double gain = 0;
+};
+
+struct Leaf {
+  double value = 0;    // the learning rate is included
+  double hessian = 0;  // summed over the training rows that reached it
+  int64_t rows = 0;
+};
+
+struct Tree {
+  uint32_t output = 0;  // the score that it adds to
+  std::vector<Node> nodes = {};
+  std::vector<Leaf> leaves = {};
+  // What the library that grew it calls each leaf; empty if that is its position.
+  std::vector<int32_t> leaf_numbers = {};
+
+  int32_t root() const { return nodes.empty() ? ~0 : 0; }
+};
+
+struct Forest {
+  std::vector<double> base;  // the starting value of each score
+  std::vector<Tree> trees;
+};
+
+// How many codes a categorical feature has; 0 for a numeric one.
+inline size_t code_count(const Field& feature) {
+  if (!feature.is_categorical()) return 0;
+  return feature.labels.size() + (feature.has_code_for_others() ? 1 : 0);
+}
+
+// Throws unless every tree is well formed and fits the features. Run on whatever a file supplied.
+void check_forest(const Forest& forest, const std::vector<Field>& features);
+
+// What each node would hold as a leaf: the sums below it, and the hessian-weighted mean value.
+std::vector<Leaf> node_totals(const Tree& tree);
+
+// The features that a forest splits on, ascending, and each one's place in that list.
+struct UsedFeatures {
+  UsedFeatures(const Forest& forest, size_t count);
+
+  std::vector<uint32_t> features;
+  std::vector<uint32_t> places;  // by feature; 0 for one that is not used
+};
+
+}  // namespace gradfold

@@ -1,0 +1,66 @@
+// Forest prediction on a device, over the steps that the CPU's walker takes.
+#pragma once
+
+#include "device/device.h"
+#include "loss/link.h"
+
+namespace gradfold {
+
+// Where a value's byte is in a table of trees/forest/category_tables.h. What is not a code is
+// missing.
+constexpr size_t category_entry(double value, uint32_t codes) {
+  return value >= 0 && value < codes ? static_cast<uint32_t>(value) + 1 : 0;
+}
+
+// A node. A leaf leads to itself, and keeps its value in `threshold`.
+struct WalkStep {
+  double threshold = 0;
+  uint32_t next[2] = {};
+  uint32_t feature = 0;
+  uint32_t codes = 0;
+  uint64_t table : 48 = 0;
+  uint8_t bit = 0;
+  uint8_t missing_right = 0;
+
+  template <bool kCategories>
+  constexpr uint32_t after(double value, const uint8_t* tables) const {
+    const bool missing = value != value;  // NOLINT(misc-redundant-expression)
+    unsigned right =
+        static_cast<unsigned>(value > threshold) | (static_cast<unsigned>(missing) & missing_right);
+    if (kCategories && bit != 0) right = (tables[table + category_entry(value, codes)] & bit) != 0;
+    return next[right];
+  }
+};
+
+struct WalkKernel {
+  static constexpr const char* kName = "walk";
+
+  const WalkStep* steps;
+  const uint8_t* tables;
+  const uint32_t* roots;  // by tree, as are the outputs
+  const uint32_t* outputs;
+  size_t trees;
+  const double* base;
+  size_t scores;
+  Link link;
+  size_t rows = 0;
+  const double* values = nullptr;  // (features, rows)
+  double* out = nullptr;           // (rows, the link's outputs)
+
+  template <class Item>
+  GRADFOLD_DEVICE void operator()(const Item& item) const {
+    for_own_items(item, rows, [&](size_t row) {
+      double* result = out + row * link.outputs(scores);
+      for (size_t k = 0; k < scores; ++k) result[k] = base[k];
+      for (size_t tree = 0; tree < trees; ++tree) {
+        uint32_t at = roots[tree];
+        while (steps[at].next[0] != at)
+          at = steps[at].after<true>(values[steps[at].feature * rows + row], tables);
+        result[outputs[tree]] += steps[at].threshold;
+      }
+      link.apply(result, 1, scores, result);
+    });
+  }
+};
+
+}  // namespace gradfold

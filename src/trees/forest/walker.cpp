@@ -1,0 +1,79 @@
+#include "trees/forest/walker.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "core/parallel.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kGroup = 8;
+
+}  // namespace
+
+Walker::Walker(const Forest& forest, const CategoryTables& tables)
+    : tables_(tables), base_(forest.base) {
+  for (size_t index = 0; index < forest.trees.size(); ++index) {
+    const Tree& tree = forest.trees[index];
+    const size_t first = steps_.size();
+    const auto step_of = [&](int32_t child) {
+      return static_cast<uint32_t>(first + (child >= 0 ? child : tree.nodes.size() + ~child));
+    };
+    roots_.push_back(step_of(tree.root()));
+    outputs_.push_back(tree.output);
+    for (const Node& node : tree.nodes) {
+      const CategoryTables::Test test = tables.test(index, steps_.size() - first);
+      const auto table = test.bit != 0 ? tables.tables(index)[test.table] : CategoryTables::Table{};
+      steps_.push_back({node.threshold,
+                        {step_of(node.left), step_of(node.right)},
+                        node.feature,
+                        table.codes,
+                        table.offset,
+                        test.bit,
+                        static_cast<uint8_t>(!node.missing_left)});
+    }
+    for (const Leaf& leaf : tree.leaves) {
+      const auto self = static_cast<uint32_t>(steps_.size());
+      steps_.push_back({leaf.value, {self, self}});
+    }
+  }
+  if (!roots_.empty())
+    roots_.resize(round_up(roots_.size(), kGroup), static_cast<uint32_t>(steps_.size() - 1));
+}
+
+template <bool kCategories, class Values>
+void Walker::walk(Values row, double* scores) const {
+  std::copy(base_.begin(), base_.end(), scores);
+  for (size_t first = 0; first < roots_.size(); first += kGroup) {
+    std::array<uint32_t, kGroup> at;
+    std::copy_n(&roots_[first], kGroup, at.begin());
+    for (uint32_t moved = 1; moved != 0;) {
+      moved = 0;
+#pragma GCC unroll 8
+      for (uint32_t& index : at) {
+        const WalkStep& step = steps_[index];
+        const uint32_t next = step.after<kCategories>(row[step.feature], tables_.bytes().data());
+        moved |= next ^ index;
+        index = next;
+      }
+    }
+    for (size_t tree = first; tree < std::min(first + kGroup, outputs_.size()); ++tree) {
+      scores[outputs_[tree]] += steps_[at[tree - first]].threshold;
+    }
+  }
+}
+
+template <class Values>
+void Walker::predict(Values row, double* scores) const {
+  tables_.empty() ? walk<false>(row, scores) : walk<true>(row, scores);
+}
+
+template void Walker::predict(const float*, double*) const;
+template void Walker::predict(const double*, double*) const;
+template void Walker::predict(Row<float>, double*) const;
+template void Walker::predict(Row<double>, double*) const;
+template void Walker::predict(BlockRow, double*) const;
+
+}  // namespace gradfold

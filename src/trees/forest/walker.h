@@ -1,0 +1,59 @@
+#pragma once
+
+#include <cstdint>
+#include <vector>
+
+#include "trees/forest/category_tables.h"
+#include "trees/forest/walk_kernel.h"
+
+namespace gradfold {
+
+// Predicts a row by walking several trees at once, each step a select and not a branch. It takes
+// any forest and allocates nothing. `tables` must outlive it.
+class Walker {
+ public:
+  Walker(const Forest& forest, const CategoryTables& tables);
+
+  // A row's features, and then those derived from them.
+  template <class T>
+  struct Row {
+    const T* values;
+    uint32_t count;
+    const double* derived;
+
+    double operator[](uint32_t feature) const {
+      return feature < count ? values[feature] : derived[feature - count];
+    }
+  };
+
+  // A row in a block of (used features, stride).
+  struct BlockRow {
+    const double* values;
+    size_t stride;
+    const uint32_t* places;
+
+    double operator[](uint32_t feature) const { return values[places[feature] * stride]; }
+  };
+
+  // `row` is one of the above, or a pointer to floats or doubles. Writes a raw score for each
+  // output.
+  template <class Values>
+  void predict(Values row, double* scores) const;
+
+  const std::vector<double>& base() const { return base_; }
+  const std::vector<WalkStep>& steps() const { return steps_; }
+  const std::vector<uint32_t>& roots() const { return roots_; }
+  const std::vector<uint32_t>& outputs() const { return outputs_; }
+
+ private:
+  template <bool kCategories, class Values>
+  void walk(Values row, double* scores) const;
+
+  const CategoryTables& tables_;
+  std::vector<double> base_;
+  std::vector<WalkStep> steps_;
+  std::vector<uint32_t> roots_;  // padded to whole groups
+  std::vector<uint32_t> outputs_;
+};
+
+}  // namespace gradfold

@@ -1,0 +1,301 @@
+// The best split of one feature in one node. The CPU and the devices run this same code.
+#pragma once
+
+#include <cstdint>
+#include <limits>
+
+#include "core/random.h"
+#include "kernels/split_scan.h"
+
+namespace gradfold {
+
+struct FeatureFacts {
+  uint32_t feature = 0;
+  uint32_t bins = 0;  // with bin 0
+  bool categorical = false;
+  int8_t monotone = 0;
+};
+
+struct NodeLimits {
+  static constexpr double kNone = std::numeric_limits<double>::infinity();
+
+  // Bounds on the steps of its leaves, which monotone splits above it have set.
+  double low = -kNone;
+  double high = kNone;
+  Random random{0, Purpose::kNode};
+  bool is_root = false;
+
+  constexpr bool binds() const { return low > -kNone || high < kNone; }
+};
+
+// The tree options that the search needs, in the integer units of the sums.
+struct SearchRules {
+  kernels::SplitRules leaf;
+  double least_gain = 0;
+  bool extra_trees = false;
+  size_t max_cat_to_onehot = 0;
+  size_t max_cat_threshold = 0;
+  int64_t min_data_per_group = 0;
+  int64_t fewest_ranked_rows = 1;
+  double cat_smooth = 0;
+  double cat_l2 = 0;
+
+  constexpr bool can_split(kernels::Sums node) const {
+    return node.count >= 2 * leaf.min_count && node.hessian / 2 >= leaf.min_hessian;
+  }
+};
+
+// A leaf's Newton step, within the limits.
+constexpr double limited_step(const kernels::SplitRules& rules, kernels::Sums leaf,
+                              const NodeLimits& limits) {
+  const double size = rules.shrunk(leaf) / (static_cast<double>(leaf.hessian) + rules.l2);
+  const double step = leaf.gradient > 0 ? -size : size;
+  return step < limits.low ? limits.low : step > limits.high ? limits.high : step;
+}
+
+// Twice the fall in loss from that step.
+constexpr double limited_score(const kernels::SplitRules& rules, kernels::Sums leaf,
+                               const NodeLimits& limits) {
+  if (!limits.binds()) return rules.score(leaf);
+  const double step = limited_step(rules, leaf, limits);
+  const double gradient = leaf.gradient > 0 ? rules.shrunk(leaf) : -rules.shrunk(leaf);
+  return -(2 * gradient + (static_cast<double>(leaf.hessian) + rules.l2) * step) * step;
+}
+
+// A split's score must be above this, or it gains too little.
+constexpr double score_to_beat(const SearchRules& rules, kernels::Sums node,
+                               const NodeLimits& limits) {
+  // A smaller fraction of the parent's score is rounding error, as in a node that is pure.
+  constexpr double kNoiseFloor = 1e-12;
+  const double score = limited_score(rules.leaf, node, limits);
+  return score * (score > 0 ? 1 + kNoiseFloor : 1 - kNoiseFloor) + rules.least_gain;
+}
+
+struct Candidate {
+  static constexpr uint16_t kEveryBin = 65535;
+
+  double score = -NodeLimits::kNone;  // of the two children
+  kernels::Sums left = {};
+  uint32_t feature = 0;
+  uint16_t last_left = 0;  // numeric: bins 1 to this go left
+  uint16_t picked = 0;     // categorical: how many bins go left, besides bin 0
+  bool missing_left = false;
+
+  constexpr bool found() const { return left.count > 0; }
+  constexpr bool beats(const Candidate& other) const {
+    return found() && (score > other.score || (score == other.score && feature < other.feature));
+  }
+};
+
+struct RankedCategory {
+  double ratio;
+  int32_t bin;
+
+  constexpr bool precedes(const RankedCategory& other) const {
+    return ratio < other.ratio || (ratio == other.ratio && bin < other.bin);
+  }
+};
+
+class FeatureSearch {
+ public:
+  // `cumulative` is the node's histogram of the feature, after cumulate(). A categorical feature
+  // needs room for every bin in `ranked`, and writes up to max_cat_threshold bins to `picked`.
+  constexpr FeatureSearch(const SearchRules& rules, const NodeLimits& limits, FeatureFacts facts,
+                          kernels::BinSums cumulative, RankedCategory* ranked, uint16_t* picked)
+      : rules_(rules),
+        limits_(limits),
+        facts_(facts),
+        cumulative_(cumulative),
+        total_(sums_at(cumulative, facts.bins - 1)),
+        ranked_(ranked),
+        picked_(picked) {}
+
+  // Finds a split only if it gains enough and scores above `rival`. fast_scan, if it is not null,
+  // is kernels::scan_splits.
+  template <class Scan>
+  constexpr Candidate run(double rival, Scan fast_scan) {
+    if (!rules_.can_split(total_)) return {};
+    // A rival has passed this test already.
+    const double least = rival > 0 ? rival : score_to_beat(rules_, total_, limits_);
+    best_ = {.score = rival > least ? rival : least, .feature = facts_.feature};
+    if (!facts_.categorical) {
+      try_thresholds(false, fast_scan);
+      if (cumulative_.count[0] > 0) try_thresholds(true, fast_scan);
+    } else if (facts_.bins - 1 <= rules_.max_cat_to_onehot ||
+               total_.count < 2 * rules_.min_data_per_group ||
+               // A feature that makes no groups at the root could otherwise never be used.
+               (!try_category_groups() && limits_.is_root)) {
+      try_single_categories();
+    }
+    return best_.found() ? best_ : Candidate{};
+  }
+
+ private:
+  using Sums = kernels::Sums;
+
+  constexpr Sums in_bin(size_t bin) const {
+    return bin == 0 ? sums_at(cumulative_, 0)
+                    : sums_at(cumulative_, bin) - sums_at(cumulative_, bin - 1);
+  }
+
+  // Takes `left` as the best split if it is allowed and better.
+  constexpr bool improves(const kernels::SplitRules& rules, Sums left) {
+    const Sums right = total_ - left;
+    if (!rules.allows(left) || !rules.allows(right)) return false;
+    const double score =
+        limits_.binds() ? limited_score(rules, left, limits_) + limited_score(rules, right, limits_)
+                        : rules.score(left, right);
+    if (!(score > best_.score)) return false;
+    if (facts_.monotone != 0 && facts_.monotone * limited_step(rules, left, limits_) >
+                                    facts_.monotone * limited_step(rules, right, limits_)) {
+      return false;
+    }
+    best_ = {.score = score, .left = left, .feature = facts_.feature};
+    return true;
+  }
+
+  // The first bin whose cumulative count is at least `count`, or else the last.
+  constexpr size_t bin_reaching(int64_t count) const {
+    size_t low = 0;
+    for (size_t high = facts_.bins - 1; low < high;) {
+      const size_t middle = (low + high) / 2;
+      if (cumulative_.count[middle] < count) {
+        low = middle + 1;
+      } else {
+        high = middle;
+      }
+    }
+    return low;
+  }
+
+  template <class Scan>
+  constexpr void try_thresholds(bool missing_left, [[maybe_unused]] Scan fast_scan) {
+    const Sums missing = in_bin(0);
+    const Sums excluded = missing_left ? Sums{} : missing;
+    const auto place = [&](size_t bin) {
+      // Values above any seen here are present too, so a split on presence must send them left.
+      best_.last_left =
+          best_.left + missing == total_ ? Candidate::kEveryBin : static_cast<uint16_t>(bin);
+      // With no missing value to learn from, one met later follows the weightier side.
+      best_.missing_left =
+          missing.count > 0 ? missing_left : 2 * best_.left.hessian > total_.hessian;
+    };
+    // Bin 0 has no threshold. Its split is the one on presence, with the sides changed.
+    const auto try_bin = [&](size_t bin) {
+      if (bin > 0 && improves(rules_.leaf, sums_at(cumulative_, bin) - excluded)) place(bin);
+    };
+    if (rules_.extra_trees) {
+      // One of the bins that leave enough rows on both sides, each as likely as the next.
+      const size_t first = bin_reaching(excluded.count + rules_.leaf.min_count);
+      const size_t end = bin_reaching(excluded.count + total_.count - rules_.leaf.min_count + 1);
+      const double draw = limits_.random.uniform(facts_.feature);
+      if (end > first)
+        try_bin(first + static_cast<size_t>(draw * static_cast<double>(end - first)));
+      return;
+    }
+    if constexpr (!std::is_null_pointer_v<Scan>) {
+      if (facts_.monotone == 0 && !limits_.binds()) {
+        const kernels::ScanResult found = fast_scan(cumulative_, kernels::padded_bins(facts_.bins),
+                                                    excluded, total_, rules_.leaf, best_.score);
+        if (found.score > best_.score) try_bin(found.bin);
+        return;
+      }
+    }
+    for (size_t bin = 0; bin < facts_.bins; ++bin) try_bin(bin);
+  }
+
+  constexpr void pick(size_t bin) {
+    if (bin == 0) best_.missing_left = true;
+    if (bin > 0) picked_[best_.picked++] = static_cast<uint16_t>(bin);
+  }
+
+  constexpr void try_single_categories() {
+    for (size_t bin = 0; bin < facts_.bins; ++bin) {
+      if (improves(rules_.leaf, in_bin(bin))) pick(bin);
+    }
+  }
+
+  // `ranked_` is a heap of `size` entries, greatest first, but for the one at `place`.
+  constexpr void sift_down(size_t place, size_t size) {
+    const RankedCategory moving = ranked_[place];
+    for (size_t child = 2 * place + 1; child < size; place = child, child = 2 * place + 1) {
+      if (child + 1 < size) child += ranked_[child].precedes(ranked_[child + 1]) ? 1 : 0;
+      if (!moving.precedes(ranked_[child])) break;
+      ranked_[place] = ranked_[child];
+    }
+    ranked_[place] = moving;
+  }
+
+  constexpr void replace_top(size_t other, size_t size) {
+    const RankedCategory top = ranked_[0];
+    ranked_[0] = ranked_[other];
+    ranked_[other] = top;
+    sift_down(0, size);
+  }
+
+  // Moves the `wanted` lowest of `count` to the front, in order. Most others cost one comparison.
+  constexpr void sort_lowest(size_t wanted, size_t count) {
+    for (size_t place = wanted / 2; place-- > 0;) sift_down(place, wanted);
+    for (size_t place = wanted; place < count && wanted > 0; ++place) {
+      if (ranked_[place].precedes(ranked_[0])) replace_top(place, wanted);
+    }
+    for (size_t size = wanted; size-- > 1;) replace_top(size, size);
+  }
+
+  // Tries the lowest-ranked category, the lowest two, and so on. Returns whether any was allowed.
+  constexpr bool try_run(size_t count) {
+    kernels::SplitRules rules = rules_.leaf;
+    rules.l2 += rules_.cat_l2;
+    const auto bin_at = [&](size_t place) {
+      return static_cast<size_t>(ranked_[place].bin < 0 ? -ranked_[place].bin : ranked_[place].bin);
+    };
+    const size_t half = (count + 1) / 2;
+    const size_t longest = half < rules_.max_cat_threshold ? half : rules_.max_cat_threshold;
+    sort_lowest(longest, count);
+    Sums left;
+    int64_t last_tried = 0;
+    size_t best_length = 0;
+    for (size_t length = 1; length <= longest; ++length) {
+      left = left + in_bin(bin_at(length - 1));
+      const Sums right = total_ - left;
+      if (!rules.allows(right) || right.count < rules_.min_data_per_group) break;
+      if (!rules.allows(left) || left.count - last_tried < rules_.min_data_per_group) continue;
+      last_tried = left.count;
+      if (improves(rules, left)) best_length = length;
+    }
+    for (size_t place = 0; place < best_length; ++place) pick(bin_at(place));
+    return last_tried > 0;
+  }
+
+  // Ranks the categories by their smoothed gradient over hessian, and tries runs from either end.
+  // Missing values rank as one more category. Whatever is not picked goes right. Returns false
+  // if the categories make no two groups that are large enough.
+  constexpr bool try_category_groups() {
+    size_t count = 0;
+    for (size_t bin = 0; bin < facts_.bins; ++bin) {
+      // Whether a category is common enough cannot be predicted, so this has no branch.
+      const int64_t before = bin > 0 ? cumulative_.count[bin - 1] : 0;
+      ranked_[count].bin = static_cast<int32_t>(bin);
+      count += cumulative_.count[bin] - before >= rules_.fewest_ranked_rows ? 1 : 0;
+    }
+    for (size_t i = 0; i < count; ++i) {
+      const Sums sums = in_bin(ranked_[i].bin);
+      ranked_[i].ratio = static_cast<double>(sums.gradient) /
+                         (static_cast<double>(sums.hessian) + rules_.cat_smooth);
+    }
+    const bool from_below = try_run(count);
+    for (size_t i = 0; i < count; ++i) ranked_[i] = {-ranked_[i].ratio, -ranked_[i].bin};
+    return try_run(count) || from_below;
+  }
+
+  const SearchRules& rules_;
+  const NodeLimits& limits_;
+  FeatureFacts facts_;
+  kernels::BinSums cumulative_;
+  Sums total_;
+  RankedCategory* ranked_;
+  uint16_t* picked_;
+  Candidate best_;
+};
+
+}  // namespace gradfold

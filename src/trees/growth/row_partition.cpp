@@ -1,0 +1,123 @@
+#include "trees/growth/row_partition.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "core/platform/cpu_limits.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kLargestShard = 32768;
+constexpr size_t kShardRowBytes = 16;  // its score and a few of its columns, which must fit in L2
+constexpr size_t kSmallestShard = 2048;
+
+}  // namespace
+
+void RowPartition::reset(const Context& context, size_t rows, const uint8_t* mask, uint8_t wanted) {
+  const size_t threads = context.threads();
+  const size_t even_count =
+      round_up(ceil_div(rows, std::min(kLargestShard, cache_sizes().l2 / kShardRowBytes)), threads);
+  const size_t size =
+      std::max(round_up(ceil_div(rows, std::max(even_count, threads)), 64), kSmallestShard);
+  shards_.resize(ceil_div(rows, size));
+  rows_.reset(rows);
+  scratch_.resize(threads);
+  spread_.resize(threads);
+  masked_ = mask != nullptr;
+  for_each_slice(context, rows, size, [&](Range slice, size_t) {
+    uint16_t* local = &rows_[slice.begin];
+    size_t kept = slice.size();
+    if (mask == nullptr) {
+      std::iota(local, local + kept, uint16_t{0});
+    } else {
+      kept = 0;
+      for (size_t row = 0; row < slice.size(); ++row) {
+        local[kept] = static_cast<uint16_t>(row);
+        kept += mask[slice.begin + row] == wanted ? 1 : 0;
+      }
+    }
+    Shard& shard = shards_[slice.begin / size];
+    shard.first_row = slice.begin;
+    shard.rows = slice.size();
+    shard.segments.assign(1, {0, kept});
+  });
+}
+
+void RowPartition::split(const Context& context, const BinnedTable& table,
+                         std::span<const Routing> routings) {
+  if (table.is_spilled() && routings.size() > kSpilledColumnsAtOnce) {
+    for (size_t first = 0; first < routings.size(); first += kSpilledColumnsAtOnce)
+      split(context, table,
+            routings.subspan(first, std::min(kSpilledColumnsAtOnce, routings.size() - first)));
+    return;
+  }
+  size_t nodes = 0;
+  for (const Routing& routing : routings) nodes = std::max(nodes, routing.left + 2);
+  for_each_task(context, shards_.size(), [&](size_t index, size_t thread) {
+    Shard& shard = shards_[index];
+    shard.segments.resize(std::max(nodes, shard.segments.size()));
+    scratch_[thread].reset(kernels::partition_scratch(kLargestShard));
+    for (const Routing& routing : routings) {
+      const Range parent = shard.segments[routing.parent];
+      const std::span rows(rows_.data() + shard.first_row + parent.begin, parent.size());
+      size_t middle = parent.begin;
+      table.visit_rows(routing.feature, {shard.first_row, shard.first_row + shard.rows},
+                       spread_[thread], [&](const auto* bins) {
+                         middle +=
+                             partition_rows(rows, bins, routing.rule, scratch_[thread].data());
+                       });
+      shard.segments[routing.left] = {parent.begin, middle};
+      shard.segments[routing.left + 1] = {middle, parent.end};
+    }
+  });
+  table.release();
+}
+
+void RowPartition::add_values(const Context& context, std::span<const NodeValue> values,
+                              double* scores) const {
+  for_each_task(context, shards_.size(), [&](size_t index, size_t) {
+    const Shard& shard = shards_[index];
+    const uint16_t* rows = &rows_[shard.first_row];
+    double* shard_scores = scores + shard.first_row;
+    for (const auto [node, value] : values) {
+      const Range segment = shard.segments[node];
+      for (size_t i = segment.begin; i < segment.end; ++i) shard_scores[rows[i]] += value;
+    }
+  });
+}
+
+void RowPartition::add_tree(const Context& context, const BinnedTable& table,
+                            const BinnedTree& tree, double* scores, const uint8_t* skipped) {
+  reset(context, table.rows(), skipped, 0);
+  split(context, table, tree.routings);
+  add_values(context, tree.leaves, scores);
+}
+
+size_t RowPartition::count(size_t node) const {
+  size_t total = 0;
+  for (const Shard& shard : shards_) total += shard.segments[node].size();
+  return total;
+}
+
+size_t RowPartition::list(size_t node, Range positions, uint32_t* out) const {
+  size_t skip = positions.begin;
+  size_t written = 0;
+  for (const Shard& shard : shards_) {
+    const Range segment = shard.segments[node];
+    if (skip >= segment.size()) {
+      skip -= segment.size();
+      continue;
+    }
+    const size_t count = std::min(segment.size() - skip, positions.size() - written);
+    const uint16_t* rows = &rows_[shard.first_row + segment.begin + skip];
+    const auto first_row = static_cast<uint32_t>(shard.first_row);
+    for (size_t i = 0; i < count; ++i) out[written + i] = first_row + rows[i];
+    written += count;
+    skip = 0;
+    if (written == positions.size()) break;
+  }
+  return written;
+}
+
+}  // namespace gradfold

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "core/buffer.h"
+#include "core/parallel.h"
+#include "dataset/binned_table.h"
+#include "trees/growth/engine.h"
+
+namespace gradfold {
+
+// Which rows are in which node of a growing tree. The table is cut into shards of consecutive
+// rows, each partitioned in place by one thread, so a node is one segment in every shard.
+class RowPartition {
+ public:
+  // Puts in node 0 all rows or, given a mask, those whose entry equals `wanted`.
+  void reset(const Context& context, size_t rows, const uint8_t* mask = nullptr,
+             uint8_t wanted = 1);
+
+  // Applies the routings in order. A node keeps its rows when it is split.
+  void split(const Context& context, const BinnedTable& table, std::span<const Routing> routings);
+
+  void add_values(const Context& context, std::span<const NodeValue> values, double* scores) const;
+
+  // Routes the rows afresh, and adds their leaves' values: all rows, or those that `skipped`
+  // leaves.
+  void add_tree(const Context& context, const BinnedTable& table, const BinnedTree& tree,
+                double* scores, const uint8_t* skipped = nullptr);
+
+  size_t count(size_t node) const;
+  bool holds_every_row(size_t node) const { return node == 0 && !masked_; }
+
+  // Writes the node's rows at `positions` and returns how many there were.
+  size_t list(size_t node, Range positions, uint32_t* out) const;
+
+ private:
+  struct Shard {
+    size_t first_row = 0;
+    size_t rows = 0;
+    std::vector<Range> segments;  // for each node, within this shard's part of `rows_`
+  };
+
+  std::vector<Shard> shards_;
+  Buffer<uint16_t> rows_;  // relative to their shard's first row
+  std::vector<Buffer<uint16_t>> scratch_;
+  std::vector<std::vector<uint16_t>> spread_;  // by worker: a shard of a sparse column
+  bool masked_ = false;
+};
+
+}  // namespace gradfold
