@@ -153,6 +153,7 @@ elseif(source)
   target_link_libraries(gradfold_utf8proc INTERFACE utf8proc_static)
 endif()
 find_package(Iconv REQUIRED)
+find_package(ICU 60 REQUIRED COMPONENTS uc i18n data)
 gradfold_headers(cli11 CLI/CLI.hpp include libcli11-dev
   https://github.com/CLIUtils/CLI11/archive/v2.7.2.tar.gz
   46eef3101da70852ec7af026e09d485ccee81813331c8c6052d39344443b83da)
