@@ -131,7 +131,7 @@ format: .venv/dev
 	$(VENV)/ruff format --quiet
 
 docs: build
-	build/release/tests/option_reference docs/options.md
+	build/release/tests/option_reference .
 	$(VENV)/python bench/chart.py > docs/speed.svg
 
 # BENCH picks parts, as in: make bench BENCH='fit predict'

@@ -38,7 +38,7 @@ gtest_discover_tests(gradfold_tests TEST_FILTER -*/sycl:*/cuda DISCOVERY_TIMEOUT
 add_executable(option_reference ../tools/option_reference.cpp)
 target_link_libraries(option_reference PRIVATE gradfold_static)
 add_test(NAME Docs.OptionReferenceIsCurrent
-         COMMAND option_reference --check "${PROJECT_SOURCE_DIR}/docs/options.md")
+         COMMAND option_reference --check "${PROJECT_SOURCE_DIR}")
 
 add_executable(fit_driver ../bench/fit_driver.cpp)
 target_link_libraries(fit_driver PRIVATE gradfold)

@@ -1,20 +1,22 @@
-// Writes docs/options.md from the option declarations, or with --check compares it with them.
+// Writes docs/options.md and the Python estimators' parameters from the options' declarations,
+// under the folder that it is given. With --check before that, it compares them instead.
 
+#include <array>
 #include <iostream>
 
 #include "core/fail.h"
 #include "core/platform/files.h"
 #include "core/text.h"
-#include "options/option_specs.h"
+#include "options/declarations.h"
 
 namespace gradfold {
 namespace {
 
-std::string families_of(const OptionSpec& spec) {
+std::string families_of(const DeclaredOption& option) {
   std::vector<std::string> names;
-  if ((spec.families & kTrees) != 0) names.emplace_back("trees");
-  if ((spec.families & kNets) != 0) names.emplace_back("nets");
-  if ((spec.families & kChessNets) != 0) names.emplace_back("chess");
+  if ((option.families & kTrees) != 0) names.emplace_back("trees");
+  if ((option.families & kNets) != 0) names.emplace_back("nets");
+  if ((option.families & kChessNets) != 0) names.emplace_back("chess");
   return join(names, ", ");
 }
 
@@ -22,21 +24,21 @@ std::string section(OptionScope scope, std::string_view title, std::string_view 
   std::string text = fmt::format(
       "\n## {}\n\n{}\n\n| Option | For | Values | Default | Meaning |\n|---|---|---|---|---|\n",
       title, introduction);
-  for (const OptionSpec& spec : option_specs()) {
-    if (spec.scope != scope) continue;
+  for (const DeclaredOption& option : declared_options()) {
+    if (option.scope != scope) continue;
     const auto code = [](std::string_view word, std::string_view before) {
       return word.empty() ? std::string() : fmt::format("{}`{}`", before, word);
     };
-    text +=
-        fmt::format("| `{}`{} | {} | {} | {} | {} |\n", spec.name, code(spec.alias, " or "),
-                    families_of(spec), describe_values(spec), code(spec.fallback, ""), spec.help);
+    text += fmt::format("| `{}`{} | {} | {} | {} | {} |\n", option.name, code(option.alias, " or "),
+                        families_of(option), describe_values(option),
+                        code(option.default_text(), ""), option.help);
   }
   return text;
 }
 
 std::string page() {
   return "# Options\n\n"
-         "<!-- Written by `make docs` from src/options/option_specs.cpp. -->\n\n"
+         "<!-- Written by `make docs` from src/options/declarations.inc. -->\n\n"
          "C++ and Python use these names. The command uses them with dashes, as in "
          "`--num-leaves`.\n"
          "The thread count is `--threads`, `n_jobs` in Python and the `Context`'s argument in "
@@ -51,15 +53,50 @@ std::string page() {
                  "These never change the model, and are never stored.");
 }
 
+std::string python_type(const DeclaredOption& option) {
+  constexpr std::array kByType{"int", "float", "str", "str | Sequence[str]", "bool"};
+  if (!option.python.empty()) return std::string(option.python);
+  return option.is_size ? "int | str" : kByType[static_cast<size_t>(option.type)];
+}
+
+// The options that these families take, and no other on tables. Columns and sources are arguments
+// of `fit`, and Python reads no text files.
+std::string python_class(std::string_view header, unsigned families) {
+  std::string text = fmt::format(
+      "\n\n@dataclasses.dataclass(eq=False, repr=False, kw_only=True)\nclass {}:\n", header);
+  for (const DeclaredOption& option : declared_options()) {
+    if ((option.families & (kTrees | kNets)) == families && option.group != "columns" &&
+        option.group != "reading" && option.group != "sources")
+      text += fmt::format("    {}: {} | None = None\n", option.name, python_type(option));
+  }
+  return text;
+}
+
+std::string python_module() {
+  return R"("""The options as parameters. Written by `make docs` from src/options/declarations.inc."""
+
+import dataclasses
+import os
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+)" + python_class("CommonOptions", kTrees | kNets) +
+         python_class("TreeOptions(CommonOptions)", kTrees) +
+         python_class("NetOptions(CommonOptions)", kNets);
+}
+
 }  // namespace
 }  // namespace gradfold
 
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
-  if (arguments.at(0) != "--check") {
-    gradfold::write_file(arguments[0], gradfold::page());
-  } else if (gradfold::read_file(arguments.at(1)) != gradfold::page()) {
-    gradfold::fail("{} is out of date; run make docs", arguments[1]);
+  const bool checks = arguments.at(0) == "--check";
+  for (const auto& [name, text] : {std::pair("/docs/options.md", gradfold::page()),
+                                   {"/python/gradfold/_options.py", gradfold::python_module()}}) {
+    const std::string path = arguments.back() + name;
+    if (!checks) gradfold::write_file(path, text);
+    if (gradfold::read_file(path) != text) gradfold::fail("{} is out of date; run make docs", path);
   }
   return 0;
 } catch (const std::exception& error) {

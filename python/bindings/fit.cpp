@@ -6,10 +6,10 @@
 
 #include <algorithm>
 
+#include "api/fit.h"
 #include "bindings.h"
 #include "cluster/cluster.h"
 #include "core/fail.h"
-#include "train/nets/chess_fit.h"
 
 namespace gradfold::python {
 namespace {
@@ -24,7 +24,7 @@ ScoreTuples as_tuples(const std::vector<Score>& scores) {
 }
 
 // A report that could not be made is a warning, so that the model is not lost.
-nb::tuple as_tuple(const Fit& fit) {
+nb::tuple as_tuple(const ReportedFit& fit) {
   if (fit.report_failure)
     nb::module_::import_("warnings")
         .attr("warn")(fmt::format("there is no report: {}", fit.report_failure->what()));
@@ -123,9 +123,9 @@ nb::tuple fit_model(const HeldTable& held, const nb::dict& given,
   tables.reserve(valid.size());
   for (const HeldTable* other : valid) tables.push_back(other->table);
   const Custom custom = to_custom(loss, metrics);
-  const Fit result = run_reporting(threads, device, reporter, [&](Context& context) {
+  const ReportedFit result = run_reporting(threads, device, reporter, [&](Context& context) {
     join_cluster(context, collective);
-    return fit(context, held.table, options, tables, custom, start);
+    return fit(context, held.table, make_request(options, custom, start), tables);
   });
   return as_tuple(result);
 }
@@ -140,16 +140,17 @@ ScoreTuples validate_folds(const HeldTable& held, const nb::dict& given, int fol
   }));
 }
 
-nb::tuple fit_positions(const std::vector<nb::bytes>& files, const nb::dict& given,
+nb::tuple fit_chess_net(const std::vector<nb::bytes>& files, const nb::dict& given,
                         const std::vector<nb::bytes>& valid, int threads,
                         const nb::object& reporter) {
   const Options options = to_options(given);
   std::array<std::vector<std::string>, 2> paths;
   std::transform(files.begin(), files.end(), std::back_inserter(paths[0]), as_string);
   std::transform(valid.begin(), valid.end(), std::back_inserter(paths[1]), as_string);
-  const Fit result = run_reporting(threads, {"cpu", ""}, reporter, [&](const Context& context) {
-    return fit_chess(context, paths[0], options, paths[1]);
-  });
+  const ReportedFit result =
+      run_reporting(threads, {"cpu", ""}, reporter, [&](const Context& context) {
+        return fit_positions(context, paths[0], make_request(options), paths[1]);
+      });
   return as_tuple(result);
 }
 
@@ -159,7 +160,7 @@ void bind_fit(nb::module_& module) {
   const auto any = nb::arg().none();
   module.def("fit", fit_model, any, any, any, any, any, any, any, any, any, any);
   module.def("cross_validate", validate_folds, any, any, any, any, any, any, any, any);
-  module.def("fit_chess", fit_positions);
+  module.def("fit_chess", fit_chess_net);
 }
 
 }  // namespace gradfold::python

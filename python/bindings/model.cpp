@@ -8,11 +8,11 @@
 #include <algorithm>
 
 #include "bindings.h"
+#include "interchange/foreign.h"
 #include "model/explanation.h"
 #include "model/file/model_file.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
-#include "options/option_specs.h"
 #include "report/report.h"
 
 namespace gradfold::python {

@@ -13,7 +13,7 @@
 #include "core/stopwatch.h"
 #include "core/text.h"
 #include "device/plugins.h"
-#include "options/option_specs.h"
+#include "options/declarations.h"
 
 namespace gradfold::python {
 namespace {
@@ -52,15 +52,6 @@ int run_command(const std::vector<nb::bytes>& encoded, const nb::callable& read_
   });
 }
 
-std::vector<std::string> model_option_names(bool of_nets) {
-  std::vector<std::string> names;
-  for (const OptionSpec& spec : option_specs()) {
-    if (spec.scope != OptionScope::kData && (spec.families & (of_nets ? kNets : kTrees)) != 0)
-      names.emplace_back(spec.name);
-  }
-  return names;
-}
-
 }  // namespace
 
 void choose_device(Context& context, const DeviceChoice& choice) {
@@ -93,9 +84,8 @@ NB_MODULE(_core, module) {
   nb::register_exception_translator(translate_error);
   module.attr("version") = GRADFOLD_VERSION;
   module.def("usable_cores", usable_cores);
-  module.def("option_names", model_option_names);
   module.def("choice_name", [](const std::string& option, const std::string& name) {
-    return options_as_text(Options{{option, name}}).at(option);
+    return options_as_text(parse_options({{option, name}})).at(option);
   });
   module.def("suggest", [](const std::string& name, const std::vector<std::string>& known) {
     return suggest(name, known);

@@ -4,13 +4,14 @@ import dataclasses
 import numbers
 import os
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import numpy as np
 
 from gradfold import _core
 from gradfold._arrays import device_choice
+from gradfold._options import CommonOptions, NetOptions, TreeOptions
 from gradfold._signatures import named_arguments
 from gradfold._tables import as_label
 
@@ -18,20 +19,9 @@ _Self = TypeVar("_Self", bound="Parameters")
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class Parameters:
+class Parameters(CommonOptions):
     """None leaves an option unset. The defaults and ranges are the C++ library's."""
 
-    learning_rate: float | None = None
-    objective: str | Callable[..., Any] | None = None
-    metric: str | Sequence[str] | None = None
-    early_stopping_rounds: int | None = None
-    class_weight: str | Mapping[Any, float] | None = None
-    random_state: int | np.random.RandomState | np.random.Generator | None = None
-    checkpoint: str | os.PathLike[str] | None = None
-    checkpoint_seconds: float | None = None
-    keep_checkpoint: bool | None = None
-    resume: bool | None = None
-    report: str | os.PathLike[str] | None = None
     n_jobs: int | None = None
     verbose: int = 0
 
@@ -82,7 +72,8 @@ class Parameters:
         """Return the options that are set and that the core declares."""
         raise NotImplementedError
 
-    def _set_among(self, names: list[str]) -> dict[str, Any]:
+    def _set_among(self, declared: type[CommonOptions], *more: str) -> dict[str, Any]:
+        names = [field.name for field in dataclasses.fields(declared)] + list(more)
         options = {name: getattr(self, name) for name in names}
         if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
             options["random_state"] = int.from_bytes(self.random_state.bytes(4), "little")
@@ -94,43 +85,7 @@ class Parameters:
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class TreeParameters(Parameters):
-    n_estimators: int | None = None
-    num_leaves: int | None = None
-    max_depth: int | None = None
-    min_child_samples: int | None = None
-    min_child_weight: float | None = None
-    min_split_gain: float | None = None
-    reg_alpha: float | None = None
-    reg_lambda: float | None = None
-    subsample: float | None = None
-    subsample_freq: int | None = None
-    colsample_bytree: float | None = None
-    max_bin: int | None = None
-    max_cat_to_onehot: int | None = None
-    max_cat_threshold: int | None = None
-    min_data_per_group: int | None = None
-    cat_smooth: float | None = None
-    cat_l2: float | None = None
-    scale_pos_weight: float | None = None
-    colsample_bynode: float | None = None
-    extra_trees: bool | None = None
-    grow_policy: str | None = None
-    boosting_type: str | None = None
-    data_sample_strategy: str | None = None
-    top_rate: float | None = None
-    other_rate: float | None = None
-    drop_rate: float | None = None
-    max_drop: int | None = None
-    skip_drop: float | None = None
-    alpha: float | Sequence[float] | None = None
-    tweedie_variance_power: float | None = None
-    eval_at: int | Sequence[int] | None = None
-    monotone_constraints: str | Sequence[int] | Mapping[str | int, int] | None = None
-    interaction_constraints: str | Sequence[Sequence[str | int]] | None = None
-    derive_features: bool | None = None
-    memory: int | str | None = None
-    histogram_layout: str | None = None
+class TreeParameters(TreeOptions, Parameters):
     device: str | None = None
     device_memory: str | int | None = None
     importance_type: str = "split"
@@ -140,7 +95,7 @@ class TreeParameters(Parameters):
 
     def _options(self) -> dict[str, Any]:
         self._importance_is_gain()
-        options = self._set_among([*_core.option_names(False), "derive_features"])
+        options = self._set_among(TreeOptions)
         if isinstance(directions := self.monotone_constraints, Mapping):
             options["monotone_constraints"] = [f"{k}:{v}" for k, v in directions.items()]
         if not isinstance(groups := self.interaction_constraints, str | None):
@@ -157,34 +112,12 @@ class TreeParameters(Parameters):
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)
-class NetParameters(Parameters):
+class NetParameters(NetOptions, Parameters):
     net: Any = None
     init_model: str | os.PathLike[str] | None = None
-    bag: str | Sequence[str | int] | None = None
-    bag_sep: str | None = None
-    epochs: int | None = None
-    epoch_size: int | None = None
-    batch_size: int | None = None
-    optimizer: str | None = None
-    momentum: float | None = None
-    beta2: float | None = None
-    epsilon: float | None = None
-    weight_decay: float | None = None
-    clip: float | None = None
-    bias_clip: float | None = None
-    freeze: str | Sequence[str] | None = None
-    warmup_steps: int | None = None
-    schedule: str | None = None
-    decay_every: float | None = None
-    decay: float | None = None
-    flip: bool | None = None
-    shift: int | None = None
-    save_every: int | None = None
 
     def _options(self) -> dict[str, Any]:
-        options = self._set_among(
-            [*_core.option_names(True), "net", "init_model", "bag", "bag_sep"]
-        )
+        options = self._set_among(NetOptions, "net", "init_model")
         if isinstance(self.bag, str):
             options["bag"] = [self.bag]
         return options

@@ -1,43 +1,38 @@
 #include "gradfold/net.h"
 
+#include <algorithm>
+#include <array>
 #include <numeric>
 
 #include "core/fail.h"
 #include "core/internals.h"
 #include "nets/inputs/batch_checker.h"
-#include "options/option_specs.h"
+#include "options/declarations.h"
 #include "train/nets/net_run.h"
 
 namespace gradfold {
 
 struct Net::State {
-  State(const Context& context, GraphSpec spec, const Options& options)
-      : graph(std::move(spec)), trainer(context, graph, net_options(options, graph)) {
-    read_options();
-  }
-
-  void read_options() {
-    epoch_size = static_cast<double>(get_integer(trainer.options(), "epoch_size"));
-  }
+  State(const Context& context, GraphSpec spec, const FitSpec& options)
+      : graph(std::move(spec)), trainer(context, graph, net_options(options, graph)) {}
 
   GraphSpec graph;
   Trainer trainer;
   BatchChecker checker;
   std::optional<Model> start;
-  double epoch_size = 0;
   double rows_done = 0;
 };
 
 Net::Net(const Context& context, const Graph& graph, const Options& options)
-    : state_(std::make_unique<State>(context, Internals::state(graph), options)) {
+    : state_(std::make_unique<State>(context, Internals::state(graph), parse_options(options))) {
   state_->trainer.randomise();
 }
 
 Net::Net(const Context& context, const Model& model, const Options& options) {
   const ModelState& stored = state_of(model);
   if (!stored.net) fail_usage("the model holds trees, not a network");
-  state_ =
-      std::make_unique<State>(context, stored.net->graph, with_defaults(options, stored.options));
+  state_ = std::make_unique<State>(context, stored.net->graph,
+                                   with_defaults(parse_options(options), stored.options));
   state_->trainer.copy_weights(stored.net->network);
   if (stored.net->reading.table) state_->start = model;
 }
@@ -48,7 +43,8 @@ Net::~Net() = default;
 
 double Net::step(const Batch& batch) {
   Trainer& trainer = state_->trainer;
-  if (trainer.rules().follows_epochs() && state_->epoch_size == 0)
+  const auto epoch_size = static_cast<double>(trainer.options().net.epoch_size);
+  if (trainer.rules().follows_epochs() && epoch_size == 0)
     fail_usage("a schedule needs epoch_size, the samples in an epoch; or set schedule to constant");
   const Feeds& feeds = state_->checker.check(trainer.layout(), batch, &trainer.loss());
   const auto rows = static_cast<double>(batch.rows);
@@ -56,8 +52,7 @@ double Net::step(const Batch& batch) {
                             ? rows
                             : std::accumulate(batch.weights.begin(), batch.weights.end(), 0.0);
   if (weight == 0) fail("every weight in the batch is 0");
-  const double loss =
-      trainer.step(feeds, state_->rows_done / std::max(state_->epoch_size, 1.0), weight);
+  const double loss = trainer.step(feeds, state_->rows_done / std::max(epoch_size, 1.0), weight);
   state_->rows_done += rows;
   return loss;
 }
@@ -73,8 +68,13 @@ void Net::predict(const Batch& batch, std::span<float> out) {
 }
 
 void Net::set_option(const std::string& name, const Options::Value& value) {
-  state_->trainer.set_option(name, value);
-  state_->read_options();
+  constexpr std::array kFixed{"optimizer", "objective", "random_state", "eval_scale",
+                              "output_scale"};
+  if (std::ranges::count(kFixed, find_option(name).name) > 0)
+    fail_usage("{} cannot change once a net is made", name);
+  FitSpec changed = state_->trainer.options();
+  gradfold::set_option(changed, name, value);
+  state_->trainer.change_options(changed);
 }
 
 void Net::set_option(const std::string& layer, const std::string& name,

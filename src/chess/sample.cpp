@@ -2,8 +2,6 @@
 
 #include <cstdlib>
 
-#include "options/option_specs.h"
-
 namespace gradfold::chess {
 
 Sample::Sample(const Record& record)
@@ -25,12 +23,11 @@ Sample::Sample(const Record& record)
   pieces = static_cast<uint8_t>(count);
 }
 
-Filter::Filter(const Options& options)
-    : skip_checks_(get_flag(options, "skip_checks")),
-      skip_captures_(get_flag(options, "skip_captures")),
-      min_ply_(static_cast<int>(get_integer(options, "min_ply"))) {
-  if (is_set(options, "max_score"))
-    max_score_ = static_cast<int>(get_integer(options, "max_score"));
+Filter::Filter(const FilterSpec& options)
+    : skip_checks_(options.skip_checks),
+      skip_captures_(options.skip_captures),
+      min_ply_(options.min_ply) {
+  if (options.max_score.is_set()) max_score_ = options.max_score;
 }
 
 bool Filter::keeps(const Record& record) const {

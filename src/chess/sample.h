@@ -5,7 +5,7 @@
 #include <cstdint>
 
 #include "chess/position.h"
-#include "gradfold/options.h"
+#include "options/fit_spec.h"
 
 namespace gradfold::chess {
 
@@ -28,7 +28,7 @@ static_assert(sizeof(Sample) == 32);
 class Filter {
  public:
   Filter() = default;
-  explicit Filter(const Options& options);
+  explicit Filter(const FilterSpec& options);
 
   bool keeps(const Record& record) const;
   // Whether it asks about what bulletformat does not keep.

@@ -7,7 +7,7 @@
 #include "cli/console.h"
 #include "core/fail.h"
 #include "core/text.h"
-#include "options/option_specs.h"
+#include "options/declarations.h"
 
 namespace gradfold::cli {
 namespace {
@@ -18,37 +18,37 @@ std::string flag_of(std::string_view name) {
   return flag;
 }
 
-const char* group_of(const OptionSpec& spec) {
-  if (spec.families == kChessNets) return "Chess options";
-  if ((spec.families & kTrees) == 0) return "Network options";
-  return spec.scope == OptionScope::kData ? "Data options"
-         : spec.families == kTrees        ? "Tree options"
-                                          : "Model options";
+const char* group_of(const DeclaredOption& option) {
+  if (option.families == kChessNets) return "Chess options";
+  if ((option.families & kTrees) == 0) return "Network options";
+  return option.scope == OptionScope::kData ? "Data options"
+         : option.families == kTrees        ? "Tree options"
+                                            : "Model options";
 }
 
-void add_declared(CLI::App& command, const OptionSpec& spec, Options& options) {
+void add_declared(CLI::App& command, const DeclaredOption& option, FitSpec& options) {
   const std::string flags =
-      flag_of(spec.name) + (spec.alias.empty() ? "" : "," + flag_of(spec.alias));
-  std::string help(spec.help);
-  if (!spec.choices.empty()) help += " (" + describe_values(spec) + ")";
-  if (!spec.fallback.empty()) help += fmt::format(" [{}]", spec.fallback);
-  const bool list = spec.type == OptionType::kList;
-  const auto set = [&options, name = std::string(spec.name), list](const CLI::results_t& values) {
-    options.set(name, list ? join(values, ",") : values.back());
+      flag_of(option.name) + (option.alias.empty() ? "" : "," + flag_of(option.alias));
+  std::string help(option.help);
+  if (!option.choices.empty()) help += " (" + describe_values(option) + ")";
+  if (!option.default_text().empty()) help += fmt::format(" [{}]", option.default_text());
+  const bool list = option.type == OptionType::kList;
+  const auto set = [&options, name = option.name, list](const CLI::results_t& values) {
+    set_option(options, name, list ? join(values, ",") : values.back());
     return true;
   };
   constexpr std::array kValueNames{"N", "X", "TEXT", "A,B"};
-  if (spec.type == OptionType::kFlag) {
-    const auto set_flag = [&options, name = std::string(spec.name)](int64_t count) {
-      options.set(name, count > 0);
+  if (option.type == OptionType::kFlag) {
+    const auto set_flag = [&options, name = option.name](int64_t count) {
+      set_option(options, name, count > 0);
     };
-    command.add_flag_function(flags, set_flag, std::string(spec.help))->group(group_of(spec));
+    command.add_flag_function(flags, set_flag, std::string(option.help))->group(group_of(option));
     return;
   }
   command.add_option(flags, set, help)
-      ->type_name(kValueNames[static_cast<size_t>(spec.type)])
+      ->type_name(option.is_size ? "SIZE" : kValueNames[static_cast<size_t>(option.type)])
       ->multi_option_policy(CLI::MultiOptionPolicy::TakeAll)
-      ->group(group_of(spec));
+      ->group(group_of(option));
 }
 
 class Parser {
@@ -81,7 +81,8 @@ class Parser {
     add_labels(train);
     train.add_option("--valid-labels", request.valid_labels, "The same for each --valid")
         ->allow_extra_args(false);
-    for (const OptionSpec& spec : option_specs()) add_declared(train, spec, request.options);
+    for (const DeclaredOption& option : declared_options())
+      add_declared(train, option, request.options);
 
     CLI::App& predict = add("predict", "Write a model's predictions as CSV", predict_command);
     add_model_and_data(predict);
@@ -99,14 +100,14 @@ class Parser {
         ->allow_extra_args(false)
         ->type_name("A,B");
     add_options(predict, {"init_score"});
-    add_reading(predict);
+    add_group(predict, "reading");
 
     CLI::App& eval = add("eval", "Score a model on data that holds the target", eval_command);
     add_model_and_data(eval);
     add_options(eval, {"target", "weight", "group", "init_score", "metric", "eval_at", "alpha",
                        "wdl", "eval_scale"});
-    add_reading(eval);
-    add_filters(eval);
+    add_group(eval, "reading");
+    add_group(eval, "filters");
     add_labels(eval);
     add_device(eval);
 
@@ -114,14 +115,14 @@ class Parser {
         add("inspect", "Describe a model, a preset, or data as it would be read", inspect_command);
     inspect.add_option("file", request.files, "A model, data files or a preset's name")->required();
     add_options(inspect, {"drop", "categorical"});
-    add_reading(inspect);
+    add_group(inspect, "reading");
 
     CLI::App& exporter = add("export", "Write a model in another library's format", export_command);
     exporter.add_option("model", request.model, "A model file")->required();
     exporter.add_option("--to", request.format, "lightgbm, onnx, onnx64, nnue, bullet or raw")
         ->required();
     exporter.add_option_function<std::string>(
-        "--net", [&](const std::string& net) { request.options.set("net", net); },
+        "--net", [&](const std::string& net) { request.options.sources.net = net; },
         "A TOML file that gives the layout of --to raw");
     add_options(exporter, {"init_score", "na"});
     add_output(exporter, "The file to write")->required();
@@ -139,7 +140,7 @@ class Parser {
     add_output(convert, "The file to write, if it is not the last or exists already");
     convert.add_option("--to", request.format,
                        "binpack, bin, plain, bullet, bullet-text or fen [by the name]");
-    add_filters(convert);
+    add_group(convert, "filters");
 
     add("devices", "List the devices, and say why any cannot be used", devices_command);
   }
@@ -199,9 +200,10 @@ class Parser {
       add_declared(command, find_option(name), request_.options);
   }
 
-  void add_reading(CLI::App& command) {
-    add_options(command, {"sep", "header", "quote", "skip_rows", "encoding", "decimal",
-                          "date_order", "na", "not_na", "comment", "keep_totals"});
+  void add_group(CLI::App& command, std::string_view group) {
+    for (const DeclaredOption& option : declared_options()) {
+      if (option.group == group) add_declared(command, option, request_.options);
+    }
   }
 
   void add_device(CLI::App& command) {
@@ -213,10 +215,6 @@ class Parser {
 
   void add_labels(CLI::App& command) {
     command.add_option("--labels", request_.labels, "The images' labels, as IDX or .npy");
-  }
-
-  void add_filters(CLI::App& command) {
-    add_options(command, {"skip_checks", "skip_captures", "min_ply", "max_score"});
   }
 
   [[noreturn]] void refuse_command(const std::vector<std::string>& arguments) const {

@@ -6,6 +6,7 @@
 #include <new>
 #include <thread>
 
+#include "api/fit.h"
 #include "cli/arguments.h"
 #include "cli/console.h"
 #include "cli/input.h"
@@ -15,7 +16,6 @@
 #include "cluster/cluster.h"
 #include "core/fail.h"
 #include "core/text.h"
-#include "train/fit.h"
 
 namespace gradfold::cli {
 namespace {
@@ -33,10 +33,12 @@ void execute(const std::vector<std::string>& arguments, const ArrowFileReader& r
   const Command command = parse_arguments(arguments, request);
   if (command == nullptr) return;
   request.files = expand_patterns(request.files);
+  if (command == train_command) name_checkpoint(request);
   if (launch.rank == 0) check_outputs(command, request);
+  if (command == train_command) read_sources(request);
   catch_interrupts();
 
-  Console console(asks_for_net(request.options) ? "epoch" : "round");
+  Console console(request.is_net() ? "epoch" : "round");
   const int cores = workers ? meet_workers(*workers, request) : 0;
   Context context(request.threads == -1 || request.threads == 0 ? cores : request.threads);
   if (workers) {

@@ -6,12 +6,12 @@
 
 #include "cli/cli.h"
 #include "core/stopwatch.h"
-#include "gradfold/model.h"
+#include "train/request.h"
 
 namespace gradfold::cli {
 
-// A parsed command line.
-struct Request {
+// A parsed command line. Every command has options; only train has the rest of a FitRequest.
+struct Request : FitRequest {
   std::string model;
   std::vector<std::string> files;
   std::vector<std::string> keep;
@@ -21,7 +21,6 @@ struct Request {
   std::vector<std::string> valid;
   std::string labels;
   std::vector<std::string> valid_labels;
-  Options options;
   int threads = 0;
   std::string device = "cpu";
   std::string device_memory;

@@ -4,6 +4,7 @@
 #include "cli/console.h"
 #include "core/fail.h"
 #include "core/parallel.h"
+#include "interchange/foreign.h"
 
 namespace gradfold::cli {
 namespace {
@@ -22,8 +23,9 @@ void report(const Context& context, const Request& request, const std::vector<Sc
 }  // namespace
 
 void export_command(Context& context, const Request& request) {
-  report(context, request,
-         load(request.model).export_to(request.output, request.format, request.options));
+  report(
+      context, request,
+      export_model(state_of(load(request.model)), request.output, request.format, request.options));
 }
 
 void import_command(Context& context, const Request& request) {

@@ -78,7 +78,8 @@ void predict_images(const Context& context, const Model& model, const Request& r
   if (request.output.empty())
     fail_usage("this model predicts images; name a folder or an .npy file for them with -o");
   const ModelState& state = state_of(model);
-  const Table table = Input(context, request, request.files, request.options, &state.schema).table;
+  const Table table =
+      Input(context, request, request.files, {request.options, &state.schema}).table;
   std::vector<float> values = predict_outputs(context, state.net->network, state.net->reading,
                                               state.schema, table, RowSet(table.rows()), {});
   if (request.output.ends_with(".npy")) {

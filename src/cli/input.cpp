@@ -10,9 +10,7 @@
 #include "core/text.h"
 #include "io/images/image_reader.h"
 #include "nets/inputs/table_encoding.h"
-#include "options/option_specs.h"
 #include "table/table_access.h"
-#include "train/fit.h"
 
 namespace gradfold::cli {
 namespace {
@@ -49,7 +47,8 @@ const std::string& only_file(const std::vector<std::string>& paths) {
 }
 
 Input::Input(const Context& context, const Request& request, const std::vector<std::string>& paths,
-             const Options& options, const Schema* schema, const std::string& labels) {
+             const ReadRequest& reading, const std::string& labels) {
+  const Schema* schema = reading.schema;
   const std::string& path = paths.front();
   if (holds_images(path)) {
     table = schema != nullptr && is_image(*schema)
@@ -67,9 +66,9 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
          : std::filesystem::exists(path, absent)                ? "holds no images"
                                                                 : "does not exist");
   }
-  const Collective* workers = asks_for_net(options) ? nullptr : collective_of(context);
+  const Collective* workers = request.is_net() ? nullptr : collective_of(context);
   if (!is_arrow_file(path)) {
-    table = text.emplace(context, paths, options, schema, workers != nullptr).read();
+    table = text.emplace(context, paths, reading, workers != nullptr).read();
     return;
   }
   for (const std::string& other : paths) {
@@ -89,7 +88,7 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
   std::vector<size_t> rows;
   std::tie(table, rows) =
       request.read_arrow_files({paths.data() + own.begin, paths.data() + own.end});
-  mark_missing(table, get_list(options, "na"));
+  mark_missing(table, reading.options.reading.na);
   for (size_t index = 0; index < rows.size(); ++index)
     add_file(table, paths[own.begin + index], rows[index]);
   if (workers != nullptr)

@@ -11,10 +11,9 @@ namespace gradfold::cli {
 
 // Files of any supported kind as one table, or images.
 struct Input {
-  // `schema`, if given, decides the types of delimited text. On a cluster, a fit of trees gets a
-  // shared table; a net needs every row on every worker.
+  // On a cluster, a fit of trees gets a distributed table; a net needs every row on every worker.
   Input(const Context& context, const Request& request, const std::vector<std::string>& paths,
-        const Options& options, const Schema* schema = nullptr, const std::string& labels = "");
+        const ReadRequest& reading, const std::string& labels = "");
 
   std::optional<TextTable> text;  // if it is text
   Table table;

@@ -11,12 +11,11 @@
 #include "core/fail.h"
 #include "core/platform/files.h"
 #include "core/text.h"
+#include "interchange/foreign.h"
 #include "io/images/image_reader.h"
-#include "model/file/model_file.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
 #include "nets/graph/image_settings.h"
-#include "options/option_specs.h"
 #include "table/dates.h"
 #include "table/table_access.h"
 
@@ -142,11 +141,11 @@ Json describe_dialect(const TextTable& text) {
           {"skipped_lines", layout.csv.line_of(layout.start) - 1}};
 }
 
-Json describe_data(const Input& input, const Options& options) {
+Json describe_data(const Input& input, const FitSpec& options) {
   const Table& table = input.table;
   const std::vector<std::string> names = table.names();
   std::vector<bool> dropped(names.size());
-  for (const std::string& name : get_list(options, "drop"))
+  for (const std::string& name : *options.columns.drop)
     dropped[require_name(names, name, "drop")] = true;
   Json result{{"kind", "table"}, {"rows", table.rows()}};
   if (input.text) result.update(describe_dialect(*input.text));
@@ -189,7 +188,7 @@ Json describe_file(const Context& context, const Request& request) {
   if (path.ends_with(".toml")) return describe_graph(load_graph(only_file(files)));
   if (!holds_images(path) && chess::detect_format(path))
     return describe_positions(context, only_file(files));
-  return describe_data(Input(context, request, files, request.options), request.options);
+  return describe_data(Input(context, request, files, {request.options}), request.options);
 }
 
 }  // namespace

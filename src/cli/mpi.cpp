@@ -12,7 +12,6 @@
 #include "core/platform/cpu_limits.h"
 #include "core/platform/plugin_file.h"
 #include "core/text.h"
-#include "options/option_specs.h"
 
 namespace gradfold::cli {
 namespace {

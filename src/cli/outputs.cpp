@@ -7,17 +7,15 @@
 #include "core/fail.h"
 #include "core/platform/files.h"
 #include "io/source_files.h"
-#include "options/option_specs.h"
 #include "train/checkpoint/run_files.h"
 
 namespace gradfold::cli {
 
-Options with_checkpoint(const Request& request) {
+void name_checkpoint(Request& request) {
   const std::string& output = request.output;
-  if (output.empty() || is_stream(output)) return request.options;
-  return with_defaults(
-      request.options,
-      {{"checkpoint", output.substr(0, output.size() - (output.ends_with(".gf") ? 3 : 0))}});
+  if (output.empty() || is_stream(output)) return;
+  request.options.outputs.checkpoint.set_if_unset(
+      output.substr(0, output.size() - (output.ends_with(".gf") ? 3 : 0)));
 }
 
 std::vector<std::string> input_files(const Request& request) {
@@ -32,8 +30,7 @@ void check_outputs(Command command, const Request& request) {
   const std::vector<std::string> inputs = input_files(request);
   if (std::ranges::count(inputs, "-") > 1) fail_usage("standard input can be read only once");
   check_overwrites(inputs, {{"standard output", "/dev/stdout"}});
-  check_run_files(command == train_command ? with_checkpoint(request) : request.options, inputs,
-                  {{"the output", request.output}});
+  check_run_files(request.options, inputs, {{"the output", request.output}});
   if (request.output.empty()) return;
   if (request.output_is_last_file && holds_bytes(request.output)) {
     fail_usage(

@@ -8,8 +8,8 @@
 
 namespace gradfold::cli {
 
-// The request's options, with checkpoints beside the output unless that is a device or a pipe.
-Options with_checkpoint(const Request& request);
+// Names the checkpoint after the output, unless it has a name.
+void name_checkpoint(Request& request);
 
 // Every file and folder that the command's arguments make it read.
 std::vector<std::string> input_files(const Request& request);

@@ -65,7 +65,7 @@ void convert_command(Context& context, const Request& request) {
                                                   : chess::format_named(request.format);
   if (!format)
     fail_usage("the name {} does not tell the format; give it with --to", request.output);
-  const chess::Filter filter(request.options);
+  const chess::Filter filter(request.options.filters);
   chess::PositionWriter writer(request.output, *format);
   size_t filtered = 0;
   size_t unscored = 0;

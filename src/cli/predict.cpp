@@ -17,7 +17,6 @@
 #include "model/explanation.h"
 #include "model/model_state.h"
 #include "model/offsets.h"
-#include "options/option_specs.h"
 #include "table/table_access.h"
 
 namespace gradfold::cli {
@@ -130,7 +129,7 @@ std::vector<std::string> output_names(const Model& model) {
   const ModelState& state = state_of(model);
   std::vector<std::string> names =
       state.schema.targets.empty() ? model.classes() : state.schema.targets;
-  if (state.link.kind == Link::Kind::kSorted) names = get_list(state.options, "alpha");
+  if (state.link.kind == Link::Kind::kSorted) names = *state.options.loss.alpha;
   if (names.size() == state.scores()) return names;
   names.clear();
   for (size_t k = 0; k < state.scores(); ++k) names.push_back(std::to_string(k));
@@ -183,7 +182,7 @@ Predictions predict_file(const Context& context, const Model& model, const Reque
   if (is_chess_net(model) && !request.keep.empty()) fail_usage("--keep is for tables");
   if (is_chess_net(model)) return {predict_position_file(context, model, request), 1, {}};
   if (request.quantised) fail_usage("--quantised is for chess nets");
-  Input input(context, request, request.files, request.options, &state_of(model).schema);
+  Input input(context, request, request.files, {request.options, &state_of(model).schema});
   std::vector<TextColumn> kept = kept_columns(input, request.keep);
   input.text.reset();
   const Table& table = input.table;

@@ -2,23 +2,22 @@
 
 #include <nlohmann/json.hpp>
 
+#include "api/fit.h"
 #include "chess/files.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/outputs.h"
 #include "cli/positions.h"
 #include "core/fail.h"
-#include "core/internals.h"
 #include "core/text.h"
 #include "dataset/targets.h"
 #include "io/images/image_reader.h"
-#include "model/model_state.h"
-#include "nets/graph/graph.h"
-#include "options/option_specs.h"
 #include "table/saved_index.h"
 #include "table/spellings.h"
 #include "table/table_access.h"
+#include "train/checkpoint/checkpoint_file.h"
 #include "train/nets/chess_fit.h"
+#include "train/trees/tree_fit.h"
 
 namespace gradfold::cli {
 namespace {
@@ -50,13 +49,13 @@ Field reading_field(const Column& column, FieldType type) {
 
 // A validation file is read with the training table's types and notation, whatever its own values
 // suggest.
-Schema reading_schema(const Context& context, const Table& table, const Options& options) {
+Schema reading_schema(const Context& context, const Table& table, const FitSpec& options) {
   const std::vector<std::string> names = table.names();
   const TargetColumns columns = find_target_columns(
-      table, options, {}, has_queries(table) || get_text(options, "objective") == "lambdarank");
+      table, options, {}, has_queries(table) || *options.loss.objective == "lambdarank");
   std::vector<bool> is_feature(names.size(), true);
   for (const size_t column : columns.indices()) is_feature[column] = false;
-  for (const std::string& name : get_list(options, "drop"))
+  for (const std::string& name : *options.columns.drop)
     is_feature[require_name(names, name, "drop")] = false;
   const RowSet rows = owned_rows(table);
   const Workers workers = workers_of(context, table, rows);
@@ -76,48 +75,42 @@ Schema reading_schema(const Context& context, const Table& table, const Options&
 
 // A model that training goes on from reads the new rows as it read its own.
 Table read_training_data(const Context& context, const Request& request) {
-  std::optional<Model> start;
-  if (is_set(request.options, "init_model")) start = load(get_text(request.options, "init_model"));
-  const Schema* schema = start ? &state_of(*start).schema : nullptr;
-  return Input(context, request, request.files, request.options, schema, request.labels).table;
+  const Schema* schema = request.start ? &state_of(*request.start).schema : nullptr;
+  return Input(context, request, request.files, {request.options, schema, true}, request.labels)
+      .table;
 }
 
-Fit fit_table(const Context& context, const Request& request, const Table& table,
-              const Options& options) {
+ReportedFit fit_table(const Context& context, const Request& request, const Table& table) {
   if (!request.valid_labels.empty() && request.valid_labels.size() != request.valid.size())
     fail_usage("give one --valid-labels for each --valid");
-  if (request.valid.empty()) return fit(context, table, options, {});
+  if (request.valid.empty()) return fit(context, table, request, {});
   std::vector<Table> valid;
   if (const Images* images = column_at(table, 0).images()) {
     for (const std::string& path : request.valid)
       valid.push_back(read_images_for(
           context, path, request.valid_labels.empty() ? "" : request.valid_labels[valid.size()],
           images->shape.channels));
-    return fit(context, table, options, valid);
+    return fit(context, table, request, valid);
   }
-  const Schema schema = reading_schema(context, table, options);
-  Options by_name = options;
-  Internals::values(by_name).erase("init_model");
-  by_name.set("target", join(target_names_of(schema.target, schema.targets), ","));
+  const Schema schema = reading_schema(context, table, request.options);
+  FitSpec by_name = request.options;
+  by_name.columns.target = join(target_names_of(schema.target, schema.targets), ",");
   valid.reserve(request.valid.size());
   for (const std::string& path : request.valid)
-    valid.push_back(Input(context, request, expand_patterns({path}), by_name, &schema).table);
-
-  return fit(context, table, options, valid);
+    valid.push_back(Input(context, request, expand_patterns({path}), {by_name, &schema}).table);
+  return fit(context, table, request, valid);
 }
 
 bool trains_on_positions(const Request& request) {
-  const Options& options = request.options;
-  if (is_set(options, "net") && load_graph(get_text(options, "net")).find_type("chess") != nullptr)
-    return true;
-  return !is_set(options, "target") && !holds_images(request.files.front()) &&
+  if (request.graph && request.graph->find_type("chess") != nullptr) return true;
+  return !request.options.columns.target.is_set() && !holds_images(request.files.front()) &&
          chess::detect_format(request.files.front());
 }
 
 // If `train` is interrupted after it has written a checkpoint, that one's model becomes the output,
 // unless it would replace a file.
-Fit train_or_rescue(const CheckpointWatch& watch, const std::string& output,
-                    const std::function<Fit()>& train) {
+ReportedFit train_or_rescue(const CheckpointWatch& watch, const std::string& output,
+                            const std::function<ReportedFit()>& train) {
   try {
     return train();
   } catch (const Error& error) {
@@ -140,8 +133,8 @@ Evaluation evaluate_file(const Context& context, const Model& model, const Reque
   if (is_chess_net(model))
     return evaluate_chess(context, model, only_file(request.files), request.options);
   check_family(request.options, state_of(model).net ? kNets : kTrees);
-  const Table table = Input(context, request, request.files, request.options,
-                            &state_of(model).schema, request.labels)
+  const Table table = Input(context, request, request.files,
+                            {request.options, &state_of(model).schema}, request.labels)
                           .table;
   return evaluate(context, model, table, request.options);
 }
@@ -149,17 +142,17 @@ Evaluation evaluate_file(const Context& context, const Model& model, const Reque
 }  // namespace
 
 void train_command(Context& context, const Request& request) {
-  const bool net = asks_for_net(request.options);
-  const Options options = with_checkpoint(request);
+  const bool net = request.is_net();
+  const FitSpec& options = request.options;
   std::optional<Table> table;
   if (request.folds || !trains_on_positions(request)) table = read_training_data(context, request);
   const bool reports = is_first_worker(context);
   if (!reports) context.on_note = nullptr;
   std::vector<Score> scores;
-  if (request.output.empty() && is_set(options, "report"))
+  if (request.output.empty() && options.outputs.report.is_set())
     fail_usage("--report describes a model, so it needs --output");
   if (request.folds) {
-    scores = cross_validate(context, *table, request.options, *request.folds);
+    scores = score_folds(context, *table, request, *request.folds);
     std::stable_partition(scores.begin(), scores.end(),
                           [](const Score& score) { return !score.set.starts_with("fold"); });
     const RowSet own = owned_rows(*table);
@@ -168,21 +161,21 @@ void train_command(Context& context, const Request& request) {
       print_scores({{"rows", rows}, {"folds", *request.folds}}, scores, request);
     if (request.output.empty()) return;
   }
-  const CheckpointWatch watch(reports ? options : Options());
-  const Fit result = train_or_rescue(watch, request.output, [&] {
-    return table ? fit_table(context, request, *table, options)
-                 : fit_chess(context, request.files, options, expand_patterns(request.valid));
+  const CheckpointWatch watch(reports ? options : FitSpec());
+  const ReportedFit result = train_or_rescue(watch, request.output, [&] {
+    return table ? fit_table(context, request, *table)
+                 : fit_positions(context, request.files, request, expand_patterns(request.valid));
   });
   if (!reports) return;
   scores.insert(scores.end(), result.record.scores.begin(), result.record.scores.end());
   result.model.save(request.output);
-  if (!get_flag(options, "keep_checkpoint")) watch.clean_up();
+  if (!options.outputs.keep_checkpoint) watch.clean_up();
   note(context,
        fmt::format("wrote {} ({}, {:.2f} s)", request.output,
                    count_of(result.rounds, net ? "epoch" : "round"), request.stopwatch.seconds()));
   const std::string objective = is_chess_net(result.checked_model())
                                     ? "sigmoid_mse"
-                                    : get_text(state_of(result.model).options, "objective");
+                                    : *state_of(result.model).options.loss.objective;
   Json facts{{"rows", result.record.rows},
              {"objective", objective},
              {net ? "epochs" : "rounds", result.rounds}};

@@ -77,10 +77,10 @@ size_t mean_count(const Schema& schema, const Targets& targets) {
 }  // namespace
 
 std::vector<bool> derive_features(const Context& context, const Problem& problem,
-                                  const Options& options, Schema& schema) {
+                                  const FitSpec& options, Schema& schema) {
   const LabelledRows& set = problem.training;
   TreeSettings settings(options);
-  settings.constrain(options, schema);
+  settings.constrain(schema);
   std::vector<bool> unused(schema.features.size());
   const size_t lookups = 1 + mean_count(schema, set.targets);
   std::vector<std::string> ignored;

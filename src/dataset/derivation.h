@@ -11,7 +11,7 @@ namespace gradfold {
 // Adds calendar features for timestamps, and lookups for features with many categories, whose
 // tables TargetStatistics fills. Returns which features the trees should not split on themselves.
 std::vector<bool> derive_features(const Context& context, const Problem& problem,
-                                  const Options& options, Schema& schema);
+                                  const FitSpec& options, Schema& schema);
 
 // For each category of a feature with lookups: its share of the rows, and then smoothed means of
 // the target, or of each of its first few classes or columns.

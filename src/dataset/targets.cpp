@@ -9,7 +9,6 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "options/option_specs.h"
 #include "table/field_reader.h"
 #include "table/table_access.h"
 #include "table/totals.h"
@@ -40,10 +39,10 @@ std::string value_as_text(const Column& column, size_t row) {
 }
 
 std::vector<size_t> find_targets(const Table& table, const std::vector<std::string>& names,
-                                 const Options& options, const std::vector<std::string>& usual) {
+                                 const FitSpec& options, const std::vector<std::string>& usual) {
   std::vector<size_t> targets;
-  if (is_set(options, "target")) {
-    for (const std::string& name : target_names(names, get_text(options, "target")))
+  if (options.columns.target.is_set()) {
+    for (const std::string& name : target_names(names, *options.columns.target))
       targets.push_back(require_name(names, name, "target"));
     return targets;
   }
@@ -106,16 +105,16 @@ std::vector<size_t> TargetColumns::indices() const {
   return all;
 }
 
-TargetColumns find_target_columns(const Table& table, const Options& options,
+TargetColumns find_target_columns(const Table& table, const FitSpec& options,
                                   const std::vector<std::string>& usual, bool needs_group) {
   const std::vector<std::string> names = table.names();
   const std::vector<size_t> targets = find_targets(table, names, options, usual);
   TargetColumns columns{.target = targets.front(),
                         .more_targets = {targets.begin() + 1, targets.end()}};
-  if (is_set(options, "weight"))
-    columns.weight = require_name(names, get_text(options, "weight"), "weight");
-  if (is_set(options, "group")) {
-    columns.group = require_name(names, get_text(options, "group"), "group");
+  if (options.columns.weight.is_set())
+    columns.weight = require_name(names, *options.columns.weight, "weight");
+  if (options.columns.group.is_set()) {
+    columns.group = require_name(names, *options.columns.group, "group");
   } else if (needs_group) {
     columns.group = find_name(names, "qid");
   }
@@ -124,9 +123,9 @@ TargetColumns find_target_columns(const Table& table, const Options& options,
         "ranking needs each row's query, and {} has no column qid; name one with group (--group)",
         describe_table(table));
   }
-  for (const std::string& name : offset_names(options))
+  for (const std::string& name : offset_names(options.columns))
     columns.offsets.push_back(require_name(names, name, "init_score"));
-  columns.keeps_totals = get_flag(options, "keep_totals");
+  columns.keeps_totals = options.reading.keep_totals;
   std::vector<size_t> all = columns.indices();
   std::sort(all.begin(), all.end());
   if (const auto twice = std::adjacent_find(all.begin(), all.end()); twice != all.end()) {
@@ -135,12 +134,6 @@ TargetColumns find_target_columns(const Table& table, const Options& options,
         quote(names[*twice]));
   }
   return columns;
-}
-
-std::vector<std::string> offset_names(const Options& options) {
-  std::vector<std::string> names = get_list(options, "init_score");
-  if (names == std::vector<std::string>{"none"}) names.clear();
-  return names;
 }
 
 std::vector<double> read_finite(const Table& table, const std::vector<size_t>& columns,

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "gradfold/context.h"
+#include "options/fit_spec.h"
 #include "table/column.h"
 #include "table/schema.h"
 
@@ -28,12 +29,9 @@ struct TargetColumns {
 
 // The columns that the options `target`, `weight`, `group` and `init_score` name. `usual` stands in
 // for the first. A column named "qid" stands in for the group if `needs_group`.
-TargetColumns find_target_columns(const Table& table, const Options& options,
+TargetColumns find_target_columns(const Table& table, const FitSpec& options,
                                   const std::vector<std::string>& usual = {},
                                   bool needs_group = false);
-
-// The columns that the option init_score names, where "none" names none.
-std::vector<std::string> offset_names(const Options& options);
 
 // (columns, rows). A value that is missing or infinite is an error.
 std::vector<double> read_finite(const Table& table, const std::vector<size_t>& columns,

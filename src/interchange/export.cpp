@@ -5,18 +5,17 @@
 #include "core/text.h"
 #include "interchange/engines/engine_nets.h"
 #include "interchange/foreign.h"
-#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
 
-Exported export_net(const NetModel& net, const std::string& format, const Options& options) {
+Exported export_net(const NetModel& net, const std::string& format, const FitSpec& options) {
   if (format == "nnue") return export_engine_net(net, *to_stockfish(net));
   if (format == "bullet") return export_engine_net(net, *to_bullet(net));
   if (format != "raw")
     fail_usage("a network cannot be exported as {}; use onnx, raw, nnue or bullet", format);
-  return export_raw(net, is_set(options, "net") ? load_graph(get_text(options, "net")).exports
-                                                : net.graph.exports);
+  return export_raw(net, options.sources.net.is_set() ? load_graph(*options.sources.net).exports
+                                                      : net.graph.exports);
 }
 
 Exported export_trees(const ModelParts& model, const std::string& format) {
@@ -26,9 +25,8 @@ Exported export_trees(const ModelParts& model, const std::string& format) {
 }
 
 // The model, to which only the words of the option `na` mean missing.
-ModelParts with_missing_words(ModelParts model, const Options& options) {
-  const auto notation =
-      std::make_shared<const Notation>(Notation{.missing = get_list(options, "na")});
+ModelParts with_missing_words(ModelParts model, const FitSpec& options) {
+  const auto notation = std::make_shared<const Notation>(Notation{.missing = *options.reading.na});
   for (Field& feature : model.schema.features) {
     feature.notation = notation;
     feature.foreign.missing.reset();
@@ -38,30 +36,30 @@ ModelParts with_missing_words(ModelParts model, const Options& options) {
 
 }  // namespace
 
-std::vector<Score> Model::export_to(const std::string& path, const std::string& format,
-                                    const Options& options) const {
+std::vector<Score> export_model(const ModelParts& stored, const std::string& path,
+                                const std::string& format, const FitSpec& options) {
   const std::vector<std::string> formats{"lightgbm", "onnx", "onnx64", "nnue", "bullet", "raw"};
   if (std::find(formats.begin(), formats.end(), format) == formats.end())
     fail_usage("unknown export format {}; {}", quote(format), suggest(format, formats));
-  if (is_set(options, "net") && format != "raw")
+  if (options.sources.net.is_set() && format != "raw")
     fail_usage("net gives the layout of a raw export alone");
   const bool is_onnx = format.starts_with("onnx");
-  if (!state_->schema.derived.empty() && (is_onnx || format == "lightgbm")) {
+  if (!stored.schema.derived.empty() && (is_onnx || format == "lightgbm")) {
     fail(
         "the format {} cannot carry what this model derives from {}; train it with derive_features "
         "off (--derive-features=false), or with n_estimators set",
-        format, quote(state_->schema.features[state_->schema.derived.front().source].name));
+        format, quote(stored.schema.features[stored.schema.derived.front().source].name));
   }
-  if (!(is_set(options, "init_score") ? offset_names(options) : state_->schema.offsets).empty()) {
+  if (!(options.columns.init_score.is_set() ? offset_names(options.columns) : stored.schema.offsets)
+           .empty()) {
     fail(
         "the format {} cannot add a column of offsets to the scores; pass --init-score none, and "
         "add them to the raw scores where the export is used",
         format);
   }
   std::optional<ModelParts> reworded;
-  if (is_set(options, "na"))
-    reworded = with_missing_words(static_cast<const ModelParts&>(*state_), options);
-  const ModelParts& model = reworded ? *reworded : static_cast<const ModelParts&>(*state_);
+  if (options.reading.na.is_set()) reworded = with_missing_words(stored, options);
+  const ModelParts& model = reworded ? *reworded : stored;
   const Exported exported = is_onnx     ? Exported{export_onnx(model, format == "onnx64")}
                             : model.net ? export_net(*model.net, format, options)
                                         : export_trees(model, format);

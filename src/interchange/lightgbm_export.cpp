@@ -11,7 +11,6 @@
 #include "core/text.h"
 #include "interchange/export_inputs.h"
 #include "interchange/foreign.h"
-#include "options/option_specs.h"
 #include "trees/forest/forest_labels.h"
 
 namespace gradfold {
@@ -58,7 +57,7 @@ std::string objective_of(const ModelParts& model) {
   const bool classes = !model.schema.target.labels.empty();
   if (outputs > 1 && !classes)
     fail("LightGBM's format cannot represent a regression with several outputs");
-  const std::string objective = get_text(model.options, "objective");
+  const std::string objective = *model.options.loss.objective;
   const double factor = has_sigmoid_factor(model) ? model.link.scale : 1;
   switch (model.link.kind) {
     case Link::Kind::kExp:

@@ -9,13 +9,13 @@
 
 namespace gradfold {
 
-// Files of delimited text or of LibSVM, by what they hold. "-" is standard input. A schema
-// decides the column types, and must outlive this. If it is `shared`, each worker of the context's
+// Files of delimited text or of LibSVM, by what they hold. "-" is standard input. The
+// request's schema must outlive this. If it is `distributed`, each worker of the context's
 // cluster reads its own part.
 class TextTable {
  public:
-  TextTable(const Context& context, const std::vector<std::string>& paths, const Options& options,
-            const Schema* schema = nullptr, bool shared = false);
+  TextTable(const Context& context, const std::vector<std::string>& paths,
+            const ReadRequest& request, bool distributed = false);
   TextTable(const TextTable&) = delete;
   TextTable& operator=(const TextTable&) = delete;
 
@@ -26,9 +26,8 @@ class TextTable {
 
  private:
   const Context& context_;
-  Options options_;
-  const Schema* schema_;
-  bool shared_;
+  ReadRequest request_;
+  bool distributed_;
   std::vector<TextFile> files_;
   std::optional<CsvReader> csv_;
 };

@@ -8,7 +8,6 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "loss/ranking.h"
-#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
@@ -27,7 +26,7 @@ struct Scored {
   const double* predictions;  // (rows, width)
   size_t width;
   bool classes;  // the outputs are the classes of one target
-  const Options& options;
+  const LossSpec& options;
   size_t top = 0;  // for a ranking metric
 
   template <class OfRow>
@@ -109,7 +108,7 @@ double gamma(const Scored& s) {
 }
 
 double tweedie(const Scored& s) {
-  const double r = get_real(s.options, "tweedie_variance_power");
+  const double r = s.options.tweedie_variance_power;
   if (r == 1 || r == 2) return r == 1 ? poisson(s) : gamma(s);
   return s.mean([r](double p, double y, size_t) {
     const double own = y > 0 ? power(y, 2 - r) / ((1 - r) * (2 - r)) : 0;
@@ -225,9 +224,9 @@ const Metric& find_metric(std::string_view name) {
   fail_usage("unknown metric {}", name);
 }
 
-std::vector<size_t> cut_offs(const Options& options) {
+std::vector<size_t> cut_offs(const LossSpec& options) {
   std::vector<size_t> tops;
-  for (const std::string& item : get_list(options, "eval_at")) {
+  for (const std::string& item : *options.eval_at) {
     const int64_t top = parse_integer(trim(item)).value_or(0);
     if (top < 1) fail_usage("eval_at must hold whole numbers from 1; got {}", quote(item));
     tops.push_back(top);
@@ -278,7 +277,7 @@ Buffer<double> apply_link(const Context& context, Link link, std::span<const dou
 
 std::vector<Score> measure(const Context& context, const std::string& set,
                            const std::vector<std::string>& metrics, const Targets& targets,
-                           Link link, std::span<const double> raw, const Options& options) {
+                           Link link, std::span<const double> raw, const LossSpec& options) {
   const auto sorts = [](const std::string& name) {
     return name == "auc" || name == "average_precision" || find_metric(name).targets == kRanks;
   };

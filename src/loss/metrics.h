@@ -27,6 +27,6 @@ Buffer<double> apply_link(const Context& context, Link link, std::span<const dou
 // `options` has the metrics' parameters.
 std::vector<Score> measure(const Context& context, const std::string& set,
                            const std::vector<std::string>& metrics, const Targets& targets,
-                           Link link, std::span<const double> raw, const Options& options = {});
+                           Link link, std::span<const double> raw, const LossSpec& options = {});
 
 }  // namespace gradfold

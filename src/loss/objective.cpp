@@ -11,7 +11,6 @@
 #include "loss/gradient_loops.h"
 #include "loss/ranking.h"
 #include "loss/scales.h"
-#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
@@ -77,9 +76,9 @@ const ObjectiveSpec& objective_spec(std::string_view name) {
   return kObjectives.front();
 }
 
-std::vector<double> alpha_values(const Options& options) {
+std::vector<double> alpha_values(const LossSpec& options) {
   std::vector<double> values;
-  for (const std::string& item : get_list(options, "alpha")) {
+  for (const std::string& item : *options.alpha) {
     const double value = parse_number(trim(item)).value_or(0);
     if (!(value > (values.empty() ? 0 : values.back())) || !std::isfinite(value))
       fail_usage("alpha must hold ascending numbers above 0; got {}", quote(item));
@@ -89,13 +88,12 @@ std::vector<double> alpha_values(const Options& options) {
 }
 
 Objective::Objective(std::string_view name, size_t classes, size_t target_columns,
-                     const Options& options, const Custom* custom)
+                     const LossSpec& options, const Custom* custom)
     : spec_(objective_spec(name)),
       scores_(spec_.form == kSoftmax ? classes : target_columns),
       custom_(custom != nullptr && custom->loss ? custom : nullptr) {
   if (spec_.form == kSoftmax) return;
-  std::vector<double> parameters{name == "tweedie" ? get_real(options, "tweedie_variance_power")
-                                                   : 0.5};
+  std::vector<double> parameters{name == "tweedie" ? options.tweedie_variance_power : 0.5};
   if (name == "huber" || name == "quantile") parameters = alpha_values(options);
   if (name == "quantile" && parameters.back() >= 1)
     fail_usage("a quantile must be below 1; alpha holds {}", parameters.back());
@@ -112,7 +110,7 @@ Link Objective::link() const {
 }
 
 bool Objective::has_unit_hessian(const Targets& targets) const {
-  return spec_.link == Kind::kIdentity && runs_on_devices() && !targets.is_weighted();
+  return spec_.link == Kind::kIdentity && is_rowwise() && !targets.is_weighted();
 }
 
 double Objective::largest_step() const {
@@ -196,7 +194,7 @@ double Objective::log_shift_from_offsets(const Targets& targets, size_t output) 
 
 std::vector<double> Objective::starting_scores(const Targets& targets) const {
   std::vector<double> scores(scores_);
-  if (!runs_on_devices()) return scores;
+  if (!is_rowwise()) return scores;
   if (targets.workers.any(!targets.offsets.empty())) {
     for (size_t output = 0; output < scores_ && spec_.link == Kind::kExp; ++output)
       scores[output] = log_shift_from_offsets(targets, output);

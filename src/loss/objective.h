@@ -32,7 +32,7 @@ const ObjectiveSpec& objective_spec(std::string_view name);
 inline constexpr double kUsualAlpha = 0.9;
 
 // The option `alpha`, ascending.
-std::vector<double> alpha_values(const Options& options);
+std::vector<double> alpha_values(const LossSpec& options);
 
 // Arrays of (scores, rows). `hessians` is null where the objective's hessian is constant.
 struct GradientArrays {
@@ -45,16 +45,19 @@ class Objective {
  public:
   // Anything but a classifier has 0 classes. `custom` must outlive it.
   Objective(std::string_view name, size_t classes, size_t target_columns = 1,
-            const Options& options = {}, const Custom* custom = nullptr);
+            const LossSpec& options = {}, const Custom* custom = nullptr);
 
   size_t scores() const { return scores_; }  // for each row
   Link link() const;
 
   // By score; none for the softmax.
   const std::vector<PointLoss>& losses() const { return losses_; }
-  bool runs_on_devices() const {
+  // Whether a row's derivatives come from built-in code that needs no other row.
+  bool is_rowwise() const {
     return custom_ == nullptr && spec_.form != ObjectiveSpec::Form::kRanking;
   }
+  // Whether target_unit() tells the size of the hessians, so that a penalty can be scaled to them.
+  bool has_known_curvature() const { return is_rowwise() && spec_.loss != PointLoss::kTweedie; }
 
   // Whether every row's hessian is 1.
   bool has_unit_hessian(const Targets& targets) const;

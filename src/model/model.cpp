@@ -9,13 +9,11 @@
 #include "core/random.h"
 #include "core/text.h"
 #include "device/plugins.h"
-#include "io/text_table.h"
 #include "loss/metrics.h"
 #include "loss/objective.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
 #include "model/offsets.h"
-#include "options/option_specs.h"
 #include "table/table_access.h"
 
 namespace gradfold {
@@ -226,11 +224,11 @@ Buffer<double> raw_scores(const Context& context, const ModelState& state, const
 }
 
 LabelledSample read_labelled(const Context& context, const ModelState& state, const Table& table,
-                             const Options& options, size_t most) {
-  const std::string objective = get_text(state.options, "objective");
+                             const FitSpec& options, size_t most) {
+  const std::string objective = *state.options.loss.objective;
   const std::vector<std::string> names = target_names_of(state.schema.target, state.schema.targets);
   TargetColumns columns = find_target_columns(table, options, names, objective == "lambdarank");
-  if (!is_set(options, "init_score")) columns.offsets = offset_columns(state.schema, table);
+  if (!options.columns.init_score.is_set()) columns.offsets = offset_columns(state.schema, table);
   if (columns.targets().size() != names.size())
     fail_usage("target must name {}", count_of(names.size(), "column"));
   RowSet rows = usable_rows(context, table, columns);
@@ -244,36 +242,26 @@ LabelledSample read_labelled(const Context& context, const ModelState& state, co
 }
 
 Evaluation evaluate(const Context& context, const Model& model, const Table& table,
-                    const Options& options) {
+                    const FitSpec& options) {
   const ModelState& state = state_of(model);
   const Field& target = state.schema.target;
   if (target.type == FieldType::kImage) {
     return {table.rows(),
             measure_images(context, state.net->network, state.net->reading, state.schema, table,
-                           table_file(table), choose_metrics(get_list(options, "metric"), 0))};
+                           table_file(table), choose_metrics(*options.loss.metric, 0))};
   }
   if (target.labels.empty() && state.schema.targets.empty() &&
       state.link.kind != Link::Kind::kSorted && model.outputs() > 1)
     fail_usage("this model predicts {} values a row, and does not know their targets",
                model.outputs());
-  const std::string objective = get_text(state.options, "objective");
+  const std::string objective = *state.options.loss.objective;
   const std::vector<std::string> metrics =
-      choose_metrics(get_list(options, "metric"), target.labels.size(), objective);
+      choose_metrics(*options.loss.metric, target.labels.size(), objective);
   const auto [rows, set_aside, targets] = read_labelled(context, state, table, options);
   Buffer<double> raw = raw_scores(context, state, table, rows, set_aside);
   add_offsets(targets, raw);
   return {rows.size(), measure(context, table_file(table), metrics, targets, state.link, raw,
-                               with_defaults(options, state.options))};
-}
-
-std::vector<Score> Model::evaluate(const Context& context, const Table& table,
-                                   const Options& options) const {
-  return gradfold::evaluate(context, *this, table, options).scores;
-}
-
-Table read_table(const Context& context, const std::string& path, const Model& model,
-                 const Options& options) {
-  return TextTable(context, {path}, options, &state_of(model).schema).read();
+                               with_defaults(options, state.options).loss)};
 }
 
 }  // namespace gradfold

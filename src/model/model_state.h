@@ -7,6 +7,7 @@
 #include "dataset/targets.h"
 #include "gradfold/model.h"
 #include "loss/link.h"
+#include "options/fit_spec.h"
 #include "table/schema.h"
 #include "trees/forest/predictor.h"
 
@@ -17,7 +18,7 @@ struct NetModel;
 // Everything that a model file holds.
 struct ModelParts {
   Schema schema;
-  Options options;  // the resolved model options; none for an imported model
+  FitSpec options;  // those that shaped it; none are set for an imported model
   Link link = {};
   Forest forest = {};
   std::shared_ptr<const NetModel> net = {};  // if set, the forest is empty
@@ -55,7 +56,7 @@ struct LabelledSample {
 
 // If there are more than `most`, about that many, drawn by their position.
 LabelledSample read_labelled(const Context& context, const ModelState& state, const Table& table,
-                             const Options& options, size_t most = SIZE_MAX);
+                             const FitSpec& options, size_t most = SIZE_MAX);
 
 struct Evaluation {
   size_t rows = 0;  // that had a target and a weight
@@ -63,6 +64,6 @@ struct Evaluation {
 };
 
 Evaluation evaluate(const Context& context, const Model& model, const Table& table,
-                    const Options& options);
+                    const FitSpec& options);
 
 }  // namespace gradfold

@@ -2,15 +2,14 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "options/option_specs.h"
 #include "table/table_access.h"
 
 namespace gradfold {
 
-Model with_offsets(const Model& model, const Options& options) {
-  if (!is_set(options, "init_score")) return model;
+Model with_offsets(const Model& model, const FitSpec& options) {
+  if (!options.columns.init_score.is_set()) return model;
   ModelParts parts = static_cast<const ModelParts&>(state_of(model));
-  parts.schema.offsets = offset_names(options);
+  parts.schema.offsets = offset_names(options.columns);
   const size_t count = parts.schema.offsets.size();
   if (count > 0 && count != parts.scores()) {
     fail_usage("init_score has {}, but needs one for each of the model's {}",

@@ -8,7 +8,7 @@
 namespace gradfold {
 
 // The model with the columns that the option init_score names in their place; "none" names none.
-Model with_offsets(const Model& model, const Options& options);
+Model with_offsets(const Model& model, const FitSpec& options);
 
 // Throws if the table lacks one.
 std::vector<size_t> offset_columns(const Schema& schema, const Table& table);

@@ -8,7 +8,6 @@
 #include "core/platform/files.h"
 #include "core/text.h"
 #include "model/net_model.h"
-#include "options/option_specs.h"
 #include "report/chart.h"
 #include "report/columns.h"
 #include "report/html.h"
@@ -33,7 +32,7 @@ std::string title_of(const ModelState& model) {
 
 std::string overview(const ModelState& model, const FitRecord& record) {
   std::vector<std::string> facts;
-  if (const std::string objective = get_text(model.options, "objective"); !objective.empty())
+  if (const std::string objective = *model.options.loss.objective; !objective.empty())
     facts.push_back(objective);
   if (record.rows > 0) facts.push_back(count_of(record.rows, "training row"));
   facts.push_back(count_of(model.schema.features.size(), "feature"));
@@ -169,7 +168,7 @@ std::string predictions(const Context& context, const ModelState& model, const F
          plot_predictions(model, sample.targets, raw);
 }
 
-std::string options_list(const Options& options) {
+std::string options_list(const FitSpec& options) {
   std::vector<std::string> items;
   for (const auto& [name, value] : options_as_text(options))
     items.push_back(fmt::format("{}={}", name, value));

@@ -9,7 +9,6 @@
 #include "io/images/pictures.h"
 #include "loss/objective.h"
 #include "model/net_model.h"
-#include "options/option_specs.h"
 #include "report/chart.h"
 #include "report/html.h"
 #include "table/table_access.h"
@@ -208,7 +207,7 @@ std::string plot_predictions(const ModelState& model, const Targets& targets,
   const Plotter plotter(model, targets, raw);
   if (!model.schema.target.labels.empty()) return plotter.classes(model.schema.target.labels);
   const std::vector<std::string> names = target_names_of(model.schema.target, model.schema.targets);
-  const ObjectiveSpec::Target kind = objective_spec(get_text(model.options, "objective")).target;
+  const ObjectiveSpec::Target kind = objective_spec(*model.options.loss.objective).target;
   if (kind == ObjectiveSpec::Target::kFraction) {
     std::vector<size_t> outputs(std::min(names.size(), kMostCurves));
     std::iota(outputs.begin(), outputs.end(), 0);

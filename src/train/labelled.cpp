@@ -10,7 +10,6 @@
 #include "core/random.h"
 #include "core/text.h"
 #include "loss/objective.h"
-#include "options/option_specs.h"
 #include "table/label_matcher.h"
 #include "table/saved_index.h"
 #include "table/table_access.h"
@@ -32,17 +31,16 @@ LabelledRows label_rows(const Context& context, std::string name, const Table& t
 }
 
 std::vector<FeatureColumn> choose_features(const Context& context, const Table& table,
-                                           const Options& options, const TargetColumns& target) {
+                                           const FitSpec& options, const TargetColumns& target) {
   const std::vector<std::string> names = table.names();
-  const auto named_in = [&](const char* option) {
+  const auto named_in = [&](const TextList& list, const char* option) {
     std::vector<bool> named(names.size());
-    for (const std::string& name : get_list(options, option))
-      named[require_name(names, name, option)] = true;
+    for (const std::string& name : list) named[require_name(names, name, option)] = true;
     return named;
   };
-  std::vector<bool> unused = named_in("drop");
-  const std::vector<bool> categorical = named_in("categorical");
-  const std::vector<bool> bag = named_in("bag");
+  std::vector<bool> unused = named_in(options.columns.drop, "drop");
+  const std::vector<bool> categorical = named_in(options.columns.categorical, "categorical");
+  const std::vector<bool> bag = named_in(options.net.bag, "bag");
   for (const size_t column : target.indices()) unused[column] = true;
   for (const size_t column : saved_index_columns(context, table)) {
     if (unused[column] || categorical[column] || bag[column]) continue;
@@ -129,12 +127,12 @@ std::vector<double> class_factors(const std::vector<std::string>& items, const T
   return factors;
 }
 
-void weigh_classes(LabelledRows& set, const Task& task, const Options& options) {
-  if (!is_set(options, "class_weight")) return;
+void weigh_classes(LabelledRows& set, const Task& task, const FitSpec& options) {
+  if (!options.loss.class_weight.is_set()) return;
   if (task.target.labels.empty()) fail_usage("class_weight needs a target with classes");
   Targets& targets = set.targets;
   const std::vector<double> factors =
-      class_factors(get_list(options, "class_weight"), targets, task.target.labels);
+      class_factors(*options.loss.class_weight, targets, task.target.labels);
   targets.weights.resize(targets.rows(), 1);
   std::vector<bool> kept(targets.rows());
   for (size_t row = 0; row < kept.size(); ++row)
@@ -170,9 +168,9 @@ LabelledRows LabelledRows::part(std::string part_name, const std::vector<bool>& 
   return {std::move(part_name), table, columns, std::move(kept), targets.pick(positions)};
 }
 
-Problem::Problem(const Context& context, const Table& table, const Options& options,
+Problem::Problem(const Context& context, const Table& table, const FitSpec& options,
                  const std::vector<Table>& valid, const Task* known) {
-  std::string objective = known != nullptr ? known->objective : get_text(options, "objective");
+  std::string objective = known != nullptr ? known->objective : *options.loss.objective;
   if (objective.empty() && has_queries(table)) objective = "lambdarank";
   const TargetColumns columns =
       find_target_columns(table, options,
@@ -184,7 +182,7 @@ Problem::Problem(const Context& context, const Table& table, const Options& opti
   const Workers workers = workers_of(context, table, rows);
   mark_long_codes(table, rows, workers, features);
   // Weights for classes settle what the numbers alone leave open.
-  if (objective.empty() && is_set(options, "class_weight") && columns.more_targets.empty() &&
+  if (objective.empty() && options.loss.class_weight.is_set() && columns.more_targets.empty() &&
       judge_numbers(count_values(column_at(table, columns.target), rows, workers)) ==
           NumbersAre::kUnclear)
     objective = "classification";
@@ -195,14 +193,14 @@ Problem::Problem(const Context& context, const Table& table, const Options& opti
   note(context, fmt::format("{}, from {} and {}{}", describe_task(task),
                             count_of(workers.all_rows(rows.size()), "row"),
                             count_of(features.size(), "feature"),
-                            is_set(options, "objective") ? "" : " (objective overrides)"));
+                            options.loss.objective.is_set() ? "" : " (objective overrides)"));
   training = label_rows(context, "training", table, columns, task, std::move(rows));
   weigh_classes(training, task, options);
   for (const Table& other : valid)
     validation.push_back(
         label_like(context, fmt::format("valid_{}", validation.size()), other, training, task));
-  if ((is_set(options, "n_estimators") || is_set(options, "epochs")) &&
-      get_integer(options, "early_stopping_rounds") == 0 && !is_set(options, "report"))
+  if ((options.trees.n_estimators.is_set() || options.net.epochs.is_set()) &&
+      options.training.early_stopping_rounds == 0 && !options.outputs.report.is_set())
     return;
   for (const LabelledRows& set : validation) {
     if (!repeats_training_rows(context, set, training, features)) continue;

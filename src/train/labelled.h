@@ -25,7 +25,7 @@ struct LabelledRows {
 
 struct Problem {
   // `known`, if given, is the task of a model that training goes on from.
-  Problem(const Context& context, const Table& table, const Options& options,
+  Problem(const Context& context, const Table& table, const FitSpec& options,
           const std::vector<Table>& valid, const Task* known = nullptr);
 
   // The training rows in two parts, the second held out. Nothing if there are too few for that.

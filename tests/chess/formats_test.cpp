@@ -6,6 +6,7 @@
 #include "chess/notation.h"
 #include "chess/playouts.h"
 #include "chess/stream.h"
+#include "options/declarations.h"
 #include "support/checks.h"
 
 namespace gradfold::chess {
@@ -96,7 +97,7 @@ TEST_F(Files, AStreamGivesEachPositionOnceAPassInAnOrderOfItsOwn) {
   write(Format::kBinpack);
   const auto scores = [&](int threads, uint64_t pass, const Options& filter = {}) {
     const Context context(threads);
-    SampleStream stream(context, {path_, path_}, Filter(filter), 700, 0);
+    SampleStream stream(context, {path_, path_}, Filter(parse_options(filter).filters), 700, 0);
     stream.start_pass(pass);
     std::vector<int> all;
     std::array<Sample, 123> some;

@@ -13,6 +13,7 @@
 #include "chess/sample.h"
 #include "core/fail.h"
 #include "core/platform/files.h"
+#include "interchange/foreign.h"
 #include "io/images/array_files.h"
 #include "io/images/pictures.h"
 #include "model/file/model_file.h"

@@ -1,8 +1,8 @@
 #include <bit>
 #include "core/fail.h"
 #include "core/text.h"
-#include "io/csv/csv_reader.h"
 #include "support/checks.h"
+#include "support/options.h"
 #include "support/tables.h"
 #include "table/dates.h"
 #include "table/spellings.h"
@@ -13,7 +13,7 @@ namespace {
 
 Table parse(std::string_view text, const Options& options = {},
             size_t piece_bytes = kCsvPieceBytes) {
-  return parse_csv(Context(2), "t.csv", text, options, nullptr, piece_bytes);
+  return parse_csv(Context(2), "t.csv", text, options, piece_bytes);
 }
 
 // The table with labels in quotes, so that types show too.

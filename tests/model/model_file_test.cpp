@@ -6,6 +6,7 @@
 #include <locale>
 
 #include "core/platform/files.h"
+#include "interchange/foreign.h"
 #include "model/file/safetensors.h"
 #include "support/checks.h"
 #include "support/tables.h"

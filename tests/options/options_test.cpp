@@ -1,22 +1,51 @@
 #include "core/text.h"
-#include "options/option_specs.h"
+#include "options/declarations.h"
 #include "support/checks.h"
 
 namespace gradfold {
 namespace {
 
 TEST(Options, TakeTextNumbersAndOtherNames) {
-  const Options options{{"num_leaves", "63"},
-                        {"subsample", 1},
-                        {"seed", 7},
-                        {"max_bin", 15.0},
-                        {"metric", "binary_logloss, AUC"}};
-  EXPECT_EQ(get_integer(options, "num_leaves"), 63);
-  EXPECT_EQ(get_real(options, "subsample"), 1);
-  EXPECT_EQ(get_integer(options, "random_state"), 7);
-  EXPECT_EQ(get_integer(options, "max_bin"), 15);
-  EXPECT_EQ(get_list(options, "metric"), (std::vector<std::string>{"logloss", "auc"}));
-  EXPECT_EQ(get_real(options, "learning_rate"), 0.1);
+  const FitSpec options = parse_options({{"num_leaves", "63"},
+                                         {"subsample", 1},
+                                         {"seed", 7},
+                                         {"max_bin", 15.0},
+                                         {"memory", "2k"},
+                                         {"metric", "binary_logloss, AUC"}});
+  EXPECT_EQ(*options.trees.num_leaves, 63);
+  EXPECT_EQ(*options.trees.subsample, 1);
+  EXPECT_EQ(*options.training.random_state, 7);
+  EXPECT_EQ(*options.trees.max_bin, 15);
+  EXPECT_EQ(*options.trees.memory, 2048);
+  EXPECT_EQ(*options.loss.metric, (TextList{"logloss", "auc"}));
+  EXPECT_EQ(*options.training.learning_rate, 0.1);
+  EXPECT_TRUE(options.trees.subsample.is_set());
+  EXPECT_FALSE(options.training.learning_rate.is_set());
+}
+
+TEST(Options, ChoicesBecomeTheirEnumerators) {
+  const FitSpec options = parse_options({{"boosting", "random_forest"},
+                                         {"data_sample_strategy", "goss"},
+                                         {"grow_policy", "depthwise"},
+                                         {"histogram_layout", "columns"},
+                                         {"header", "false"},
+                                         {"optimizer", "adagrad"},
+                                         {"schedule", "cosine"}});
+  EXPECT_EQ(*options.trees.boosting_type, Boosting::kRandomForest);
+  EXPECT_EQ(*options.trees.data_sample_strategy, Sampling::kGoss);
+  EXPECT_EQ(*options.trees.grow_policy, GrowPolicy::kDepthwise);
+  EXPECT_EQ(*options.trees.histogram_layout, BinLayout::kColumns);
+  EXPECT_EQ(*options.reading.header, HasHeader::kNo);
+  EXPECT_EQ(*options.net.optimizer, ops::Optimizer::kAdagrad);
+  EXPECT_EQ(*options.net.schedule, Schedule::kCosine);
+}
+
+TEST(Options, EveryDefaultIsAValueThatItsOptionTakes) {
+  for (const DeclaredOption& option : declared_options()) {
+    if (option.default_text().empty()) continue;
+    EXPECT_EQ(option.text_in(parse_options({{std::string(option.name), option.default_text()}})),
+              option.default_text());
+  }
 }
 
 TEST(Options, RefuseBadNamesAndValues) {
@@ -30,9 +59,9 @@ TEST(Options, RefuseBadNamesAndValues) {
 }
 
 TEST(Options, OnlyModelOptionsAreStored) {
-  const auto stored =
-      options_as_text(resolved_model_options({{"histogram_layout", "rows"}, {"sep", ";"}}, kTrees));
-  EXPECT_EQ(stored, options_as_text(resolved_model_options({}, kTrees)));
+  const auto stored = options_as_text(
+      stored_options(parse_options({{"histogram_layout", "rows"}, {"sep", ";"}}), kTrees));
+  EXPECT_EQ(stored, options_as_text(stored_options({}, kTrees)));
   EXPECT_EQ(stored.at("num_leaves"), "31");
 }
 

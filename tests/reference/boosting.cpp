@@ -6,6 +6,7 @@
 
 #include "dataset/binning.h"
 #include "model/model_state.h"
+#include "options/declarations.h"
 #include "trees/growth/tree_settings.h"
 
 namespace gradfold::testing {
@@ -103,7 +104,7 @@ class TreeBuilder {
     std::ranges::stable_sort(ranked, {}, [&](uint32_t bin) {
       return histogram[bin].gradient / (histogram[bin].hessian + settings_.cat_smooth);
     });
-    const size_t longest = std::min((ranked.size() + 1) / 2, settings_.max_cat_threshold);
+    const size_t longest = std::min((ranked.size() + 1) / 2, *settings_.max_cat_threshold);
     bool any = false;
     for (int end = 0; end < 2; ++end, std::ranges::reverse(ranked)) {
       std::vector<uint32_t> group;
@@ -223,7 +224,7 @@ std::vector<double> starting_scores(size_t classes, const Targets& targets) {
 }  // namespace
 
 Forest reference_forest(const Recipe& recipe, const Table& table, const Options& options) {
-  TreeSettings settings(options);
+  TreeSettings settings(parse_options(options));
   const Targets targets{values_of(table, "y"),
                         recipe.weight_decades > 0 ? values_of(table, "w") : std::vector<double>()};
   double log_weights = 0;
@@ -257,7 +258,7 @@ Forest reference_forest(const Recipe& recipe, const Table& table, const Options&
   std::vector<std::vector<double>> scores;
   for (const double base : forest.base) scores.emplace_back(table.rows(), base);
   std::vector<Totals> rows(table.rows());
-  for (int64_t round = 0; round < get_integer(options, "n_estimators"); ++round) {
+  for (int64_t round = 0; round < settings.n_estimators; ++round) {
     const std::vector<std::vector<double>> before = scores;
     for (uint32_t output = 0; output < scores.size(); ++output) {
       for (size_t row = 0; row < rows.size(); ++row) {

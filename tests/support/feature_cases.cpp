@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "core/random.h"
-#include "options/option_specs.h"
+#include "support/options.h"
 #include "support/tables.h"
 
 namespace gradfold::testing {
@@ -64,9 +64,8 @@ std::vector<FeatureCase> feature_cases() {
     const std::vector<std::string> drop{"y", "grade", "size", "share", "high", "far", "query", "w"};
     cases.push_back(
         {name, table,
-         with_defaults(
-             options,
-             {{"target", target}, {"drop", drop}, {"n_estimators", 4}, {"num_leaves", 7}})});
+         merged(options,
+                {{"target", target}, {"drop", drop}, {"n_estimators", 4}, {"num_leaves", 7}})});
   };
   with("absolute", "y", {{"objective", "absolute"}, {"weight", "w"}, {"subsample", 0.6}});
   with("huber", "y", {{"objective", "huber"}, {"alpha", 0.5}});

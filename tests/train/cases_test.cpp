@@ -4,9 +4,9 @@
 
 #include <cmath>
 
-#include "io/csv/csv_reader.h"
 #include "model/model_state.h"
 #include "support/checks.h"
+#include "support/options.h"
 #include "support/tables.h"
 
 namespace gradfold {

@@ -4,9 +4,8 @@
 #include <future>
 
 #include "core/fail.h"
-#include "io/csv/csv_reader.h"
-#include "options/option_specs.h"
 #include "support/checks.h"
+#include "support/options.h"
 #include "support/tables.h"
 #include "table/table_access.h"
 

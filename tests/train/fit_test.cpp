@@ -1,11 +1,10 @@
-#include "train/fit.h"
+#include "api/fit.h"
 
 #include <algorithm>
 
-#include "io/csv/csv_reader.h"
 #include "model/model_state.h"
-#include "options/option_specs.h"
 #include "support/checks.h"
+#include "support/options.h"
 #include "support/tables.h"
 
 namespace gradfold {
@@ -19,7 +18,7 @@ std::string inferred_objective(const std::vector<std::string>& labels, Options o
     text += std::to_string(row) + "," + labels[row % labels.size()] + "\n";
   const Table table = parse_csv(Context(1), "t.csv", text, {});
   const Model model = train(Context(1), table, options.set("target", "y").set("n_estimators", 1));
-  return get_text(state_of(model).options, "objective");
+  return state_of(model).options.loss.objective;
 }
 
 TEST(Task, IsInferredFromTheTarget) {
@@ -50,7 +49,8 @@ TEST(Fit, EarlyStoppingKeepsTheBestRound) {
       return true;
     };
     const Options options{{"n_estimators", 500}, {"early_stopping_rounds", 7}, {"metric", metric}};
-    const Fit result = fit(context, make_table(recipe), options_for(recipe, options), {valid});
+    const Fit result =
+        fit(context, make_table(recipe), make_request(options_for(recipe, options)), {valid});
     const auto best = metric[0] == 'a' ? std::max_element(history.begin(), history.end())
                                        : std::min_element(history.begin(), history.end());
     EXPECT_EQ(result.rounds, best - history.begin() + 1);
@@ -61,7 +61,8 @@ TEST(Fit, EarlyStoppingKeepsTheBestRound) {
 
 TEST(Fit, AnAutomaticFitsScoreIsHonest) {
   Recipe recipe{.rows = 2000, .classes = 3};
-  const Fit automatic = fit(Context(2), make_table(recipe), options_for(recipe, {}), {});
+  const Fit automatic =
+      fit(Context(2), make_table(recipe), make_request(options_for(recipe, {})), {});
   EXPECT_EQ(automatic.record.scores.front().set, "held_out");
   recipe.rows = 20000;  // the same rows first, and then nine times as many new ones
   const double seen =
@@ -87,9 +88,11 @@ TEST(Fit, TheCallerCanStopIt) {
   const Recipe recipe;
   Context context(2);
   context.on_progress = [](const Progress& progress) { return progress.step < 3; };
-  EXPECT_EQ(
-      fit(context, make_table(recipe), options_for(recipe, {{"n_estimators", 50}}), {}).rounds, 3);
-  EXPECT_LE(fit(context, make_table(recipe), options_for(recipe, {}), {}).rounds,
+  EXPECT_EQ(fit(context, make_table(recipe),
+                make_request(options_for(recipe, {{"n_estimators", 50}})), {})
+                .rounds,
+            3);
+  EXPECT_LE(fit(context, make_table(recipe), make_request(options_for(recipe, {})), {}).rounds,
             3 * 8);  // in each fold
 }
 

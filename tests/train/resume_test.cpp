@@ -5,8 +5,8 @@
 #include "chess/files.h"
 #include "chess/playouts.h"
 #include "core/fail.h"
-#include "options/option_specs.h"
 #include "support/checks.h"
+#include "support/options.h"
 #include "support/tables.h"
 
 namespace gradfold {
@@ -25,7 +25,7 @@ class Resume : public ::testing::Test {
     Context counting(1);
     counting.should_cancel = [&] { return ++polls == 0; };
     std::filesystem::remove(path_);
-    const Options resuming = with_defaults(options, {{"checkpoint", stem_}, {"resume", true}});
+    const Options resuming = merged(options, {{"checkpoint", stem_}, {"resume", true}});
     const std::vector<std::byte> expected = train(counting, resuming).to_bytes();
     ASSERT_EQ(expected, train(Context(2), options).to_bytes());
     size_t saved = 0;
@@ -81,13 +81,11 @@ TEST_F(Resume, AnAutomaticFit) {
 TEST_F(Resume, NetsOnATable) {
   const Table table = make_table({.rows = 150, .classes = 2, .categories = true});
   const Options options{{"target", "y"}, {"net", "mlp"}, {"batch_size", 64}};
-  expect_same_bytes(
-      with_defaults(options, {{"epochs", 3}, {"schedule", "cosine"}, {"freeze", "hidden2"}}),
-      on(table));
-  expect_same_bytes(
-      with_defaults(options, {{"epochs", 3}, {"epoch_size", 100}, {"optimizer", "sgd"}}),
-      on(table));
-  expect_same_bytes(with_defaults(options, {{"early_stopping_rounds", 2}, {"learning_rate", 0.01}}),
+  expect_same_bytes(merged(options, {{"epochs", 3}, {"schedule", "cosine"}, {"freeze", "hidden2"}}),
+                    on(table));
+  expect_same_bytes(merged(options, {{"epochs", 3}, {"epoch_size", 100}, {"optimizer", "sgd"}}),
+                    on(table));
+  expect_same_bytes(merged(options, {{"early_stopping_rounds", 2}, {"learning_rate", 0.01}}),
                     on(table), 6);
 }
 
@@ -119,8 +117,8 @@ TEST_F(Resume, AFinishedRunTakesMoreStepsButNoOtherChange) {
   const Table table = make_table({.rows = 200});
   for (const auto& [family, length] : {std::pair(Options{{"subsample", 0.5}}, "n_estimators"),
                                        {Options{{"net", "mlp"}}, "epochs"}}) {
-    const Options plain = with_defaults(family, {{"target", "y"}, {length, 5}});
-    const Options resuming = with_defaults(plain, {{"checkpoint", stem_}, {"resume", true}});
+    const Options plain = merged(family, {{"target", "y"}, {length, 5}});
+    const Options resuming = merged(plain, {{"checkpoint", stem_}, {"resume", true}});
     const Context context(2);
     std::filesystem::remove(path_);
     train(context, table, Options(resuming).set(length, 3).set("keep_checkpoint", true));

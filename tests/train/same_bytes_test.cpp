@@ -3,8 +3,8 @@
 #include <cmath>
 #include <thread>
 
-#include "io/csv/csv_reader.h"
 #include "support/checks.h"
+#include "support/options.h"
 #include "support/tables.h"
 
 namespace gradfold {
@@ -93,9 +93,8 @@ TEST(SameBytes, HoweverTheRowsAreCut) {
   std::mt19937 random(1);
   for (int trial = 0; trial < 6; ++trial) {
     const size_t piece_bytes = 1 + random() % (size_t{30} << (2 * trial));
-    EXPECT_EQ(
-        fingerprint(parse_csv(Context(3), "t.csv", text, {}, nullptr, piece_bytes), options, 2),
-        expected);
+    EXPECT_EQ(fingerprint(parse_csv(Context(3), "t.csv", text, {}, piece_bytes), options, 2),
+              expected);
   }
 }
 

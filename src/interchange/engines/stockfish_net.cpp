@@ -5,7 +5,6 @@
 #include "core/fail.h"
 #include "interchange/engines/engine_nets.h"
 #include "nets/optim/trainer.h"
-#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
@@ -235,10 +234,11 @@ ModelParts import_stockfish(std::string_view bytes) {
   net->network.repack();
   net->reading.scale = kOutputScale;
   // The preset's rate is for a fresh start, and would undo a trained net.
-  return {
-      .schema = chess_schema(),
-      .options = resolved_model_options(net_options({{"learning_rate", 1e-4}}, graph), kChessNets),
-      .net = net};
+  FitSpec fine_tuning;
+  fine_tuning.training.learning_rate = 1e-4;
+  return {.schema = chess_schema(),
+          .options = stored_options(net_options(fine_tuning, graph), kChessNets),
+          .net = net};
 }
 
 }  // namespace gradfold

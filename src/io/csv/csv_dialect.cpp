@@ -6,7 +6,6 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "options/option_specs.h"
 #include "table/dates.h"
 #include "table/spellings.h"
 
@@ -16,8 +15,7 @@ namespace {
 constexpr size_t kSampleRecords = 100;
 constexpr size_t kSampleFields = size_t{1} << 21;
 
-char single_character(const Options& options, std::string_view name) {
-  const std::string text = get_text(options, name);
+char single_character(const std::string& text, std::string_view name) {
   if (text == "tab" || text == "\\t") return '\t';
   if (text.size() != 1 || text == "\n" || text == "\r" || (text.front() & 0x80) != 0) {
     fail_usage("{} must be one character; got {}", name, quote(text));
@@ -164,32 +162,30 @@ bool is_value(const std::string& field) {
           parse_timestamp(field, DateOrder::kMonthFirst));
 }
 
-size_t detect_dialect(const Context& context, CsvText& csv, const Options& options) {
-  csv.dialect.quote =
-      get_text(options, "quote") == "none" ? '\0' : single_character(options, "quote");
-  if (get_text(options, "comment") != "none") {
-    const bool is_sure = is_set(options, "comment");
-    csv.dialect.comments = {is_sure ? single_character(options, "comment") : '#', is_sure};
+size_t detect_dialect(const Context& context, CsvText& csv, const ReadingSpec& options) {
+  csv.dialect.quote = *options.quote == "none" ? '\0' : single_character(options.quote, "quote");
+  if (*options.comment != "none") {
+    const bool is_sure = options.comment.is_set();
+    csv.dialect.comments = {is_sure ? single_character(options.comment, "comment") : '#', is_sure};
   }
   size_t start = 0;
-  for (int64_t line = get_integer(options, "skip_rows"); line > 0 && start < csv.text.size();
-       --line)
+  for (int64_t line = options.skip_rows; line > 0 && start < csv.text.size(); --line)
     start = csv.next_line(start);
   // Excel takes its separator from a first line such as "sep=;".
   const std::string_view line = csv.text.substr(0, csv.text.find_first_of("\r\n"));
   const size_t quotes = line.starts_with('"') ? 1 : 0;
   const bool declared = line.size() == 5 + 2 * quotes && line.substr(quotes, 4) == "sep=";
   if (declared) start = std::max(start, csv.next_line(0));
-  csv.dialect.separator = is_set(options, "sep") ? single_character(options, "sep")
-                          : declared             ? line[4 + quotes]
-                                                 : steadiest_separator(csv, start);
+  csv.dialect.separator = options.sep.is_set() ? single_character(options.sep, "sep")
+                          : declared           ? line[4 + quotes]
+                                               : steadiest_separator(csv, start);
   if (csv.dialect.separator == csv.dialect.quote)
     fail_usage("the separator and the quote are the same; set --sep or --quote");
   if (csv.dialect.separator == csv.dialect.comments.mark) csv.dialect.comments = {};
   csv.first_quote = csv.find_quote(0);
   csv.dialect.has_escapes = escapes_with_backslashes(csv, start);
   describe_rows(csv, start);
-  if (csv.dialect.separator == '\t' && !is_set(options, "quote") && has_stray_quotes(csv, start)) {
+  if (csv.dialect.separator == '\t' && !options.quote.is_set() && has_stray_quotes(csv, start)) {
     note(context, fmt::format("{} has quotes that enclose no field, so all are read as plain text "
                               "(--quote overrides)",
                               csv.path));

@@ -7,8 +7,8 @@
 #include <vector>
 
 #include "gradfold/context.h"
-#include "gradfold/options.h"
 #include "io/csv/csv_scanner.h"
+#include "options/fit_spec.h"
 
 namespace gradfold {
 
@@ -41,6 +41,6 @@ size_t widest_record(const CsvText& csv, size_t start, size_t most);
 bool is_value(const std::string& field);
 
 // Sets the dialect, and returns the offset after the lines that are to be skipped.
-size_t detect_dialect(const Context& context, CsvText& csv, const Options& options);
+size_t detect_dialect(const Context& context, CsvText& csv, const ReadingSpec& options);
 
 }  // namespace gradfold

@@ -8,7 +8,6 @@
 #include "core/parallel.h"
 #include "core/text.h"
 #include "io/csv/csv_dialect.h"
-#include "options/option_specs.h"
 #include "table/names.h"
 #include "table/spellings.h"
 
@@ -170,13 +169,13 @@ void name_blanks(CsvLayout& layout) {
 
 }  // namespace
 
-CsvLayout detect_layout(const Context& context, CsvText csv, const Options& options,
+CsvLayout detect_layout(const Context& context, CsvText csv, ReadingSpec options,
                         const ExpectedColumns& expected) {
   // Under the header of a model's only feature, commas are part of its numbers.
   const std::string_view first_line = csv.text.substr(0, csv.text.find_first_of("\r\n"));
   const bool is_one_column = expected.fewest == 1 && first_line == expected.names.front();
-  const size_t skipped = detect_dialect(
-      context, csv, is_one_column ? with_defaults(options, {{"sep", "tab"}}) : options);
+  if (is_one_column) options.sep.set_if_unset("tab");
+  const size_t skipped = detect_dialect(context, csv, options);
   const Preamble preamble(csv, skipped);
   const size_t start = preamble.end;
   const std::vector<CsvRecord> sample = first_records(csv, start);
@@ -185,9 +184,9 @@ CsvLayout detect_layout(const Context& context, CsvText csv, const Options& opti
     fail("{} is empty", csv.path);
   }
   const Names names(expected.names.begin(), expected.names.end());
-  const std::string header = get_text(options, "header");
+  const HasHeader header = options.header;
   const size_t titles =
-      is_set(options, "skip_rows") ? 0 : count_titles(sample, names, header == "yes");
+      options.skip_rows.is_set() ? 0 : count_titles(sample, names, header == HasHeader::kYes);
   const std::span<const CsvRecord> records = std::span(sample).subspan(titles);
   CsvLayout layout{csv, records.front().offset, records.front().offset};
   if (titles > 0) {
@@ -196,10 +195,11 @@ CsvLayout detect_layout(const Context& context, CsvText csv, const Options& opti
              "{}: the table starts here, so the lines above are skipped (--skip-rows overrides)",
              csv.where(layout.start)));
   }
-  layout.has_header = header == "auto" ? judge_first(records, names) >=
-                                             (expected.continues ? Header::kYes : Header::kMaybe)
-                                       : header == "yes";
-  if (preamble.last && titles == 0 && header != "no" &&
+  layout.has_header =
+      header == HasHeader::kAuto
+          ? judge_first(records, names) >= (expected.continues ? Header::kYes : Header::kMaybe)
+          : header == HasHeader::kYes;
+  if (preamble.last && titles == 0 && header != HasHeader::kNo &&
       names_the_columns(*preamble.last, records, expected, names)) {
     layout.start = preamble.last->offset;
     layout.has_header = true;
@@ -215,7 +215,7 @@ CsvLayout detect_layout(const Context& context, CsvText csv, const Options& opti
                layout.has_header ? CsvRecord{0, layout.names}.extent() : expected.fewest),
       size_t{1}, fields));
   name_blanks(layout);
-  if (!layout.has_header && header == "auto" && !expected.continues) {
+  if (!layout.has_header && header == HasHeader::kAuto && !expected.continues) {
     note(context,
          fmt::format("{} has no header, so its columns are named 0 to {} (--header yes overrides)",
                      csv.path, layout.names.size() - 1));

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "gradfold/context.h"
-#include "gradfold/options.h"
 #include "io/csv/csv_scanner.h"
+#include "options/fit_spec.h"
 
 namespace gradfold {
 
@@ -27,7 +27,7 @@ struct ExpectedColumns {
 };
 
 // The options `sep`, `quote`, `comment`, `skip_rows` and `header` override what is found.
-CsvLayout detect_layout(const Context& context, CsvText csv, const Options& options,
+CsvLayout detect_layout(const Context& context, CsvText csv, ReadingSpec options,
                         const ExpectedColumns& expected);
 
 }  // namespace gradfold

@@ -8,11 +8,9 @@
 #include "core/internals.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "dataset/targets.h"
 #include "io/csv/csv_totals.h"
 #include "io/csv/decimal_mark.h"
 #include "io/csv/missing_words.h"
-#include "options/option_specs.h"
 #include "table/table_access.h"
 #include "table/totals.h"
 
@@ -57,35 +55,37 @@ bool is_total(const LabelUse& row) {
 
 }  // namespace
 
-CsvReader::CsvReader(const Context& context, std::span<const CsvText> files, const Options& options,
-                     const Schema* schema, size_t piece_bytes, Distribution distribution)
-    : context_(context), options_(options) {
-  ExpectedColumns expected{{get_text(options, "target")}};
+CsvReader::CsvReader(const Context& context, std::span<const CsvText> files,
+                     const ReadRequest& request, size_t piece_bytes, Distribution distribution)
+    : context_(context), options_(request.options) {
+  const auto& [options, schema, trains_on] = request;
+  ExpectedColumns expected{{*options.columns.target}};
   if (schema != nullptr) expected = {schema->feature_names(), schema->features.size()};
   const bool has_first = distribution != Distribution::kByFile || is_first_worker(context);
-  if (has_first) first_ = detect_layout(context, files.front(), options, expected);
-  if (distribution == Distribution::kByFile) share_first_layout();
+  if (has_first) first_ = detect_layout(context, files.front(), options.reading, expected);
+  if (distribution == Distribution::kByFile) agree_on_layout();
   expected = {first_.names, first_.names.size(), true};
   for (const CsvText& file : files) {
     CsvPart& part = parts_.emplace_back(CsvPart{
-        has_first && parts_.empty() ? first_ : detect_layout(context, file, options, expected)});
+        has_first && parts_.empty() ? first_
+                                    : detect_layout(context, file, options.reading, expected)});
     part.columns = match_parts(first_, part);
   }
   rules_.distribution = distribution;
-  rules_.memory = get_bytes(options, "memory");
+  rules_.memory = options.trees.memory;
   rules_.piece_bytes = piece_bytes;
-  rules_.missing = get_list(options, "na");
+  rules_.missing = *options.reading.na;
   plans_.resize(layout().names.size());
   for (const size_t column : layout().unnamed) plans_[column].is_unnamed = true;
-  schema != nullptr && !is_set(options, "init_model") ? follow_schema(*schema) : follow_options();
+  schema != nullptr && !trains_on ? follow_schema(*schema) : follow_options();
   plan_targets(schema);
-  if (schema != nullptr) follow_notation(*schema);
+  if (schema != nullptr) follow_notation(*schema, trains_on);
   for (const ColumnPlan& plan : plans_) rules_.keeps_digits.push_back(plan.keeps_digits);
   rules_.decimal = choose_decimal_mark(schema);
 }
 
 char CsvReader::choose_decimal_mark(const Schema* schema) const {
-  if (is_set(options_, "decimal")) return get_text(options_, "decimal").front();
+  if (options_.reading.decimal.is_set()) return options_.reading.decimal->front();
   char trained = 0;
   for (const Notation* notation : notations_of(schema))
     trained = std::max(trained, notation->decimal);
@@ -96,7 +96,7 @@ char CsvReader::choose_decimal_mark(const Schema* schema) const {
                              readers_of(context_, rules_.distribution), trained);
 }
 
-void CsvReader::share_first_layout() {
+void CsvReader::agree_on_layout() {
   Packet own;
   own.put(first_.has_header).put(first_.csv.dialect).put_all(first_.unnamed);
   for (const std::string& name : first_.names) own.put_all(name);
@@ -112,12 +112,13 @@ void CsvReader::share_first_layout() {
 void CsvReader::follow_options() {
   const std::vector<std::string>& names = layout().names;
   rules_.readings.assign(names.size(), Reading::kInfer);
-  for (const auto& [option, reading] : {std::pair("categorical", Reading::kCategory),
-                                        {"bag", Reading::kCategory},
-                                        {"drop", Reading::kSkip}}) {
-    for (const std::string& name : get_list(options_, option))
+  const auto read_as = [&](Reading reading, const TextList& named, const char* option) {
+    for (const std::string& name : named)
       rules_.readings[require_name(names, name, option)] = reading;
-  }
+  };
+  read_as(Reading::kCategory, options_.columns.categorical, "categorical");
+  read_as(Reading::kCategory, options_.net.bag, "bag");
+  read_as(Reading::kSkip, options_.columns.drop, "drop");
 }
 
 void CsvReader::follow_schema(const Schema& schema) {
@@ -132,10 +133,10 @@ void CsvReader::follow_schema(const Schema& schema) {
   if (const auto query = find_name(names, "qid")) leave_as_it_is(*query);
   std::vector<std::string> targets = target_names_of(schema.target, schema.targets);
   std::vector<std::string> others =
-      is_set(options_, "init_score") ? offset_names(options_) : schema.offsets;
-  others.insert(others.end(), {get_text(options_, "weight"), get_text(options_, "group")});
-  if (is_set(options_, "target")) {
-    targets = target_names(names, get_text(options_, "target"));
+      options_.columns.init_score.is_set() ? offset_names(options_.columns) : schema.offsets;
+  others.insert(others.end(), {*options_.columns.weight, *options_.columns.group});
+  if (options_.columns.target.is_set()) {
+    targets = target_names(names, *options_.columns.target);
     others.insert(others.end(), targets.begin(), targets.end());
   }
   for (const std::string& name : others) {
@@ -162,14 +163,14 @@ void CsvReader::follow_schema(const Schema& schema) {
 
 void CsvReader::plan_targets(const Schema* schema) {
   const std::vector<std::string>& names = layout().names;
-  const std::vector<std::string> targets = is_set(options_, "target") || schema == nullptr
-                                               ? target_names(names, get_text(options_, "target"))
+  const std::vector<std::string> targets = options_.columns.target.is_set() || schema == nullptr
+                                               ? target_names(names, *options_.columns.target)
                                                : target_names_of(schema->target, schema->targets);
   const auto plan_for = [&](const std::string& name) {
     const std::optional<size_t> column = name.empty() ? std::nullopt : find_name(names, name);
     return column && plans_[*column].field == nullptr ? &plans_[*column] : nullptr;
   };
-  for (const std::string& name : {get_text(options_, "group"), std::string("qid")}) {
+  for (const std::string& name : {*options_.columns.group, std::string("qid")}) {
     if (ColumnPlan* plan = plan_for(name)) plan->keeps_digits = true;
   }
   for (const std::string& name : targets) {
@@ -180,13 +181,13 @@ void CsvReader::plan_targets(const Schema* schema) {
   }
 }
 
-void CsvReader::follow_notation(const Schema& schema) {
+void CsvReader::follow_notation(const Schema& schema, bool trains_on) {
   for (const Notation* notation : notations_of(&schema)) {
     for (const std::string& word : notation->missing) {
       if (std::ranges::count(rules_.missing, word) == 0) rules_.missing.push_back(word);
     }
   }
-  if (is_set(options_, "init_model")) {
+  if (trains_on) {
     const auto columns = match_names(schema.feature_names(), layout().names);
     for (size_t feature = 0; feature < columns.size(); ++feature) {
       const std::optional<size_t> column = columns[feature];
@@ -206,15 +207,15 @@ void CsvReader::follow_notation(const Schema& schema) {
 
 Table CsvReader::make_table(RawTable raw) const {
   const std::vector<std::string>& names = layout().names;
-  const MissingWords words{rules_.missing, get_list(options_, "not_na"), rules_.decimal};
+  const MissingWords words{rules_.missing, *options_.reading.not_na, rules_.decimal};
   for_each_task(context_, names.size(), [&](size_t column, size_t) {
     const ColumnPlan& plan = plans_[column];
     drop_missing_words(raw.columns[column], names[column], words,
                        plan.field != nullptr ? &plan.field->labels : nullptr, plan.is_target);
   });
-  const std::string order = get_text(options_, "date_order");
+  const std::string order = *options_.reading.date_order;
   // Unicode shows itself, so only another encoding is worth remembering.
-  const std::string encoding = lower_case(get_text(options_, "encoding"));
+  const std::string encoding = lower_case(*options_.reading.encoding);
   const Notation given{.decimal = rules_.decimal,
                        .order = order.empty()    ? DateOrder::kUnknown
                                 : order == "dmy" ? DateOrder::kDayFirst
@@ -254,7 +255,7 @@ void CsvReader::check_short_rows(const ShortRows& rows) const {
 
 Table CsvReader::read() {
   RawTable raw = read_columns(context_, parts_, rules_);
-  if (!get_flag(options_, "keep_totals")) leave_out_totals(raw);
+  if (!options_.reading.keep_totals) leave_out_totals(raw);
   check_short_rows(raw.short_rows);
   if (raw.short_rows.first.rows > 0) {
     note(context_,
@@ -269,7 +270,7 @@ Table CsvReader::read() {
     note(context_, fmt::format("left out {} with nothing but separators, from {}",
                                count_of(raw.empty_rows.rows, "row"), raw.empty_rows.where()));
   }
-  if (raw.last_row.rows > 0 && !get_flag(options_, "keep_totals") && is_total(raw.last_row))
+  if (raw.last_row.rows > 0 && !options_.reading.keep_totals && is_total(raw.last_row))
     note(context_, raw.last_row.where() +
                        ": this looks like a row of totals, but its numbers are not the sums of the "
                        "others, so it is read as data");

@@ -5,21 +5,17 @@
 #include <string_view>
 #include <vector>
 
-#include "gradfold/options.h"
 #include "io/csv/csv_columns.h"
 #include "io/csv/text_typing.h"
-#include "table/schema.h"
+#include "io/read_request.h"
 
 namespace gradfold {
 
-// Files of delimited text in UTF-8, as one table. The texts must outlive it. With a `schema`, that
-// decides the notation of its columns. Unless the option init_model says that training goes on from
-// it, it also decides their types, and columns that it does not name are left unread.
+// Files of delimited text in UTF-8, as one table. The texts must outlive it.
 class CsvReader {
  public:
-  CsvReader(const Context& context, std::span<const CsvText> files, const Options& options,
-            const Schema* schema = nullptr, size_t piece_bytes = kCsvPieceBytes,
-            Distribution distribution = Distribution::kNone);
+  CsvReader(const Context& context, std::span<const CsvText> files, const ReadRequest& request,
+            size_t piece_bytes = kCsvPieceBytes, Distribution distribution = Distribution::kNone);
 
   Table read();
   // After that: the text of some columns as it stands, for the same rows.
@@ -30,10 +26,10 @@ class CsvReader {
   char decimal() const { return rules_.decimal; }
 
  private:
-  void share_first_layout();
+  void agree_on_layout();
   void follow_options();
   void follow_schema(const Schema& schema);
-  void follow_notation(const Schema& schema);
+  void follow_notation(const Schema& schema, bool trains_on);
   void plan_targets(const Schema* schema);
   char choose_decimal_mark(const Schema* schema) const;
   void leave_out_totals(RawTable& raw);
@@ -41,18 +37,11 @@ class CsvReader {
   Table make_table(RawTable raw) const;
 
   const Context& context_;
-  Options options_;
+  FitSpec options_;
   CsvLayout first_;
   std::vector<CsvPart> parts_;
   CsvRules rules_;
   std::vector<ColumnPlan> plans_;  // by column
 };
-
-inline Table parse_csv(const Context& context, std::string_view path, std::string_view text,
-                       const Options& options, const Schema* schema = nullptr,
-                       size_t piece_bytes = kCsvPieceBytes) {
-  const CsvText file{path, text, {}};
-  return CsvReader(context, {&file, 1}, options, schema, piece_bytes).read();
-}
 
 }  // namespace gradfold

@@ -9,7 +9,6 @@
 #include "core/platform/files.h"
 #include "core/text.h"
 #include "io/source_files.h"
-#include "options/option_specs.h"
 #include "table/sparse.h"
 #include "table/table_access.h"
 
@@ -171,10 +170,11 @@ std::vector<int32_t> columns_needed(const Schema& schema, const std::string& pat
 }
 
 // A column that an option names must be there, even if it is empty.
-std::vector<std::string> words_that_name_columns(const Options& options) {
-  std::string text = get_text(options, "interaction_constraints");
-  for (const char* option : {"drop", "categorical", "monotone_constraints"})
-    text.append(",").append(join(get_list(options, option), ","));
+std::vector<std::string> words_that_name_columns(const FitSpec& options) {
+  std::string text = *options.trees.interaction_constraints;
+  for (const auto* list :
+       {&options.columns.drop, &options.columns.categorical, &options.trees.monotone_constraints})
+    text.append(",").append(join(*list, ","));
   std::ranges::replace_if(
       text, [](char c) { return !is_digit(c); }, ',');
   return split(text, ',');
@@ -201,13 +201,13 @@ bool looks_like_libsvm(std::string_view text) {
   return false;
 }
 
-Table parse_libsvm(const Context& context, std::span<const TextFile> files, const Schema* schema,
-                   const Options& options) {
+Table parse_libsvm(const Context& context, std::span<const TextFile> files,
+                   const ReadRequest& request) {
+  const auto& [options, schema, trains_on] = request;
   std::vector<int32_t> kept;
   if (schema != nullptr) kept = columns_needed(*schema, files.front().path);
   const size_t needed = kept.empty() ? 1 : static_cast<size_t>(kept.back()) + 1;
-  const bool takes_more =
-      kept.empty() || (schema->sparse_width > 0 && is_set(options, "init_model"));
+  const bool takes_more = kept.empty() || (schema->sparse_width > 0 && trains_on);
   const size_t columns = takes_more ? kMostSparseColumns : needed;
   Table table;
   Rows rows;

@@ -8,7 +8,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "nets/graph/image_settings.h"
-#include "options/option_specs.h"
+#include "options/declarations.h"
 
 namespace gradfold {
 namespace {
@@ -76,7 +76,7 @@ void LayerOptions::set(const std::string& key, const Options::Value& value) {
                suggest(key, {kLayerOptions.begin(), kLayerOptions.end()}));
   }
   if (key != "frozen") {
-    options.set(key, value);
+    set_option(options, key, value);
     return;
   }
   const SettingTexts given{{key, value_as_text(value)}};

@@ -30,7 +30,7 @@ struct InputSpec {
 // What a layer may set for itself in place of the run's options.
 struct LayerOptions {
   std::string name;
-  Options options;
+  FitSpec options;
   std::optional<bool> frozen;
 
   void set(const std::string& key, const Options::Value& value);

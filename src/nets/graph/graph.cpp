@@ -6,7 +6,7 @@
 #include "core/fail.h"
 #include "core/platform/files.h"
 #include "core/text.h"
-#include "options/option_specs.h"
+#include "options/declarations.h"
 
 namespace gradfold {
 namespace {

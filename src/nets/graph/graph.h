@@ -9,6 +9,7 @@
 
 #include "gradfold/net.h"
 #include "nets/graph/settings.h"
+#include "options/fit_spec.h"
 
 namespace gradfold {
 
@@ -21,7 +22,7 @@ struct LayerSpec {
 
 struct GraphSpec {
   std::vector<LayerSpec> layers;
-  Options options;                    // defaults for a run
+  FitSpec options;                    // defaults for a run
   std::vector<SettingTexts> exports;  // the layout of a raw export
 
   // The first of that type, or null.

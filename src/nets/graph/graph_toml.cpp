@@ -26,7 +26,7 @@ namespace gradfold {
 #include "core/file_kinds.h"
 #include "core/text.h"
 #include "nets/graph/graph.h"
-#include "options/option_specs.h"
+#include "options/declarations.h"
 
 namespace gradfold {
 namespace {
@@ -89,10 +89,10 @@ class GraphParser {
     for (const auto& [key, value] : *node.as_table()) {
       const std::string given = text(value);
       try {
-        const OptionSpec& spec = find_option(key.str());
-        if (spec.scope != OptionScope::kModel || (spec.families & kAllNets) == 0)
-          fail("{} cannot be set in a net's file", spec.name);
-        graph_.options.set(std::string(spec.name), given);
+        const DeclaredOption& option = find_option(key.str());
+        if (option.scope != OptionScope::kModel || (option.families & kAllNets) == 0)
+          fail("{} cannot be set in a net's file", option.name);
+        set_option(graph_.options, option.name, given);
       } catch (const Error& error) {
         refuse(value, error.what());
       }

@@ -3,7 +3,6 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "loss/pointwise.h"
-#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
@@ -23,10 +22,8 @@ const chess::FeatureSet& features_of(const Blueprint& net) {
 
 }  // namespace
 
-ChessFeeds::ChessFeeds(const Blueprint& net, const Options& options)
-    : features_(features_of(net)),
-      wdl_(get_real(options, "wdl")),
-      eval_scale_(get_real(options, "eval_scale")) {
+ChessFeeds::ChessFeeds(const Blueprint& net, const FitSpec& options)
+    : features_(features_of(net)), wdl_(options.chess.wdl), eval_scale_(options.chess.eval_scale) {
   feeds_.inputs.resize(3);
 }
 

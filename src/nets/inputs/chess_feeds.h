@@ -12,7 +12,7 @@ namespace gradfold {
 class ChessFeeds {
  public:
   // Throws if the net has inputs besides its chess layer. `options` set the targets.
-  ChessFeeds(const Blueprint& net, const Options& options);
+  ChessFeeds(const Blueprint& net, const FitSpec& options);
 
   // In the order given. The result lasts until the next call.
   const Feeds& in_order(const Context& context, std::span<const chess::Sample> samples);

@@ -6,7 +6,6 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "options/option_specs.h"
 #include "table/table_access.h"
 
 namespace gradfold {
@@ -112,8 +111,8 @@ void EncodedImages::check_range(const Table& table) const {
   }
 }
 
-Augmentation::Augmentation(const Options& options)
-    : flip_(get_flag(options, "flip")), shift_(get_integer(options, "shift")) {}
+Augmentation::Augmentation(const FitSpec& options)
+    : flip_(options.net.flip), shift_(options.net.shift) {}
 
 void Augmentation::apply(Random random, size_t sample, const EncodedImages& images,
                          float* planes) const {

@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/random.h"
+#include "options/fit_spec.h"
 #include "table/schema.h"
 
 namespace gradfold {
@@ -46,7 +47,7 @@ class EncodedImages {
 // The options flip and shift.
 class Augmentation {
  public:
-  explicit Augmentation(const Options& options);
+  explicit Augmentation(const FitSpec& options);
 
   bool is_on() const { return flip_ || shift_ > 0; }
   // The same generator and sample give the same change, to an input and its target alike.

@@ -7,7 +7,6 @@
 #include "core/fail.h"
 #include "core/portable_math.h"
 #include "core/text.h"
-#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
@@ -19,33 +18,16 @@ double power(double base, double exponent) {
 
 }  // namespace
 
-StepRules::StepRules(const Blueprint& blueprint, const Options& options)
-    : warmup_steps_(static_cast<double>(get_integer(options, "warmup_steps"))),
-      epochs_(static_cast<double>(std::max<int64_t>(get_integer(options, "epochs"), 1))),
-      decay_every_(get_real(options, "decay_every")),
-      decay_(get_real(options, "decay")) {
-  using enum ops::Optimizer;
-  const std::string optimizer = get_text(options, "optimizer");
-  common_ = {.optimizer = optimizer == "sgd"       ? kSgd
-                          : optimizer == "adagrad" ? kAdagrad
-                                                   : kAdam,
-             .beta1 = get_real(options, "momentum"),
-             .beta2 = get_real(options, "beta2"),
-             .epsilon = get_real(options, "epsilon")};
-  const std::string schedule = get_text(options, "schedule");
-  schedule_ = schedule == "step"     ? Schedule::kStep
-              : schedule == "cosine" ? Schedule::kCosine
-                                     : Schedule::kConstant;
-
-  const std::vector<std::string> frozen = get_list(options, "freeze");
+StepRules::StepRules(const Blueprint& blueprint, const FitSpec& options) : options_(options.net) {
+  const TextList& frozen = options_.freeze;
   std::vector<std::string> owners;
   for (const Parameter& parameter : blueprint.parameters) {
     const LayerOptions& layer = blueprint.layers[parameter.layer];
-    const Options own = with_defaults(layer.options, options);
-    const char* clip = parameter.is_bias ? "bias_clip" : "clip";
+    const FitSpec own = with_defaults(layer.options, options);
+    const Setting<double>& clip = parameter.is_bias ? own.net.bias_clip : own.net.clip;
     parameters_.push_back(
-        {get_real(own, "learning_rate"), get_real(own, "weight_decay"),
-         is_set(own, clip) ? std::min(get_real(own, clip), 1e38) : INFINITY,
+        {own.training.learning_rate, own.net.weight_decay,
+         clip.is_set() ? std::min(*clip, 1e38) : INFINITY,
          layer.frozen.value_or(std::count(frozen.begin(), frozen.end(), layer.name) > 0)});
     if (owners.empty() || owners.back() != layer.name) owners.push_back(layer.name);
   }
@@ -57,16 +39,23 @@ StepRules::StepRules(const Blueprint& blueprint, const Options& options)
 }
 
 double StepRules::rate_factor(uint64_t step, double epoch) const {
-  const double warmth = std::min(1.0, static_cast<double>(step) / std::max(warmup_steps_, 1.0));
-  if (schedule_ == Schedule::kStep) return warmth * power(decay_, std::floor(epoch / decay_every_));
-  if (schedule_ == Schedule::kConstant) return warmth;
-  const double height = (1 + std::cos(std::numbers::pi * std::min(epoch / epochs_, 1.0))) / 2;
-  return warmth * (decay_ + (1 - decay_) * height);
+  const auto at_least_one = [](int64_t count) { return std::max(static_cast<double>(count), 1.0); };
+  const double warmth =
+      std::min(1.0, static_cast<double>(step) / at_least_one(options_.warmup_steps));
+  if (options_.schedule == Schedule::kConstant) return warmth;
+  if (options_.schedule == Schedule::kStep)
+    return warmth * power(options_.decay, std::floor(epoch / options_.decay_every));
+  const double done = std::min(epoch / at_least_one(options_.epochs), 1.0);
+  const double height = (1 + std::cos(std::numbers::pi * done)) / 2;
+  return warmth * (options_.decay + (1 - options_.decay) * height);
 }
 
 kernels::UpdateRule StepRules::rule(size_t parameter, double rate_factor, uint64_t updates) const {
   const Own& own = parameters_[parameter];
-  kernels::UpdateRule rule = common_;
+  kernels::UpdateRule rule{.optimizer = options_.optimizer,
+                           .beta1 = options_.momentum,
+                           .beta2 = options_.beta2,
+                           .epsilon = options_.epsilon};
   rule.rate = std::min(own.rate * rate_factor, 1e30);
   rule.shrink = std::max(1 - rule.rate * own.weight_decay, 0.0);
   rule.clip = own.clip;

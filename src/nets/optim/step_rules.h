@@ -11,10 +11,10 @@ namespace gradfold {
 class StepRules {
  public:
   // Throws if the options name a layer that is not there.
-  StepRules(const Blueprint& blueprint, const Options& options);
+  StepRules(const Blueprint& blueprint, const FitSpec& options);
 
   bool is_frozen(size_t parameter) const { return parameters_[parameter].frozen; }
-  bool follows_epochs() const { return schedule_ != Schedule::kConstant; }
+  bool follows_epochs() const { return options_.schedule != Schedule::kConstant; }
 
   // The factor on every rate. `step` counts from 1, and `epoch` is how many have been done.
   double rate_factor(uint64_t step, double epoch) const;
@@ -22,7 +22,6 @@ class StepRules {
   kernels::UpdateRule rule(size_t parameter, double rate_factor, uint64_t updates) const;
 
  private:
-  enum class Schedule { kConstant, kStep, kCosine };
   struct Own {
     double rate;
     double weight_decay;
@@ -30,12 +29,7 @@ class StepRules {
     bool frozen;
   };
 
-  kernels::UpdateRule common_;
-  Schedule schedule_;
-  double warmup_steps_;
-  double epochs_;
-  double decay_every_;
-  double decay_;
+  NetSpec options_;
   std::vector<Own> parameters_;
 };
 

@@ -1,44 +1,41 @@
 #include "nets/optim/trainer.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "cluster/cluster.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "device/plugins.h"
-#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
 
-NetLoss loss_for(const Network& network, const Options& options) {
-  if (!network.features) return NetLoss(get_text(options, "objective"));
+NetLoss loss_for(const Network& network, const FitSpec& options) {
+  if (!network.features) return NetLoss(*options.loss.objective);
   if (network.outputs() != 1)
     fail("a chess net has one output, but the last layer gives {}", network.outputs());
-  return NetLoss("sigmoid_mse",
-                 get_real(options, "output_scale") / get_real(options, "eval_scale"));
+  return NetLoss("sigmoid_mse", options.chess.output_scale / options.chess.eval_scale);
 }
 
 }  // namespace
 
-Options net_options(const Options& given, const GraphSpec& graph) {
-  Options options = with_defaults(with_defaults(given, graph.options), {{"learning_rate", 0.001}});
+FitSpec net_options(const FitSpec& given, const GraphSpec& graph) {
+  FitSpec options = with_defaults(given, graph.options);
+  options.training.learning_rate.set_if_unset(0.001);
   const bool chess = graph.find_type("chess") != nullptr;
   check_family(options, chess ? kChessNets : kNets);
-  if (chess && !is_set(options, "output_scale"))
-    options.set("output_scale", get_real(options, "eval_scale"));
+  if (chess) options.chess.output_scale.set_if_unset(options.chess.eval_scale);
   return options;
 }
 
-Trainer::Trainer(const Context& context, const GraphSpec& graph, const Options& options)
+Trainer::Trainer(const Context& context, const GraphSpec& graph, const FitSpec& options)
     : context_(context),
       options_(options),
       network_(graph),
       loss_(loss_for(network_, options)),
       rules_(network_, options),
-      seed_(get_integer(options, "random_state")),
+      seed_(options.training.random_state),
       scratch_(context.threads()) {
   require_cpu(context, "networks");
   const size_t count = network_.parameters.size();
@@ -86,13 +83,8 @@ void Trainer::copy_weights(const Network& other) {
   network_.repack();
 }
 
-void Trainer::set_option(const std::string& name, const Options::Value& value) {
-  constexpr std::array kFixed{"optimizer", "objective", "random_state", "eval_scale",
-                              "output_scale"};
-  if (std::count(kFixed.begin(), kFixed.end(), find_option(name).name) > 0)
-    fail_usage("{} cannot change once a net is made", name);
-  Options changed = options_;
-  check_family(changed.set(name, value), network_.features ? kChessNets : kNets);
+void Trainer::change_options(const FitSpec& changed) {
+  check_family(changed, network_.features ? kChessNets : kNets);
   rules_ = StepRules(network_, changed);
   options_ = changed;
 }

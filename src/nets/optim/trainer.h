@@ -19,16 +19,16 @@ class Diverged : public Error {
 };
 
 // A network's options, over its file's and then the usual ones.
-Options net_options(const Options& given, const GraphSpec& graph);
+FitSpec net_options(const FitSpec& given, const GraphSpec& graph);
 
 // A step has a start, which indexes the batch; slices, each taken forward and backward by one
 // worker; and an end, which folds the gradients and updates.
 class Trainer {
  public:
   // `options` come from net_options. The weights are left for the caller to set.
-  Trainer(const Context& context, const GraphSpec& graph, const Options& options);
+  Trainer(const Context& context, const GraphSpec& graph, const FitSpec& options);
 
-  const Options& options() const { return options_; }
+  const FitSpec& options() const { return options_; }
   const NetLoss& loss() const { return loss_; }
   const StepRules& rules() const { return rules_; }
   uint64_t steps() const { return steps_; }
@@ -40,7 +40,7 @@ class Trainer {
   void randomise();
   void set_weights(size_t parameter, std::span<const float> values);
   void copy_weights(const Network& other);
-  void set_option(const std::string& name, const Options::Value& value);
+  void change_options(const FitSpec& changed);
   void set_option(const std::string& layer, const std::string& name, const Options::Value& value);
 
   // The state between two steps is each parameter's count of updates and then the count of steps,
@@ -67,7 +67,7 @@ class Trainer {
   void finish();
 
   const Context& context_;
-  Options options_;
+  FitSpec options_;
   Network network_;
   NetLoss loss_;
   StepRules rules_;

@@ -43,16 +43,15 @@ std::vector<double> choose_blend(const std::vector<Team>& trials, const Judge& j
 
 }  // namespace
 
-TrainedTrees train_automatically(const Context& context, const TreeJob& job, const Options& asked) {
+TrainedTrees train_automatically(const Context& context, const TreeJob& job, const FitSpec& asked) {
   const Problem& problem = job.problem;
-  const Options given = with_huber_alpha(context, asked, problem.training.targets);
+  const FitSpec given = with_huber_alpha(context, asked, problem.training.targets);
   Objective objective = job.objective(given);
   objective.adapt_to(problem.training.targets);
   const Plan plan(given, problem.training.targets, objective);
   if (problem.has_unseen_set())
     return train_trees(context, job, plan.for_validation_set(), problem.training);
-  std::vector<std::vector<bool>> folds =
-      problem.folds(plan.folds, get_integer(given, "random_state"));
+  std::vector<std::vector<bool>> folds = problem.folds(plan.folds, given.training.random_state);
   if (problem.training.targets.all_rows() < kFewestRowsToHoldOut || folds.empty()) {
     note(context, "too few rows or groups to hold any out, so there is no score");
     return train_trees(context, job, plan.without_validation(), problem.training);
@@ -74,8 +73,7 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
     const Team& trial = trials.emplace_back(train_team(context, job, plan.trials[index], folds));
     stopped = trial.loop.stopped_by_caller;
     result.curves.push_back(
-        {get_flag(trial.options, "extra_trees") ? "smooth trial" : "sharp trial",
-         trial.loop.history});
+        {trial.options.trees.extra_trees ? "smooth trial" : "sharp trial", trial.loop.history});
     if (job.journal != nullptr &&
         (index == 0 || is_better(trial.loop.scores.front(), trials.front().loop.scores.front())))
       job.journal->settle(trial.forest, trial.options);
@@ -91,7 +89,7 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
     if (blend[index] == 0) continue;
     Team team = std::move(trials[index]);
     if (!stopped) {
-      const Options options = plan.final_run(team.options, team.loop.kept_steps);
+      const FitSpec options = plan.final_run(team.options, team.loop.kept_steps);
       note(context, fmt::format("chose {} for {:.0f}% of the model; training on every row",
                                 plan.describe(options), 100 * blend[index]));
       Team whole =
@@ -107,7 +105,7 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
   }
   result.loop = {static_cast<int>(result.forest.trees.size() / objective.scores()), judge(raw),
                  stopped};
-  result.options.set("early_stopping_rounds", 0);
+  result.options.training.early_stopping_rounds = 0;
   for (size_t set = 0; set < validation_raw.size() && !stopped; ++set) {
     std::ranges::move(job.score(context, given, job.metrics(given), problem.validation[set],
                                 objective.link(), validation_raw[set]),

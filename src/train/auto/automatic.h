@@ -8,6 +8,6 @@ namespace gradfold {
 // it runs quick trials on folds, picks the blend of them that scores best there, and trains that on
 // every row at a lower rate. The scores are the trials', from the forests that did not see the
 // rows.
-TrainedTrees train_automatically(const Context& context, const TreeJob& job, const Options& asked);
+TrainedTrees train_automatically(const Context& context, const TreeJob& job, const FitSpec& asked);
 
 }  // namespace gradfold

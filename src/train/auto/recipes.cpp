@@ -6,7 +6,6 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "options/option_specs.h"
 #include "train/labelled.h"
 
 namespace gradfold {
@@ -39,75 +38,83 @@ int rounds_of(double length, double rate, int fewest) {
   return static_cast<int>(std::clamp<double>(std::round(length / rate), fewest, kMostRounds));
 }
 
-Options with_length(const Options& options, double rate, double length) {
-  if (is_set(options, "learning_rate")) rate = get_real(options, "learning_rate");
-  return with_defaults(options, {{"learning_rate", rate},
-                                 {"n_estimators", rounds_of(length, rate, 150)},
-                                 {"early_stopping_rounds", rounds_of(kTrialPatience, rate, 15)}});
+FitSpec with_length(FitSpec options, double rate, double length) {
+  options.training.learning_rate.set_if_unset(rate);
+  rate = options.training.learning_rate;
+  options.trees.n_estimators = rounds_of(length, rate, 150);
+  options.training.early_stopping_rounds.set_if_unset(rounds_of(kTrialPatience, rate, 15));
+  return options;
 }
 
 }  // namespace
 
-Plan::Plan(const Options& given, const Targets& targets, const Objective& objective)
+Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& objective)
     : given_(given) {
   const size_t rows = targets.all_rows();
   const double row_hessian = targets.mean_weight() * objective.target_unit(targets);
   const Effort& effort =
       *std::ranges::find_if(kEfforts, [&](const Effort& one) { return rows < one.rows_below; });
-  const std::string type = get_text(given, "boosting_type");
-  const bool plain = type == "gbdt" || type == "goss";
+  const Boosting type = given.trees.boosting_type;
+  const bool plain = type == Boosting::kGbdt || type == Boosting::kGoss;
   folds = effort.folds;
   folds_used = effort.folds_used;
   final_forests = plain ? effort.final_forests : 1;
-  if (plain && !is_set(given, "learning_rate")) slowing_ = effort.slowing;
+  if (plain && !given.training.learning_rate.is_set()) slowing_ = effort.slowing;
 
   // A quantile of a few rows is too narrow, and a penalty means little where the hessians have no
   // known scale. Large leaves serve for both.
-  const bool needs_large_leaves = objective.leaf_quantile(0) || !objective.runs_on_devices() ||
-                                  get_text(given, "objective") == "tweedie";
+  const bool needs_large_leaves = objective.leaf_quantile(0) || !objective.has_known_curvature();
   const auto recipe = [&](double leaves, size_t leaf_rows) {
+    FitSpec options = given;
     const double growth = std::clamp(std::sqrt(static_cast<double>(rows) / 25'000), 1.0, 6.0);
-    return with_defaults(given, {{"num_leaves", static_cast<int>(leaves * growth)},
-                                 {"min_child_samples",
-                                  needs_large_leaves ? std::clamp<size_t>(rows / 20, 1, 50)
-                                                     : std::clamp<size_t>(rows / 50, 1, leaf_rows)},
-                                 {"reg_lambda", needs_large_leaves || !plain ? 0 : row_hessian},
-                                 {"colsample_bytree", rows < kFewestRowsToHoldOut ? 1 : 0.5}});
+    TreeSpec& trees = options.trees;
+    trees.num_leaves.set_if_unset(static_cast<size_t>(leaves * growth));
+    trees.min_child_samples.set_if_unset(
+        static_cast<int64_t>(needs_large_leaves ? std::clamp<size_t>(rows / 20, 1, 50)
+                                                : std::clamp<size_t>(rows / 50, 1, leaf_rows)));
+    trees.reg_lambda.set_if_unset(needs_large_leaves || !plain ? 0 : row_hessian);
+    const bool is_forest = type == Boosting::kRandomForest;
+    trees.colsample_bytree.set_if_unset(is_forest || rows < kFewestRowsToHoldOut ? 1 : 0.5);
+    if (is_forest) trees.colsample_bynode.set_if_unset(0.5);
+    return options;
   };
   // Random thresholds give a smooth fit, and the best ones a sharp fit. Most tables want some of
   // each.
-  sharp_ = type == "rf"
-               ? with_defaults(
-                     with_defaults(given, {{"colsample_bytree", 1}, {"colsample_bynode", 0.5}}),
-                     recipe(255, 3))
-               : recipe(31, 10);
-  const bool smooth = plain && effort.blends && !is_set(given, "extra_trees");
-  if (smooth)
-    trials.push_back(with_defaults(recipe(16, 3), {{"extra_trees", true}, {"max_bin", 63}}));
+  sharp_ = type == Boosting::kRandomForest ? recipe(255, 3) : recipe(31, 10);
+  const bool smooth = plain && effort.blends && !given.trees.extra_trees.is_set();
+  if (smooth) {
+    TreeSpec& trees = trials.emplace_back(recipe(16, 3)).trees;
+    trees.extra_trees = true;
+    trees.max_bin.set_if_unset(63);
+  }
   if (!smooth || objective.scores() <= kMostScoresToBlend) trials.push_back(sharp_);
-  for (Options& trial : trials) trial = with_length(trial, plain ? kTrialRate : 0.1, kLongestTrial);
+  for (FitSpec& trial : trials) trial = with_length(trial, plain ? kTrialRate : 0.1, kLongestTrial);
 }
 
-Options Plan::final_run(Options trial, int rounds) const {
+FitSpec Plan::final_run(FitSpec trial, int rounds) const {
   // More rows bear more rounds, and so does an average of forests.
   const double growth = final_forests > 1 ? 1.5 : 1 + 1 / static_cast<double>(folds);
-  return trial.set("learning_rate", get_real(trial, "learning_rate") / slowing_)
-      .set("n_estimators", static_cast<int>(std::ceil(rounds * slowing_ * growth)));
+  trial.training.learning_rate = trial.training.learning_rate / slowing_;
+  trial.trees.n_estimators = static_cast<int64_t>(std::ceil(rounds * slowing_ * growth));
+  return trial;
 }
 
-Options Plan::for_validation_set() const {
+FitSpec Plan::for_validation_set() const {
   return with_length(sharp_, kValidatedRate, kLongestValidatedRun);
 }
 
-Options Plan::without_validation() const {
-  return Options(sharp_).set("n_estimators", kRoundsWithoutValidation);
+FitSpec Plan::without_validation() const {
+  FitSpec options = sharp_;
+  options.trees.n_estimators = kRoundsWithoutValidation;
+  return options;
 }
 
-std::string Plan::describe(const Options& options) const {
+std::string Plan::describe(FitSpec options) const {
+  options.training.early_stopping_rounds = given_.training.early_stopping_rounds;
+  const auto given = options_as_text(given_);
   std::vector<std::string> items;
   for (const auto& [name, value] : options_as_text(options)) {
-    if (!is_set(given_, name) && name != "early_stopping_rounds")
-      items.push_back(fmt::format("{} {}", name, value));
+    if (!given.contains(name)) items.push_back(fmt::format("{} {}", name, value));
   }
   return join(items, ", ");
 }

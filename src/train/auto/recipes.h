@@ -3,8 +3,8 @@
 #include <string>
 #include <vector>
 
-#include "gradfold/options.h"
 #include "loss/objective.h"
+#include "options/fit_spec.h"
 
 namespace gradfold {
 
@@ -12,24 +12,24 @@ namespace gradfold {
 // options that it returns is `given` with the rest filled in.
 class Plan {
  public:
-  Plan(const Options& given, const Targets& targets, const Objective& objective);
+  Plan(const FitSpec& given, const Targets& targets, const Objective& objective);
 
-  std::vector<Options> trials;  // quick runs on the folds
+  std::vector<FitSpec> trials;  // quick runs on the folds
   size_t folds = 0;
   size_t folds_used = 0;
   size_t final_forests = 0;
 
   // On every row, after a trial that did best at `rounds`.
-  Options final_run(Options trial, int rounds) const;
-  Options for_validation_set() const;
-  Options without_validation() const;
+  FitSpec final_run(FitSpec trial, int rounds) const;
+  FitSpec for_validation_set() const;
+  FitSpec without_validation() const;
 
   // What was chosen, as "learning_rate 0.1, ...".
-  std::string describe(const Options& options) const;
+  std::string describe(FitSpec options) const;
 
  private:
-  Options given_;
-  Options sharp_;       // without its rate and length
+  FitSpec given_;
+  FitSpec sharp_;       // without its rate and length
   double slowing_ = 1;  // the final run divides the trial's rate by this
 };
 

@@ -58,7 +58,7 @@ void add_scaled(std::vector<double>& sum, std::span<const double> part, double f
   for (size_t i = 0; i < part.size(); ++i) sum[i] += fraction * part[i];
 }
 
-Team train_team(const Context& context, const TreeJob& job, const Options& options,
+Team train_team(const Context& context, const TreeJob& job, const FitSpec& options,
                 const std::vector<std::vector<bool>>& held_out) {
   const LabelledRows& all = job.problem.training;
   const size_t count = held_out.size();
@@ -75,11 +75,8 @@ Team train_team(const Context& context, const TreeJob& job, const Options& optio
   };
 
   std::vector<std::string> metrics = job.metrics(options);
-  if (!is_set(options, "metric")) metrics.resize(1);
-  const Random seeds(get_integer(options, "random_state"), Purpose::kHoldOut, validated ? 1 : 2);
-  Options each = options;
-  if (is_set(options, "memory"))
-    each.set("memory", std::to_string(get_bytes(options, "memory") / count + 1));
+  if (!options.loss.metric.is_set()) metrics.resize(1);
+  const Random seeds(options.training.random_state, Purpose::kHoldOut, validated ? 1 : 2);
   std::vector<std::optional<TreeRun>> runs(count);
   std::vector<std::vector<Tree>*> journals(count);
   for (std::vector<Tree>*& journal : journals) journal = job.next_run();
@@ -87,11 +84,12 @@ Team train_team(const Context& context, const TreeJob& job, const Options& optio
     std::vector<LabelledRows> validation =
         validated ? std::vector{all.part("held_out", held_out[member], true)}
                   : job.problem.validation;
-    runs[member].emplace(
-        side_by_side ? own_contexts[member] : context, job,
-        Options(each).set("random_state", static_cast<int64_t>(seeds.bits(member) >> 12)),
-        validated ? all.part("training", held_out[member], false) : all, std::move(validation),
-        metrics, journals[member]);
+    FitSpec own = options;
+    own.training.random_state = seeds.bits(member) >> 12;
+    if (own.trees.memory.is_set()) own.trees.memory = own.trees.memory / count + 1;
+    runs[member].emplace(side_by_side ? own_contexts[member] : context, job, own,
+                         validated ? all.part("training", held_out[member], false) : all,
+                         std::move(validation), metrics, journals[member]);
   });
   std::vector<std::vector<double>> kept(count);
   LoopPlan plan = loop_plan(options, validated);

@@ -16,7 +16,7 @@ struct Team : TrainedTrees {
 
 // Trains a forest for each member, with a seed of its own, on the rows that its mask does not hold
 // out; an empty mask holds out none. They go a round at a time, and stop on their mean score.
-Team train_team(const Context& context, const TreeJob& job, const Options& options,
+Team train_team(const Context& context, const TreeJob& job, const FitSpec& options,
                 const std::vector<std::vector<bool>>& held_out);
 
 // Adds `fraction` times `part`.

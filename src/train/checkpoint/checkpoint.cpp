@@ -8,31 +8,40 @@
 #include "core/text.h"
 #include "model/file/json.h"
 #include "model/file/model_file.h"
-#include "options/option_specs.h"
+#include "options/declarations.h"
 
 namespace gradfold {
 namespace {
 
 constexpr double kWorkPerSave = 20;  // in time, unless the interval is given
 
+// Those that can change the model. A source's path may change; the digests cover what it holds.
+FitSpec result_options(const FitSpec& given) {
+  FitSpec kept;
+  for (const DeclaredOption& option : declared_options()) {
+    if (option.scope != OptionScope::kRun && option.is_set(given)) option.copy(given, kept);
+  }
+  kept.sources = {};
+  return kept;
+}
+
+void allow_longer(Setting<int64_t>& was, const Setting<int64_t>& is) {
+  if (was.is_set() && is > was) was = is;
+}
+
 }  // namespace
 
-Checkpoint::Checkpoint(const Context& context, const Options& given,
+Checkpoint::Checkpoint(const Context& context, const FitSpec& given,
                        std::function<Digests()> identify)
     : context_(context),
-      file_(get_text(given, "checkpoint")),
-      options_(options_as_text(given)),
+      file_(*given.outputs.checkpoint),
+      options_(result_options(given)),
       identify_(std::move(identify)),
       writes_(is_first_worker(context)),
-      keeps_last_(get_flag(given, "keep_checkpoint")),
-      interval_is_given_(is_set(given, "checkpoint_seconds")),
-      interval_(get_real(given, "checkpoint_seconds")) {
-  // A path may change while what it names does not; the digests cover that.
-  std::erase_if(options_, [](const auto& option) {
-    return find_option(option.first).scope == OptionScope::kRun || option.first == "net" ||
-           option.first == "init_model";
-  });
-  const bool resumes = get_flag(given, "resume");
+      keeps_last_(given.outputs.keep_checkpoint),
+      interval_is_given_(given.outputs.checkpoint_seconds.is_set()),
+      interval_(given.outputs.checkpoint_seconds) {
+  const bool resumes = given.outputs.resume;
   if (!is_on()) {
     if (resumes || keeps_last_ || interval_is_given_)
       fail_usage(
@@ -62,14 +71,15 @@ const Digests& Checkpoint::digests() {
 }
 
 void Checkpoint::check(const TensorFile& file) {
-  auto options = parse_texts(file.metadata("state:options"));
-  auto ours = options_;
-  for (const auto& [name, value] : ours) options.emplace(name, "unset");
-  for (const auto& [name, was] : options) {
-    const std::string& is = ours.emplace(name, "unset").first->second;
-    const bool longer = (name == "n_estimators" || name == "epochs") && parse_integer(was) &&
-                        parse_integer(is) > parse_integer(was);
-    if (is != was && !longer) fail("{} was {} there, and is {} here", name, was, is);
+  FitSpec earlier;
+  for (const auto& [name, value] : parse_texts(file.metadata("state:options")))
+    set_option(earlier, name, value);
+  allow_longer(earlier.trees.n_estimators, options_.trees.n_estimators);
+  allow_longer(earlier.net.epochs, options_.net.epochs);
+  for (const DeclaredOption& option : declared_options()) {
+    const std::string was = option.is_set(earlier) ? option.text_in(earlier) : "unset";
+    const std::string is = option.is_set(options_) ? option.text_in(options_) : "unset";
+    if (is != was) fail("{} was {} there, and is {} here", option.name, was, is);
   }
   Digests theirs = parse_texts(file.metadata("state:digests"));
   for (const auto& [name, value] : digests()) {
@@ -82,7 +92,7 @@ void Checkpoint::save(const Model& best, const std::function<void(TensorFile&)>&
   const Digests& data = digests();
   const Stopwatch stopwatch;
   TensorFile file = model_tensors(best);
-  file.set_metadata("state:options", dump_texts(options_));
+  file.set_metadata("state:options", dump_texts(options_as_text(options_)));
   file.set_metadata("state:digests", dump_texts(data));
   put_state(file);
   file_.write(context_, file);

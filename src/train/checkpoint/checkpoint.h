@@ -2,7 +2,6 @@
 #pragma once
 
 #include <functional>
-#include <map>
 #include <optional>
 #include <string>
 #include <utility>
@@ -20,7 +19,7 @@ class Checkpoint {
  public:
   // Fails now if the file cannot be written or, with `resume`, is of another run. `identify` is
   // not called until it is needed. On a cluster, the first worker alone reads and writes the file.
-  Checkpoint(const Context& context, const Options& given, std::function<Digests()> identify);
+  Checkpoint(const Context& context, const FitSpec& given, std::function<Digests()> identify);
 
   bool is_on() const { return !file_.path().empty(); }
   bool is_due() const { return is_on() && writes_ && since_saved_.seconds() >= interval_; }
@@ -40,7 +39,7 @@ class Checkpoint {
 
   const Context& context_;
   CheckpointFile file_;
-  std::map<std::string, std::string> options_;  // those that a resumed run must share
+  FitSpec options_;  // those that a resumed run must share
   std::function<Digests()> identify_;
   Digests digests_;
   bool writes_;

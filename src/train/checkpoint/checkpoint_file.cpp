@@ -9,7 +9,6 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/platform/files.h"
-#include "options/option_specs.h"
 #include "train/checkpoint/run_files.h"
 
 namespace gradfold {
@@ -122,8 +121,8 @@ std::string CheckpointFile::ways_out() const {
   return text;
 }
 
-CheckpointWatch::CheckpointWatch(const Options& options)
-    : stem_(get_text(options, "checkpoint")), resumes_(get_flag(options, "resume")) {
+CheckpointWatch::CheckpointWatch(const FitSpec& options)
+    : stem_(*options.outputs.checkpoint), resumes_(options.outputs.resume) {
   for (const std::string& path : checkpoint_names(stem_))
     earlier_headers_.push_back(checkpoint_header(path));
 }

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "gradfold/context.h"
-#include "gradfold/options.h"
 #include "model/file/safetensors.h"
+#include "options/fit_spec.h"
 
 namespace gradfold {
 
@@ -36,7 +36,7 @@ class CheckpointFile {
 // after.
 class CheckpointWatch {
  public:
-  explicit CheckpointWatch(const Options& options);
+  explicit CheckpointWatch(const FitSpec& options);
 
   // Empty if the run wrote none.
   std::string written() const;

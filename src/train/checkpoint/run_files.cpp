@@ -9,7 +9,6 @@
 #include "core/text.h"
 #include "model/file/model_file.h"
 #include "nets/graph/graph.h"
-#include "options/option_specs.h"
 
 namespace gradfold {
 namespace {
@@ -31,10 +30,10 @@ std::optional<int64_t> number_between(std::string_view name, std::string_view be
 }
 
 // Of the epochs that save_every asks for, those whose names a file or another output has already.
-std::vector<std::string> taken_epoch_paths(const Options& options,
+std::vector<std::string> taken_epoch_paths(const FitSpec& options,
                                            const std::vector<OutputName>& outputs) {
-  const std::string stem = get_text(options, "checkpoint");
-  const int64_t every = get_integer(options, "save_every");
+  const std::string stem = *options.outputs.checkpoint;
+  const int64_t every = options.outputs.save_every;
   if (stem.empty() || every == 0) return {};
   std::map<int64_t, std::string> taken = numbered_files(stem + kEpochInfix, kModelSuffix);
   for (const OutputName& output : outputs) {
@@ -45,8 +44,7 @@ std::vector<std::string> taken_epoch_paths(const Options& options,
   }
   std::vector<std::string> paths;
   for (const auto& [epoch, path] : taken) {
-    if (epoch % every == 0 &&
-        (!is_set(options, "epochs") || epoch <= get_integer(options, "epochs")))
+    if (epoch % every == 0 && (!options.net.epochs.is_set() || epoch <= options.net.epochs))
       paths.push_back(path);
   }
   return paths;
@@ -63,19 +61,19 @@ void check_report(const std::string& path) {
 
 }  // namespace
 
-void check_run_files(const Options& options, std::vector<std::string> inputs,
+void check_run_files(const FitSpec& options, std::vector<std::string> inputs,
                      std::vector<OutputName> outputs) {
-  inputs.push_back(get_text(options, "init_model"));
-  if (const std::string net = get_text(options, "net"); !find_preset(net)) inputs.push_back(net);
-  const std::string report = get_text(options, "report");
+  inputs.push_back(*options.sources.init_model);
+  if (const std::string net = *options.sources.net; !find_preset(net)) inputs.push_back(net);
+  const std::string report = *options.outputs.report;
   outputs.push_back({"the report", report});
-  outputs.push_back({"the checkpoint", checkpoint_path(get_text(options, "checkpoint"))});
+  outputs.push_back({"the checkpoint", checkpoint_path(*options.outputs.checkpoint)});
   const std::vector<std::string> epochs = taken_epoch_paths(options, outputs);
   for (const std::string& path : epochs) outputs.push_back({"an epoch's model", path});
   check_overwrites(inputs, outputs);
   for (const std::string& path : epochs) {
     std::error_code absent;
-    if (get_flag(options, "resume") || !fs::exists(path, absent)) continue;
+    if (options.outputs.resume || !fs::exists(path, absent)) continue;
     fail_usage(
         "save_every would replace {}; go on with that run (--resume), remove its models, or start "
         "the names otherwise (--checkpoint)",

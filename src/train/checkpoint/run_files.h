@@ -8,13 +8,14 @@
 
 #include "core/platform/overwrites.h"
 #include "gradfold/model.h"
+#include "options/fit_spec.h"
 
 namespace gradfold {
 
 // Fails now if an output would replace an input, another output or an earlier run's model, or if
 // the report cannot be written. The options add the net's file and the starting model to the
 // inputs, and the report, the checkpoint and the epochs' models to the outputs.
-void check_run_files(const Options& options, std::vector<std::string> inputs,
+void check_run_files(const FitSpec& options, std::vector<std::string> inputs,
                      std::vector<OutputName> outputs = {});
 
 inline constexpr const char* kCheckpointSuffix = "-checkpoint.gf";

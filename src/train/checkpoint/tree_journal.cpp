@@ -62,7 +62,7 @@ size_t TreeJournal::trees() const {
   return count;
 }
 
-void TreeJournal::follow(const Options& options, std::function<Forest()> so_far,
+void TreeJournal::follow(const FitSpec& options, std::function<Forest()> so_far,
                          const std::function<void()>& loop) {
   current_ = [this, &options, so_far = std::move(so_far)]() -> std::optional<Model> {
     Forest forest = so_far();

@@ -14,7 +14,7 @@ namespace gradfold {
 
 class TreeJournal {
  public:
-  using MakeModel = std::function<Model(Forest forest, const Options& options)>;
+  using MakeModel = std::function<Model(Forest forest, const FitSpec& options)>;
 
   TreeJournal(Checkpoint& checkpoint, const Schema& schema, size_t scores, MakeModel make_model);
 
@@ -25,11 +25,11 @@ class TreeJournal {
   std::vector<Tree>& next_run();
 
   // Calls `loop`, and saves if it is interrupted. `so_far` gives the forest that it has kept.
-  void follow(const Options& options, std::function<Forest()> so_far,
+  void follow(const FitSpec& options, std::function<Forest()> so_far,
               const std::function<void()>& loop);
   void save_if_due();
   // This stands as the best model from now on, since later runs are not whole until they end.
-  void settle(Forest forest, const Options& options) {
+  void settle(Forest forest, const FitSpec& options) {
     settled_ = make_model_(std::move(forest), options);
   }
   void save();

@@ -1,13 +1,10 @@
 #include "train/nets/chess_fit.h"
 
 #include "chess/stream.h"
-#include "cluster/cluster.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "device/plugins.h"
 #include "nets/inputs/chess_feeds.h"
-#include "options/option_specs.h"
-#include "train/checkpoint/run_files.h"
 #include "train/nets/net_run.h"
 
 namespace gradfold {
@@ -20,11 +17,11 @@ constexpr size_t kScoringBuffer = size_t{1} << 18;
 class ChessSource : public BatchSource {
  public:
   ChessSource(const Context& context, const Blueprint& net, const std::vector<std::string>& files,
-              const Options& options, size_t buffer_samples)
+              const FitSpec& options, size_t buffer_samples)
       : context_(context),
         name_(files.front() + (files.size() > 1 ? " and the other files" : "")),
-        stream_(context, files, chess::Filter(options), buffer_samples,
-                get_integer(options, "random_state")),
+        stream_(context, files, chess::Filter(options.filters), buffer_samples,
+                options.training.random_state),
         feeds_(net, options) {}
 
   void start_pass(uint64_t pass) override { stream_.start_pass(pass); }
@@ -81,17 +78,19 @@ Evaluation measure_loss(const Context& context, const Network& network, const Ne
   return {rows, {{set, "loss", sum / static_cast<double>(rows)}}};
 }
 
-Fit run_chess(const Context& context, const std::vector<std::string>& files, const Options& given,
-              const std::vector<std::string>& valid) {
-  const NetRecipe recipe(given);
+}  // namespace
+
+Fit fit_chess(const Context& context, const std::vector<std::string>& files,
+              const FitRequest& request, const std::vector<std::string>& valid) {
+  const NetRecipe recipe(request);
   if (recipe.graph.find_type("chess") == nullptr)
     fail_usage("positions need a net with a chess layer, such as nnue-768");
   if (files.empty()) fail_usage("give at least one file of positions");
-  const Options options = with_defaults(recipe.options, {{"epochs", kChessEpochs}});
+  FitSpec options = recipe.options;
+  options.net.epochs.set_if_unset(kChessEpochs);
   Trainer trainer(context, recipe.graph, options);
-  ChessSource source(context, trainer.layout(), files, options,
-                     get_integer(options, "shuffle_buffer"));
-  Checkpoint checkpoint(context, given,
+  ChessSource source(context, trainer.layout(), files, options, options.chess.shuffle_buffer);
+  Checkpoint checkpoint(context, request.options,
                         [&] { return recipe.identify(digest_files(files, valid)); });
   NetJournal journal(checkpoint);
   std::unique_ptr<ChessSource> held;  // the files are scored together
@@ -111,32 +110,16 @@ Fit run_chess(const Context& context, const std::vector<std::string>& files, con
   return run_epochs(context, run);
 }
 
-}  // namespace
-
-Fit fit_chess(const Context& context, const std::vector<std::string>& files, const Options& given,
-              const std::vector<std::string>& valid) {
-  std::vector<std::string> inputs = files;
-  inputs.insert(inputs.end(), valid.begin(), valid.end());
-  if (is_first_worker(context)) check_run_files(given, std::move(inputs));
-  return with_report(context, {.options = given},
-                     [&] { return run_chess(context, files, given, valid); });
-}
-
-Model train_chess(const Context& context, const std::vector<std::string>& files,
-                  const Options& options, const std::vector<std::string>& valid) {
-  return fit_chess(context, files, options, valid).checked_model();
-}
-
 Evaluation evaluate_chess(const Context& context, const Model& model, const std::string& file,
-                          const Options& options) {
+                          const FitSpec& options) {
   require_cpu(context, "networks");
   check_family(options, kChessNets);
   const ModelState& state = state_of(model);
-  Options settled = options;
-  for (const char* name : {"wdl", "eval_scale"})
-    settled = with_defaults(settled, {{name, get_real(state.options, name)}});
+  FitSpec settled = options;
+  settled.chess.wdl.set_if_unset(state.options.chess.wdl);
+  settled.chess.eval_scale.set_if_unset(state.options.chess.eval_scale);
   ChessSource source(context, state.net->network, {file}, settled, kScoringBuffer);
-  const NetLoss loss("sigmoid_mse", state.net->reading.scale / get_real(settled, "eval_scale"));
+  const NetLoss loss("sigmoid_mse", state.net->reading.scale / settled.chess.eval_scale);
   return measure_loss(context, state.net->network, loss, source, file);
 }
 

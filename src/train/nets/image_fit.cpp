@@ -8,7 +8,6 @@
 #include "io/images/image_reader.h"
 #include "loss/metrics.h"
 #include "nets/graph/image_settings.h"
-#include "options/option_specs.h"
 #include "table/table_access.h"
 #include "train/nets/table_source.h"
 
@@ -50,14 +49,15 @@ bool makes_images(const NetRecipe& recipe, const Table& table) {
 
 Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Table& table,
                        const std::vector<Table>& valid, NetJournal& journal) {
-  const Options options =
-      with_defaults(recipe.options, {{"epochs", kImageEpochs}, {"objective", "regression"}});
-  if (get_text(options, "objective") != "regression" || is_set(options, "weight"))
+  FitSpec options = recipe.options;
+  options.net.epochs.set_if_unset(kImageEpochs);
+  options.loss.objective.set_if_unset("regression");
+  if (*options.loss.objective != "regression" || options.columns.weight.is_set())
     fail_usage("a net that makes images is a regression, with no weights");
   if (table.rows() == 0) fail("{} has no images", describe_table(table));
   const size_t input = first_image_column(table);
-  const size_t target = is_set(options, "target")
-                            ? require_name(table.names(), get_text(options, "target"), "target")
+  const size_t target = options.columns.target.is_set()
+                            ? require_name(table.names(), *options.columns.target, "target")
                             : input;
   const RowSet rows(table.rows());
   Schema schema{{}, field_of(table, target)};
@@ -89,7 +89,7 @@ Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Ta
       context, {context, table, schema, encoding, rows, {}}, {},
       EncodedImages(context, table, target, schema.target, rows, reading.offset, 1 / reading.scale),
       reading, options);
-  const std::vector<std::string> metrics = choose_metrics(get_list(options, "metric"), 0);
+  const std::vector<std::string> metrics = choose_metrics(*options.loss.metric, 0);
   NetRun run{trainer,
              source,
              journal,
@@ -110,9 +110,9 @@ Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Ta
   return result;
 }
 
-Options with_image_labels(Options options, const Table& table) {
+FitSpec with_image_labels(FitSpec options, const Table& table) {
   const std::optional<size_t> labels = find_name(table.names(), kLabelColumn);
-  if (is_set(options, "target")) return options;
+  if (options.columns.target.is_set()) return options;
   if (!labels)
     fail_usage(
         "the images need labels: give --labels, or a folder with a subfolder for each class");
@@ -121,8 +121,9 @@ Options with_image_labels(Options options, const Table& table) {
   column.read(0, values);
   const bool whole = std::none_of(values.begin(), values.end(),
                                   [](double value) { return value > std::floor(value); });
-  return with_defaults(options.set("target", kLabelColumn),
-                       {{"objective", whole ? "classification" : "regression"}});
+  options.columns.target = std::string(kLabelColumn);
+  options.loss.objective.set_if_unset(whole ? "classification" : "regression");
+  return options;
 }
 
 }  // namespace gradfold

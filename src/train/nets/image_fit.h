@@ -17,6 +17,6 @@ Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Ta
 
 // The options, with the labels that read_images() made as the target, and as classes if they are
 // whole numbers.
-Options with_image_labels(Options options, const Table& table);
+FitSpec with_image_labels(FitSpec options, const Table& table);
 
 }  // namespace gradfold

@@ -10,7 +10,6 @@
 #include "core/text.h"
 #include "loss/metrics.h"
 #include "nets/graph/image_settings.h"
-#include "options/option_specs.h"
 #include "train/checkpoint/run_files.h"
 
 namespace gradfold {
@@ -24,8 +23,8 @@ class Epochs {
       : context_(context),
         run_(run),
         at_(position),
-        batch_size_(get_integer(run.trainer.options(), "batch_size")),
-        epoch_size_(get_integer(run.trainer.options(), "epoch_size")) {}
+        batch_size_(run.trainer.options().net.batch_size),
+        epoch_size_(run.trainer.options().net.epoch_size) {}
 
   // Finishes the epoch that the position is in, and returns its mean training loss. The position
   // and the trainer agree whenever `between_steps` is called, and wherever the run may be
@@ -110,8 +109,8 @@ class EpochFiles {
   EpochFiles(const Context& context, const Trainer& trainer)
       : context_(context),
         trainer_(trainer),
-        stem_(is_first_worker(context) ? get_text(trainer.options(), "checkpoint") : ""),
-        every_(is_first_worker(context) ? get_integer(trainer.options(), "save_every") : 0) {
+        stem_(is_first_worker(context) ? *trainer.options().outputs.checkpoint : ""),
+        every_(is_first_worker(context) ? *trainer.options().outputs.save_every : 0) {
     if (every_ > 0 && stem_.empty())
       fail_usage("save_every needs checkpoint, the start of the files' names");
     if (every_ > 0) check_writable(epoch_path(stem_, 1));
@@ -154,19 +153,15 @@ class EpochFiles {
 
 }  // namespace
 
-NetRecipe::NetRecipe(const Options& given) {
-  if (is_set(given, "init_model")) {
-    start = load(get_text(given, "init_model"));
-    if (start_net() == nullptr)
-      fail_usage("{} holds trees, but only a network can be trained on from",
-                 get_text(given, "init_model"));
-    graph = start_net()->graph;
-    graph.options = state_of(*start).options;
-  }
-  if (is_set(given, "net")) graph = load_graph(get_text(given, "net"));
-  if (graph.layers.empty() && !is_set(given, "net"))
+NetRecipe::NetRecipe(const FitRequest& request) : start(request.start) {
+  if (start && start_net() == nullptr)
+    fail_usage("{} holds trees, but only a network can be trained on from",
+               *request.options.sources.init_model);
+  if (!request.is_net())
     fail_usage("say which network to train with net (--net), such as nnue-768");
-  options = net_options(given, graph);
+  graph = request.graph ? *request.graph : start_net()->graph;
+  if (!request.graph) graph.options = state_of(*start).options;
+  options = net_options(request.options, graph);
 }
 
 void NetRecipe::set_first_weights(Trainer& trainer) const {
@@ -189,12 +184,11 @@ Model make_net_model(const GraphSpec& graph, Trainer& trainer, Schema schema, Ne
   const auto net = std::make_shared<NetModel>(graph, trainer.network());
   const bool chess = net->network.features.has_value();
   net->reading = std::move(reading);
-  if (chess) net->reading.scale = get_real(trainer.options(), "output_scale");
-  return make_model(
-      {.schema = chess ? chess_schema() : std::move(schema),
-       .options = resolved_model_options(trainer.options(), chess ? kChessNets : kNets),
-       .link = chess ? Link() : trainer.loss().link(net->network.outputs()),
-       .net = net});
+  if (chess) net->reading.scale = trainer.options().chess.output_scale;
+  return make_model({.schema = chess ? chess_schema() : std::move(schema),
+                     .options = stored_options(trainer.options(), chess ? kChessNets : kNets),
+                     .link = chess ? Link() : trainer.loss().link(net->network.outputs()),
+                     .net = net});
 }
 
 std::vector<Score> measure_net(const Context& context, Trainer& trainer, const NetReading& reading,
@@ -222,9 +216,9 @@ std::vector<Score> NetRun::validate() const {
 }
 
 Fit run_epochs(const Context& context, const NetRun& run) {
-  const Options& options = run.trainer.options();
-  LoopPlan plan{static_cast<int>(get_integer(options, "epochs")),
-                static_cast<int>(get_integer(options, "early_stopping_rounds"))};
+  const FitSpec& options = run.trainer.options();
+  LoopPlan plan{static_cast<int>(options.net.epochs),
+                static_cast<int>(options.training.early_stopping_rounds)};
   if (plan.patience > 0 && run.validation_sets == 0)
     fail_usage("early_stopping_rounds needs a validation set; give one");
   plan.ignored_sets = run.seen_sets;

@@ -9,18 +9,18 @@
 #include "model/net_model.h"
 #include "nets/optim/trainer.h"
 #include "train/checkpoint/net_journal.h"
-#include "train/fit.h"
 #include "train/loop.h"
+#include "train/request.h"
 
 namespace gradfold {
 
 // The graph and options of a run, from `net`, `init_model` or both.
 struct NetRecipe {
-  explicit NetRecipe(const Options& given);
+  explicit NetRecipe(const FitRequest& request);
 
   std::optional<Model> start;
   GraphSpec graph;
-  Options options;
+  FitSpec options;
 
   const NetModel* start_net() const { return start ? state_of(*start).net.get() : nullptr; }
   void set_first_weights(Trainer& trainer) const;

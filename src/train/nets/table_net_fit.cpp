@@ -1,11 +1,11 @@
-// A network on a table.
+#include "train/nets/table_net_fit.h"
+
 #include <cmath>
 
 #include "core/exact_sum.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "loss/metrics.h"
-#include "options/option_specs.h"
 #include "table/table_access.h"
 #include "train/labelled.h"
 #include "train/nets/image_fit.h"
@@ -16,10 +16,10 @@ namespace gradfold {
 namespace {
 
 // For an automatic fit. A small table's epochs are few steps each, so it gets more of them.
-constexpr size_t kMostEpochs = 200;
-constexpr size_t kMostSteps = 1000;
-constexpr int kPatience = 8;
-constexpr size_t kPatienceSteps = 100;
+constexpr int64_t kMostEpochs = 200;
+constexpr int64_t kMostSteps = 1000;
+constexpr int64_t kPatience = 8;
+constexpr int64_t kPatienceSteps = 100;
 constexpr int kEpochsWithoutValidation = 100;
 
 void standardise_target(const Targets& targets, NetReading& reading) {
@@ -39,7 +39,7 @@ struct TableNet {
     } else {
       schema.target = problem.task.target;
       reading.table = learn_encoding(context, *training.table, problem.features, training.rows,
-                                     graph, get_text(recipe.options, "bag_sep"), schema);
+                                     graph, *recipe.options.net.bag_sep, schema);
       if (schema.target.labels.empty()) standardise_target(training.targets, reading);
     }
     if (graph.find_type("table") != nullptr)
@@ -58,12 +58,12 @@ struct TableNet {
   NetReading reading;
 };
 
-Fit run_net(const Context& context, const NetRecipe& recipe, const Options& options,
+Fit run_net(const Context& context, const NetRecipe& recipe, const FitSpec& options,
             const Problem& problem, const LabelledRows& training,
             const std::vector<LabelledRows>& validation, NetJournal& journal) {
   const TableNet net(context, recipe, problem, training);
   const std::vector<std::string> metrics =
-      choose_metrics(get_list(options, "metric"), net.schema.target.labels.size());
+      choose_metrics(*options.loss.metric, net.schema.target.labels.size());
   Trainer trainer(context, net.graph, options);
   recipe.set_first_weights(trainer);
   TableSource source(context, net.encode(context, training), training.targets, std::nullopt,
@@ -90,9 +90,10 @@ Fit run_net(const Context& context, const NetRecipe& recipe, const Options& opti
 
 }  // namespace
 
-Fit fit_table_net(const Context& context, const Table& table, const Options& given,
+Fit fit_table_net(const Context& context, const Table& table, const FitRequest& request,
                   const std::vector<Table>& valid) {
-  NetRecipe recipe(given);
+  const FitSpec& given = request.options;
+  NetRecipe recipe(request);
   flatten_images(recipe.graph, table);
   const bool of_images = recipe.graph.find_type("image") != nullptr;
   if (!recipe.start && !of_images && recipe.graph.find_type("table") == nullptr)
@@ -105,58 +106,60 @@ Fit fit_table_net(const Context& context, const Table& table, const Options& giv
   NetJournal journal(checkpoint);
   if (makes_images(recipe, table))
     return fit_image_to_image(context, recipe, table, valid, journal);
-  if (of_images && is_set(given, "target") &&
+  if (of_images && given.columns.target.is_set() &&
       column_at(table, find_target_columns(table, given).target).images() != nullptr)
     fail_usage(
         "this net does not make images, so its target must be labels or numbers; or use "
         "autoencoder");
-  Options options = of_images ? with_image_labels(recipe.options, table) : recipe.options;
+  FitSpec options = of_images ? with_image_labels(recipe.options, table) : recipe.options;
   std::optional<Task> known;
   if (recipe.start) {
     if (!recipe.start_net()->reading.table)
       fail_usage("the model to start from was not trained on a table");
-    known = {get_text(state_of(*recipe.start).options, "objective"),
+    known = {*state_of(*recipe.start).options.loss.objective,
              state_of(*recipe.start).schema.target};
   }
   const Problem problem(context, table, options, valid, known ? &*known : nullptr);
   if (!problem.task.targets.empty() || problem.task.objective == "lambdarank")
     fail_usage("a network on a table learns one target, by regression or as classes; use trees");
-  options.set("objective", problem.task.objective);
+  options.loss.objective = problem.task.objective;
   recipe = with_new_labels(std::move(recipe), problem.training);
-  if (is_set(options, "epochs"))
+  if (options.net.epochs.is_set())
     return run_net(context, recipe, options, problem, problem.training, problem.validation,
                    journal);
 
-  const size_t steps = ceil_div(problem.training.rows.size(), get_integer(options, "batch_size"));
-  const auto patience = std::max<size_t>(kPatience, kPatienceSteps / steps);
-  Options trial = options;
-  trial.set("epochs", std::max(kMostEpochs, kMostSteps / steps));
-  if (get_integer(trial, "early_stopping_rounds") == 0)
-    trial.set("early_stopping_rounds", patience);
-  if (get_text(options, "schedule") == "cosine")
+  const auto steps =
+      static_cast<int64_t>(ceil_div(problem.training.rows.size(), options.net.batch_size));
+  const auto patience = std::max(kPatience, kPatienceSteps / steps);
+  FitSpec trial = options;
+  trial.net.epochs = std::max(kMostEpochs, kMostSteps / steps);
+  if (trial.training.early_stopping_rounds == 0) trial.training.early_stopping_rounds = patience;
+  if (options.net.schedule == Schedule::kCosine)
     fail_usage("the cosine schedule needs epochs; set it");
   if (problem.has_unseen_set())
     return run_net(context, recipe, trial, problem, problem.training, problem.validation, journal);
 
-  options.set("epochs", kEpochsWithoutValidation).set("early_stopping_rounds", 0);
-  const auto parts = problem.hold_out(get_integer(options, "random_state"));
+  options.net.epochs = kEpochsWithoutValidation;
+  options.training.early_stopping_rounds = 0;
+  const auto parts = problem.hold_out(options.training.random_state);
   if (!parts)
     return run_net(context, recipe, options, problem, problem.training, problem.validation,
                    journal);
   note(context, fmt::format("holding out {} to choose the number of epochs (epochs sets it)",
                             count_of(parts->second.rows.size(), "row")));
-  Fit chosen = run_net(context, recipe, trial.set("save_every", 0), problem, parts->first,
-                       {parts->second}, journal);
+  trial.outputs.save_every = 0;
+  Fit chosen = run_net(context, recipe, trial, problem, parts->first, {parts->second}, journal);
   if (chosen.stopped_by_caller) return chosen;
   note(context, fmt::format("chose {}; training on every row", count_of(chosen.rounds, "epoch")));
-  Fit result = run_net(context, recipe, options.set("epochs", chosen.rounds), problem,
-                       problem.training, problem.validation, journal);
+  options.net.epochs = chosen.rounds;
+  Fit result =
+      run_net(context, recipe, options, problem, problem.training, problem.validation, journal);
   // The trial's training loss is the one that goes with the held-out scores.
   std::vector<Score>& scores = result.record.scores;
   scores.pop_back();
   scores.insert(scores.begin(), chosen.record.scores.begin(), chosen.record.scores.end());
   result.record.curves.insert(result.record.curves.begin(), chosen.record.curves.front());
-  if (is_set(options, "report")) {
+  if (options.outputs.report.is_set()) {
     const LabelledRows& held = parts->second;
     const Uninterrupted shield(context);
     const Buffer<double> raw =

@@ -3,18 +3,17 @@
 #include <numeric>
 
 #include "core/fail.h"
-#include "options/option_specs.h"
 
 namespace gradfold {
 
 TableSource::TableSource(const Context& context, EncodedTable table, const Targets& targets,
                          std::optional<EncodedImages> pictures, const NetReading& reading,
-                         const Options& options)
+                         const FitSpec& options)
     : context_(context),
       table_(std::move(table)),
       pictures_(std::move(pictures)),
       augmentation_(options),
-      seed_(get_integer(options, "random_state")),
+      seed_(options.training.random_state),
       order_(table_.rows) {
   if (augmentation_.is_on() &&
       (!table_.images ||

@@ -13,7 +13,7 @@ class TableSource : public BatchSource {
   // The targets are `pictures` if those are given, and otherwise the values of `targets`.
   TableSource(const Context& context, EncodedTable table, const Targets& targets,
               std::optional<EncodedImages> pictures, const NetReading& reading,
-              const Options& options);
+              const FitSpec& options);
 
   void start_pass(uint64_t pass) override;
   const Feeds* next(size_t rows) override;

@@ -1,15 +1,14 @@
-// Trees on a table: one fit, or one for each fold.
+#include "train/trees/tree_fit.h"
+
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "core/fail.h"
-#include "core/internals.h"
 #include "core/text.h"
 #include "dataset/derivation.h"
 #include "table/table_access.h"
 #include "train/auto/automatic.h"
-#include "train/fit.h"
 #include "train/trees/tree_schema.h"
 #include "trees/forest/forest_labels.h"
 
@@ -19,12 +18,12 @@ namespace {
 // The usual fraction of distinct rows in a bootstrap sample.
 constexpr double kForestSubsample = 0.632;
 
-void check_options(const Options& options, const Table& table, bool validated, bool goes_on) {
+void check_options(const FitSpec& options, const Table& table, bool validated, bool goes_on) {
   check_family(options, kTrees);
   if (column_count(table) > 0 && column_at(table, 0).images() != nullptr)
     fail_usage("images need a network; choose one with net (--net), such as cnn");
-  if (is_set(options, "n_estimators") && !validated &&
-      get_integer(options, "early_stopping_rounds") > 0) {
+  if (options.trees.n_estimators.is_set() && !validated &&
+      options.training.early_stopping_rounds > 0) {
     fail_usage(
         "early_stopping_rounds needs a validation set; give one, or leave n_estimators unset to "
         "hold rows out");
@@ -34,20 +33,21 @@ void check_options(const Options& options, const Table& table, bool validated, b
     fail_usage("goss samples the rows itself; leave out subsample");
   if (settings.goss && settings.top_rate + settings.other_rate > 1)
     fail_usage("top_rate and other_rate add up to more than 1");
-  if (settings.mode == TreeSettings::kForest && (goes_on || settings.goss))
+  if (settings.is_random_forest() && (goes_on || settings.goss))
     fail_usage("a random forest cannot use {}; use boosting_type gbdt",
                goes_on ? "init_model" : "goss");
 }
 
 // An imported model has no options, so its link says what it was trained for.
-Task task_of(const ModelState& model, const Options& options) {
+Task task_of(const ModelState& model, const FitSpec& options) {
   using enum Link::Kind;
-  std::string objective = get_text(options, "objective");
+  std::string objective = *options.loss.objective;
   if (objective.empty() || objective == "classification") {
     constexpr std::array kByLink{"regression", "poisson",    "cross_entropy",
                                  "binary",     "multiclass", "quantile"};
-    objective = is_set(model.options, "objective") ? get_text(model.options, "objective")
-                                                   : kByLink[static_cast<size_t>(model.link.kind)];
+    objective = model.options.loss.objective.is_set()
+                    ? *model.options.loss.objective
+                    : kByLink[static_cast<size_t>(model.link.kind)];
   }
   const ObjectiveSpec& spec = objective_spec(objective);
   if (spec.link != (model.link.kind == kSorted ? kIdentity : model.link.kind) ||
@@ -60,13 +60,12 @@ Task task_of(const ModelState& model, const Options& options) {
 }
 
 // A model's own options go on, but for those that say how long to train and on which rows.
-Options inherit(const Options& given, const ModelState& model) {
-  Options inherited;
-  for (const auto& [name, value] : Internals::values(model.options)) {
-    if (name != "n_estimators" && name != "early_stopping_rounds" && name != "objective")
-      inherited.set(name, value);
-  }
-  if (!model.schema.offsets.empty()) inherited.set("init_score", model.schema.offsets);
+FitSpec inherit(const FitSpec& given, const ModelState& model) {
+  FitSpec inherited = model.options;
+  inherited.trees.n_estimators = TreeSpec().n_estimators;
+  inherited.training.early_stopping_rounds = TrainingSpec().early_stopping_rounds;
+  inherited.loss.objective = LossSpec().objective;
+  if (!model.schema.offsets.empty()) inherited.columns.init_score = model.schema.offsets;
   return with_defaults(given, inherited);
 }
 
@@ -77,27 +76,27 @@ Model finish_model(const TreeJob& job, ModelParts parts, bool counts_rounds) {
   const auto rounds_of = [&](const Forest& some) {
     return std::ssize(some.trees) / std::ssize(forest.base);
   };
-  int64_t rounds = counts_rounds ? rounds_of(forest) : get_integer(parts.options, "n_estimators");
+  int64_t rounds = counts_rounds ? rounds_of(forest) : parts.options.trees.n_estimators;
   if (job.start != nullptr) {
     const Forest& earlier = job.start->forest;
     rounds += rounds_of(earlier);
     forest.base = earlier.base;
     forest.trees.insert(forest.trees.begin(), earlier.trees.begin(), earlier.trees.end());
   }
-  parts.options.set("n_estimators", rounds);
-  if (job.problem.validation.empty()) parts.options.set("early_stopping_rounds", 0);
-  parts.options = resolved_model_options(parts.options, kTrees);
+  parts.options.trees.n_estimators = rounds;
+  if (job.problem.validation.empty()) parts.options.training.early_stopping_rounds = 0;
+  parts.options = stored_options(parts.options, kTrees);
   forget_unused_labels(parts.schema, forest);
   return make_model(std::move(parts));
 }
 
 // It may move the training rows out of `problem`.
-Fit fit_problem(const Context& context, Problem& problem, Options options, const Custom& custom,
+Fit fit_problem(const Context& context, Problem& problem, FitSpec options, const Custom& custom,
                 const ModelState* start, Checkpoint* checkpoint) {
-  options.set("objective", problem.task.objective);
-  if (get_text(options, "boosting_type") == "rf" && !is_set(options, "subsample"))
-    options.set("subsample", kForestSubsample);
-  const bool automatic = !is_set(options, "n_estimators");
+  options.loss.objective = problem.task.objective;
+  if (options.trees.boosting_type == Boosting::kRandomForest)
+    options.trees.subsample.set_if_unset(kForestSubsample);
+  const bool automatic = !options.trees.n_estimators.is_set();
   const size_t rows = problem.training.targets.all_rows();
   std::optional<ModelState> widened;
   std::vector<bool> gained;
@@ -110,7 +109,7 @@ Fit fit_problem(const Context& context, Problem& problem, Options options, const
   TreeJob job{problem, custom, start};
   job.schema = start != nullptr ? start->schema : choose_schema(context, problem);
   job.schema.offsets = offsets_to_remember(problem.training);
-  const bool derives = automatic && start == nullptr && get_flag(options, "derive_features");
+  const bool derives = automatic && start == nullptr && options.trees.derive_features;
   if (derives) job.unused = derive_features(context, problem, options, job.schema);
   if (start != nullptr) job.unused = unsplittable_features(job.schema);
   // A lookup has no statistics for a new category, so the trees split on the category itself.
@@ -118,7 +117,7 @@ Fit fit_problem(const Context& context, Problem& problem, Options options, const
     if (gained[feature] && code_count(job.schema.features[feature]) <= UINT16_MAX)
       job.unused[feature] = false;
   }
-  job.traces = is_set(options, "report");
+  job.traces = options.outputs.report.is_set();
   Schema schema = job.schema;
   if (derives && !schema.derived.empty())
     schema.derived = TargetStatistics(schema, problem.training, 0).derived();
@@ -134,7 +133,7 @@ Fit fit_problem(const Context& context, Problem& problem, Options options, const
   std::optional<TreeJournal> journal;
   if (checkpoint != nullptr && checkpoint->is_on()) {
     job.journal =
-        &journal.emplace(*checkpoint, schema, scores, [&](Forest forest, const Options& used) {
+        &journal.emplace(*checkpoint, schema, scores, [&](Forest forest, const FitSpec& used) {
           return finish_model(job, {schema, used, link, std::move(forest)}, true);
         });
     job.schema.float_edges = schema.float_edges = journal->has_float_edges();
@@ -173,28 +172,30 @@ void add_summaries(std::vector<Score>& scores, size_t folds) {
 
 }  // namespace
 
-Fit fit_trees(const Context& context, const Table& table, const Options& given,
-              const std::vector<Table>& valid, const Custom& custom, std::optional<Model> start) {
-  if (is_set(given, "init_model")) start = load(get_text(given, "init_model"));
-  const ModelState* state = start ? &state_of(*start) : nullptr;
-  if (state != nullptr && state->net) fail_usage("trees cannot train on from a network");
-  const Options options = state != nullptr ? inherit(given, *state) : given;
+Fit fit_trees(const Context& context, const Table& table, const FitRequest& request,
+              const std::vector<Table>& valid) {
+  const FitSpec& given = request.options;
+  const ModelState* state = request.start ? &state_of(*request.start) : nullptr;
+  const FitSpec options = state != nullptr ? inherit(given, *state) : given;
   check_options(options, table, !valid.empty(), state != nullptr);
-  Checkpoint checkpoint(context, given,
-                        [&] { return with_start(digest_tables(context, table, valid), start); });
+  Checkpoint checkpoint(context, given, [&] {
+    return with_start(digest_tables(context, table, valid), request.start);
+  });
   const std::optional<Task> known =
       state != nullptr ? std::optional(task_of(*state, given)) : std::nullopt;
   Problem problem(context, table, options, valid, known ? &*known : nullptr);
-  return fit_problem(context, problem, options, custom, state, &checkpoint);
+  return fit_problem(context, problem, options, request.custom, state, &checkpoint);
 }
 
-std::vector<Score> cross_validate(const Context& context, const Table& table,
-                                  const Options& options, int folds, const Custom& custom) {
-  if (is_set(options, "net") || is_set(options, "init_model"))
+std::vector<Score> score_folds(const Context& context, const Table& table,
+                               const FitRequest& request, int folds) {
+  const FitSpec& options = request.options;
+  const Custom& custom = request.custom;
+  if (options.sources.net.is_set() || options.sources.init_model.is_set())
     fail_usage("cross-validation trains trees from the start; leave out net and init_model");
   check_options(options, table, false, false);
   const Problem whole(context, table, options, {});
-  const auto held = whole.folds(std::clamp(folds, 2, 1000), get_integer(options, "random_state"));
+  const auto held = whole.folds(std::clamp(folds, 2, 1000), options.training.random_state);
   if (std::cmp_not_equal(held.size(), folds) || held.empty())
     fail_usage(
         "cross-validation takes 2 to 1000 folds, and no more than there are rows or groups; got {}",

@@ -31,7 +31,7 @@ std::vector<bool> without_rare(std::vector<bool> unused, const std::vector<Field
   unused.resize(readers.size());
   for (size_t feature = 0; feature < readers.size(); ++feature) {
     if (readers[feature].is_sparse() &&
-        std::cmp_less(readers[feature].stored_count(), settings.min_child_samples))
+        std::cmp_less(readers[feature].stored_count(), *settings.min_child_samples))
       unused[feature] = true;
   }
   return unused;
@@ -39,7 +39,7 @@ std::vector<bool> without_rare(std::vector<bool> unused, const std::vector<Field
 
 }  // namespace
 
-LoopResult TreeJob::loop(const Context& context, const Options& options, const LoopPlan& plan,
+LoopResult TreeJob::loop(const Context& context, const FitSpec& options, const LoopPlan& plan,
                          const std::function<Forest()>& so_far,
                          const std::function<std::vector<Score>()>& step) const {
   if (journal == nullptr) return run_loop(context, plan, step);
@@ -53,30 +53,32 @@ LoopResult TreeJob::loop(const Context& context, const Options& options, const L
   return result;
 }
 
-Objective TreeJob::objective(const Options& options) const {
+Objective TreeJob::objective(const FitSpec& options) const {
   return {problem.task.objective, problem.task.target.labels.size(),
-          problem.training.targets.columns, options, &custom};
+          problem.training.targets.columns, options.loss, &custom};
 }
 
-std::vector<std::string> TreeJob::metrics(const Options& options) const {
-  return choose_metrics(get_list(options, "metric"), problem.task.target.labels.size(),
+std::vector<std::string> TreeJob::metrics(const FitSpec& options) const {
+  return choose_metrics(*options.loss.metric, problem.task.target.labels.size(),
                         problem.task.objective);
 }
 
-std::vector<Score> TreeJob::score(const Context& context, const Options& options,
+std::vector<Score> TreeJob::score(const Context& context, const FitSpec& options,
                                   const std::vector<std::string>& metrics, const LabelledRows& set,
                                   Link link, std::span<const double> raw) const {
-  std::vector<Score> scores = measure(context, set.name, metrics, set.targets, link, raw, options);
+  std::vector<Score> scores =
+      measure(context, set.name, metrics, set.targets, link, raw, options.loss);
   if (!custom.metrics) return scores;
   const Targets& targets = set.targets.whole();
   const std::vector<Score> own =
       custom_metrics(custom, set.name, targets,
                      apply_link(context, link, set.targets.workers.gather(raw), targets.rows()));
-  scores.insert(is_set(options, "metric") ? scores.end() : scores.begin(), own.begin(), own.end());
+  scores.insert(options.loss.metric.is_set() ? scores.end() : scores.begin(), own.begin(),
+                own.end());
   return scores;
 }
 
-TreeRun::TreeRun(const Context& context, const TreeJob& job, const Options& options,
+TreeRun::TreeRun(const Context& context, const TreeJob& job, const FitSpec& options,
                  LabelledRows training, std::vector<LabelledRows> validation,
                  const std::vector<std::string>& metrics, std::vector<Tree>* journal)
     : context_(context),
@@ -88,7 +90,7 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const Options& opti
       training_(std::move(training)),
       validation_(std::move(validation)),
       journal_(journal) {
-  settings_.constrain(options, job.schema);
+  settings_.constrain(job.schema);
   // Target statistics are of this run's rows alone, so that no held-out target leaks in.
   std::optional<TargetStatistics> statistics;
   if (job.start == nullptr && !job.schema.derived.empty())
@@ -104,7 +106,7 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const Options& opti
                       settings_.max_bin, without_rare(job.unused, readers, settings_));
   settings_.scale_defaults(objective_.hessian_unit(training_.targets));
   objective_.adapt_to(training_.targets);
-  scale_positives(training_.targets, job.problem.task, get_real(options, "scale_pos_weight"));
+  scale_positives(training_.targets, job.problem.task, options.loss.scale_pos_weight);
   base_ =
       job.start != nullptr ? job.start->forest.base : objective_.starting_scores(training_.targets);
   if (base_.size() != objective_.scores()) {
@@ -125,7 +127,7 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const Options& opti
 }
 
 bool TreeRun::fit_memory() {
-  const size_t memory = get_bytes(options_, "memory");
+  const size_t memory = options_.trees.memory;
   if (memory == 0) return false;
   size_t rows = training_.rows.size();
   for (const LabelledRows& set : validation_) rows += set.rows.size();
@@ -136,7 +138,7 @@ bool TreeRun::fit_memory() {
                                 kSpilledColumnsAtOnce);
   const size_t usable = memory - memory / 16;  // the reader has the rest
   if (needed + rows * (bin_bytes + bin_bytes * 5 / 4) <= usable) return false;
-  settings_.histogram_layout = "columns";  // which needs no second copy of the bins
+  settings_.histogram_layout = BinLayout::kColumns;  // which needs no second copy of the bins
   if (needed + rows * bin_bytes <= usable) return false;
   note(context_, needed <= usable ? "keeping the bins on disk, to stay within memory"
                                   : fmt::format("keeping the bins on disk, but the scores and "
@@ -178,34 +180,35 @@ std::vector<Score> TreeRun::step() {
 
 Score TreeRun::training_score() {
   return measure(context_, "training", {metrics_.front()}, training_.targets, objective_.link(),
-                 booster_->training_scores(), options_)
+                 booster_->training_scores(), options_.loss)
       .front();
 }
 
-LoopPlan loop_plan(const Options& options, bool validated) {
-  return {static_cast<int>(get_integer(options, "n_estimators")),
-          validated ? static_cast<int>(get_integer(options, "early_stopping_rounds")) : 0};
+LoopPlan loop_plan(const FitSpec& options, bool validated) {
+  return {static_cast<int>(options.trees.n_estimators),
+          validated ? static_cast<int>(options.training.early_stopping_rounds) : 0};
 }
 
-Options with_huber_alpha(const Context& context, Options options, const Targets& targets) {
-  if (get_text(options, "objective") != "huber" || is_set(options, "alpha")) return options;
+FitSpec with_huber_alpha(const Context& context, FitSpec options, const Targets& targets) {
+  if (*options.loss.objective != "huber" || options.loss.alpha.is_set()) return options;
   double spread = robust_spread(targets);
-  if (is_set(options, "n_estimators")) spread = snap_to_one(spread);
+  if (options.trees.n_estimators.is_set()) spread = snap_to_one(spread);
   if (spread == 1) return options;
   note(context, fmt::format("huber turns linear at an error of {:.3g} (alpha sets it)",
                             kUsualAlpha * spread));
-  return options.set("alpha", format_number(kUsualAlpha * spread));
+  options.loss.alpha = TextList{format_number(kUsualAlpha * spread)};
+  return options;
 }
 
-TrainedTrees train_trees(const Context& context, const TreeJob& job, const Options& given,
+TrainedTrees train_trees(const Context& context, const TreeJob& job, const FitSpec& given,
                          LabelledRows training) {
-  const Options options = with_huber_alpha(context, given, training.targets);
+  const FitSpec options = with_huber_alpha(context, given, training.targets);
   TreeRun run(context, job, options, std::move(training), job.problem.validation,
               job.metrics(options), job.next_run());
   LoopPlan plan = loop_plan(options, !job.problem.validation.empty());
   plan.keep = [&] { run.keep(); };
   plan.ignored_sets = job.problem.seen_sets;
-  const bool traces = job.traces && get_text(options, "boosting_type") != "rf";
+  const bool traces = job.traces && options.trees.boosting_type != Boosting::kRandomForest;
   History training_loss;
   LoopResult loop = job.loop(
       context, options, plan, [&] { return run.forest(); },

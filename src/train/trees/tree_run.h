@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "model/fit_result.h"
 #include "model/model_state.h"
-#include "report/report.h"
 #include "train/checkpoint/tree_journal.h"
 #include "train/labelled.h"
 #include "train/loop.h"
@@ -28,14 +28,14 @@ struct TreeJob {
     return journal != nullptr ? &journal->next_run() : nullptr;
   }
   // run_loop, with checkpoints. `so_far` gives the forest that has been kept.
-  LoopResult loop(const Context& context, const Options& options, const LoopPlan& plan,
+  LoopResult loop(const Context& context, const FitSpec& options, const LoopPlan& plan,
                   const std::function<Forest()>& so_far,
                   const std::function<std::vector<Score>()>& step) const;
 
-  Objective objective(const Options& options) const;
-  std::vector<std::string> metrics(const Options& options) const;
+  Objective objective(const FitSpec& options) const;
+  std::vector<std::string> metrics(const FitSpec& options) const;
   // By those metrics and the custom ones, in the order of their say in early stopping.
-  std::vector<Score> score(const Context& context, const Options& options,
+  std::vector<Score> score(const Context& context, const FitSpec& options,
                            const std::vector<std::string>& metrics, const LabelledRows& set,
                            Link link, std::span<const double> raw) const;
 };
@@ -43,7 +43,7 @@ struct TreeJob {
 // One forest, trained a round at a time. The context and the job must outlive it.
 class TreeRun {
  public:
-  TreeRun(const Context& context, const TreeJob& job, const Options& options, LabelledRows training,
+  TreeRun(const Context& context, const TreeJob& job, const FitSpec& options, LabelledRows training,
           std::vector<LabelledRows> validation, const std::vector<std::string>& metrics,
           std::vector<Tree>* journal);
 
@@ -64,7 +64,7 @@ class TreeRun {
 
   const Context& context_;
   const TreeJob& job_;
-  Options options_;
+  FitSpec options_;
   std::vector<std::string> metrics_;
   TreeSettings settings_;
   Objective objective_;
@@ -79,20 +79,20 @@ class TreeRun {
 
 struct TrainedTrees {
   Forest forest;    // as TreeRun::forest
-  Options options;  // all that it was trained with
+  FitSpec options;  // all that it was trained with
   LoopResult loop;
   std::vector<LearningCurve> curves = {};
   std::optional<HeldOut> held_out = {};
 };
 
-LoopPlan loop_plan(const Options& options, bool validated);
+LoopPlan loop_plan(const FitSpec& options, bool validated);
 
 // Where huber's `alpha` is unset, makes it follow the spread of the targets. A manual fit keeps the
 // usual one if the spread is ordinary.
-Options with_huber_alpha(const Context& context, Options options, const Targets& targets);
+FitSpec with_huber_alpha(const Context& context, FitSpec options, const Targets& targets);
 
 // On all the training rows. `given` has `n_estimators`.
-TrainedTrees train_trees(const Context& context, const TreeJob& job, const Options& given,
+TrainedTrees train_trees(const Context& context, const TreeJob& job, const FitSpec& given,
                          LabelledRows training);
 
 }  // namespace gradfold

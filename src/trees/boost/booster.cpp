@@ -14,8 +14,6 @@
 namespace gradfold {
 namespace {
 
-using enum TreeSettings::Mode;
-
 constexpr int kEagerThreads = 8;
 
 std::vector<FeatureFacts> facts_of(const std::vector<FeatureBins>& bins,
@@ -78,7 +76,7 @@ Booster::Booster(const Context& context, const TreeSettings& settings, const Obj
       // The workers of a cluster must agree on the waves, whatever their threads.
       grower_(*engine_, settings, bins,
               context.threads() >= kEagerThreads && targets.workers.is_alone()) {
-  if (settings.mode != kForest) return;
+  if (!settings.is_random_forest()) return;
   for (const ScoredTable& other : watched_) {
     Buffer<double>& start = watched_starts_.emplace_back(other.scores.size());
     std::copy(other.scores.begin(), other.scores.end(), start.begin());
@@ -90,7 +88,7 @@ RowArrays Booster::arrays() {
           gradients_.data(), hessians_.data(),    in_sample_.data()};
 }
 
-bool Booster::gradients_on_host() const { return settings_.goss || !objective_.runs_on_devices(); }
+bool Booster::gradients_on_host() const { return settings_.goss || !objective_.is_rowwise(); }
 
 std::unique_ptr<TreeEngine> Booster::make_engine() {
   Device* device = device_of(context_);
@@ -125,7 +123,7 @@ void Booster::prepare_gradients(size_t round) {
       resampled = true;
     }
     engine_->gradients_changed();
-  } else if (first || settings_.mode != kForest) {
+  } else if (first || !settings_.is_random_forest()) {
     engine_->compute_gradients();
   }
   if (resampled || (first && settings_.goss)) engine_->sample_changed();
@@ -170,10 +168,9 @@ void Booster::average_into_watched(const BinnedTree& tree, size_t output) {
 std::vector<size_t> Booster::draw_dropped(size_t round) const {
   const Random random(settings_.seed, Purpose::kDroppedTrees, round);
   std::vector<size_t> dropped;
-  if (settings_.mode != kDart || random.uniform(factors_.size()) < settings_.skip_drop)
-    return dropped;
-  const double chance = std::min(settings_.drop_rate, static_cast<double>(settings_.max_drop) /
-                                                          static_cast<double>(factors_.size()));
+  if (!settings_.is_dart() || random.uniform(factors_.size()) < settings_.skip_drop) return dropped;
+  const double chance = std::min(*settings_.drop_rate, static_cast<double>(settings_.max_drop) /
+                                                           static_cast<double>(factors_.size()));
   for (size_t earlier = 0; earlier < factors_.size() && dropped.size() < settings_.max_drop;
        ++earlier) {
     if (random.uniform(earlier) < chance) dropped.push_back(earlier);
@@ -201,18 +198,18 @@ std::span<const Tree> Booster::grow_round(std::span<const Tree> known) {
   if (known.empty()) prepare_gradients(round);
   factors_.push_back(1);
   for (size_t output = 0; output < objective_.scores(); ++output) {
-    const double rate = settings_.mode == kForest ? 1 : settings_.learning_rate * fraction;
+    const double rate = settings_.is_random_forest() ? 1 : settings_.learning_rate * fraction;
     GrownTree grown =
         known.empty() ? grow_tree(output, round, rate)
                       : GrownTree{.tree = known[output], .binned = in_bins(known[output], bins_)};
-    if (settings_.mode == kForest) {
+    if (settings_.is_random_forest()) {
       average_into_watched(grown.binned, output);
     } else {
       engine_->add_tree(grown.binned, output, known.empty());
       add_to_watched(grown.binned, output);
     }
     trees_.push_back(std::move(grown.tree));
-    if (settings_.mode == kDart) binned_trees_.push_back(std::move(grown.binned));
+    if (settings_.is_dart()) binned_trees_.push_back(std::move(grown.binned));
   }
   add_rounds_again(dropped, 1 - fraction, -fraction);
   for (const size_t earlier : dropped) factors_[earlier] *= 1 - fraction;
@@ -225,7 +222,7 @@ std::span<const double> Booster::training_scores() {
 }
 
 void Booster::keep() {
-  if (settings_.mode == kDart) kept_factors_ = factors_;
+  if (settings_.is_dart()) kept_factors_ = factors_;
   kept_factors_.resize(factors_.size(), 1);
 }
 
@@ -234,8 +231,8 @@ std::vector<Tree> Booster::kept_trees() const {
   std::vector<Tree> trees(trees_.begin(),
                           trees_.begin() + static_cast<ptrdiff_t>(rounds * objective_.scores()));
   for (size_t index = 0; index < trees.size(); ++index) {
-    const double factor = settings_.mode == kForest ? 1 / static_cast<double>(rounds)
-                                                    : kept_factors_[index / objective_.scores()];
+    const double factor = settings_.is_random_forest() ? 1 / static_cast<double>(rounds)
+                                                       : kept_factors_[index / objective_.scores()];
     for (Leaf& leaf : trees[index].leaves) leaf.value *= factor;
   }
   return trees;

@@ -26,7 +26,8 @@ CpuEngine::CpuEngine(const EngineInputs& inputs)
   const std::vector<size_t> dense = dense_among(in_.table, in_.usable);
   if (dense.size() < in_.usable.size())
     sparse_.emplace(in_.context, in_.table, in_.facts, in_.settings.min_child_samples);
-  const bool may_copy = in_.settings.histogram_layout != "columns" && in_.table.rows() > 0;
+  const bool may_copy =
+      in_.settings.histogram_layout != BinLayout::kColumns && in_.table.rows() > 0;
   compact_ = may_copy && in_.settings.sampled_fraction() <= kCompactRate && !in_.table.has_sparse();
   if (may_copy && !compact_) bundles_ = find_bundles(in_.context, in_.table, dense);
 }

@@ -18,7 +18,7 @@ constexpr size_t kWideColumnsPerSection = 2;
 
 void HistogramLayout::arrange(const Context& context, const BinnedTable& table,
                               const std::vector<size_t>& features, std::span<const Bundle> bundles,
-                              std::string_view choice) {
+                              BinLayout choice) {
   table_ = &table;
   slots_.clear();
   sections_.clear();
@@ -27,7 +27,8 @@ void HistogramLayout::arrange(const Context& context, const BinnedTable& table,
   for (const size_t feature : features) (table.is_wide(feature) ? wide : narrow).push_back(feature);
   if (table.is_spilled()) {
     add_sections(Section::Kind::kByteColumns, group(narrow, {}), kSpilledColumnsAtOnce);
-  } else if (choice == "rows" || (choice == "auto" && narrow.size() >= kFewestPanelFeatures)) {
+  } else if (choice == BinLayout::kRows ||
+             (choice == BinLayout::kAuto && narrow.size() >= kFewestPanelFeatures)) {
     add_sections(Section::Kind::kPanel, group(narrow, bundles), kernels::kMaxPanelFeatures);
     fill_panels(context);
   } else {

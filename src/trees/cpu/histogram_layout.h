@@ -1,13 +1,13 @@
 #pragma once
 
 #include <span>
-#include <string_view>
 #include <vector>
 
 #include "core/buffer.h"
 #include "core/parallel.h"
 #include "dataset/binned_table.h"
 #include "kernels/histogram.h"
+#include "options/fit_spec.h"
 #include "trees/cpu/bundles.h"
 
 namespace gradfold {
@@ -43,11 +43,10 @@ struct Section {
 // bins that row-wise sections read. The arrangement changes the speed, never a sum.
 class HistogramLayout {
  public:
-  // `features` ascend. `bundles` are of this table, and must outlive the arrangement. `choice` is
-  // a value of the option `histogram_layout`.
+  // `features` ascend. `bundles` are of this table, and must outlive the arrangement.
   void arrange(const Context& context, const BinnedTable& table,
                const std::vector<size_t>& features, std::span<const Bundle> bundles,
-               std::string_view choice);
+               BinLayout choice);
 
   const BinnedTable& table() const { return *table_; }
   const std::vector<Slot>& slots() const { return slots_; }

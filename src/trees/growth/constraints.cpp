@@ -61,11 +61,10 @@ std::vector<std::vector<size_t>> read_interactions(std::string_view text, const 
 
 }  // namespace
 
-void TreeSettings::constrain(const Options& options, const Schema& schema) {
-  if (is_set(options, "monotone_constraints"))
-    monotone = read_monotone(get_list(options, "monotone_constraints"), schema);
-  if (is_set(options, "interaction_constraints"))
-    interactions = read_interactions(get_text(options, "interaction_constraints"), schema);
+void TreeSettings::constrain(const Schema& schema) {
+  if (monotone_constraints.is_set()) monotone = read_monotone(monotone_constraints, schema);
+  if (interaction_constraints.is_set())
+    interactions = read_interactions(*interaction_constraints, schema);
 }
 
 }  // namespace gradfold

@@ -97,7 +97,7 @@ GrownTree Grower::grow(const Plan& plan) {
   branches_.assign(1, {});
   search({}, {{&branches_.front()}});
 
-  Queue queue(branches_, settings_.depthwise);
+  Queue queue(branches_, by_depth_);
   queue.push(0);
   std::vector<size_t> accepted;
   while (!queue.empty() && accepted.size() + 1 < settings_.num_leaves) {
@@ -128,7 +128,7 @@ std::vector<size_t> Grower::choose_wave(Queue queue, size_t splits_left) {
     if (branch.left != 0) continue;
     if (place >= splits_left) {
       engine_.release(index);
-    } else if ((settings_.depthwise || (place <= places && branch.gain >= least_gain)) &&
+    } else if ((by_depth_ || (place <= places && branch.gain >= least_gain)) &&
                branches_.size() + 2 * (wave.size() + splits_left) <
                    most_nodes(settings_.num_leaves)) {
       wave.push_back(index);

@@ -62,6 +62,7 @@ class Grower {
   const TreeSettings& settings_;
   const std::vector<FeatureBins>& bins_;
   bool eager_;
+  bool by_depth_ = settings_.grow_policy == GrowPolicy::kDepthwise;
   const Plan* plan_ = nullptr;
   CellScale scale_;
   SearchRules rules_;

@@ -1,0 +1,34 @@
+// The front door of training, for the library's public functions, the command and Python.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "gradfold/error.h"
+#include "train/request.h"
+
+namespace gradfold {
+
+// Reads the model and the network that the options name. A `start` that is there already stays.
+void read_sources(FitRequest& request);
+FitRequest make_request(const Options& options, const Custom& custom = {},
+                        std::optional<Model> start = {});
+
+struct ReportedFit : Fit {
+  std::string summary = {};  // HTML, if the option `report` is set; an empty name writes no file
+  std::optional<Error> report_failure = {};  // for the caller to throw once the model is safe
+
+  Model checked_model() const {
+    if (report_failure) throw Error(*report_failure);
+    return model;
+  }
+};
+
+// These check the files that the fit would write, train, and make the report.
+ReportedFit fit(const Context& context, const Table& table, const FitRequest& request,
+                const std::vector<Table>& valid);
+ReportedFit fit_positions(const Context& context, const std::vector<std::string>& files,
+                          const FitRequest& request, const std::vector<std::string>& valid);
+
+}  // namespace gradfold

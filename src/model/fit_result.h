@@ -1,0 +1,40 @@
+// What a fit gives back.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dataset/targets.h"
+#include "gradfold/model.h"
+
+namespace gradfold {
+
+// The scores after each round or epoch of one run.
+struct LearningCurve {
+  std::string title;
+  std::vector<std::vector<Score>> steps;
+};
+
+struct HeldOut {
+  Targets targets;
+  std::vector<double> raw;  // (scores, rows), from models that did not see those rows
+};
+
+// What a fit leaves to tell, besides its model.
+struct FitRecord {
+  size_t rows = 0;
+  std::vector<Score> scores = {};  // on the validation or held-out rows, at the rounds kept
+  std::vector<LearningCurve> curves = {};
+  std::optional<HeldOut> held_out = {};
+  std::vector<std::string> seen_sets = {};  // the validation sets that hold training rows
+};
+
+struct Fit {
+  Model model;
+  FitRecord record;
+  int rounds = 0;  // or epochs
+  bool stopped_by_caller = false;
+};
+
+}  // namespace gradfold
