@@ -44,7 +44,8 @@ install(TARGETS plugin LIBRARY DESTINATION lib/gradfold-plugins)
 
 add_executable(gradfold_check check/main.cpp check/trees.cpp check/segments.cpp
   "${root}/src/device/job.cpp" "${root}/src/device/row_pages.cpp" "${root}/src/ops/cell_scale.cpp"
-  "${root}/src/trees/device/device_engine.cpp")
+  "${root}/src/trees/device/device_engine.cpp" "${root}/src/trees/growth/grower.cpp"
+  "${root}/src/trees/growth/node_features.cpp")
 target_compile_definitions(gradfold_check PRIVATE GRADFOLD_PLUGIN="$<TARGET_FILE:plugin>")
 target_link_libraries(gradfold_check PRIVATE ${CMAKE_DL_LIBS})
 add_dependencies(gradfold_check plugin)

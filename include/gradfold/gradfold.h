@@ -2,6 +2,7 @@
 
 #include "gradfold/context.h"
 #include "gradfold/conv.h"
+#include "gradfold/dataset.h"
 #include "gradfold/error.h"
 #include "gradfold/model.h"
 #include "gradfold/net.h"

@@ -7,6 +7,7 @@
 
 #include "gradfold/api.h"
 #include "gradfold/context.h"
+#include "gradfold/dataset.h"
 #include "gradfold/model.h"
 #include "gradfold/options.h"
 #include "gradfold/table.h"
@@ -34,11 +35,17 @@ struct Custom {
 // one decides early stopping.
 GRADFOLD_API Model train(const Context& context, const Table& table, const Options& options,
                          const std::vector<Table>& valid = {}, const Custom& custom = {});
+GRADFOLD_API Model train(const Context& context, const Dataset& dataset,
+                         const Options& options = {}, const std::vector<Table>& valid = {},
+                         const Custom& custom = {});
 
 // Trains trees without each fold in turn, and scores them on it, as the sets "fold_0" and so on.
-// Then come the sets "mean" and "sd". Folds keep groups whole, or else share each class evenly.
+// Then come the sets "mean" and "sd". Folds keep groups whole, or else spread each class evenly.
 GRADFOLD_API std::vector<Score> cross_validate(const Context& context, const Table& table,
                                                const Options& options, int folds = 5,
+                                               const Custom& custom = {});
+GRADFOLD_API std::vector<Score> cross_validate(const Context& context, const Dataset& dataset,
+                                               const Options& options = {}, int folds = 5,
                                                const Custom& custom = {});
 
 }  // namespace gradfold

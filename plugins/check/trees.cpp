@@ -14,47 +14,21 @@ constexpr uint32_t kFeatures = 28;
 class Problem {
  public:
   Problem(Device& device, size_t rows, uint32_t widest, size_t depth)
-      : depth_(depth),
+      : settings_(level_by_level(depth)),
         targets_(rows),
         scores_(rows),
         gradients_(rows),
         hessians_(rows),
         engine_(device, make_table(rows, widest),
                 {rows, 1, scores_.data(), gradients_.data(), hessians_.data()},
-                {{{PointLoss::kLogistic}}, targets_.data()}, size_t{1} << depth, 32) {}
+                {{{PointLoss::kLogistic}}, targets_.data()}, settings_, bins_) {}
 
-  // Grows a tree a level at a time.
   void boost() {
     std::vector<size_t> features(kFeatures);
     std::iota(features.begin(), features.end(), 0);
     engine_.compute_gradients();
-    const CellScale scale = engine_.start_tree(0, features);
-    const SearchRules rules{
-        .leaf = {.min_count = 20}, .max_cat_threshold = 32, .min_data_per_group = 20};
-    std::deque<NodeSearch> nodes(1);
-    engine_.expand({}, {{{&nodes[0]}}}, rules);
-    BinnedTree tree;
-    for (size_t level = 1, next = 0; next < nodes.size(); ++level) {
-      const size_t first = tree.routings.size();
-      std::vector<SearchPair> pairs;
-      for (const size_t end = nodes.size(); next < end; ++next) {
-        const NodeSearch& node = nodes[next];
-        if (!node.split.found()) {
-          tree.leaves.push_back({next, limited_step(rules.leaf, node.sums, {}) * scale.hessian /
-                                           scale.gradient / 10});
-          continue;
-        }
-        tree.routings.push_back(
-            {next, nodes.size(), node.split.feature, rule_of(node.split, tree)});
-        NodeSearch* left = &nodes.emplace_back(NodeSearch{nodes.size(), node.split.left});
-        NodeSearch* right =
-            &nodes.emplace_back(NodeSearch{nodes.size(), node.sums - node.split.left});
-        if (left->sums.count > right->sums.count) std::swap(left, right);
-        if (level < depth_) pairs.push_back({left, right, next});
-      }
-      engine_.expand(std::span(tree.routings).subspan(first), pairs, rules);
-    }
-    engine_.add_tree(tree, 0, true);
+    engine_.add_tree(engine_.grow_tree({0, features, Random(0, Purpose::kNode), 0.1, 4}).binned, 0,
+                     true);
   }
 
   const std::vector<double>& scores() {
@@ -67,6 +41,7 @@ class Problem {
     std::vector<FeatureFacts> facts;
     for (uint32_t feature = 0; feature < kFeatures; ++feature)
       facts.push_back({feature, feature + 1 < kFeatures ? 256 : widest, feature == 0});
+    for (const FeatureFacts& feature : facts) bins_.push_back({feature.categorical, feature.bins});
     DeviceTable table(facts, rows);
     const Random random(1, Purpose::kWeights);
     for (size_t row = 0; row < rows; ++row) {
@@ -81,15 +56,17 @@ class Problem {
     return table;
   }
 
-  static kernels::BinRule rule_of(const Split& split, BinnedTree& tree) {
-    if (split.feature != 0) return {split.last_left, split.missing_left};
-    std::vector<uint8_t>& goes_right = tree.tables.emplace_back(256, 1);
-    goes_right[0] = split.missing_left ? 0 : 1;
-    for (const uint16_t bin : split.left_bins) goes_right[bin] = 0;
-    return {.goes_right = goes_right.data()};
+  static FitSpec level_by_level(size_t depth) {
+    FitSpec options;
+    options.trees.grow_policy = GrowPolicy::kDepthwise;
+    options.trees.max_depth = static_cast<int64_t>(depth);
+    options.trees.num_leaves = size_t{1} << depth;
+    options.trees.min_data_per_group = 20;
+    return options;
   }
 
-  size_t depth_;
+  TreeSettings settings_;
+  std::vector<FeatureBins> bins_;
   std::vector<double> targets_;
   std::vector<double> scores_;
   std::vector<float> gradients_;

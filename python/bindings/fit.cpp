@@ -10,6 +10,8 @@
 #include "bindings.h"
 #include "cluster/cluster.h"
 #include "core/fail.h"
+#include "core/internals.h"
+#include "train/trees/tree_fit.h"
 
 namespace gradfold::python {
 namespace {
@@ -112,7 +114,21 @@ Custom to_custom(const nb::object& loss, const nb::object& metrics) {
   return custom;
 }
 
-nb::tuple fit_model(const HeldTable& held, const nb::dict& given,
+// `binned`, if given, is of the table that the request is for.
+FitRequest with_bins(FitRequest request, const Dataset* binned) {
+  if (binned != nullptr) request.bins = Internals::state(*binned).bins;
+  return request;
+}
+
+Dataset bin_table(const HeldTable& held, const nb::dict& given, int threads,
+                  const nb::object& reporter) {
+  const Options options = to_options(given);
+  return run_reporting(threads, {"cpu", ""}, reporter, [&](const Context& context) {
+    return Dataset(context, held.table, options);
+  });
+}
+
+nb::tuple fit_model(const HeldTable& held, const Dataset* binned, const nb::dict& given,
                     const std::vector<const HeldTable*>& valid, const std::optional<Model>& start,
                     const nb::object& loss, const nb::object& metrics, int threads,
                     const DeviceChoice& device, const nb::object& reporter,
@@ -125,18 +141,20 @@ nb::tuple fit_model(const HeldTable& held, const nb::dict& given,
   const Custom custom = to_custom(loss, metrics);
   const ReportedFit result = run_reporting(threads, device, reporter, [&](Context& context) {
     join_cluster(context, collective);
-    return fit(context, held.table, make_request(options, custom, start), tables);
+    return fit(context, held.table, with_bins(make_request(options, custom, start), binned),
+               tables);
   });
   return as_tuple(result);
 }
 
-ScoreTuples validate_folds(const HeldTable& held, const nb::dict& given, int folds,
-                           const nb::object& loss, const nb::object& metrics, int threads,
-                           const DeviceChoice& device, const nb::object& reporter) {
+ScoreTuples validate_folds(const HeldTable& held, const Dataset* binned, const nb::dict& given,
+                           int folds, const nb::object& loss, const nb::object& metrics,
+                           int threads, const DeviceChoice& device, const nb::object& reporter) {
   const Options options = to_options(given);
   const Custom custom = to_custom(loss, metrics);
   return as_tuples(run_reporting(threads, device, reporter, [&](const Context& context) {
-    return cross_validate(context, held.table, options, folds, custom);
+    return score_folds(context, held.table, with_bins(make_request(options, custom), binned),
+                       folds);
   }));
 }
 
@@ -158,8 +176,10 @@ nb::tuple fit_chess_net(const std::vector<nb::bytes>& files, const nb::dict& giv
 
 void bind_fit(nb::module_& module) {
   const auto any = nb::arg().none();
-  module.def("fit", fit_model, any, any, any, any, any, any, any, any, any, any);
-  module.def("cross_validate", validate_folds, any, any, any, any, any, any, any, any);
+  nb::class_<Dataset>(module, "Dataset").def_prop_ro("rows", &Dataset::rows);
+  module.def("bin_table", bin_table);
+  module.def("fit", fit_model, any, any, any, any, any, any, any, any, any, any, any);
+  module.def("cross_validate", validate_folds, any, any, any, any, any, any, any, any, any);
   module.def("fit_chess", fit_chess_net);
 }
 

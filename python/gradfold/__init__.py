@@ -5,6 +5,7 @@ from types import ModuleType as _ModuleType
 
 from gradfold import _core, ops
 from gradfold._callbacks import CallbackEnv, early_stopping, log_evaluation, record_evaluation
+from gradfold._dataset import Dataset
 from gradfold._estimators import (
     BoostedClassifier,
     BoostedRanker,
@@ -21,6 +22,7 @@ __all__ = [
     "BoostedRanker",
     "BoostedRegressor",
     "CallbackEnv",
+    "Dataset",
     "Graph",
     "Net",
     "NetClassifier",

@@ -65,6 +65,9 @@ class Table:
     def add_unreadable(self, name: str, rows: int, /) -> None: ...
     def add_stream(self, capsule: object, threads: int, /) -> None: ...
 
+class Dataset:
+    rows: int
+
 class Model:
     def __init__(self, data: bytes, source: str, /) -> None: ...
     @property
@@ -168,8 +171,10 @@ def add_layer(
 def fit_chess(
     files: list[bytes], options: _Options, valid: list[bytes], threads: int, reporter: _Reporter, /
 ) -> tuple[Model, list[_Score], str]: ...
+def bin_table(table: Table, options: _Options, threads: int, reporter: _Reporter, /) -> Dataset: ...
 def fit(
     table: Table,
+    binned: Dataset | None,
     options: _Options,
     valid: list[Table],
     start: Model | None,
@@ -183,6 +188,7 @@ def fit(
 ) -> tuple[Model, list[_Score], str]: ...
 def cross_validate(
     table: Table,
+    binned: Dataset | None,
     options: _Options,
     folds: int,
     loss: Callable[..., _Array] | None,

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,7 +12,14 @@ from numpy.typing import NDArray
 from gradfold import _core
 from gradfold._callbacks import Callback, Reporter, split_early_stopping
 from gradfold._custom import core_loss, core_metrics
-from gradfold._labelled import Labeller, Labels, sklearn_class
+from gradfold._dataset import Dataset
+from gradfold._labelled import (
+    LabelledTable,
+    Labels,
+    is_automatic,
+    sklearn_class,
+    with_plain_classes,
+)
 from gradfold._parameters import Parameters, TreeParameters, as_texts, with_summary
 from gradfold._routing import Routable
 from gradfold._tables import as_matrix, as_table, has_names, is_sparse
@@ -46,7 +53,7 @@ class Estimator(Parameters, Routable):
     def fit(
         self: _Self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
         init_score: Any = None,
@@ -70,6 +77,7 @@ class Estimator(Parameters, Routable):
             X: A NumPy array of (rows, features); a pandas, Polars or PyArrow table; or the path
                 of a Parquet or Feather file. Strings, categories, times and missing values need
                 no encoding. Trees also take SciPy sparse matrices, and a network images.
+                Or a `Dataset`, which holds the targets, weights, offsets and groups too.
             y: The target for each row, or the name of the column of `X` that holds it. Trees
                 take (rows, targets) too.
             sample_weight: A weight of 0 or more for each row.
@@ -91,15 +99,18 @@ class Estimator(Parameters, Routable):
             callbacks: Functions to call with a `CallbackEnv` after every round or epoch.
             init_model: A model file, or fitted trees, to train on from.
         """
-        compact = self._sparse_columns_to_keep(X, init_model, categorical_feature)
-        table = self._as_table(self._with_plain_classes(X, y), compact)
-        columns = table.names
-        if sample_weight is None and eval_sample_weight:
-            sample_weight = np.broadcast_to(1.0, table.rows)
-        labeller = Labeller(y, columns, isinstance(self, TreeParameters))
-        targets = labeller.attach(table, Labels(y, sample_weight, group, init_score))
+        start = None
+        if isinstance(init_model, Estimator):
+            if not isinstance(self, TreeParameters):
+                raise ValueError("a network's init_model must be a file; save the model first")
+            start = init_model._fitted()
+        elif init_model is not None and is_sparse(X):
+            start = read_model(init_model)  # which says what columns to keep
+        labels = Labels(y, sample_weight, group, init_score)
+        data = self._labelled(X, labels, categorical_feature, start, bool(eval_sample_weight))
+        table, group, init_score = data.table, data.labels.group, data.labels.init_score
         patience, callbacks = split_early_stopping(callbacks or [])
-        options = self._fit_options(labeller, targets, columns, categorical_feature, eval_metric)
+        options = self._fit_options(data, eval_metric)
         overrides = {"early_stopping_rounds": patience, "eval_at": eval_at}
         if init_model is not None and not isinstance(init_model, Estimator):
             options["init_model"] = os.fspath(init_model)
@@ -126,72 +137,62 @@ class Estimator(Parameters, Routable):
             raise ValueError("with init_score, eval_set needs eval_init_score")
         # A checkpoint knows its sets in this order, with the training data last.
         order = sorted(range(len(pairs)), key=lambda index: pairs[index][0] is X)
-        features = [name for name in columns if name != options["target"]]
+        features = [name for name in data.columns if name != options["target"]]
         valid = []
         for index in order:
-            rows = self._with_plain_classes(*pairs[index])
+            rows = with_plain_classes(*pairs[index])
             valid.append(self._table_like(rows, features, table.sparse_width))
             group_of_set = None if group is None else groups[index]
             labels = Labels(pairs[index][1], weights[index], group_of_set, offsets[index])
-            labeller.attach(valid[-1], labels)
+            data.labeller.attach(valid[-1], labels)
         if self._cluster is not None:
             for part, index in zip([table, *valid], [-1, *order], strict=True):
                 part.distribute(self._cluster.parts[index + 1])
         renamed = {f"valid_{place}": set_names[index] for place, index in enumerate(order)}
 
-        start = init_model._fitted() if isinstance(init_model, Estimator) else None
-        self._train(
-            table, options, valid, Reporter(callbacks, renamed, self.verbose), eval_metric, start
-        )
-        self._describe_model(has_names(X), targets)
+        reporter = Reporter(callbacks, renamed, self.verbose)
+        self._train(table, options, valid, reporter, eval_metric, start, data.binned)
+        self._describe_model(data.named, data.targets)
         return self
 
-    def _sparse_columns_to_keep(
-        self, X: Any, start: "str | os.PathLike[str] | Estimator | None", categorical: Any
-    ) -> list[int] | None:
+    def _labelled(
+        self,
+        X: Any,
+        labels: Labels,
+        categorical: Sequence[str | int] | str,
+        start: _core.Model | None = None,
+        needs_weights: bool = False,
+    ) -> LabelledTable:
+        """Join the labels to `X`. Validation sets can have weights only if these rows do."""
+        if isinstance(X, Dataset):
+            if any(v is not None for v in vars(labels).values()) or not is_automatic(categorical):
+                raise ValueError(
+                    "X is a Dataset; give y, sample_weight, init_score, group and "
+                    "categorical_feature when you make it"
+                )
+            if needs_weights and X._data.labels.weights is None:
+                raise ValueError("eval_sample_weight needs a Dataset that has sample_weight")
+            return X._data
+        compact = self._sparse_columns_to_keep(start) if is_automatic(categorical) else None
+        table = self._as_table(with_plain_classes(X, labels.y), compact)
+        if needs_weights and labels.weights is None:
+            labels = replace(labels, weights=np.broadcast_to(1.0, table.rows))
+        several = isinstance(self, TreeParameters)
+        return LabelledTable(table, has_names(X), labels, categorical, several)
+
+    def _sparse_columns_to_keep(self, start: _core.Model | None) -> list[int] | None:
         """Return the columns that a sparse `X` keeps even if they are empty, or None for all."""
-        by_position = [
-            getattr(self, name, None)
-            for name in ("monotone_constraints", "interaction_constraints")
-        ]
-        if (
-            not is_sparse(X)
-            or self._cluster is not None
-            or any(option is not None for option in by_position)
-            or not (isinstance(categorical, str) and categorical == "auto")
-        ):
+        by_position = ("monotone_constraints", "interaction_constraints")
+        if self._cluster or any(getattr(self, name, None) is not None for name in by_position):
             return None
-        start = start if start is not None else getattr(self, "init_model", None)
         if start is None:
             return []
-        model = start._fitted() if isinstance(start, Estimator) else read_model(start)
-        return [int(name) for name in model.feature_names] if model.sparse_width else None
+        return [int(name) for name in start.feature_names] if start.sparse_width else None
 
-    def _with_plain_classes(self, X: Any, y: Any) -> Any:
-        """Where `y` names a pandas categorical of numbers, keep the classes as numbers."""
-        if self._estimator_type != "classifier" or not isinstance(y, str) or not hasattr(X, "iloc"):
-            return X
-        categories = getattr(getattr(X.get(y), "dtype", None), "categories", None)
-        if categories is None or categories.dtype.kind not in "biuf":
-            return X
-        plain = X.copy(deep=False)
-        plain[y] = np.asarray(X[y])
-        return plain
-
-    def _fit_options(
-        self,
-        labeller: Labeller,
-        targets: NDArray[Any] | None,
-        columns: list[str],
-        categorical: Sequence[str | int] | str,
-        metrics: Any,
-    ) -> dict[str, Any]:
-        options = self._options() | labeller.options
-        self._prepare(options, targets)
-        if not isinstance(categorical, str):
-            options["categorical"] = [_column_name(column, columns) for column in categorical]
-        elif categorical != "auto":
-            options["categorical"] = [categorical]
+    def _fit_options(self, data: LabelledTable, metrics: Any) -> dict[str, Any]:
+        defaults = data.tree_options if isinstance(self, TreeParameters) else {}
+        options = defaults | self._options() | data.options
+        self._prepare(options, data.targets)
         if names := [metric for metric in _listed(metrics) if not callable(metric)]:
             options["metric"] = ",".join(names)
         return options
@@ -211,13 +212,13 @@ class Estimator(Parameters, Routable):
         reporter: Reporter,
         metrics: Any = None,
         start: _core.Model | None = None,
+        binned: _core.Dataset | None = None,
     ) -> None:
-        if start is not None and not isinstance(self, TreeParameters):
-            raise ValueError("a network's init_model must be a file; save the model first")
         loss, measure = self._custom(metrics)
         self._model, scores, self._summary = reporter.follow(
             lambda texts, listener: _core.fit(
                 table,
+                binned,
                 texts,
                 valid,
                 start,
@@ -350,14 +351,6 @@ def read_model(path: str | os.PathLike[str]) -> _core.Model:
 
 class _NotFittedError(ValueError, AttributeError):
     """Stands in for scikit-learn's error."""
-
-
-def _column_name(column: str | int, names: list[str]) -> str:
-    if isinstance(column, str):
-        return column
-    if isinstance(column, bool | np.bool_) or not 0 <= column < len(names):
-        raise ValueError(f"categorical_feature holds {column}, but X has {len(names)} columns")
-    return names[column]
 
 
 def _listed(items: Any) -> list[Any]:

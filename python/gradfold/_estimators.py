@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gradfold import _core
 from gradfold._callbacks import Reporter
 from gradfold._estimator import Estimator, read_model
-from gradfold._labelled import Labeller, Labels
+from gradfold._labelled import Labels
 from gradfold._net import Net
 from gradfold._net_estimators import NetClassifier, NetRegressor
 from gradfold._parameters import TreeParameters, as_texts, from_text
@@ -92,7 +92,7 @@ class Boosted(TreeParameters, Estimator):
     def cross_validate(
         self,
         X: Any,
-        y: Any,
+        y: Any = None,
         sample_weight: Any = None,
         *,
         folds: int = 5,
@@ -103,18 +103,16 @@ class Boosted(TreeParameters, Estimator):
     ) -> dict[str, dict[str, float]]:
         """Return scores by set ("fold_0" and so on, "mean" and "sd") and metric, without fitting.
 
-        Folds keep groups whole, or else share each class evenly. The rest is as for `fit`.
+        Folds keep groups whole, or else spread each class evenly. The rest is as for `fit`.
         """
-        table = self._as_table(X, self._sparse_columns_to_keep(X, None, categorical_feature))
-        columns = table.names
-        labeller = Labeller(y, columns, True)
-        targets = labeller.attach(table, Labels(y, sample_weight, group, init_score))
-        options = self._fit_options(labeller, targets, columns, categorical_feature, eval_metric)
+        data = self._labelled(X, Labels(y, sample_weight, group, init_score), categorical_feature)
+        options = self._fit_options(data, eval_metric)
         reporter = Reporter([], {}, self.verbose)
         loss, measure = self._custom(eval_metric)
         return reporter.by_set(
             _core.cross_validate(
-                table,
+                data.table,
+                data.binned,
                 as_texts(options),
                 folds,
                 loss,

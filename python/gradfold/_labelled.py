@@ -1,6 +1,7 @@
 """Features, targets and weights as one table, as the core trains on them."""
 
 import warnings
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -149,3 +150,51 @@ class Labeller:
         elif named["target"] != self.options["target"]:
             raise ValueError("each y in eval_set must have the form of the training y")
         return targets
+
+
+class LabelledTable:
+    """Training rows as one table, with the options that name its columns."""
+
+    def __init__(
+        self,
+        table: _core.Table,
+        named: bool,
+        labels: Labels,
+        categorical: Sequence[str | int] | str,
+        several: bool = True,
+    ) -> None:
+        self.table, self.named, self.labels = table, named, labels
+        self.columns = table.names  # without those that are added for the labels
+        self.labeller = Labeller(labels.y, self.columns, several)
+        self.targets = self.labeller.attach(table, labels)
+        self.options = dict(self.labeller.options)
+        if not is_automatic(categorical):
+            listed = [categorical] if isinstance(categorical, str) else categorical
+            self.options["categorical"] = [_column_name(column, self.columns) for column in listed]
+        self.binned: _core.Dataset | None = None
+        self.tree_options: dict[str, Any] = {}  # those that it was binned with
+
+
+def is_automatic(categorical: Any) -> bool:
+    """Tell whether `categorical_feature` has its default."""
+    return isinstance(categorical, str) and categorical == "auto"
+
+
+def with_plain_classes(X: Any, y: Any) -> Any:
+    """Where `y` names a pandas categorical of numbers, keep its values as numbers."""
+    if not isinstance(y, str) or not hasattr(X, "iloc"):
+        return X
+    categories = getattr(getattr(X.get(y), "dtype", None), "categories", None)
+    if categories is None or categories.dtype.kind not in "biuf":
+        return X
+    plain = X.copy(deep=False)
+    plain[y] = np.asarray(X[y])
+    return plain
+
+
+def _column_name(column: str | int, names: list[str]) -> str:
+    if isinstance(column, str):
+        return column
+    if isinstance(column, bool | np.bool_) or not 0 <= column < len(names):
+        raise ValueError(f"categorical_feature holds {column}, but X has {len(names)} columns")
+    return names[column]

@@ -35,9 +35,9 @@ ReportedFit with_report(const Context& context, const FitTables& tables, Fit fin
 void read_sources(FitRequest& request) {
   const SourceSpec& sources = request.options.sources;
   if (sources.init_model.is_set() && !request.start) request.start = load(*sources.init_model);
-  if (!sources.init_model.is_set() && request.is_net())
+  if (!sources.init_model.is_set() && request.start && state_of(*request.start).net)
     fail_usage("trees cannot train on from a network");
-  if (sources.net.is_set()) request.graph = load_graph(sources.net);
+  if (sources.net.is_set() && !request.graph) request.graph = load_graph(sources.net);
   if (request.is_net() && (request.custom.loss || request.custom.metrics))
     fail_usage("a custom loss or metric is for trees");
 }

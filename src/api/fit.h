@@ -10,10 +10,17 @@
 
 namespace gradfold {
 
-// Reads the model and the network that the options name. A `start` that is there already stays.
+// Reads the model and the network that the options name. What the request has already stays.
 void read_sources(FitRequest& request);
 FitRequest make_request(const Options& options, const Custom& custom = {},
                         std::optional<Model> start = {});
+
+struct DatasetState {
+  Table table;
+  FitSpec options;
+  std::vector<std::string> feature_names;
+  std::shared_ptr<const BinnedFeatures> bins;
+};
 
 struct ReportedFit : Fit {
   std::string summary = {};  // HTML, if the option `report` is set; an empty name writes no file

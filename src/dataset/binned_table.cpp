@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <functional>
+#include <utility>
 
 #include "core/parallel.h"
 #include "core/platform/files.h"
@@ -19,36 +20,61 @@ constexpr size_t kRowsPerEntry = 8;
 }  // namespace
 
 void BinnedTable::release() const {
-  if (is_spilled()) release_pages({spilled_.get(), spilled_bytes_});
+  for (const std::shared_ptr<Storage>& storage : storage_) {
+    if (storage->on_disk) release_pages({storage->on_disk.get(), storage->bytes});
+  }
 }
 
 void BinnedTable::allocate(size_t rows, bool spills) {
   rows_ = rows;
-  size_t bytes = 0;
-  for (size_t feature = 0; feature < features(); ++feature) {
-    if (columns_[feature].is_sparse) continue;
-    columns_[feature].offset = bytes;
-    // An odd number of cache lines keeps one row's bins out of the same cache set.
-    bytes += (ceil_div(rows * (is_wide(feature) ? 2 : 1), 64) | 1) * 64;
+  // An odd number of cache lines keeps one row's bins out of the same cache set.
+  const auto bytes_of = [&](size_t feature) {
+    return sparse(feature) != nullptr ? 0
+                                      : (ceil_div(rows * (is_wide(feature) ? 2 : 1), 64) | 1) * 64;
+  };
+  Storage& storage = *storage_.front();
+  storage.bytes = 0;
+  for (size_t feature = 0; feature < features(); ++feature) storage.bytes += bytes_of(feature);
+  is_spilled_ = spills && storage.bytes > 0;
+  if (is_spilled_) {
+    Spool spool;
+    spool.grow(storage.bytes);
+    storage.on_disk = spool.map();
+  } else {
+    storage.in_memory.reset(storage.bytes);
   }
-  if (!spills || bytes == 0) return bytes_.reset(bytes);
-  Spool spool;
-  spool.grow(spilled_bytes_ = bytes);
-  spilled_ = spool.map();
+  uint8_t* next =
+      is_spilled_ ? reinterpret_cast<uint8_t*>(storage.on_disk.get()) : storage.in_memory.data();
+  for (size_t feature = 0; feature < features(); ++feature)
+    columns_[feature].dense = std::exchange(next, next + bytes_of(feature));
 }
 
-BinnedTable::BinnedTable(const Context& context, const std::vector<FieldReader>& readers,
+void BinnedTable::append(const BinnedTable& more) {
+  columns_.insert(columns_.end(), more.columns_.begin(), more.columns_.end());
+  storage_.insert(storage_.end(), more.storage_.begin(), more.storage_.end());
+  is_spilled_ = is_spilled_ || more.is_spilled_;
+  has_sparse_ = has_sparse_ || more.has_sparse_;
+}
+
+BinnedTable::BinnedTable(const Context& context, std::span<const FieldReader> readers,
                          const std::vector<FeatureBins>& bins, const RowSet& rows, bool spills) {
+  const auto is_sparse = [&](const FieldReader& reader) {
+    return reader.is_sparse() && reader.stored_count() * kRowsPerEntry <= rows.size();
+  };
+  std::vector<SparseBins>& sparse = storage_.front()->sparse;
+  sparse.resize(std::ranges::count_if(readers, is_sparse));
+  has_sparse_ = !sparse.empty();
   std::vector<std::pair<size_t, kernels::EdgeSearch>> dense;
-  columns_.reserve(bins.size());
+  columns_.resize(bins.size());
   for (size_t feature = 0; feature < bins.size(); ++feature) {
-    const bool is_sparse = readers[feature].is_sparse() &&
-                           readers[feature].stored_count() * kRowsPerEntry <= rows.size();
-    columns_.push_back({bins[feature].count, feature - dense.size(), is_sparse});
-    if (!is_sparse) dense.emplace_back(feature, bins[feature].edges);
+    columns_[feature].bins = bins[feature].count;
+    if (is_sparse(readers[feature])) {
+      columns_[feature].sparse = &sparse[feature - dense.size()];
+    } else {
+      dense.emplace_back(feature, bins[feature].edges);
+    }
   }
   allocate(rows.size(), spills);
-  sparse_.resize(features() - dense.size());
   if (has_sparse()) fill_sparse(context, readers, bins, rows);
   // A slice is short so that a row-major source stays in cache from one feature to the next.
   constexpr size_t kSliceRows = 1024;
@@ -73,7 +99,7 @@ BinnedTable::BinnedTable(const Context& context, const std::vector<FieldReader>&
   });
 }
 
-void BinnedTable::fill_sparse(const Context& context, const std::vector<FieldReader>& readers,
+void BinnedTable::fill_sparse(const Context& context, std::span<const FieldReader> readers,
                               const std::vector<FeatureBins>& bins, const RowSet& rows) {
   const std::vector<uint32_t> positions = rows.positions();
   for_each_slice(context, features(), 64, [&](Range slice, size_t) {
@@ -81,8 +107,8 @@ void BinnedTable::fill_sparse(const Context& context, const std::vector<FieldRea
     std::vector<double> values;
     std::vector<uint16_t> ranks;
     for (size_t feature = slice.begin; feature < slice.end; ++feature) {
-      if (!columns_[feature].is_sparse) continue;
-      SparseBins& column = sparse_[columns_[feature].offset];
+      if (sparse(feature) == nullptr) continue;
+      SparseBins& column = *columns_[feature].sparse;
       column.usual = 1;
       if (bins[feature].unused) continue;
       readers[feature].read_stored(positions, places, values);

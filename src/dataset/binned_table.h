@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <vector>
 
@@ -21,16 +22,19 @@ struct SparseBins {
 // How many of a spilled table's columns are read between releases.
 inline constexpr size_t kSpilledColumnsAtOnce = 4;
 
-// Every row's bin in every feature, a column at a time.
+// Every row's bin in every feature, a column at a time. Copies share the bins.
 class BinnedTable {
  public:
   BinnedTable() = default;
   // If it `spills`, the dense columns lie on disk, and are in memory only from use to release.
-  BinnedTable(const Context& context, const std::vector<FieldReader>& readers,
+  BinnedTable(const Context& context, std::span<const FieldReader> readers,
               const std::vector<FeatureBins>& bins, const RowSet& rows, bool spills = false);
 
   // Becomes a copy of some rows of `source`, which has no sparse features, reusing its own memory.
   void copy_rows(const Context& context, const BinnedTable& source, std::span<const uint32_t> rows);
+
+  // Adds more features of the same rows.
+  void append(const BinnedTable& more);
 
   size_t rows() const { return rows_; }
   size_t features() const { return columns_.size(); }
@@ -38,20 +42,18 @@ class BinnedTable {
   // Those in which the rows differ, so that they can split them.
   std::vector<size_t> varying_features(const Workers& workers = {}) const;
 
-  bool is_spilled() const { return spilled_ != nullptr; }
+  bool is_spilled() const { return is_spilled_; }
   void release() const;
 
-  bool has_sparse() const { return !sparse_.empty(); }
+  bool has_sparse() const { return has_sparse_; }
   // Null for a dense feature. column() and visit() are for those alone.
-  const SparseBins* sparse(size_t feature) const {
-    return columns_[feature].is_sparse ? &sparse_[columns_[feature].offset] : nullptr;
-  }
+  const SparseBins* sparse(size_t feature) const { return columns_[feature].sparse; }
 
   // A feature of more than 256 bins is wide, and has 16 bits a row in place of 8.
   bool is_wide(size_t feature) const { return bins(feature) > 256; }
   template <class Bin>
   const Bin* column(size_t feature) const {
-    return reinterpret_cast<const Bin*>(start() + columns_[feature].offset);
+    return reinterpret_cast<const Bin*>(columns_[feature].dense);
   }
 
   // Calls visit(column) with a pointer of the feature's own width.
@@ -72,17 +74,21 @@ class BinnedTable {
  private:
   struct ColumnPlace {
     size_t bins = 0;
-    size_t offset = 0;  // in `bytes_`, or in `sparse_`
-    bool is_sparse = false;
+    uint8_t* dense = nullptr;
+    SparseBins* sparse = nullptr;
+  };
+
+  struct Storage {
+    Buffer<uint8_t> in_memory;
+    std::shared_ptr<char> on_disk;  // in its place
+    size_t bytes = 0;
+    std::vector<SparseBins> sparse;
   };
 
   static const uint16_t* spread(const SparseBins& column, Range rows,
                                 std::vector<uint16_t>& scratch);
-  const uint8_t* start() const {
-    return is_spilled() ? reinterpret_cast<const uint8_t*>(spilled_.get()) : bytes_.data();
-  }
   void allocate(size_t rows, bool spills = false);
-  void fill_sparse(const Context& context, const std::vector<FieldReader>& readers,
+  void fill_sparse(const Context& context, std::span<const FieldReader> readers,
                    const std::vector<FeatureBins>& bins, const RowSet& rows);
   template <class Bin>
   Bin* writable(const Bin* column) {
@@ -91,10 +97,25 @@ class BinnedTable {
 
   size_t rows_ = 0;
   std::vector<ColumnPlace> columns_;
-  Buffer<uint8_t> bytes_;
-  std::shared_ptr<char> spilled_;  // in their place
-  size_t spilled_bytes_ = 0;
-  std::vector<SparseBins> sparse_;
+  std::vector<std::shared_ptr<Storage>> storage_{std::make_shared<Storage>()};
+  bool is_spilled_ = false;
+  bool has_sparse_ = false;
+};
+
+// Some rows of a binned table, which must outlive it. Their scores and targets go by position in
+// it.
+struct BinnedView {
+  explicit BinnedView(const BinnedTable& whole) : table(&whole), rows(whole.rows()) {}
+  BinnedView(const BinnedTable& whole, RowSet some) : table(&whole), rows(std::move(some)) {
+    if (!is_whole()) positions = rows.positions();
+  }
+
+  bool is_whole() const { return rows.size() == table->rows(); }
+  uint32_t position_of(uint32_t row) const { return is_whole() ? row : positions[row]; }
+
+  const BinnedTable* table;
+  RowSet rows;
+  std::vector<uint32_t> positions;  // by row of the table; empty if it is whole
 };
 
 }  // namespace gradfold

@@ -12,8 +12,6 @@
 #include "core/parallel.h"
 #include "core/random.h"
 #include "table/field_reader.h"
-#include "table/table_access.h"
-#include "trees/forest/forest.h"
 
 namespace gradfold {
 namespace {
@@ -21,35 +19,34 @@ namespace {
 using kernels::Keyed;
 
 constexpr size_t kSampleRows = size_t{1} << 18;
-constexpr size_t kMostTasks = 1024;
-constexpr size_t kByteCategories = 255;
-constexpr size_t kMostCategories = 65535;
-constexpr size_t kFewestCategoryRows = 10;
 
 // A feature that is nearly always 0 has few rows to split, so its values share bins by fours.
 constexpr double kSparseZeroFraction = 0.9;
 constexpr size_t kSparseValuesPerBin = 4;
 constexpr size_t kFewestSparseBins = 16;
 
-// The rate halves until the sample fits. A sample at a lower rate is a subset of the one above, so
-// parts of a table can be sampled apart and merged.
+// The rows that edges are chosen from. Each is drawn by its place among all workers' rows, at a
+// rate that halves until the sample fits.
 struct Sample {
-  Sample(const RowSet& all, const Targets& targets) {
+  explicit Sample(const BinSource& source) {
+    const RowSet& all = source.rows;
     double rate = 1;
-    for (size_t expected = targets.all_rows(); expected > kSampleRows; expected /= 2) rate /= 2;
+    for (size_t expected = source.workers.all_rows(all.size()); expected > kSampleRows;
+         expected /= 2)
+      rate /= 2;
     const Random random(0, Purpose::kBinSample);
     std::vector<uint32_t> drawn;
-    targets.workers.for_each_run({0, all.size()}, [&](Range run, size_t shift) {
+    source.workers.for_each_run({0, all.size()}, [&](Range run, size_t shift) {
       for (size_t position = run.begin; position < run.end; ++position) {
         if (random.uniform(position + shift) >= rate) continue;
         places.push_back(static_cast<uint32_t>(position));
         drawn.push_back(static_cast<uint32_t>(all[position]));
-        if (!targets.weights.empty()) weights.push_back(targets.weights[position]);
+        if (!source.weights.empty()) weights.push_back(source.weights[position]);
       }
     });
     rows = RowSet(std::move(drawn));
     if (rows.size() == all.size()) rows = all;  // which may need no list
-    workers = targets.workers.pick(places);
+    workers = source.workers.pick(places);
     weights = workers.gather(weights);
     total_weight = weights.empty() ? static_cast<double>(workers.all_rows(rows.size()))
                                    : std::accumulate(weights.begin(), weights.end(), 0.0);
@@ -62,14 +59,6 @@ struct Sample {
   std::vector<double> weights;      // every worker's
   double total_weight = 0;
 };
-
-// A collective call comes from the job's own thread, so on a cluster the features take turns.
-template <class Task>
-void for_each_feature(const Context& context, const Workers& workers, size_t count,
-                      const Task& task) {
-  if (!workers.is_alone()) return task(Range{0, count}, 0);
-  for_each_slice(context, count, ceil_div(count, kMostTasks), task);
-}
 
 struct Scratch {
   std::vector<double> values;
@@ -148,11 +137,11 @@ double edge_between(double low, double high) {
   return middle >= low && middle < high ? middle : low;
 }
 
-// Adds light values to `held` for as long as the bin is short of its share. Returns the next one.
-size_t fill_bin(std::span<const Keyed> distinct, Range places, double fraction, double& held) {
+// Adds light values to `held` for as long as the bin is short of its quota. Returns the next one.
+size_t fill_bin(std::span<const Keyed> distinct, Range places, double quota, double& held) {
   double sum = held;
   size_t i = places.begin;
-  for (; i < places.end && sum + distinct[i].value + distinct[i + 1].value / 2 < fraction; ++i)
+  for (; i < places.end && sum + distinct[i].value + distinct[i + 1].value / 2 < quota; ++i)
     sum += distinct[i].value;
   held = sum;
   return i;
@@ -177,21 +166,6 @@ std::optional<size_t> nearest_float_cut(std::span<const Keyed> distinct, size_t 
   return std::nullopt;
 }
 
-std::vector<std::string> commonest(LabelCounts counted, size_t fewest_rows, size_t most) {
-  std::erase_if(counted, [&](const auto& label) { return label.second < fewest_rows; });
-  std::sort(counted.begin(), counted.end());
-  if (counted.size() > most) {
-    std::stable_sort(counted.begin(), counted.end(),
-                     [](const auto& a, const auto& b) { return a.second > b.second; });
-    counted.resize(most);
-    std::sort(counted.begin(), counted.end());
-  }
-  std::vector<std::string> labels;
-  labels.reserve(counted.size());
-  for (auto& [label, count] : counted) labels.push_back(std::move(label));
-  return labels;
-}
-
 }  // namespace
 
 std::vector<double> quantile_edges(std::span<const Keyed> distinct, size_t max_bins) {
@@ -209,24 +183,24 @@ std::vector<double> quantile_edges(std::span<const Keyed> distinct, size_t max_b
     --light_bins;
   }
 
-  // The share for a bin of light values is worked out again after each cut, from what is left.
+  // The quota for a bin of light values is worked out again after each cut, from what is left.
   std::vector<double> edges;
-  double fraction = light_weight / std::max(light_bins, 1.0);
+  double quota = light_weight / std::max(light_bins, 1.0);
   double held = 0;
   for (size_t i = 0; i + 1 < distinct.size() && edges.size() + 1 < max_bins; ++i) {
     if (heaviest < heavy)
-      i = fill_bin(distinct, {i, distinct.size() - std::min(distinct.size(), max_bins)}, fraction,
+      i = fill_bin(distinct, {i, distinct.size() - std::min(distinct.size(), max_bins)}, quota,
                    held);
     const bool is_heavy = distinct[i].value >= heavy;
     const double next = distinct[i + 1].value;
     if (!is_heavy) held += distinct[i].value;
     const bool room_for_all = distinct.size() - i <= max_bins - edges.size();
-    const bool full = next >= heavy ? held >= fraction / 2 : held + next / 2 >= fraction;
+    const bool full = next >= heavy ? held >= quota / 2 : held + next / 2 >= quota;
     if (!is_heavy && !full && !room_for_all) continue;
     edges.push_back(edge_between(distinct[i].key, distinct[i + 1].key));
     light_weight -= held;
     light_bins -= is_heavy ? 0 : 1;
-    fraction = light_weight / std::max(light_bins, 1.0);
+    quota = light_weight / std::max(light_bins, 1.0);
     held = 0;
   }
   return edges;
@@ -256,62 +230,27 @@ std::vector<double> float_edges(std::span<const Keyed> distinct, std::span<const
   return moved;
 }
 
-std::vector<std::string> frequent_labels(const Column& column, const RowSet& rows,
-                                         size_t fewest_rows, size_t most, const Workers& workers) {
-  return commonest(count_labels(column, rows, workers), fewest_rows, most);
-}
-
-std::vector<Field> choose_fields(const Context& context, const Table& table,
-                                 const std::vector<FeatureColumn>& columns, const RowSet& rows,
-                                 const Workers& workers) {
-  std::vector<Field> fields(columns.size());
-  for_each_feature(context, workers, columns.size(), [&](Range slice, size_t) {
-    for (size_t feature = slice.begin; feature < slice.end; ++feature) {
-      const Column& column = column_at(table, columns[feature].index);
-      Field& field = fields[feature];
-      field = columns[feature].categorical ? Field{column.name(), FieldType::kCategory}
-                                           : infer_field(column, rows, workers);
-      if (!field.is_categorical()) continue;
-      // Beyond one byte's worth, categories too rare to learn from share the missing bin.
-      LabelCounts counted = count_labels(column, rows, workers);
-      const size_t fewest_rows = counted.size() > kByteCategories ? kFewestCategoryRows : 1;
-      field.labels = commonest(std::move(counted), fewest_rows, kMostCategories);
-    }
-  });
-  return fields;
-}
-
-std::vector<bool> unsplittable_features(const Schema& schema) {
-  std::vector<bool> marks(schema.features.size());
-  for (size_t feature = 0; feature < marks.size(); ++feature)
-    marks[feature] = code_count(schema.features[feature]) > kMostCategories;
-  for (const Derived& derived : schema.derived) {
-    if (derived.kind == Derived::Kind::kLookup) marks[derived.source] = true;
-  }
-  return marks;
-}
-
-std::vector<FeatureBins> choose_bins(const Context& context, const Schema& schema,
-                                     const std::vector<FieldReader>& readers, const RowSet& rows,
-                                     const Targets& targets, size_t max_bin,
+std::vector<FeatureBins> choose_bins(const Context& context, const BinSource& source,
+                                     std::span<const Field> fields,
+                                     std::span<const FieldReader> readers, const BinRules& rules,
                                      const std::vector<bool>& unused) {
-  Sample sample(rows, targets);
+  Sample sample(source);
   if (std::any_of(readers.begin(), readers.end(), std::mem_fn(&FieldReader::is_sparse)))
     sample.positions = sample.rows.positions();
   std::vector<FeatureBins> bins(readers.size());
   std::vector<Scratch> scratch(context.threads());
-  for_each_feature(context, targets.workers, bins.size(), [&](Range slice, size_t thread) {
+  for_each_feature(context, source.workers, bins.size(), [&](Range slice, size_t thread) {
     for (size_t feature = slice.begin; feature < slice.end; ++feature) {
       if (feature < unused.size() && unused[feature]) {
         bins[feature] = {.count = 2, .unused = true};
-      } else if (feature < schema.features.size() && schema.features[feature].is_categorical()) {
-        bins[feature] = {.categorical = true, .count = code_count(schema.features[feature]) + 1};
+      } else if (feature < fields.size() && fields[feature].is_categorical()) {
+        bins[feature] = {.categorical = true, .count = code_count(fields[feature]) + 1};
       } else {
         const std::span<const Keyed> distinct =
             distinct_values(readers[feature], sample, scratch[thread]);
         std::vector<double> edges =
-            quantile_edges(distinct, bin_limit(distinct, sample.total_weight, max_bin));
-        if (schema.float_edges) edges = float_edges(distinct, edges);
+            quantile_edges(distinct, bin_limit(distinct, sample.total_weight, rules.max_bin));
+        if (rules.float_edges) edges = float_edges(distinct, edges);
         const size_t count = edges.size() + 2;
         bins[feature] = {.count = count, .edges = std::move(edges)};
       }

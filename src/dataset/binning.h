@@ -4,7 +4,6 @@
 #include <span>
 #include <vector>
 
-#include "dataset/targets.h"
 #include "kernels/sort.h"
 #include "table/field_reader.h"
 #include "table/schema.h"
@@ -19,25 +18,36 @@ struct FeatureBins {
   bool unused = false;  // every row is then in bin 1
 };
 
-// Types and categories for the given columns. Categories are counted exactly.
-std::vector<Field> choose_fields(const Context& context, const Table& table,
-                                 const std::vector<FeatureColumn>& columns, const RowSet& rows,
-                                 const Workers& workers = {});
+// The rows to bin, and their weights for the edges. The table and the weights are not copied.
+struct BinSource {
+  const Table* table = nullptr;
+  std::vector<size_t> set_aside;  // the columns that hold no feature
+  RowSet rows;
+  std::span<const double> weights = {};  // by position in `rows`; empty if all are 1
+  Workers workers = {};
+};
 
-// The `most` commonest labels with at least `fewest_rows` rows, in byte order.
-std::vector<std::string> frequent_labels(const Column& column, const RowSet& rows,
-                                         size_t fewest_rows, size_t most, const Workers& workers);
+struct BinRules {
+  size_t max_bin = 0;
+  bool float_edges = true;  // as Schema::float_edges
+  bool spills = false;      // whether the rows' bins lie on disk
+};
 
-// By feature: whether it is categorical, and serves only as the source of lookups.
-std::vector<bool> unsplittable_features(const Schema& schema);
-
-// Bins for each of the schema's tree features. Edges are weighted quantiles of all rows or, in a
-// large table, of rows drawn by their position in `rows`, so they do not depend on how the table is
-// cut into chunks. `unused` is by feature, or empty.
-std::vector<FeatureBins> choose_bins(const Context& context, const Schema& schema,
-                                     const std::vector<FieldReader>& readers, const RowSet& rows,
-                                     const Targets& targets, size_t max_bin,
+// Bins for what each reader reads. Edges are weighted quantiles of all rows or, in a large table,
+// of a sample, and use no target. `fields` and `unused` are by feature, and may be shorter.
+std::vector<FeatureBins> choose_bins(const Context& context, const BinSource& source,
+                                     std::span<const Field> fields,
+                                     std::span<const FieldReader> readers, const BinRules& rules,
                                      const std::vector<bool>& unused = {});
+
+// A collective call comes from the job's own thread, so on a cluster the features take turns.
+template <class Task>
+void for_each_feature(const Context& context, const Workers& workers, size_t count,
+                      const Task& task) {
+  constexpr size_t kMostTasks = 1024;
+  if (!workers.is_alone()) return task(Range{0, count}, 0);
+  for_each_slice(context, count, ceil_div(count, kMostTasks), task);
+}
 
 // Edges for at most `max_bins` bins of about equal weight. `distinct` holds ascending values as
 // keys, with their weights. A value that is heavy enough gets a bin to itself.

@@ -8,9 +8,8 @@
 #include "core/parallel.h"
 #include "core/random.h"
 #include "core/text.h"
-#include "dataset/binning.h"
+#include "dataset/fields.h"
 #include "table/table_access.h"
-#include "trees/growth/tree_settings.h"
 
 namespace gradfold {
 namespace {
@@ -76,11 +75,9 @@ size_t mean_count(const Schema& schema, const Targets& targets) {
 
 }  // namespace
 
-std::vector<bool> derive_features(const Context& context, const Problem& problem,
-                                  const FitSpec& options, Schema& schema) {
-  const LabelledRows& set = problem.training;
-  TreeSettings settings(options);
-  settings.constrain(schema);
+std::vector<bool> derive_features(const Context& context, const LabelledRows& set,
+                                  const std::vector<FeatureColumn>& features,
+                                  const std::vector<int8_t>& monotone, Schema& schema) {
   std::vector<bool> unused(schema.features.size());
   const size_t lookups = 1 + mean_count(schema, set.targets);
   std::vector<std::string> ignored;
@@ -88,7 +85,7 @@ std::vector<bool> derive_features(const Context& context, const Problem& problem
   std::vector<std::string> looked_up;
   for (size_t feature = 0; feature < unused.size(); ++feature) {
     Field& field = schema.features[feature];
-    const size_t column = problem.features[feature].index;
+    const size_t column = features[feature].index;
     const bool has_room = schema.derived.size() + kMostMeans + 1 <= kMostDerived;
     if (field.is_categorical()) {
       std::vector<std::string> repeated = frequent_labels(column_at(*set.table, column), set.rows,
@@ -106,7 +103,7 @@ std::vector<bool> derive_features(const Context& context, const Problem& problem
       }
       continue;
     }
-    if (settings.monotone_of(feature) != 0) continue;
+    if (!monotone.empty() && monotone[feature] != 0) continue;
     const FieldReader reader(*set.table, column, field);
     if (field.type == FieldType::kTimestamp && has_room) {
       const std::vector<Derived::Kind> parts = calendar_parts(present_values(reader, set));
@@ -177,11 +174,21 @@ TargetStatistics::TargetStatistics(const Schema& schema, const LabelledRows& set
   }
 }
 
-void TargetStatistics::attach(std::vector<FieldReader>& readers, bool of_own_rows) const {
+void TargetStatistics::attach(std::vector<FieldReader>& readers) const {
+  for (size_t index = 0; index < derived_.size(); ++index)
+    readers[readers.size() - derived_.size() + index].derive(derived_[index]);
+}
+
+void TargetStatistics::hide_own_targets(std::vector<FieldReader>& readers, const RowSet& all,
+                                        const RowSet& own) {
   for (size_t index = 0; index < derived_.size(); ++index) {
-    readers[readers.size() - derived_.size() + index].derive(
-        derived_[index],
-        of_own_rows && !own_values_[index].empty() ? own_values_[index].data() : nullptr);
+    if (own_values_[index].empty()) continue;
+    FieldReader& reader = readers[readers.size() - derived_.size() + index];
+    std::vector<double> values(all.size());
+    reader.read(all, 0, values);
+    for (size_t position = 0; position < own.size(); ++position)
+      values[own[position]] = own_values_[index][position];
+    reader.derive(derived_[index], (own_values_[index] = std::move(values)).data());
   }
 }
 

@@ -3,15 +3,19 @@
 
 #include <vector>
 
+#include "dataset/targets.h"
 #include "table/field_reader.h"
-#include "train/labelled.h"
 
 namespace gradfold {
 
+inline constexpr size_t kFewestRowsToHoldOut = 50;
+
 // Adds calendar features for timestamps, and lookups for features with many categories, whose
 // tables TargetStatistics fills. Returns which features the trees should not split on themselves.
-std::vector<bool> derive_features(const Context& context, const Problem& problem,
-                                  const FitSpec& options, Schema& schema);
+// `monotone` holds the constraints by feature, or is empty.
+std::vector<bool> derive_features(const Context& context, const LabelledRows& set,
+                                  const std::vector<FeatureColumn>& features,
+                                  const std::vector<int8_t>& monotone, Schema& schema);
 
 // For each category of a feature with lookups: its share of the rows, and then smoothed means of
 // the target, or of each of its first few classes or columns.
@@ -21,9 +25,12 @@ class TargetStatistics {
 
   const std::vector<Derived>& derived() const { return derived_; }
 
-  // Points the readers of derived features at these statistics. For the rows that they came from,
-  // a row's mean is of those before it in a random order, so it never sees its own target.
-  void attach(std::vector<FieldReader>& readers, bool of_own_rows) const;
+  // Points the readers of derived features at these statistics.
+  void attach(std::vector<FieldReader>& readers) const;
+  // After that, for readers of `all`: the rows that the statistics came from, which lie at `own`
+  // among those, get the mean of the rows before them in a random order. So none sees its own
+  // target.
+  void hide_own_targets(std::vector<FieldReader>& readers, const RowSet& all, const RowSet& own);
 
  private:
   std::vector<Derived> derived_;

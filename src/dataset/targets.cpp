@@ -27,11 +27,6 @@ std::vector<double> read_planes(const Table& table, const std::vector<size_t>& c
   return values;
 }
 
-std::vector<double> read_weights(const Table& table, const TargetColumns& columns,
-                                 const RowSet& rows) {
-  return columns.weight ? read_planes(table, {*columns.weight}, rows) : std::vector<double>();
-}
-
 std::string value_as_text(const Column& column, size_t row) {
   double value = 0;
   column.read(row, {&value, 1});
@@ -229,7 +224,8 @@ RowSet usable_rows(const Context& context, const Table& table, const TargetColum
     if (workers.any(lacks)) lacking.push_back(quote(target.name()));
   }
   const size_t missing = workers.sum(std::count(absent.begin(), absent.end(), true));
-  const std::vector<double> weights = read_weights(table, columns, all);
+  const std::vector<double> weights =
+      columns.weight ? read_planes(table, {*columns.weight}, all) : std::vector<double>();
   RowSet kept = all.filter([&](size_t row) {
     if (absent[row] || is_total[row]) return false;
     if (weights.empty()) return true;
@@ -252,11 +248,20 @@ RowSet usable_rows(const Context& context, const Table& table, const TargetColum
   return kept;
 }
 
+std::vector<double> read_weights(const Table& table, const TargetColumns& columns,
+                                 const RowSet& rows, const Workers& workers) {
+  std::vector<double> weights;
+  if (columns.weight) weights = read_planes(table, {*columns.weight}, rows);
+  if (!workers.any(std::ranges::any_of(weights, [](double weight) { return weight != 1; })))
+    return {};
+  return weights;
+}
+
 Targets read_targets(const Table& table, const TargetColumns& columns, const Field& target,
                      const RowSet& rows, const TargetRange& range, const Workers& workers) {
   const std::vector<size_t> sources = columns.targets();
   Targets targets{read_planes(table, sources, rows, target),
-                  read_weights(table, columns, rows),
+                  read_weights(table, columns, rows, workers),
                   sources.size(),
                   read_finite(table, columns.offsets, rows),
                   {},
@@ -274,10 +279,18 @@ Targets read_targets(const Table& table, const TargetColumns& columns, const Fie
     fail("{}: the target is {}, but must be {}; remove or rescale it", describe_row(table, row),
          quote(text), range.description);
   }
-  if (!workers.any(std::ranges::any_of(targets.weights, [](double w) { return w != 1; })))
-    targets.weights = {};
   if (columns.group) targets.set_groups(group_keys(table, *columns.group, rows, workers));
   return targets;
+}
+
+LabelledRows LabelledRows::part(std::string part_name, const std::vector<bool>& marks,
+                                bool wanted) const {
+  std::vector<uint32_t> positions;
+  RowSet kept = rows.filter([&](size_t position) {
+    if (marks[position] == wanted) positions.push_back(static_cast<uint32_t>(position));
+    return marks[position] == wanted;
+  });
+  return {std::move(part_name), table, columns, std::move(kept), targets.pick(positions)};
 }
 
 }  // namespace gradfold

@@ -4,6 +4,7 @@
 #include <span>
 #include <vector>
 
+#include "dataset/binning.h"
 #include "gradfold/context.h"
 #include "options/fit_spec.h"
 #include "table/column.h"
@@ -80,7 +81,22 @@ struct Targets {
   const Targets& whole() const;
 };
 
-// To raw scores of (scores, rows).
+// Some rows of a table, with their targets.
+struct LabelledRows {
+  std::string name;
+  const Table* table = nullptr;
+  TargetColumns columns;
+  RowSet rows;
+  Targets targets;
+
+  // Those at the positions where `marks` is `wanted`.
+  LabelledRows part(std::string part_name, const std::vector<bool>& marks, bool wanted) const;
+  BinSource bin_source() const {
+    return {table, columns.indices(), rows, targets.weights, targets.workers};
+  }
+};
+
+// Adds the targets' offsets to raw scores of (scores, rows).
 void add_offsets(const Targets& targets, std::span<double> raw);
 
 // The rows that have every target and a weight above 0, and are not totals of the others. A missing
@@ -95,6 +111,10 @@ struct TargetRange {
   bool whole = false;
   std::string_view description = "a finite number within ±1e+18";
 };
+
+// Empty if all are 1.
+std::vector<double> read_weights(const Table& table, const TargetColumns& columns,
+                                 const RowSet& rows, const Workers& workers);
 
 // `rows` come from usable_rows. A label outside the target's classes is an error.
 Targets read_targets(const Table& table, const TargetColumns& columns, const Field& target,

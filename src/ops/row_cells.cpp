@@ -70,4 +70,21 @@ void RowCells::copy_rows(const Context& context, const RowCells& source,
   });
 }
 
+void RowCells::spread_rows(const Context& context, const RowCells& source,
+                           std::span<const uint32_t> rows, const uint8_t* mask, size_t all_rows) {
+  scale_ = source.scale_;
+  const size_t width = kernels::cell_words(scale_.format);
+  if (words_.size() != all_rows * width) words_ = Buffer<int64_t>(all_rows * width, 0);
+  for_each_slice(context, rows.size(), kCellSliceRows, [&](Range slice, size_t) {
+    const int64_t* from = source.data();
+    int64_t* __restrict to = words_.data();
+    for (size_t i = slice.begin; i < slice.end; ++i) {
+      const int64_t kept = mask == nullptr || mask[i] != 0 ? ~int64_t{0} : 0;
+      // A cell has one word or two, so these are its first and its last.
+      to[rows[i] * width] = from[i * width] & kept;
+      to[rows[i] * width + width - 1] = from[i * width + width - 1] & kept;
+    }
+  });
+}
+
 }  // namespace gradfold

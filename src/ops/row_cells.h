@@ -19,6 +19,10 @@ class RowCells {
                 Precision precision = Precision::kFastest, const Workers& workers = {});
 
   void copy_rows(const Context& context, const RowCells& source, std::span<const uint32_t> rows);
+  // The reverse: cell i of `source` goes to row rows[i] of `all_rows`, unless a mask is given and
+  // mask[i] is 0. Every other cell is 0. `rows` must be the same in every call.
+  void spread_rows(const Context& context, const RowCells& source, std::span<const uint32_t> rows,
+                   const uint8_t* mask, size_t all_rows);
 
   const CellScale& scale() const { return scale_; }
   const int64_t* data() const { return words_.data(); }

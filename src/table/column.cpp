@@ -397,6 +397,15 @@ std::vector<uint32_t> RowSet::positions() const {
   return found;
 }
 
+RowSet RowSet::within(const RowSet& all) const {
+  size_t next = 0;
+  return RowSet(all.size()).filter([&](size_t position) {
+    const bool is_here = next < size_ && (*this)[next] == all[position];
+    next += is_here ? 1 : 0;
+    return is_here;
+  });
+}
+
 void RowSet::read(const Column& column, size_t first, std::span<double> out) const {
   if (list_.empty()) {
     column.read(first, out);

@@ -185,6 +185,11 @@ class RowSet {
   size_t size() const { return size_; }
   size_t operator[](size_t position) const { return list_.empty() ? position : list_[position]; }
 
+  std::span<const uint32_t> list() const { return list_; }  // empty if it is all rows
+
+  // The positions of these rows among `all`, which must hold them.
+  RowSet within(const RowSet& all) const;
+
   size_t count_below(size_t row) const {
     return list_.empty() ? std::min(row, size_)
                          : std::ranges::lower_bound(list_, row) - list_.begin();

@@ -64,6 +64,12 @@ struct Field {
   }
 };
 
+// How many codes a categorical feature has; 0 for a numeric one.
+inline size_t code_count(const Field& feature) {
+  if (!feature.is_categorical()) return 0;
+  return feature.labels.size() + (feature.has_code_for_others() ? 1 : 0);
+}
+
 // A column chosen as a feature, and how the user wants it read, whatever it holds.
 struct FeatureColumn {
   size_t index = 0;

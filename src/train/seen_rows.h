@@ -1,7 +1,7 @@
 // Tells a validation set that the model will have been trained on from one that is new to it.
 #pragma once
 
-#include "train/labelled.h"
+#include "train/problem.h"
 
 namespace gradfold {
 

@@ -11,9 +11,10 @@ namespace {
 std::vector<double> edges_of(const std::vector<double>& values, size_t max_bin,
                              const std::vector<double>& weights = {}) {
   const Table table = testing::table_of({{"x", values}});
-  const Schema schema{choose_fields(Context(1), table, {{0}}, RowSet(values.size())), {}};
-  return choose_bins(Context(1), schema, feature_readers(table, schema), RowSet(values.size()),
-                     {values, weights}, max_bin)[0]
+  const Field field{"x"};
+  const FieldReader reader(table, 0, field);
+  return choose_bins(Context(1), {&table, {}, RowSet(values.size()), weights}, {}, {&reader, 1},
+                     {max_bin, false})[0]
       .edges;
 }
 

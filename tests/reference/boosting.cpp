@@ -5,6 +5,8 @@
 #include <numeric>
 
 #include "dataset/binning.h"
+#include "dataset/fields.h"
+#include "dataset/targets.h"
 #include "model/model_state.h"
 #include "options/declarations.h"
 #include "trees/growth/tree_settings.h"
@@ -234,12 +236,11 @@ Forest reference_forest(const Recipe& recipe, const Table& table, const Options&
   std::vector<FeatureColumn> columns;
   const size_t features = recipe.features + (recipe.categories ? 2 : 0);
   for (size_t feature = 0; feature < features; ++feature) columns.push_back({feature});
-  const Schema schema{.features = choose_fields(Context(1), table, columns, RowSet(table.rows())),
-                      .target = {},
-                      .float_edges = true};
+  const Schema schema = choose_tree_schema(Context(1), table, columns, RowSet(table.rows()));
   const std::vector<FieldReader> readers = feature_readers(table, schema);
   const std::vector<FeatureBins> binning =
-      choose_bins(Context(1), schema, readers, RowSet(table.rows()), targets, settings.max_bin);
+      choose_bins(Context(1), {&table, {}, RowSet(table.rows()), targets.weights}, schema.features,
+                  readers, {settings.max_bin});
   std::vector<std::vector<uint16_t>> bins(features);
   std::vector<double> values(table.rows());
   for (size_t feature = 0; feature < features; ++feature) {

@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "train/labelled.h"
+#include "train/problem.h"
 
 namespace gradfold {
 namespace {

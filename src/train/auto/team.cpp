@@ -80,16 +80,19 @@ Team train_team(const Context& context, const TreeJob& job, const FitSpec& optio
   std::vector<std::optional<TreeRun>> runs(count);
   std::vector<std::vector<Tree>*> journals(count);
   for (std::vector<Tree>*& journal : journals) journal = job.next_run();
+  // Format version 1 chose edges from each forest's own rows, and its checkpoints hold such trees.
+  std::optional<RunSetup> common;
+  if (job.schema.float_edges) common = job.set_up(context, options, count, job.bins);
   for_each_member([&](size_t member) {
-    std::vector<LabelledRows> validation =
-        validated ? std::vector{all.part("held_out", held_out[member], true)}
-                  : job.problem.validation;
-    FitSpec own = options;
-    own.training.random_state = seeds.bits(member) >> 12;
-    if (own.trees.memory.is_set()) own.trees.memory = own.trees.memory / count + 1;
-    runs[member].emplace(side_by_side ? own_contexts[member] : context, job, own,
-                         validated ? all.part("training", held_out[member], false) : all,
-                         std::move(validation), metrics, journals[member]);
+    const Context& own_context = side_by_side ? own_contexts[member] : context;
+    LabelledRows training = validated ? all.part("training", held_out[member], false) : all;
+    BinStore own_bins(training.bin_source());
+    RunSetup setup = common ? *common : job.set_up(own_context, options, count, own_bins);
+    setup.options.training.random_state = seeds.bits(member) >> 12;
+    runs[member].emplace(own_context, job, setup, std::move(training),
+                         validated ? std::vector{all.part("held_out", held_out[member], true)}
+                                   : job.problem.validation,
+                         metrics, journals[member]);
   });
   std::vector<std::vector<double>> kept(count);
   LoopPlan plan = loop_plan(options, validated);

@@ -1,13 +1,12 @@
 #include "train/checkpoint/digests.h"
 
-#include <xxhash.h>
-
 #include <bit>
 #include <cmath>
 #include <filesystem>
 #include <fstream>
 
 #include "core/fail.h"
+#include "core/hash.h"
 #include "model/file/model_file.h"
 #include "table/table_access.h"
 
@@ -17,18 +16,7 @@ namespace {
 constexpr size_t kBlockBytes = size_t{1} << 16;
 constexpr size_t kMostBlocks = 1024;
 
-class Hash {
- public:
-  template <class T>
-  void add(std::span<const T> values) {
-    value_ = XXH3_64bits_withSeed(values.data(), values.size_bytes(), value_);
-  }
-  void add(std::string_view text) { add(std::span(text)); }
-  std::string text() const { return fmt::format("{:016x}", value_); }
-
- private:
-  uint64_t value_ = 0;
-};
+std::string hexadecimal(Hash hash) { return fmt::format("{:016x}", hash.value); }
 
 // Each value is hashed with its row's place among all, and the hashes are added. Zeros add nothing,
 // so that a sparse column costs what it stores.
@@ -82,7 +70,7 @@ std::string digest(const Context& context, std::span<const Table> tables) {
     }
     hash.add(fmt::format("{} {}", workers.all_rows(rows.size()), workers.sum(sum)));
   }
-  return hash.text();
+  return hexadecimal(hash);
 }
 
 std::string digest(std::span<const std::string> paths) {
@@ -99,7 +87,7 @@ std::string digest(std::span<const std::string> paths) {
       hash.add(std::string_view(block).substr(0, static_cast<size_t>(file.gcount())));
     }
   }
-  return hash.text();
+  return hexadecimal(hash);
 }
 
 }  // namespace
@@ -107,10 +95,8 @@ std::string digest(std::span<const std::string> paths) {
 Digests with_start(Digests digests, const std::optional<Model>& start, std::string_view graph) {
   Hash model;
   if (start) model.add(model_identity(*start));
-  digests["starting model"] = model.text();
-  Hash net;
-  net.add(graph);
-  digests["net"] = net.text();
+  digests["starting model"] = hexadecimal(model);
+  digests["net"] = hexadecimal(Hash().add(graph));
   return digests;
 }
 

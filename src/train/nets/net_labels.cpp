@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dataset/binning.h"
+#include "dataset/fields.h"
 #include "table/bags.h"
 #include "table/label_matcher.h"
 #include "table/table_access.h"

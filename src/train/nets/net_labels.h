@@ -1,7 +1,7 @@
 #pragma once
 
-#include "train/labelled.h"
 #include "train/nets/net_run.h"
+#include "train/problem.h"
 
 namespace gradfold {
 

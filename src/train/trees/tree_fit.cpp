@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "dataset/derivation.h"
+#include "dataset/fields.h"
 #include "table/table_access.h"
 #include "train/auto/automatic.h"
 #include "train/trees/tree_schema.h"
@@ -90,32 +91,30 @@ Model finish_model(const TreeJob& job, ModelParts parts, bool counts_rounds) {
   return make_model(std::move(parts));
 }
 
-// It may move the training rows out of `problem`.
-Fit fit_problem(const Context& context, Problem& problem, FitSpec options, const Custom& custom,
-                const ModelState* start, Checkpoint* checkpoint) {
+Schema choose_schema(const Context& context, const Problem& problem) {
+  const LabelledRows& set = problem.training;
+  Schema schema =
+      choose_tree_schema(context, *set.table, problem.features, set.rows, set.targets.workers);
+  schema.target = problem.task.target;
+  schema.targets = problem.task.targets;
+  return schema;
+}
+
+// It may move the training rows out of `problem`, which is the job's.
+Fit fit_problem(const Context& context, Problem& problem, TreeJob job, FitSpec options,
+                Checkpoint* checkpoint) {
   options.loss.objective = problem.task.objective;
   if (options.trees.boosting_type == Boosting::kRandomForest)
     options.trees.subsample.set_if_unset(kForestSubsample);
   const bool automatic = !options.trees.n_estimators.is_set();
   const size_t rows = problem.training.targets.all_rows();
-  std::optional<ModelState> widened;
-  std::vector<bool> gained;
-  if (start != nullptr) {
-    ModelParts parts = static_cast<const ModelParts&>(*start);
-    admit_new_columns(problem, parts);
-    gained = admit_new_labels(context, problem, parts);
-    start = &widened.emplace(std::move(parts));
-  }
-  TreeJob job{problem, custom, start};
-  job.schema = start != nullptr ? start->schema : choose_schema(context, problem);
   job.schema.offsets = offsets_to_remember(problem.training);
-  const bool derives = automatic && start == nullptr && options.trees.derive_features;
-  if (derives) job.unused = derive_features(context, problem, options, job.schema);
-  if (start != nullptr) job.unused = unsplittable_features(job.schema);
-  // A lookup has no statistics for a new category, so the trees split on the category itself.
-  for (size_t feature = 0; feature < gained.size(); ++feature) {
-    if (gained[feature] && code_count(job.schema.features[feature]) <= UINT16_MAX)
-      job.unused[feature] = false;
+  const bool derives = automatic && job.start == nullptr && options.trees.derive_features;
+  if (derives) {
+    TreeSettings settings(options);
+    settings.constrain(job.schema);
+    job.unused =
+        derive_features(context, problem.training, problem.features, settings.monotone, job.schema);
   }
   job.traces = options.outputs.report.is_set();
   Schema schema = job.schema;
@@ -184,7 +183,27 @@ Fit fit_trees(const Context& context, const Table& table, const FitRequest& requ
   const std::optional<Task> known =
       state != nullptr ? std::optional(task_of(*state, given)) : std::nullopt;
   Problem problem(context, table, options, valid, known ? &*known : nullptr);
-  return fit_problem(context, problem, options, request.custom, state, &checkpoint);
+  const bool holds_rows_out = !options.trees.n_estimators.is_set() && !problem.has_unseen_set() &&
+                              problem.training.targets.all_rows() >= kFewestRowsToHoldOut;
+  BinStore bins(holds_rows_out ? problem.bins_for_folds() : problem.training.bin_source(),
+                request.bins);
+  if (state == nullptr)
+    return fit_problem(context, problem,
+                       {problem, request.custom, bins, nullptr, choose_schema(context, problem)},
+                       options, &checkpoint);
+
+  ModelParts parts = static_cast<const ModelParts&>(*state);
+  admit_new_columns(problem, parts);
+  const std::vector<bool> gained = admit_new_labels(problem, parts);
+  const ModelState widened(std::move(parts));
+  TreeJob job{problem,  request.custom, bins,
+              &widened, widened.schema, unsplittable_features(widened.schema)};
+  // A lookup has no statistics for a new category, so the trees split on the category itself.
+  for (size_t feature = 0; feature < gained.size(); ++feature) {
+    if (gained[feature] && code_count(job.schema.features[feature]) <= UINT16_MAX)
+      job.unused[feature] = false;
+  }
+  return fit_problem(context, problem, std::move(job), options, &checkpoint);
 }
 
 std::vector<Score> score_folds(const Context& context, const Table& table,
@@ -200,16 +219,18 @@ std::vector<Score> score_folds(const Context& context, const Table& table,
     fail_usage(
         "cross-validation takes 2 to 1000 folds, and no more than there are rows or groups; got {}",
         folds);
+  BinStore bins(whole.bins_for_folds(), request.bins);
+  const Schema schema = choose_schema(context, whole);
   std::vector<Score> scores;
   for (size_t fold = 0; fold < held.size(); ++fold) {
-    Problem problem = whole;
-    problem.training = whole.training.part("training", held[fold], false);
-    const Fit result = fit_problem(context, problem, options, custom, nullptr, nullptr);
+    Problem problem = whole.without(held[fold], options);
+    const Fit result =
+        fit_problem(context, problem, {problem, custom, bins, nullptr, schema}, options, nullptr);
     const ModelState& model = state_of(result.model);
     const LabelledRows set = whole.training.part(fmt::format("fold_{}", fold), held[fold], true);
     Buffer<double> raw = raw_scores(context, model, table, set.rows, set.columns.indices());
     add_offsets(set.targets, raw);
-    const TreeJob job{whole, custom};
+    const TreeJob job{whole, custom, bins};
     const std::vector<Score> measured =
         job.score(context, options, job.metrics(options), set, model.link, raw);
     scores.insert(scores.end(), measured.begin(), measured.end());

@@ -23,18 +23,30 @@ void scale_positives(Targets& targets, const Task& task, double factor) {
   }
 }
 
-// A sparse feature with too few entries for a leaf can never split, so it need not be binned. Where
-// features are sampled it keeps its place in the draw, as a dense one would.
-std::vector<bool> without_rare(std::vector<bool> unused, const std::vector<FieldReader>& readers,
-                               const TreeSettings& settings) {
-  if (settings.colsample_bytree < 1 || settings.colsample_bynode < 1) return unused;
-  unused.resize(readers.size());
-  for (size_t feature = 0; feature < readers.size(); ++feature) {
-    if (readers[feature].is_sparse() &&
-        std::cmp_less(readers[feature].stored_count(), *settings.min_child_samples))
-      unused[feature] = true;
-  }
-  return unused;
+// Where `rows` rows would not fit in the option `memory`, this first gives up the row-major copy of
+// the bins. It returns whether even then the bins must lie on disk.
+bool keep_within_memory(const Context& context, const TreeJob& job, FitSpec& options, size_t rows,
+                        size_t forests) {
+  const size_t memory = options.trees.memory;
+  if (memory == 0) return false;
+  size_t bin_bytes = 0;
+  for (const Field& feature : job.schema.tree_features())
+    bin_bytes +=
+        (feature.is_categorical() ? code_count(feature) : options.trees.max_bin) > 255 ? 2 : 1;
+  // Scores, gradients and hessians; then targets, weights, cells, the partition and a few columns.
+  const size_t needed =
+      forests * rows *
+      (16 * job.objective(options).scores() + 8 * (job.problem.training.targets.columns + 1) + 16 +
+       2 + kSpilledColumnsAtOnce);
+  const size_t usable = memory - memory / 16;  // the reader has the rest
+  if (needed + rows * (bin_bytes + forests * bin_bytes * 5 / 4) <= usable) return false;
+  options.trees.histogram_layout = BinLayout::kColumns;
+  if (needed + rows * bin_bytes <= usable) return false;
+  note(context, needed <= usable ? "keeping the bins on disk, to stay within memory"
+                                 : fmt::format("keeping the bins on disk, but the scores and "
+                                               "gradients need {} MiB, so memory will be exceeded",
+                                               ceil_div(needed, 1 << 20)));
+  return true;
 }
 
 }  // namespace
@@ -51,6 +63,20 @@ LoopResult TreeJob::loop(const Context& context, const FitSpec& options, const L
     });
   });
   return result;
+}
+
+RunSetup TreeJob::set_up(const Context& context, FitSpec options, size_t forests,
+                         BinStore& store) const {
+  size_t rows = store.source().rows.size();
+  for (const LabelledRows& set : problem.validation) rows += set.rows.size();
+  const TreeSpec& trees = options.trees;
+  const BinRules rules{trees.max_bin, schema.float_edges,
+                       keep_within_memory(context, *this, options, rows, forests)};
+  // A sparse feature with too few entries for a leaf can never split, so it need not be binned.
+  // Where features are sampled it keeps its place in the draw, as a dense one would.
+  const bool samples = trees.colsample_bytree < 1 || trees.colsample_bynode < 1;
+  return {options, store.source(), rules,
+          store.get(context, schema, rules, unused, samples ? 0 : *trees.min_child_samples)};
 }
 
 Objective TreeJob::objective(const FitSpec& options) const {
@@ -78,17 +104,18 @@ std::vector<Score> TreeJob::score(const Context& context, const FitSpec& options
   return scores;
 }
 
-TreeRun::TreeRun(const Context& context, const TreeJob& job, const FitSpec& options,
+TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& setup,
                  LabelledRows training, std::vector<LabelledRows> validation,
                  const std::vector<std::string>& metrics, std::vector<Tree>* journal)
     : context_(context),
       job_(job),
-      options_(options),
+      options_(setup.options),
       metrics_(metrics),
-      settings_(options),
-      objective_(job.objective(options)),
+      settings_(options_),
+      objective_(job.objective(options_)),
       training_(std::move(training)),
       validation_(std::move(validation)),
+      features_(setup.features),
       journal_(journal) {
   settings_.constrain(job.schema);
   // Target statistics are of this run's rows alone, so that no held-out target leaks in.
@@ -98,53 +125,41 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const FitSpec& opti
   const auto readers_of = [&](const LabelledRows& set) {
     std::vector<FieldReader> readers =
         feature_readers(*set.table, job.schema, set.columns.indices());
-    if (statistics) statistics->attach(readers, &set == &training_);
+    if (statistics) statistics->attach(readers);
     return readers;
   };
-  const std::vector<FieldReader> readers = readers_of(training_);
-  bins_ = choose_bins(context, job.schema, readers, training_.rows, training_.targets,
-                      settings_.max_bin, without_rare(job.unused, readers, settings_));
+  const BinSource& source = setup.source;
+  RowSet own_rows = training_.rows.within(source.rows);
+  if (const size_t derived = job.schema.derived.size(); derived > 0) {
+    std::vector<FieldReader> readers = readers_of(training_);
+    if (statistics) statistics->hide_own_targets(readers, source.rows, own_rows);
+    const auto all = std::make_shared<BinnedFeatures>(*features_);
+    all->append({context, source, {}, std::span(readers).last(derived), setup.rules});
+    features_ = all;
+  }
   settings_.scale_defaults(objective_.hessian_unit(training_.targets));
   objective_.adapt_to(training_.targets);
-  scale_positives(training_.targets, job.problem.task, options.loss.scale_pos_weight);
+  scale_positives(training_.targets, job.problem.task, options_.loss.scale_pos_weight);
   base_ =
       job.start != nullptr ? job.start->forest.base : objective_.starting_scores(training_.targets);
   if (base_.size() != objective_.scores()) {
     fail_usage("the model to start from has {}, and this objective needs {}",
                count_of(base_.size(), "score"), objective_.scores());
   }
-  const bool spills = fit_memory();
-  std::vector<ScoredTable> watched;
-  watched.reserve(validation_.size());
-  for (const LabelledRows& set : validation_)
-    watched.push_back(
-        {BinnedTable(context, readers_of(set), bins_, set.rows, spills), starting_scores(set)});
-  booster_.emplace(context, settings_, objective_, bins_, training_.targets,
-                   ScoredTable{BinnedTable(context, readers, bins_, training_.rows, spills),
-                               starting_scores(training_)},
+  std::vector<ScoredRows> watched;
+  for (const LabelledRows& set : validation_) {
+    const bool is_binned = set.table == source.table && own_rows.size() < source.rows.size();
+    if (!is_binned)
+      validation_tables_.emplace_back(context, readers_of(set), features_->bins, set.rows,
+                                      setup.rules.spills);
+    watched.push_back({is_binned ? BinnedView(features_->table, set.rows.within(source.rows))
+                                 : BinnedView(validation_tables_.back()),
+                       starting_scores(set)});
+  }
+  booster_.emplace(context, settings_, objective_, *features_, training_.targets,
+                   ScoredRows{{features_->table, std::move(own_rows)}, starting_scores(training_)},
                    std::move(watched),
                    job.start != nullptr ? job.start->forest.trees.size() / base_.size() : 0);
-}
-
-bool TreeRun::fit_memory() {
-  const size_t memory = options_.trees.memory;
-  if (memory == 0) return false;
-  size_t rows = training_.rows.size();
-  for (const LabelledRows& set : validation_) rows += set.rows.size();
-  size_t bin_bytes = 0;
-  for (const FeatureBins& feature : bins_) bin_bytes += feature.count > 256 ? 2 : 1;
-  // Scores, gradients and hessians; then targets, weights, cells, the partition and a few columns.
-  const size_t needed = rows * (16 * base_.size() + 8 * (training_.targets.columns + 1) + 16 + 2 +
-                                kSpilledColumnsAtOnce);
-  const size_t usable = memory - memory / 16;  // the reader has the rest
-  if (needed + rows * (bin_bytes + bin_bytes * 5 / 4) <= usable) return false;
-  settings_.histogram_layout = BinLayout::kColumns;  // which needs no second copy of the bins
-  if (needed + rows * bin_bytes <= usable) return false;
-  note(context_, needed <= usable ? "keeping the bins on disk, to stay within memory"
-                                  : fmt::format("keeping the bins on disk, but the scores and "
-                                                "gradients need {} MiB, so memory will be exceeded",
-                                                ceil_div(needed, 1 << 20)));
-  return true;
 }
 
 Buffer<double> TreeRun::starting_scores(const LabelledRows& set) const {
@@ -203,8 +218,8 @@ FitSpec with_huber_alpha(const Context& context, FitSpec options, const Targets&
 TrainedTrees train_trees(const Context& context, const TreeJob& job, const FitSpec& given,
                          LabelledRows training) {
   const FitSpec options = with_huber_alpha(context, given, training.targets);
-  TreeRun run(context, job, options, std::move(training), job.problem.validation,
-              job.metrics(options), job.next_run());
+  TreeRun run(context, job, job.set_up(context, options, 1, job.bins), std::move(training),
+              job.problem.validation, job.metrics(options), job.next_run());
   LoopPlan plan = loop_plan(options, !job.problem.validation.empty());
   plan.keep = [&] { run.keep(); };
   plan.ignored_sets = job.problem.seen_sets;

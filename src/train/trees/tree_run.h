@@ -1,5 +1,6 @@
 #pragma once
 
+#include <deque>
 #include <optional>
 #include <string>
 #include <vector>
@@ -7,16 +8,25 @@
 #include "model/fit_result.h"
 #include "model/model_state.h"
 #include "train/checkpoint/tree_journal.h"
-#include "train/labelled.h"
 #include "train/loop.h"
+#include "train/problem.h"
 #include "trees/boost/booster.h"
 
 namespace gradfold {
+
+// What the forests that train together start from.
+struct RunSetup {
+  FitSpec options;
+  BinSource source;  // the rows that were binned, of which each forest trains on some
+  BinRules rules;
+  std::shared_ptr<const BinnedFeatures> features;  // without the derived ones
+};
 
 // What every forest of one fit shares.
 struct TreeJob {
   const Problem& problem;
   const Custom& custom;
+  BinStore& bins;                     // of the training rows, or of more
   const ModelState* start = nullptr;  // the model that training goes on from
   Schema schema = {};
   std::vector<bool> unused = {};  // by feature: the trees may not split on it; or empty
@@ -32,6 +42,9 @@ struct TreeJob {
                   const std::function<Forest()>& so_far,
                   const std::function<std::vector<Score>()>& step) const;
 
+  // Follows the option `memory` for that many forests at once, and takes their bins from `store`.
+  RunSetup set_up(const Context& context, FitSpec options, size_t forests, BinStore& store) const;
+
   Objective objective(const FitSpec& options) const;
   std::vector<std::string> metrics(const FitSpec& options) const;
   // By those metrics and the custom ones, in the order of their say in early stopping.
@@ -43,7 +56,7 @@ struct TreeJob {
 // One forest, trained a round at a time. The context and the job must outlive it.
 class TreeRun {
  public:
-  TreeRun(const Context& context, const TreeJob& job, const FitSpec& options, LabelledRows training,
+  TreeRun(const Context& context, const TreeJob& job, const RunSetup& setup, LabelledRows training,
           std::vector<LabelledRows> validation, const std::vector<std::string>& metrics,
           std::vector<Tree>* journal);
 
@@ -58,8 +71,6 @@ class TreeRun {
   Forest forest() const { return {base_, booster_->kept_trees()}; }
 
  private:
-  // Follows the option `memory`, and returns whether the bins must lie on disk.
-  bool fit_memory();
   Buffer<double> starting_scores(const LabelledRows& set) const;
 
   const Context& context_;
@@ -71,7 +82,8 @@ class TreeRun {
   LabelledRows training_;
   std::vector<LabelledRows> validation_;
   std::vector<double> base_;
-  std::vector<FeatureBins> bins_;
+  std::shared_ptr<const BinnedFeatures> features_;
+  std::deque<BinnedTable> validation_tables_;
   std::optional<Booster> booster_;
   std::vector<Tree>* journal_;
   size_t trees_ = 0;

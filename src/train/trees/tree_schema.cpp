@@ -7,35 +7,14 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "dataset/binning.h"
+#include "dataset/fields.h"
 #include "table/imported_codes.h"
 #include "table/label_matcher.h"
+#include "table/table_access.h"
 #include "trees/forest/forest_labels.h"
 
 namespace gradfold {
 namespace {
-
-// From the lowest to the highest, if the column is ordered, and alike on every worker with rows.
-std::optional<std::vector<std::string>> levels_of(const Column& column, const LabelledRows& set) {
-  const Workers& workers = set.targets.workers;
-  const bool has_say = set.rows.size() > 0;
-  if (workers.any(has_say && !column.traits.ordered)) return std::nullopt;
-  if (workers.is_alone()) return column.labels();
-  Packet own;
-  for (size_t code = 0; has_say && code < column.labels().size(); ++code)
-    own.put_all(column.labels()[code]);
-  std::vector<std::string> agreed;
-  for (Packet& packet : all_gather(workers.context(), std::move(own))) {
-    std::vector<std::string> levels;
-    while (!packet.is_empty()) levels.push_back(packet.take_all<std::string>());
-    if (!agreed.empty() && !levels.empty() && levels != agreed) {
-      fail("the ordered column {} has other levels in some partitions; give all the same ones",
-           quote(column.name()));
-    }
-    if (!levels.empty()) agreed = std::move(levels);
-  }
-  return agreed;
-}
 
 std::vector<std::string> known_labels(const Field& field) {
   std::vector<std::string> known = field.labels;
@@ -47,7 +26,8 @@ std::vector<std::string> known_labels(const Field& field) {
 std::vector<std::string> wider_levels(const Field& field, const Column& column,
                                       const LabelledRows& set, const std::string& unknown) {
   const std::vector<std::string> known = known_labels(field);
-  std::vector<std::string> levels = levels_of(column, set).value_or(std::vector<std::string>());
+  std::vector<std::string> levels =
+      ordered_levels(column, set.rows, set.targets.workers).value_or(std::vector<std::string>());
   size_t found = 0;
   for (const std::string& level : levels) found += found < known.size() && level == known[found];
   if (levels.empty() || found < known.size()) {
@@ -57,13 +37,6 @@ std::vector<std::string> wider_levels(const Field& field, const Column& column,
         quote(column.name()), quote(unknown));
   }
   return levels;
-}
-
-// Text that is not declared categorical may also be Python's booleans, which are not strings.
-bool holds_strings(const Column& column) {
-  const auto is_number = [](const std::string& label) { return parse_number(label).has_value(); };
-  return column.traits.has_text_labels ||
-         (column.type() == ColumnType::kText && std::ranges::any_of(column.labels(), is_number));
 }
 
 // For a feature that an imported model knows by codes alone: the codes that these labels give.
@@ -95,29 +68,6 @@ bool holds_codes(const Field& field, const Column& column, const Workers& worker
 
 }  // namespace
 
-Schema choose_schema(const Context& context, const Problem& problem) {
-  const LabelledRows& set = problem.training;
-  Schema schema{.features = choose_fields(context, *set.table, problem.features, set.rows,
-                                          set.targets.workers),
-                .target = problem.task.target,
-                .targets = problem.task.targets,
-                .sparse_width = sparse_width(*set.table),
-                .float_edges = true};
-  for (size_t feature = 0; feature < schema.features.size(); ++feature) {
-    const Column& column = column_at(*set.table, problem.features[feature].index);
-    Field& field = schema.features[feature];
-    field.notation = column.traits.notation;
-    if (!field.is_categorical()) continue;
-    field.labels_are_text = set.targets.workers.any(holds_strings(column));
-    if (problem.features[feature].categorical) continue;
-    if (std::optional<std::vector<std::string>> levels = levels_of(column, set)) {
-      field.labels = std::move(*levels);
-      field.ordered = true;
-    }
-  }
-  return schema;
-}
-
 void admit_new_columns(const Problem& problem, ModelParts& start) {
   Schema& schema = start.schema;
   if (schema.sparse_width == 0) return;
@@ -147,8 +97,7 @@ void admit_new_columns(const Problem& problem, ModelParts& start) {
   schema.features = std::move(features);
 }
 
-std::vector<bool> admit_new_labels(const Context& context, const Problem& problem,
-                                   ModelParts& start) {
+std::vector<bool> admit_new_labels(const Problem& problem, ModelParts& start) {
   const LabelledRows& set = problem.training;
   const Workers& workers = set.targets.workers;
   const std::vector<size_t> columns = match_columns(
@@ -159,8 +108,7 @@ std::vector<bool> admit_new_labels(const Context& context, const Problem& proble
     const Column& column = column_at(*set.table, columns[feature]);
     const bool is_imported = field.foreign != ForeignRules();
     if (field.type != FieldType::kCategory || holds_codes(field, column, workers)) continue;
-    std::vector<std::string> present =
-        choose_fields(context, *set.table, {{columns[feature], true}}, set.rows, workers)[0].labels;
+    std::vector<std::string> present = coded_labels(column, set.rows, workers);
     if (field.foreign.labels_are_codes) {
       present = codes_among(present, field, column, workers);
     } else if (is_imported && workers.is_alone()) {

@@ -1,13 +1,10 @@
-// The schema of a fit of trees.
+// Widens the schema of a model that training goes on from, for what the new rows bring.
 #pragma once
 
 #include "model/model_state.h"
-#include "train/labelled.h"
+#include "train/problem.h"
 
 namespace gradfold {
-
-// Of a fit from nothing, before any feature is derived.
-Schema choose_schema(const Context& context, const Problem& problem);
 
 // Makes features of the columns of a very wide sparse table that were empty when a model was
 // trained, and no longer are.
@@ -15,8 +12,7 @@ void admit_new_columns(const Problem& problem, ModelParts& start);
 
 // Makes room in a model that training goes on from for the categories that are new to it. Returns
 // which features gained any.
-std::vector<bool> admit_new_labels(const Context& context, const Problem& problem,
-                                   ModelParts& start);
+std::vector<bool> admit_new_labels(const Problem& problem, ModelParts& start);
 
 // The columns of init_score, unless they were arrays that the caller passed beside the table.
 std::vector<std::string> offsets_to_remember(const LabelledRows& training);

@@ -14,8 +14,6 @@
 namespace gradfold {
 namespace {
 
-constexpr int kEagerThreads = 8;
-
 std::vector<FeatureFacts> facts_of(const std::vector<FeatureBins>& bins,
                                    const TreeSettings& settings) {
   std::vector<FeatureFacts> facts;
@@ -27,18 +25,21 @@ std::vector<FeatureFacts> facts_of(const std::vector<FeatureBins>& bins,
   return facts;
 }
 
-DeviceTable by_rows(const Context& context, const BinnedTable& table,
+// The view's bins as a device holds them: row-major, and with no other rows.
+DeviceTable by_rows(const Context& context, const BinnedView& view,
                     const std::vector<FeatureFacts>& facts) {
-  DeviceTable turned(facts, table.rows());
-  for_each_slice(context, table.rows(), 1024, [&](Range rows, size_t) {
+  DeviceTable turned(facts, view.rows.size());
+  for_each_slice(context, view.rows.size(), 1024, [&](Range positions, size_t) {
+    const Range rows{view.rows[positions.begin], view.rows[positions.end - 1] + 1};
     std::vector<uint16_t> scratch;
     for (size_t feature = 0; feature < facts.size(); ++feature) {
       const on_device::BinPlace place = turned.places[feature];
-      table.visit_rows(feature, rows, scratch, [&](const auto* bins) {
-        for (size_t i = 0; i < rows.size(); ++i) {
-          uint8_t* bytes = &turned.bins[(rows.begin + i) * turned.stride + place.byte];
-          bytes[0] = static_cast<uint8_t>(bins[i]);
-          if (place.wide) bytes[1] = static_cast<uint8_t>(bins[i] >> 8);
+      view.table->visit_rows(feature, rows, scratch, [&](const auto* bins) {
+        for (size_t position = positions.begin; position < positions.end; ++position) {
+          const uint16_t bin = bins[view.rows[position] - rows.begin];
+          uint8_t* bytes = &turned.bins[position * turned.stride + place.byte];
+          bytes[0] = static_cast<uint8_t>(bin);
+          if (place.wide) bytes[1] = static_cast<uint8_t>(bin >> 8);
         }
       });
     }
@@ -47,18 +48,18 @@ DeviceTable by_rows(const Context& context, const BinnedTable& table,
 }
 
 BinnedTree scaled(const BinnedTree& tree, double factor) {
-  BinnedTree view;  // of the same tables
-  view.routings = tree.routings;
-  view.leaves = tree.leaves;
-  for (NodeValue& leaf : view.leaves) leaf.value *= factor;
-  return view;
+  BinnedTree copy;  // whose routings point into the other's tables
+  copy.routings = tree.routings;
+  copy.leaves = tree.leaves;
+  for (NodeValue& leaf : copy.leaves) leaf.value *= factor;
+  return copy;
 }
 
 }  // namespace
 
 Booster::Booster(const Context& context, const TreeSettings& settings, const Objective& objective,
-                 const std::vector<FeatureBins>& bins, const Targets& targets, ScoredTable training,
-                 std::vector<ScoredTable> watched, size_t first_round)
+                 const BinnedFeatures& features, const Targets& targets, ScoredRows training,
+                 std::vector<ScoredRows> watched, size_t first_round)
     : context_(context),
       settings_(settings),
       objective_(objective),
@@ -66,18 +67,14 @@ Booster::Booster(const Context& context, const TreeSettings& settings, const Obj
       training_(std::move(training)),
       watched_(std::move(watched)),
       first_round_(first_round),
-      bins_(bins),
-      facts_(facts_of(bins, settings)),
-      usable_features_(training_.table.varying_features(targets.workers)),
+      features_(features),
+      facts_(facts_of(features.bins, settings)),
       gradients_(training_.scores.size()),
       hessians_(objective.has_unit_hessian(targets) && !settings.goss ? 0 : gradients_.size()),
       in_sample_(settings.goss || settings.subsample < 1 ? targets.rows() : 0, 1),
-      engine_(make_engine()),
-      // The workers of a cluster must agree on the waves, whatever their threads.
-      grower_(*engine_, settings, bins,
-              context.threads() >= kEagerThreads && targets.workers.is_alone()) {
+      engine_(make_engine()) {
   if (!settings.is_random_forest()) return;
-  for (const ScoredTable& other : watched_) {
+  for (const ScoredRows& other : watched_) {
     Buffer<double>& start = watched_starts_.emplace_back(other.scores.size());
     std::copy(other.scores.begin(), other.scores.end(), start.begin());
   }
@@ -93,9 +90,8 @@ bool Booster::gradients_on_host() const { return settings_.goss || !objective_.i
 std::unique_ptr<TreeEngine> Booster::make_engine() {
   Device* device = device_of(context_);
   if (device == nullptr) {
-    return std::make_unique<CpuEngine>(EngineInputs{context_, settings_, objective_,
-                                                    training_.table, targets_, facts_,
-                                                    usable_features_, arrays()});
+    return std::make_unique<CpuEngine>(EngineInputs{context_, settings_, objective_, features_,
+                                                    training_.view, targets_, facts_, arrays()});
   }
   if (!targets_.workers.is_alone()) require_cpu(context_, "fits on a cluster");
   DeviceLoss loss;
@@ -103,9 +99,8 @@ std::unique_ptr<TreeEngine> Booster::make_engine() {
     loss = {objective_.losses(), targets_.values.data(), targets_.columns,
             targets_.weights.empty() ? nullptr : targets_.weights.data()};
   }
-  return std::make_unique<DeviceEngine>(*device, by_rows(context_, training_.table, facts_),
-                                        arrays(), loss, settings_.num_leaves,
-                                        settings_.max_cat_threshold);
+  return std::make_unique<DeviceEngine>(*device, by_rows(context_, training_.view, facts_),
+                                        arrays(), loss, settings_, features_.bins);
 }
 
 void Booster::prepare_gradients(size_t round) {
@@ -131,15 +126,15 @@ void Booster::prepare_gradients(size_t round) {
 
 GrownTree Booster::grow_tree(size_t output, size_t round, double rate) {
   const size_t number = round * objective_.scores() + output;
-  GrownTree grown = grower_.grow(
+  GrownTree grown = engine_->grow_tree(
       {output,
-       draw_features(usable_features_, settings_.colsample_bytree,
+       draw_features(features_.splittable, settings_.colsample_bytree,
                      Random(settings_.seed, Purpose::kColumnSample, number)),
        Random(settings_.seed, Purpose::kNode, number), rate, objective_.largest_step()});
   if (const std::optional<double> level = objective_.leaf_quantile(output)) {
     engine_->fetch_scores();
-    partition_.reset(context_, targets_.rows(), in_sample_.data());
-    partition_.split(context_, training_.table, grown.binned.routings);
+    partition_.reset(context_, training_.view, in_sample_.data());
+    partition_.split(context_, grown.binned.routings);
     fit_leaf_quantiles(context_, settings_, partition_, targets_,
                        training_.scores.data() + output * targets_.rows(), *level,
                        objective_.leaf_reach(), rate, grown);
@@ -148,16 +143,16 @@ GrownTree Booster::grow_tree(size_t output, size_t round, double rate) {
 }
 
 void Booster::add_to_watched(const BinnedTree& tree, size_t output) {
-  for (ScoredTable& other : watched_)
-    partition_.add_tree(context_, other.table, tree,
-                        other.scores.data() + output * other.table.rows());
+  for (ScoredRows& other : watched_)
+    partition_.add_tree(context_, other.view, tree,
+                        other.scores.data() + output * other.view.rows.size());
 }
 
 // The scores become the start plus the mean of the trees so far.
 void Booster::average_into_watched(const BinnedTree& tree, size_t output) {
   const double fraction = 1 / static_cast<double>(factors_.size());
   for (size_t index = 0; index < watched_.size(); ++index) {
-    const size_t rows = watched_[index].table.rows();
+    const size_t rows = watched_[index].view.rows.size();
     for (size_t at = output * rows; at < (output + 1) * rows; ++at)
       watched_[index].scores[at] -=
           fraction * (watched_[index].scores[at] - watched_starts_[index][at]);
@@ -199,9 +194,9 @@ std::span<const Tree> Booster::grow_round(std::span<const Tree> known) {
   factors_.push_back(1);
   for (size_t output = 0; output < objective_.scores(); ++output) {
     const double rate = settings_.is_random_forest() ? 1 : settings_.learning_rate * fraction;
-    GrownTree grown =
-        known.empty() ? grow_tree(output, round, rate)
-                      : GrownTree{.tree = known[output], .binned = in_bins(known[output], bins_)};
+    GrownTree grown = known.empty() ? grow_tree(output, round, rate)
+                                    : GrownTree{.tree = known[output],
+                                                .binned = in_bins(known[output], features_.bins)};
     if (settings_.is_random_forest()) {
       average_into_watched(grown.binned, output);
     } else {

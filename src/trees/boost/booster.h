@@ -4,15 +4,17 @@
 #include <span>
 #include <vector>
 
+#include "dataset/bin_store.h"
 #include "loss/objective.h"
-#include "trees/growth/grower.h"
+#include "trees/growth/feature_search.h"
 #include "trees/growth/row_partition.h"
+#include "trees/growth/tree_settings.h"
 
 namespace gradfold {
 
 // Binned rows, with their raw scores as (outputs, rows).
-struct ScoredTable {
-  BinnedTable table;
+struct ScoredRows {
+  BinnedView view;
   Buffer<double> scores;
 };
 
@@ -20,20 +22,21 @@ struct ScoredTable {
 // outlive it.
 class Booster {
  public:
-  // The scores of each table in `watched` are kept up to date, for validation. `first_round` is
-  // above 0 when training goes on from a model.
+  // `training` is a view of the features' table. The scores of `watched` are kept up to date, for
+  // validation. `first_round` is above 0 when training goes on from a model.
   Booster(const Context& context, const TreeSettings& settings, const Objective& objective,
-          const std::vector<FeatureBins>& bins, const Targets& targets, ScoredTable training,
-          std::vector<ScoredTable> watched, size_t first_round = 0);
+          const BinnedFeatures& features, const Targets& targets, ScoredRows training,
+          std::vector<ScoredRows> watched, size_t first_round = 0);
 
   // Adds one tree for each score, and returns them. If an equal run has grown them, they may be
   // given as `known`.
   std::span<const Tree> grow_round(std::span<const Tree> known = {});
 
-  // A random forest's stay at their start.
+  // As (outputs, rows). In a random forest they stay at their start, since every tree is grown from
+  // there.
   std::span<const double> training_scores();
 
-  std::span<const double> watched_scores(size_t table) const { return watched_[table].scores; }
+  std::span<const double> watched_scores(size_t set) const { return watched_[set].scores; }
 
   // Marks the rounds so far as those to take.
   void keep();
@@ -54,19 +57,17 @@ class Booster {
   const TreeSettings& settings_;
   const Objective& objective_;
   const Targets& targets_;
-  ScoredTable training_;
-  std::vector<ScoredTable> watched_;
+  ScoredRows training_;
+  std::vector<ScoredRows> watched_;
   size_t first_round_;
-  const std::vector<FeatureBins>& bins_;
+  const BinnedFeatures& features_;
   bool has_gradients_ = false;
 
   std::vector<FeatureFacts> facts_;
-  std::vector<size_t> usable_features_;
   Buffer<float> gradients_;  // these two are (outputs, rows)
   Buffer<float> hessians_;
   Buffer<uint8_t> in_sample_;
   std::unique_ptr<TreeEngine> engine_;
-  Grower grower_;
   RowPartition partition_;
 
   std::vector<Tree> trees_;

@@ -56,8 +56,10 @@ void fit_leaf_quantiles(const Context& context, const TreeSettings& settings,
     std::vector<uint32_t> rows(partition.count(leaves[leaf].node));
     partition.list(leaves[leaf].node, {0, rows.size()}, rows.data());
     residuals[leaf].reserve(rows.size());
-    for (const uint32_t row : rows)
+    for (const uint32_t in_table : rows) {
+      const size_t row = partition.view().position_of(in_table);
       residuals[leaf].push_back({targets.weight(row), values[row] - scores[row]});
+    }
   });
   for (std::vector<kernels::Keyed>& some : residuals) some = targets.workers.pool(std::move(some));
   const bool weighted = targets.is_weighted();

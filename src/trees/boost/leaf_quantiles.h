@@ -1,8 +1,8 @@
 #pragma once
 
 #include "dataset/targets.h"
-#include "trees/growth/grower.h"
 #include "trees/growth/row_partition.h"
+#include "trees/growth/tree_settings.h"
 
 namespace gradfold {
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "trees/growth/feature_search.h"
 
 namespace gradfold {
 

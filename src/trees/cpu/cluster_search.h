@@ -6,7 +6,7 @@
 #include "core/buffer.h"
 #include "gradfold/context.h"
 #include "kernels/bin_sums.h"
-#include "trees/growth/engine.h"
+#include "trees/growth/waves.h"
 
 namespace gradfold {
 

@@ -9,6 +9,7 @@ namespace {
 
 // At or below this rate, scattered reads of a sample cost more than copying it together.
 constexpr double kCompactRate = 0.31;
+constexpr int kEagerThreads = 8;
 
 std::vector<size_t> dense_among(const BinnedTable& table, const std::vector<size_t>& features) {
   std::vector<size_t> dense;
@@ -21,23 +22,28 @@ std::vector<size_t> dense_among(const BinnedTable& table, const std::vector<size
 
 CpuEngine::CpuEngine(const EngineInputs& inputs)
     : in_(inputs),
+      // The workers of a cluster must agree on the waves, whatever their threads.
+      grower_(*this, in_.settings, in_.features.bins,
+              in_.context.threads() >= kEagerThreads && in_.targets.workers.is_alone()),
       dense_(in_.context, in_.facts, !in_.targets.workers.is_alone()),
       searches_(inputs.context.threads()) {
-  const std::vector<size_t> dense = dense_among(in_.table, in_.usable);
-  if (dense.size() < in_.usable.size())
-    sparse_.emplace(in_.context, in_.table, in_.facts, in_.settings.min_child_samples);
-  const bool may_copy =
-      in_.settings.histogram_layout != BinLayout::kColumns && in_.table.rows() > 0;
-  compact_ = may_copy && in_.settings.sampled_fraction() <= kCompactRate && !in_.table.has_sparse();
-  if (may_copy && !compact_) bundles_ = find_bundles(in_.context, in_.table, dense);
+  const std::vector<size_t> dense = dense_among(in_.features.table, in_.features.splittable);
+  if (dense.size() < in_.features.splittable.size())
+    sparse_.emplace(in_.context, in_.features.table, in_.facts, in_.settings.min_child_samples);
+  const bool may_copy = in_.settings.histogram_layout != BinLayout::kColumns && in_.arrays.rows > 0;
+  compact_ = may_copy && in_.settings.sampled_fraction() <= kCompactRate &&
+             !in_.features.table.has_sparse();
+  if (may_copy && !compact_) bundles_ = find_bundles(in_.context, in_.features.table, dense);
 }
 
 void CpuEngine::sample_changed() {
   if (!compact_) return;
-  partition_.reset(in_.context, in_.table.rows(), in_.arrays.in_sample);
+  partition_.reset(in_.context, in_.view, in_.arrays.in_sample);
   sample_rows_.resize(partition_.count(0));
   partition_.list(0, {0, sample_rows_.size()}, sample_rows_.data());
-  sample_table_.copy_rows(in_.context, in_.table, sample_rows_);
+  sample_table_.copy_rows(in_.context, in_.features.table, sample_rows_);
+  sample_view_ = BinnedView(sample_table_);
+  for (uint32_t& row : sample_rows_) row = in_.view.position_of(row);
   arranged_.reset();
 }
 
@@ -54,15 +60,20 @@ CellScale CpuEngine::start_tree(size_t output, const std::vector<size_t>& featur
                   arrays.hessians != nullptr ? arrays.hessians + first : nullptr,
                   Precision::kFastest, in_.targets.workers);
   dense_.start_tree(features, cells_.scale().format);
-  if (compact_) sample_cells_.copy_rows(in_.context, cells_, sample_rows_);
+  if (compact_) {
+    placed_cells_.copy_rows(in_.context, cells_, sample_rows_);
+  } else if (!in_.view.is_whole()) {
+    placed_cells_.spread_rows(in_.context, cells_, in_.view.rows.list(), mask(),
+                              in_.features.table.rows());
+  }
   if (arranged_ != features) {
     arranged_ = features;
-    layout_.arrange(in_.context, source(), dense_among(in_.table, features), bundles_,
-                    in_.settings.histogram_layout);
-    in_tree_.assign(in_.table.features(), 0);
+    layout_.arrange(in_.context, *source().table, dense_among(in_.features.table, features),
+                    bundles_, in_.settings.histogram_layout);
+    in_tree_.assign(in_.features.table.features(), 0);
     for (const size_t feature : features) in_tree_[feature] = 1;
   }
-  partition_.reset(in_.context, source().rows(), mask());
+  partition_.reset(in_.context, source(), mask());
   return cells_.scale();
 }
 
@@ -77,17 +88,19 @@ void CpuEngine::expand(std::span<const Routing> routings, std::span<const Search
   std::vector<Routing> sorted(routings.begin(), routings.end());
   std::sort(sorted.begin(), sorted.end(),
             [](const Routing& a, const Routing& b) { return a.feature < b.feature; });
-  if (!sorted.empty()) partition_.split(in_.context, source(), sorted);
+  if (!sorted.empty()) partition_.split(in_.context, sorted);
   if (pairs.empty()) return;
 
-  const RowCells& cells = compact_ ? sample_cells_ : cells_;
   for (SplitSearch& search : searches_) search.reset(pairs.size());
   if (!layout_.slots().empty()) {
-    dense_.search({layout_, cells, partition_}, pairs, rules, searches_);
+    dense_.search({layout_, source_cells(), partition_}, pairs, rules, searches_);
   } else if (pairs.front().sibling == nullptr) {
-    pairs.front().built->sums = cells.total(source().rows(), mask());
+    pairs.front().built->sums = cells_.total(in_.arrays.rows, in_.arrays.in_sample);
   }
-  if (sparse_) sparse_->search({cells_, partition_, mask(), in_tree_, rules}, pairs, searches_);
+  // In part of a table, the rows that are left out have cells of 0 and need no mask.
+  const uint8_t* in_sample = in_.view.is_whole() ? mask() : nullptr;
+  if (sparse_)
+    sparse_->search({source_cells(), partition_, in_sample, in_tree_, rules}, pairs, searches_);
   for (SplitSearch& search : searches_) search.settle(pairs);
   dense_.agree(pairs);
 }
@@ -98,7 +111,7 @@ void CpuEngine::add_tree(const BinnedTree& tree, size_t output, bool just_grown)
   const bool known = just_grown && !compact_;
   if (known) partition_.add_values(in_.context, tree.leaves, scores);
   if (!known || mask() != nullptr)
-    partition_.add_tree(in_.context, in_.table, tree, scores, known ? mask() : nullptr);
+    partition_.add_tree(in_.context, in_.view, tree, scores, known ? mask() : nullptr);
 }
 
 }  // namespace gradfold

@@ -3,10 +3,11 @@
 #include <optional>
 #include <vector>
 
+#include "dataset/bin_store.h"
 #include "loss/objective.h"
 #include "trees/cpu/dense_search.h"
 #include "trees/cpu/sparse_search.h"
-#include "trees/growth/tree_settings.h"
+#include "trees/growth/grower.h"
 
 namespace gradfold {
 
@@ -15,38 +16,44 @@ struct EngineInputs {
   const Context& context;
   const TreeSettings& settings;
   const Objective& objective;
-  const BinnedTable& table;
+  const BinnedFeatures& features;
+  const BinnedView& view;  // of the features' table
   const Targets& targets;
   const std::vector<FeatureFacts>& facts;  // by feature
-  const std::vector<size_t>& usable;       // the features that vary
   RowArrays arrays;
 };
 
-class CpuEngine : public TreeEngine {
+class CpuEngine : public TreeEngine, private WaveSteps {
  public:
   explicit CpuEngine(const EngineInputs& inputs);
 
   void sample_changed() override;
   void compute_gradients() override;
+  GrownTree grow_tree(const TreePlan& plan) override { return grower_.grow(plan); }
+  void add_tree(const BinnedTree& tree, size_t output, bool just_grown) override;
+
+ private:
   CellScale start_tree(size_t output, const std::vector<size_t>& features) override;
   void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
               const SearchRules& rules) override;
   void release(size_t node) override;
-  void add_tree(const BinnedTree& tree, size_t output, bool just_grown) override;
-
- private:
-  const BinnedTable& source() const { return compact_ ? sample_table_ : in_.table; }
+  const BinnedView& source() const { return compact_ ? sample_view_ : in_.view; }
+  const RowCells& source_cells() const {
+    return compact_ || !in_.view.is_whole() ? placed_cells_ : cells_;
+  }
   const uint8_t* mask() const { return compact_ ? nullptr : in_.arrays.in_sample; }
 
   EngineInputs in_;
+  Grower grower_;
 
-  // A row sample is a mask over the table or, when it is small, a compact copy of its rows.
+  // A row sample is a mask over the view or, when it is small, a compact copy of its rows.
   bool compact_;
   std::vector<uint32_t> sample_rows_;
   BinnedTable sample_table_;
-  RowCells sample_cells_;
+  BinnedView sample_view_{sample_table_};
 
-  RowCells cells_;
+  RowCells cells_;         // by position in the view
+  RowCells placed_cells_;  // by row of the source's table, where that differs
   RowPartition partition_;
   std::vector<Bundle> bundles_;
   HistogramLayout layout_;

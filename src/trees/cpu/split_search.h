@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "trees/growth/engine.h"
+#include "trees/growth/waves.h"
 
 namespace gradfold {
 

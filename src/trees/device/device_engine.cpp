@@ -33,11 +33,12 @@ DeviceTable::DeviceTable(std::vector<FeatureFacts> features, size_t rows)
 }
 
 DeviceEngine::DeviceEngine(Device& device, DeviceTable table, RowArrays arrays, DeviceLoss loss,
-                           size_t most_leaves, size_t max_cat_threshold)
-    : table_(std::move(table)),
+                           const TreeSettings& settings, const std::vector<FeatureBins>& bins)
+    : grower_(*this, settings, bins, true),
+      table_(std::move(table)),
       arrays_(arrays),
       loss_(std::move(loss)),
-      max_cat_threshold_(max_cat_threshold),
+      max_cat_threshold_(settings.max_cat_threshold),
       job_(device),
       pages_(job_, arrays.rows),
       local_bins_(std::min(job_.limits().local_bytes, kMostLocalBytes) / kCellBytes) {
@@ -52,7 +53,7 @@ DeviceEngine::DeviceEngine(Device& device, DeviceTable table, RowArrays arrays, 
   hessians_ = add(arrays.hessians, arrays.outputs);
   sample_ = add(arrays.in_sample, 1);
   node_ = pages_.add(nullptr, sizeof(uint32_t));
-  allocate(std::min(most_leaves, arrays.rows));
+  allocate(std::min(*settings.num_leaves, arrays.rows));
   pages_.place(sizeof(uint32_t));
   device_.list = job_.allocate<uint32_t>(pages_.page_rows());
 }

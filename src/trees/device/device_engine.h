@@ -4,8 +4,9 @@
 #include <vector>
 
 #include "device/row_pages.h"
+#include "loss/pointwise.h"
 #include "trees/device/device_kernels.h"
-#include "trees/growth/engine.h"
+#include "trees/growth/grower.h"
 
 namespace gradfold {
 
@@ -27,19 +28,17 @@ struct DeviceLoss {
   const double* weights = nullptr;
 };
 
-class DeviceEngine : public TreeEngine {
+class DeviceEngine : public TreeEngine, private WaveSteps {
  public:
+  // The settings and the bins must outlive it.
   DeviceEngine(Device& device, DeviceTable table, RowArrays arrays, DeviceLoss loss,
-               size_t most_leaves, size_t max_cat_threshold);
+               const TreeSettings& settings, const std::vector<FeatureBins>& bins);
 
   void fetch_scores() override { pages_.fetch(scores_); }
   void gradients_changed() override;
   void sample_changed() override { pages_.host_changed(sample_); }
   void compute_gradients() override;
-  CellScale start_tree(size_t output, const std::vector<size_t>& features) override;
-  void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
-              const SearchRules& rules) override;
-  void release(size_t node) override;
+  GrownTree grow_tree(const TreePlan& plan) override { return grower_.grow(plan); }
   void add_tree(const BinnedTree& tree, size_t output, bool just_grown) override;
 
  private:
@@ -49,6 +48,10 @@ class DeviceEngine : public TreeEngine {
     std::vector<on_device::Query> queries;
   };
 
+  CellScale start_tree(size_t output, const std::vector<size_t>& features) override;
+  void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
+              const SearchRules& rules) override;
+  void release(size_t node) override;
   void arrange(const std::vector<size_t>& features);
   void allocate(size_t most_leaves);
   void write_forks(std::span<const Routing> routings, std::vector<on_device::Fork>& forks);
@@ -56,6 +59,7 @@ class DeviceEngine : public TreeEngine {
   void build(std::span<const Routing> routings, const Round& round);
   void search(const Round& round, const SearchRules& rules);
 
+  Grower grower_;
   DeviceTable table_;
   RowArrays arrays_;
   DeviceLoss loss_;

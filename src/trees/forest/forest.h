@@ -40,12 +40,6 @@ struct Forest {
   std::vector<Tree> trees;
 };
 
-// How many codes a categorical feature has; 0 for a numeric one.
-inline size_t code_count(const Field& feature) {
-  if (!feature.is_categorical()) return 0;
-  return feature.labels.size() + (feature.has_code_for_others() ? 1 : 0);
-}
-
 // Throws unless every tree is well formed and fits the features. Run on whatever a file supplied.
 void check_forest(const Forest& forest, const std::vector<Field>& features);
 

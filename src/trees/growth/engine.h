@@ -1,13 +1,11 @@
-// The part of boosting that touches every row, which runs on the CPU or on a device.
+// An engine does the part of boosting that touches every row, on the CPU or on a device.
 #pragma once
 
-#include <span>
 #include <vector>
 
+#include "core/random.h"
 #include "kernels/partition.h"
-#include "loss/pointwise.h"
-#include "ops/cell_scale.h"
-#include "trees/growth/feature_search.h"
+#include "trees/forest/forest.h"
 
 namespace gradfold {
 
@@ -35,34 +33,22 @@ struct BinnedTree {
   std::vector<std::vector<uint8_t>> tables;
 };
 
-// The most nodes that growing a tree may number, with those that are prepared in vain.
-constexpr size_t most_nodes(size_t leaves) { return 6 * leaves + 3; }
-
-struct Split : Candidate {
-  std::vector<uint16_t> left_bins = {};  // categorical, without bin 0
+// The two forms list their nodes, and their leaves, in the same order.
+struct GrownTree {
+  Tree tree;
+  BinnedTree binned;
 };
 
-// A node whose best split is wanted.
-struct NodeSearch {
-  size_t node = 0;
-  kernels::Sums sums = {};  // the root's are filled in by the engine
-  NodeLimits limits = {};
-  std::vector<uint8_t> allowed = {};  // by feature; empty if all are
-  bool is_last = false;               // its children will not be searched
-  Split split = {};
-
-  bool allows(size_t feature) const { return allowed.empty() || allowed[feature] != 0; }
+// What differs from one tree of a run to the next.
+struct TreePlan {
+  size_t output = 0;
+  std::vector<size_t> features;  // those that it may use, ascending
+  Random random;
+  double rate = 1;  // multiplies the leaves' steps
+  double largest_step = 0;
 };
 
-// A node whose histogram is built from its rows, and its sibling, whose histogram is their parent's
-// less that. The root has neither parent nor sibling.
-struct SearchPair {
-  NodeSearch* built = nullptr;
-  NodeSearch* sibling = nullptr;
-  size_t parent = 0;
-};
-
-// Host arrays, which outlive the engine. All but the last two are (outputs, rows).
+// Host arrays, which outlive the engine. All but the last are (outputs, rows).
 struct RowArrays {
   size_t rows = 0;
   size_t outputs = 1;
@@ -84,16 +70,10 @@ class TreeEngine {
   // From the scores, by the objective.
   virtual void compute_gradients() = 0;
 
-  // Puts the sampled rows in node 0. `features` ascend.
-  virtual CellScale start_tree(size_t output, const std::vector<size_t>& features) = 0;
-  // Applies the routings, then searches the pairs. Their nodes' histograms are kept until they are
-  // released or their children are searched.
-  virtual void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
-                      const SearchRules& rules) = 0;
-  virtual void release(size_t node) = 0;
+  // From the current gradients of the sampled rows.
+  virtual GrownTree grow_tree(const TreePlan& plan) = 0;
 
-  // Adds to every row's score. `just_grown` promises that the routings are among those applied
-  // since start_tree.
+  // Adds to every row's score. `just_grown` promises that the routings are the last grown tree's.
   virtual void add_tree(const BinnedTree& tree, size_t output, bool just_grown) = 0;
 };
 

@@ -5,7 +5,7 @@
 #include <limits>
 #include <utility>
 
-#include "core/fail.h"
+#include "gradfold/error.h"
 #include "trees/growth/node_features.h"
 
 namespace gradfold {
@@ -91,9 +91,9 @@ void Grower::set_rules(CellScale scale) {
             .cat_l2 = capped(settings_.cat_l2 * scale.hessian)};
 }
 
-GrownTree Grower::grow(const Plan& plan) {
+GrownTree Grower::grow(const TreePlan& plan) {
   plan_ = &plan;
-  set_rules(engine_.start_tree(plan.output, plan.features));
+  set_rules(steps_.start_tree(plan.output, plan.features));
   branches_.assign(1, {});
   search({}, {{&branches_.front()}});
 
@@ -127,7 +127,7 @@ std::vector<size_t> Grower::choose_wave(Queue queue, size_t splits_left) {
     const Branch& branch = branches_[index];
     if (branch.left != 0) continue;
     if (place >= splits_left) {
-      engine_.release(index);
+      steps_.release(index);
     } else if ((by_depth_ || (place <= places && branch.gain >= least_gain)) &&
                branches_.size() + 2 * (wave.size() + splits_left) <
                    most_nodes(settings_.num_leaves)) {
@@ -187,7 +187,7 @@ void Grower::prepare(const std::vector<size_t>& wave, bool last_split) {
     Branch* larger = smaller + 1;
     if (smaller->sums.count > larger->sums.count) std::swap(smaller, larger);
     if (last_split || (!may_split(*smaller) && !may_split(*larger))) {
-      engine_.release(index);
+      steps_.release(index);
     } else {
       pairs.push_back({smaller, larger, index});
     }
@@ -210,11 +210,11 @@ void Grower::search(std::span<const Routing> routings, const std::vector<SearchP
     branch->allowed =
         allowed_features(settings_, bins_.size(), plan_->features, branch->path, random.branch(0));
   }
-  engine_.expand(routings, pairs, rules_);
+  steps_.expand(routings, pairs, rules_);
   for (Branch* branch : searched) {
     branch->allowed = std::vector<uint8_t>();
     if (!branch->split.found()) {
-      engine_.release(branch->node);
+      steps_.release(branch->node);
       continue;
     }
     branch->gain =
@@ -229,7 +229,8 @@ Leaf Grower::leaf_of(const Branch& branch) const {
   const double value = std::clamp(step * (scale_.hessian / scale_.gradient) * plan_->rate,
                                   -plan_->largest_step, plan_->largest_step);
   if (!(std::fabs(value) < 1e300))
-    fail("training diverged: a leaf value overflowed; lower learning_rate");
+    throw Error(Error::Kind::kData,
+                "training diverged: a leaf value overflowed; lower learning_rate");
   return {value, static_cast<double>(sums.hessian) / scale_.hessian, sums.count};
 }
 

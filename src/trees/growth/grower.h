@@ -3,17 +3,10 @@
 #include <vector>
 
 #include "dataset/binning.h"
-#include "trees/forest/forest.h"
-#include "trees/growth/engine.h"
 #include "trees/growth/tree_settings.h"
+#include "trees/growth/waves.h"
 
 namespace gradfold {
-
-// The two forms list their nodes, and their leaves, in the same order.
-struct GrownTree {
-  Tree tree;
-  BinnedTree binned;
-};
 
 // Grows a tree best split first: by gain or, depth-wise, by depth and then gain. To keep threads
 // busy it prepares several likely splits in each wave, but it accepts them one at a time in that
@@ -21,22 +14,14 @@ struct GrownTree {
 class Grower {
  public:
   // `eager` risks more splits in each wave, which pays where there are many threads to feed.
-  Grower(TreeEngine& engine, const TreeSettings& settings, const std::vector<FeatureBins>& bins,
+  Grower(WaveSteps& steps, const TreeSettings& settings, const std::vector<FeatureBins>& bins,
          bool eager = false)
-      : engine_(engine), settings_(settings), bins_(bins), eager_(eager) {}
+      : steps_(steps), settings_(settings), bins_(bins), eager_(eager) {}
 
-  struct Plan {
-    size_t output = 0;
-    std::vector<size_t> features;
-    Random random;
-    double rate = 1;  // multiplies the leaves' steps
-    double largest_step = 0;
-  };
-
-  GrownTree grow(const Plan& plan);
+  GrownTree grow(const TreePlan& plan);
 
  private:
-  // Its index is its node in the engine.
+  // Its index is its node in the waves.
   struct Branch : NodeSearch {
     int64_t depth = 0;
     int64_t rows_to_the_left = 0;   // breaks ties in gain, whenever it was prepared
@@ -58,12 +43,12 @@ class Grower {
   Leaf leaf_of(const Branch& branch) const;
   GrownTree assemble(const std::vector<size_t>& accepted);
 
-  TreeEngine& engine_;
+  WaveSteps& steps_;
   const TreeSettings& settings_;
   const std::vector<FeatureBins>& bins_;
   bool eager_;
   bool by_depth_ = settings_.grow_policy == GrowPolicy::kDepthwise;
-  const Plan* plan_ = nullptr;
+  const TreePlan* plan_ = nullptr;
   CellScale scale_;
   SearchRules rules_;
   std::vector<Branch> branches_;

@@ -1,6 +1,7 @@
 #include "trees/growth/row_partition.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 
 #include "core/platform/cpu_limits.h"
@@ -14,7 +15,10 @@ constexpr size_t kSmallestShard = 2048;
 
 }  // namespace
 
-void RowPartition::reset(const Context& context, size_t rows, const uint8_t* mask, uint8_t wanted) {
+void RowPartition::reset(const Context& context, const BinnedView& view, const uint8_t* mask,
+                         uint8_t wanted) {
+  view_ = &view;
+  const size_t rows = view.table->rows();
   const size_t threads = context.threads();
   const size_t even_count =
       round_up(ceil_div(rows, std::min(kLargestShard, cache_sizes().l2 / kShardRowBytes)), threads);
@@ -28,7 +32,15 @@ void RowPartition::reset(const Context& context, size_t rows, const uint8_t* mas
   for_each_slice(context, rows, size, [&](Range slice, size_t) {
     uint16_t* local = &rows_[slice.begin];
     size_t kept = slice.size();
-    if (mask == nullptr) {
+    if (!view.is_whole()) {
+      kept = 0;
+      const uint32_t* listed = view.rows.list().data();
+      const size_t end = view.rows.count_below(slice.end);
+      for (size_t position = view.rows.count_below(slice.begin); position < end; ++position) {
+        local[kept] = static_cast<uint16_t>(listed[position] - slice.begin);
+        kept += mask == nullptr || mask[position] == wanted ? 1 : 0;
+      }
+    } else if (mask == nullptr) {
       std::iota(local, local + kept, uint16_t{0});
     } else {
       kept = 0;
@@ -44,11 +56,11 @@ void RowPartition::reset(const Context& context, size_t rows, const uint8_t* mas
   });
 }
 
-void RowPartition::split(const Context& context, const BinnedTable& table,
-                         std::span<const Routing> routings) {
+void RowPartition::split(const Context& context, std::span<const Routing> routings) {
+  const BinnedTable& table = *view_->table;
   if (table.is_spilled() && routings.size() > kSpilledColumnsAtOnce) {
     for (size_t first = 0; first < routings.size(); first += kSpilledColumnsAtOnce)
-      split(context, table,
+      split(context,
             routings.subspan(first, std::min(kSpilledColumnsAtOnce, routings.size() - first)));
     return;
   }
@@ -79,18 +91,22 @@ void RowPartition::add_values(const Context& context, std::span<const NodeValue>
   for_each_task(context, shards_.size(), [&](size_t index, size_t) {
     const Shard& shard = shards_[index];
     const uint16_t* rows = &rows_[shard.first_row];
-    double* shard_scores = scores + shard.first_row;
-    for (const auto [node, value] : values) {
-      const Range segment = shard.segments[node];
-      for (size_t i = segment.begin; i < segment.end; ++i) shard_scores[rows[i]] += value;
-    }
+    const auto add = [&](auto position_of) {
+      for (const auto [node, value] : values) {
+        const Range segment = shard.segments[node];
+        for (size_t i = segment.begin; i < segment.end; ++i)
+          scores[position_of(shard.first_row + rows[i])] += value;
+      }
+    };
+    if (view_->is_whole()) return add(std::identity());
+    add([positions = view_->positions.data()](size_t row) { return positions[row]; });
   });
 }
 
-void RowPartition::add_tree(const Context& context, const BinnedTable& table,
-                            const BinnedTree& tree, double* scores, const uint8_t* skipped) {
-  reset(context, table.rows(), skipped, 0);
-  split(context, table, tree.routings);
+void RowPartition::add_tree(const Context& context, const BinnedView& view, const BinnedTree& tree,
+                            double* scores, const uint8_t* skipped) {
+  reset(context, view, skipped, 0);
+  split(context, tree.routings);
   add_values(context, tree.leaves, scores);
 }
 

@@ -15,24 +15,26 @@ namespace gradfold {
 // rows, each partitioned in place by one thread, so a node is one segment in every shard.
 class RowPartition {
  public:
-  // Puts in node 0 all rows or, given a mask, those whose entry equals `wanted`.
-  void reset(const Context& context, size_t rows, const uint8_t* mask = nullptr,
+  // Puts in node 0 the view's rows or, given a mask, those whose entry equals `wanted`. Masks and
+  // scores go by position in the view, which must outlive its use here.
+  void reset(const Context& context, const BinnedView& view, const uint8_t* mask = nullptr,
              uint8_t wanted = 1);
 
   // Applies the routings in order. A node keeps its rows when it is split.
-  void split(const Context& context, const BinnedTable& table, std::span<const Routing> routings);
+  void split(const Context& context, std::span<const Routing> routings);
 
   void add_values(const Context& context, std::span<const NodeValue> values, double* scores) const;
 
-  // Routes the rows afresh, and adds their leaves' values: all rows, or those that `skipped`
-  // leaves.
-  void add_tree(const Context& context, const BinnedTable& table, const BinnedTree& tree,
+  // Routes the rows afresh, and adds their leaves' values. It passes over those that `skipped`
+  // marks.
+  void add_tree(const Context& context, const BinnedView& view, const BinnedTree& tree,
                 double* scores, const uint8_t* skipped = nullptr);
 
+  const BinnedView& view() const { return *view_; }
   size_t count(size_t node) const;
-  bool holds_every_row(size_t node) const { return node == 0 && !masked_; }
+  bool holds_every_row(size_t node) const { return node == 0 && !masked_ && view_->is_whole(); }
 
-  // Writes the node's rows at `positions` and returns how many there were.
+  // Writes the node's rows at `positions`, as rows of the table, and returns how many there were.
   size_t list(size_t node, Range positions, uint32_t* out) const;
 
  private:
@@ -42,6 +44,7 @@ class RowPartition {
     std::vector<Range> segments;  // for each node, within this shard's part of `rows_`
   };
 
+  const BinnedView* view_ = nullptr;
   std::vector<Shard> shards_;
   Buffer<uint16_t> rows_;  // relative to their shard's first row
   std::vector<Buffer<uint16_t>> scratch_;

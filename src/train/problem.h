@@ -6,24 +6,13 @@
 #include <utility>
 #include <vector>
 
-#include "dataset/targets.h"
+#include "dataset/derivation.h"
 #include "train/task.h"
 
 namespace gradfold {
 
-// Some rows of a table, with their targets.
-struct LabelledRows {
-  std::string name;
-  const Table* table = nullptr;
-  TargetColumns columns;
-  RowSet rows;
-  Targets targets;
-
-  // Those at the positions where `marks` is `wanted`.
-  LabelledRows part(std::string part_name, const std::vector<bool>& marks, bool wanted) const;
-};
-
-struct Problem {
+class Problem {
+ public:
   // `known`, if given, is the task of a model that training goes on from.
   Problem(const Context& context, const Table& table, const FitSpec& options,
           const std::vector<Table>& valid, const Task* known = nullptr);
@@ -31,9 +20,16 @@ struct Problem {
   // The training rows in two parts, the second held out. Nothing if there are too few for that.
   std::optional<std::pair<LabelledRows, LabelledRows>> hold_out(uint64_t seed) const;
 
-  // Likewise, once for each of `count` folds, or of fewer if there are fewer rows or groups. Groups
-  // stay whole; without them each class is shared evenly, and a class's only row is never held out.
+  // Marks the held-out training rows of each of `count` folds, or of fewer if there are fewer rows
+  // or groups. Groups stay whole; without them each class is spread evenly, and a class's only row
+  // is never held out.
   std::vector<std::vector<bool>> folds(size_t count, uint64_t seed) const;
+
+  // The same problem on the training rows that are not `held`, whose classes are weighed again.
+  Problem without(const std::vector<bool>& held, const FitSpec& options) const;
+
+  // The training rows without the classes' weights, by which a held-out target could move an edge.
+  BinSource bins_for_folds() const;
 
   // Whether a validation set can say when to stop.
   bool has_unseen_set() const { return seen_sets.size() < validation.size(); }
@@ -44,8 +40,9 @@ struct Problem {
   std::vector<LabelledRows> validation;
   // The names of those that hold the training rows. A fit of fixed length does not look for them.
   std::vector<std::string> seen_sets;
-};
 
-inline constexpr size_t kFewestRowsToHoldOut = 50;
+ private:
+  std::optional<std::vector<double>> given_weights_;  // if class_weight has changed them
+};
 
 }  // namespace gradfold

@@ -1,17 +1,16 @@
-#include "train/labelled.h"
+#include "train/problem.h"
 
 #include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "core/exact_sum.h"
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/random.h"
 #include "core/text.h"
+#include "dataset/selection.h"
 #include "loss/objective.h"
 #include "table/label_matcher.h"
-#include "table/saved_index.h"
 #include "table/table_access.h"
 #include "train/numeric_target.h"
 #include "train/seen_rows.h"
@@ -28,47 +27,6 @@ LabelledRows label_rows(const Context& context, std::string name, const Table& t
       read_targets(table, columns, task.target, rows, objective_spec(task.objective).range,
                    workers_of(context, table, rows));
   return {std::move(name), &table, columns, std::move(rows), std::move(targets)};
-}
-
-std::vector<FeatureColumn> choose_features(const Context& context, const Table& table,
-                                           const FitSpec& options, const TargetColumns& target) {
-  const std::vector<std::string> names = table.names();
-  const auto named_in = [&](const TextList& list, const char* option) {
-    std::vector<bool> named(names.size());
-    for (const std::string& name : list) named[require_name(names, name, option)] = true;
-    return named;
-  };
-  std::vector<bool> unused = named_in(options.columns.drop, "drop");
-  const std::vector<bool> categorical = named_in(options.columns.categorical, "categorical");
-  const std::vector<bool> bag = named_in(options.net.bag, "bag");
-  for (const size_t column : target.indices()) unused[column] = true;
-  for (const size_t column : saved_index_columns(context, table)) {
-    if (unused[column] || categorical[column] || bag[column]) continue;
-    unused[column] = true;
-    note(context, fmt::format("column {} is a saved row index, so it is not a feature",
-                              quote(names[column])));
-  }
-  std::vector<FeatureColumn> features;
-  for (size_t column = 0; column < names.size(); ++column) {
-    if (!unused[column]) features.push_back({column, categorical[column], bag[column]});
-  }
-  if (features.empty())
-    fail("{} has no column to learn from besides the target", describe_table(table));
-  return features;
-}
-
-// Such codes would run together as numbers, so they are categories.
-void mark_long_codes(const Table& table, const RowSet& rows, const Workers& workers,
-                     std::vector<FeatureColumn>& features) {
-  std::vector<size_t> suspects;
-  for (size_t feature = 0; feature < features.size(); ++feature) {
-    if (column_at(table, features[feature].index).has_long_integers()) suspects.push_back(feature);
-  }
-  suspects = workers.pool(std::move(suspects));
-  for (const size_t feature : std::set(suspects.begin(), suspects.end())) {
-    if (holds_long_codes(column_at(table, features[feature].index), rows, workers))
-      features[feature].categorical = true;
-  }
 }
 
 // The columns are found by the names that they have in the training table.
@@ -158,29 +116,16 @@ std::vector<bool> draw_held_out(const Targets& targets, size_t classes, uint64_t
 
 }  // namespace
 
-LabelledRows LabelledRows::part(std::string part_name, const std::vector<bool>& marks,
-                                bool wanted) const {
-  std::vector<uint32_t> positions;
-  RowSet kept = rows.filter([&](size_t position) {
-    if (marks[position] == wanted) positions.push_back(static_cast<uint32_t>(position));
-    return marks[position] == wanted;
-  });
-  return {std::move(part_name), table, columns, std::move(kept), targets.pick(positions)};
-}
-
 Problem::Problem(const Context& context, const Table& table, const FitSpec& options,
                  const std::vector<Table>& valid, const Task* known) {
-  std::string objective = known != nullptr ? known->objective : *options.loss.objective;
+  FitSpec asked = options;
+  if (known != nullptr) asked.loss.objective = known->objective;
+  auto [columns, chosen, rows, workers] =
+      Selection(context, table, asked,
+                known != nullptr ? target_names_of(known->target, known->targets) : TextList());
+  features = std::move(chosen);
+  std::string objective = asked.loss.objective;
   if (objective.empty() && has_queries(table)) objective = "lambdarank";
-  const TargetColumns columns =
-      find_target_columns(table, options,
-                          known != nullptr ? target_names_of(known->target, known->targets)
-                                           : std::vector<std::string>(),
-                          has_queries(table) || objective == "lambdarank");
-  features = choose_features(context, table, options, columns);
-  RowSet rows = usable_rows(context, table, columns);
-  const Workers workers = workers_of(context, table, rows);
-  mark_long_codes(table, rows, workers, features);
   // Weights for classes settle what the numbers alone leave open.
   if (objective.empty() && options.loss.class_weight.is_set() && columns.more_targets.empty() &&
       judge_numbers(count_values(column_at(table, columns.target), rows, workers)) ==
@@ -196,6 +141,8 @@ Problem::Problem(const Context& context, const Table& table, const FitSpec& opti
                             options.loss.objective.is_set() ? "" : " (objective overrides)"));
   training = label_rows(context, "training", table, columns, task, std::move(rows));
   weigh_classes(training, task, options);
+  if (options.loss.class_weight.is_set())
+    given_weights_ = read_weights(table, columns, training.rows, training.targets.workers);
   for (const Table& other : valid)
     validation.push_back(
         label_like(context, fmt::format("valid_{}", validation.size()), other, training, task));
@@ -208,6 +155,23 @@ Problem::Problem(const Context& context, const Table& table, const FitSpec& opti
     note(context,
          fmt::format("{} holds training rows, so it has no say in when to stop", set.name));
   }
+}
+
+BinSource Problem::bins_for_folds() const {
+  BinSource source = training.bin_source();
+  if (given_weights_) source.weights = *given_weights_;
+  return source;
+}
+
+Problem Problem::without(const std::vector<bool>& held, const FitSpec& options) const {
+  Problem rest = *this;
+  LabelledRows& set = rest.training = training.part("training", held, false);
+  if (given_weights_) {
+    set.targets.weights = *(
+        rest.given_weights_ = read_weights(*set.table, set.columns, set.rows, set.targets.workers));
+    weigh_classes(set, task, options);
+  }
+  return rest;
 }
 
 std::optional<std::pair<LabelledRows, LabelledRows>> Problem::hold_out(uint64_t seed) const {

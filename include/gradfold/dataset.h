@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "gradfold/api.h"
+#include "gradfold/context.h"
+#include "gradfold/options.h"
+#include "gradfold/table.h"
+
+namespace gradfold {
+
+struct DatasetState;
+
+// A table whose features are binned once, for many fits of trees. A fit gives the same model bytes
+// as on the table. It never changes, so any number of fits may use it at once; copies share it.
+class GRADFOLD_API Dataset {
+ public:
+  // `options` name the target, and may set the other columns' roles and `max_bin`. With `memory`,
+  // the bins lie on disk. Every fit takes these options unless it sets its own. Memory that the
+  // table views must outlive the dataset, and stay as it is.
+  Dataset(const Context& context, const Table& table, const Options& options);
+
+  // Those that have a target, and a weight above 0.
+  std::size_t rows() const noexcept;
+  const std::vector<std::string>& feature_names() const noexcept;
+
+ private:
+  friend struct Internals;
+  std::shared_ptr<const DatasetState> state_;
+};
+
+}  // namespace gradfold

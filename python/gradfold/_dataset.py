@@ -1,0 +1,60 @@
+"""Training data that is binned once."""
+
+from collections.abc import Sequence
+from copy import deepcopy
+from typing import Any
+
+from gradfold import _core
+from gradfold._callbacks import Reporter
+from gradfold._labelled import LabelledTable, Labels, is_automatic, with_plain_classes
+from gradfold._parameters import as_texts, thread_count
+from gradfold._tables import as_table, has_names, is_sparse
+
+
+class Dataset:
+    """Features and targets that are binned once, for many fits of trees.
+
+    Pass it to `fit` or `cross_validate` in place of `X` and `y`. The model is the same, byte for
+    byte. A fit bins again only if it needs other bins: with another `max_bin`, with `class_weight`,
+    or from an `init_model` that reads the columns otherwise.
+
+    Args:
+        X: The features. This and the next five are as for `BoostedRegressor.fit`.
+        y: The targets, or the name of their column.
+        sample_weight: The rows' weights.
+        init_score: Offsets for the raw scores.
+        group: The sizes of consecutive queries, or the name of their column.
+        categorical_feature: Columns of numbers to treat as categories.
+        max_bin: The most bins for a feature, which fits then take unless they set their own.
+        n_jobs: The threads that bin.
+        copy: Whether to keep a copy of the data. Without one, the data must never change.
+    """
+
+    def __init__(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        init_score: Any = None,
+        group: Any = None,
+        categorical_feature: Sequence[str | int] | str = "auto",
+        max_bin: int | None = None,
+        n_jobs: int | None = None,
+        copy: bool = True,
+    ) -> None:
+        labels = Labels(y, sample_weight, group, init_score)
+        if copy:  # a table copies a sparse matrix anyway
+            X, labels = X if is_sparse(X) else deepcopy(X), deepcopy(labels)
+        threads = thread_count(n_jobs)
+        compact: list[int] | None = [] if is_automatic(categorical_feature) else None
+        table = as_table(with_plain_classes(X, y), threads, compact=compact)
+        self._data = LabelledTable(table, has_names(X), labels, categorical_feature)
+        self._data.tree_options = as_texts({"max_bin": max_bin})
+        options = as_texts(self._data.options) | self._data.tree_options
+        self._data.binned = _core.bin_table(table, options, threads, Reporter([], {}, 0))
+
+    def __len__(self) -> int:
+        """Count the rows that have a weight above 0."""
+        assert self._data.binned is not None
+        return self._data.binned.rows

@@ -1,0 +1,54 @@
+#include "api/fit.h"
+
+#include "core/internals.h"
+#include "dataset/fields.h"
+#include "dataset/selection.h"
+#include "options/declarations.h"
+#include "train/trees/tree_fit.h"
+
+namespace gradfold {
+namespace {
+
+// The dataset's options stand where the fit sets none. A network has no use for those of trees.
+FitRequest request_on(const DatasetState& data, const Options& options, const Custom& custom) {
+  FitRequest request = make_request(options, custom);
+  FitSpec defaults = data.options;
+  if (request.is_net()) defaults.trees = {};
+  request.options = with_defaults(request.options, defaults);
+  read_sources(request);
+  request.bins = data.bins;
+  return request;
+}
+
+}  // namespace
+
+Dataset::Dataset(const Context& context, const Table& table, const Options& options) {
+  const FitSpec parsed = parse_options(options);
+  const auto [columns, features, rows, workers] = Selection(context, table, parsed);
+  const std::vector<double> weights = read_weights(table, columns, rows, workers);
+  const Schema schema = choose_tree_schema(context, table, features, rows, workers);
+  BinStore store({&table, columns.indices(), rows, weights, workers});
+  const BinRules rules{.max_bin = parsed.trees.max_bin, .spills = parsed.trees.memory.is_set()};
+  state_ = std::make_shared<const DatasetState>(
+      DatasetState{table, parsed, schema.feature_names(), store.get(context, schema, rules)});
+}
+
+size_t Dataset::rows() const noexcept { return state_->bins->table.rows(); }
+
+const std::vector<std::string>& Dataset::feature_names() const noexcept {
+  return state_->feature_names;
+}
+
+Model train(const Context& context, const Dataset& dataset, const Options& options,
+            const std::vector<Table>& valid, const Custom& custom) {
+  const DatasetState& data = Internals::state(dataset);
+  return fit(context, data.table, request_on(data, options, custom), valid).checked_model();
+}
+
+std::vector<Score> cross_validate(const Context& context, const Dataset& dataset,
+                                  const Options& options, int folds, const Custom& custom) {
+  const DatasetState& data = Internals::state(dataset);
+  return score_folds(context, data.table, request_on(data, options, custom), folds);
+}
+
+}  // namespace gradfold

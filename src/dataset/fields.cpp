@@ -1,0 +1,109 @@
+#include "dataset/fields.h"
+
+#include <algorithm>
+
+#include "core/fail.h"
+#include "core/text.h"
+#include "dataset/binning.h"
+
+namespace gradfold {
+namespace {
+
+constexpr size_t kByteCategories = 255;
+constexpr size_t kMostCategories = 65535;
+constexpr size_t kFewestCategoryRows = 10;
+
+std::vector<std::string> commonest(LabelCounts counted, size_t fewest_rows, size_t most) {
+  std::erase_if(counted, [&](const auto& label) { return label.second < fewest_rows; });
+  std::sort(counted.begin(), counted.end());
+  if (counted.size() > most) {
+    std::stable_sort(counted.begin(), counted.end(),
+                     [](const auto& a, const auto& b) { return a.second > b.second; });
+    counted.resize(most);
+    std::sort(counted.begin(), counted.end());
+  }
+  std::vector<std::string> labels;
+  labels.reserve(counted.size());
+  for (auto& [label, count] : counted) labels.push_back(std::move(label));
+  return labels;
+}
+
+// Text that is not declared categorical may also be Python's booleans, which are not strings.
+bool holds_strings(const Column& column) {
+  const auto is_number = [](const std::string& label) { return parse_number(label).has_value(); };
+  return column.traits.has_text_labels ||
+         (column.type() == ColumnType::kText && std::ranges::any_of(column.labels(), is_number));
+}
+
+}  // namespace
+
+std::optional<std::vector<std::string>> ordered_levels(const Column& column, const RowSet& rows,
+                                                       const Workers& workers) {
+  const bool has_say = rows.size() > 0;
+  if (workers.any(has_say && !column.traits.ordered)) return std::nullopt;
+  if (workers.is_alone()) return column.labels();
+  Packet own;
+  for (size_t code = 0; has_say && code < column.labels().size(); ++code)
+    own.put_all(column.labels()[code]);
+  std::vector<std::string> agreed;
+  for (Packet& packet : all_gather(workers.context(), std::move(own))) {
+    std::vector<std::string> levels;
+    while (!packet.is_empty()) levels.push_back(packet.take_all<std::string>());
+    if (!agreed.empty() && !levels.empty() && levels != agreed) {
+      fail("the ordered column {} has other levels in some partitions; give all the same ones",
+           quote(column.name()));
+    }
+    if (!levels.empty()) agreed = std::move(levels);
+  }
+  return agreed;
+}
+
+std::vector<std::string> frequent_labels(const Column& column, const RowSet& rows,
+                                         size_t fewest_rows, size_t most, const Workers& workers) {
+  return commonest(count_labels(column, rows, workers), fewest_rows, most);
+}
+
+std::vector<std::string> coded_labels(const Column& column, const RowSet& rows,
+                                      const Workers& workers) {
+  // Beyond one byte's worth, categories too rare to learn from share the missing bin.
+  LabelCounts counted = count_labels(column, rows, workers);
+  const size_t fewest_rows = counted.size() > kByteCategories ? kFewestCategoryRows : 1;
+  return commonest(std::move(counted), fewest_rows, kMostCategories);
+}
+
+Schema choose_tree_schema(const Context& context, const Table& table,
+                          const std::vector<FeatureColumn>& columns, const RowSet& rows,
+                          const Workers& workers) {
+  Schema schema{.features = std::vector<Field>(columns.size()),
+                .target = {},
+                .sparse_width = sparse_width(table),
+                .float_edges = true};
+  for_each_feature(context, workers, columns.size(), [&](Range slice, size_t) {
+    for (size_t feature = slice.begin; feature < slice.end; ++feature) {
+      const Column& column = column_at(table, columns[feature].index);
+      const bool is_named_categorical = columns[feature].categorical;
+      Field& field = schema.features[feature] = is_named_categorical
+                                                    ? Field{column.name(), FieldType::kCategory}
+                                                    : infer_field(column, rows, workers);
+      field.notation = column.traits.notation;
+      if (!field.is_categorical()) continue;
+      field.labels_are_text = workers.any(holds_strings(column));
+      auto levels = is_named_categorical ? std::nullopt : ordered_levels(column, rows, workers);
+      field.ordered = levels.has_value();
+      field.labels = levels ? std::move(*levels) : coded_labels(column, rows, workers);
+    }
+  });
+  return schema;
+}
+
+std::vector<bool> unsplittable_features(const Schema& schema) {
+  std::vector<bool> marks(schema.features.size());
+  for (size_t feature = 0; feature < marks.size(); ++feature)
+    marks[feature] = code_count(schema.features[feature]) > kMostCategories;
+  for (const Derived& derived : schema.derived) {
+    if (derived.kind == Derived::Kind::kLookup) marks[derived.source] = true;
+  }
+  return marks;
+}
+
+}  // namespace gradfold
