@@ -14,6 +14,7 @@ PARTS = {
     "fit-loss": ("tree_fits", "losses"),
     "predict": ("prediction", "speed"),
     "python": ("tree_costs", "python_overhead"),
+    "search": ("searches", "speed"),
     "rounding": ("tree_costs", "rounding"),
     "features": ("tree_features", "speed"),
     "defaults": ("defaults", "compare"),

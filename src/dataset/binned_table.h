@@ -39,7 +39,7 @@ class BinnedTable {
   size_t rows() const { return rows_; }
   size_t features() const { return columns_.size(); }
   size_t bins(size_t feature) const { return columns_[feature].bins; }
-  // Those in which the rows differ, so that they can split them.
+  // The features whose rows are not all in one bin.
   std::vector<size_t> varying_features(const Workers& workers = {}) const;
 
   bool is_spilled() const { return is_spilled_; }
@@ -62,8 +62,8 @@ class BinnedTable {
     return is_wide(feature) ? visit(column<uint16_t>(feature)) : visit(column<uint8_t>(feature));
   }
 
-  // As visit, from the first of `rows` on, for any feature. A sparse one is spread out in
-  // `scratch`.
+  // Calls use(bins) with a pointer to the feature's bins from rows.begin on. A sparse one is spread
+  // out in `scratch`.
   template <class Visit>
   void visit_rows(size_t feature, Range rows, std::vector<uint16_t>& scratch,
                   const Visit& use) const {
@@ -80,7 +80,7 @@ class BinnedTable {
 
   struct Storage {
     Buffer<uint8_t> in_memory;
-    std::shared_ptr<char> on_disk;  // in its place
+    std::shared_ptr<char> on_disk;  // used in place of `in_memory`
     size_t bytes = 0;
     std::vector<SparseBins> sparse;
   };

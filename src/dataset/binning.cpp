@@ -45,7 +45,7 @@ struct Sample {
       }
     });
     rows = RowSet(std::move(drawn));
-    if (rows.size() == all.size()) rows = all;  // which may need no list
+    if (rows.size() == all.size()) rows = all;
     workers = source.workers.pick(places);
     weights = workers.gather(weights);
     total_weight = weights.empty() ? static_cast<double>(workers.all_rows(rows.size()))
@@ -54,9 +54,9 @@ struct Sample {
 
   RowSet rows;
   Workers workers;
-  std::vector<uint32_t> places;     // among this worker's rows
+  std::vector<uint32_t> places;     // of the sampled rows, among this worker's
   std::vector<uint32_t> positions;  // of `rows`, if a feature is sparse
-  std::vector<double> weights;      // every worker's
+  std::vector<double> weights;      // of every worker's sampled rows
   double total_weight = 0;
 };
 

@@ -52,7 +52,8 @@ bool numbers_the_rows(const Field& field, const FieldReader& reader, const Label
                      [](double value) { return value == std::floor(value); });
 }
 
-// Those whose cycle the values go round more than once. Within one, the timestamp says the same.
+// The calendar parts whose cycle the times span more than once; within one cycle a part adds
+// nothing.
 std::vector<Derived::Kind> calendar_parts(const std::vector<double>& times) {
   using enum Derived::Kind;
   std::vector<Derived::Kind> parts;

@@ -17,7 +17,7 @@ std::vector<bool> derive_features(const Context& context, const LabelledRows& se
                                   const std::vector<FeatureColumn>& features,
                                   const std::vector<int8_t>& monotone, Schema& schema);
 
-// For each category of a feature with lookups: its share of the rows, and then smoothed means of
+// For each category of a feature with lookups: its fraction of the rows, and then smoothed means of
 // the target, or of each of its first few classes or columns.
 class TargetStatistics {
  public:
@@ -27,9 +27,9 @@ class TargetStatistics {
 
   // Points the readers of derived features at these statistics.
   void attach(std::vector<FieldReader>& readers) const;
-  // After that, for readers of `all`: the rows that the statistics came from, which lie at `own`
-  // among those, get the mean of the rows before them in a random order. So none sees its own
-  // target.
+  // Changes attached readers of `all` so that no row sees its own target. The rows that the
+  // statistics came from, at the positions `own`, get the mean of those before them in a random
+  // order.
   void hide_own_targets(std::vector<FieldReader>& readers, const RowSet& all, const RowSet& own);
 
  private:

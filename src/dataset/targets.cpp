@@ -16,7 +16,7 @@
 namespace gradfold {
 namespace {
 
-// (columns, rows)
+// Returns the values as (columns, rows).
 std::vector<double> read_planes(const Table& table, const std::vector<size_t>& columns,
                                 const RowSet& rows, const Field& field = {}) {
   std::vector<double> values(columns.size() * rows.size());

@@ -34,7 +34,7 @@ TargetColumns find_target_columns(const Table& table, const FitSpec& options,
                                   const std::vector<std::string>& usual = {},
                                   bool needs_group = false);
 
-// (columns, rows). A value that is missing or infinite is an error.
+// Returns (columns, rows). A value that is missing or infinite is an error.
 std::vector<double> read_finite(const Table& table, const std::vector<size_t>& columns,
                                 const RowSet& rows);
 
@@ -59,7 +59,7 @@ struct Targets {
   size_t columns = 1;
   std::vector<double> offsets = {};  // (scores, rows): added to the starting scores; or empty
   Groups groups = {};
-  // On a cluster, these are one worker's rows.
+  // On a cluster these are one worker's targets, and this says where they lie among all.
   Workers workers = {};
   std::vector<double> group_keys = {};  // by row: the same on every worker, as `groups` is not
   bool cuts_groups = false;             // a group has rows on several workers
@@ -70,14 +70,14 @@ struct Targets {
   bool is_weighted() const { return workers.any(!weights.empty()); }
   double mean_weight() const;
   double weight(size_t row) const { return weights.empty() ? 1 : weights[row]; }
-  // That of an output. One column serves them all.
+  // The targets of one output. A single column serves every output.
   const double* column(size_t output) const {
     return values.data() + (columns > 1 ? output * rows() : 0);
   }
 
   Targets pick(std::span<const uint32_t> picked) const;
   void set_groups(std::vector<double> keys);
-  // Those of every worker, for what cannot be worked out in parts. They are kept for the next call.
+  // The targets of every worker's rows, gathered once and kept.
   const Targets& whole() const;
 };
 
@@ -89,7 +89,7 @@ struct LabelledRows {
   RowSet rows;
   Targets targets;
 
-  // Those at the positions where `marks` is `wanted`.
+  // The rows at the positions where `marks` is `wanted`.
   LabelledRows part(std::string part_name, const std::vector<bool>& marks, bool wanted) const;
   BinSource bin_source() const {
     return {table, columns.indices(), rows, targets.weights, targets.workers};
@@ -112,7 +112,7 @@ struct TargetRange {
   std::string_view description = "a finite number within ±1e+18";
 };
 
-// Empty if all are 1.
+// The rows' weights, or nothing if all are 1.
 std::vector<double> read_weights(const Table& table, const TargetColumns& columns,
                                  const RowSet& rows, const Workers& workers);
 

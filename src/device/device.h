@@ -31,7 +31,7 @@ struct Plugin {
   Device* (*open)(int index);
 };
 
-// Calls visit(i) for this item's share of the numbers below `count`, among all items or its
+// Calls visit(i) for this item's part of the numbers below `count`, among all items or its
 // group's.
 template <class Item, class Visit>
 GRADFOLD_DEVICE void for_own_items(const Item& item, size_t count, const Visit& visit) {

@@ -3,7 +3,7 @@
 //   add(state, value, position)         the state with one more entry; positions ascend
 //   merge(state, other)                 the state of two sets of entries
 //   finish(state, count)                the result
-//   gradient(term)                      one entry's share of the result's gradient
+//   gradient(term)                      one entry's part of the result's gradient
 // A new one needs a name in ops::Reducer and a place in the list at the end, and nothing else.
 // This text is included inside a namespace, once for each vector target and once for devices.
 

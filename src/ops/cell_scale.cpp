@@ -12,7 +12,7 @@ namespace {
 // and the average row still gets this many levels, with the largest filling its field.
 constexpr size_t kPackedMinRows = 65536;
 constexpr double kPackedMinLevels = 256;
-// Likewise for cutting a counted cell's gradient to 32 bits.
+// A counted cell's gradient is cut to 32 bits if the average row still gets this many levels.
 constexpr double kStampMinLevels = 65536;
 
 // The largest power of two s with magnitude × s <= 2^bits.

@@ -16,7 +16,7 @@ struct CellScale {
   bool fits_stamp = false;  // see kernels::accumulate_rows
 };
 
-// Of the gradients, then of the hessians.
+// Each array holds the gradients' figure, and then the hessians'.
 struct Magnitudes {
   std::array<float, 2> largest{};
   std::array<int64_t, 2> sum{};  // of floor(|value| × summing_scale(largest))

@@ -32,7 +32,7 @@ struct SlotBatch {
         Tag(), positions != nullptr ? positions[slot] : first_slot + slot);
   }
 
-  // Calls visit(definition, stretch, column, index of that pair) for this item's share.
+  // Calls visit(definition, stretch, column, index of that pair) for this item's part.
   template <class Item, class Visit>
   GRADFOLD_DEVICE void for_each_cell(const Item& item, const Visit& visit) const {
     const size_t step = item.groups() * item.lanes();

@@ -70,7 +70,7 @@ std::vector<HistogramBin> gradient_histogram(const Context& context, Matrix<cons
                  Precision::kFinest);
   const CellScale scale = cells.scale();
 
-  // Integer sums are exact, so each worker may keep one whatever blocks it is given.
+  // Integer sums are exact, so each thread may keep one whatever blocks it is given.
   const size_t size = bins.width * kByteBins;
   const auto sums_in = [size](Buffer<int64_t>& words) {
     return BinSums{words.data(), words.data() + size, words.data() + 2 * size};

@@ -10,7 +10,7 @@ namespace {
 
 constexpr size_t kCellSliceRows = 16384;
 
-// Of the gradients and of the hessians, in the same two passes.
+// Measures the gradients and the hessians together, in two passes over the rows.
 Magnitudes measure_magnitudes(const Context& context, size_t rows,
                               std::array<const float*, 2> arrays, const Workers& workers) {
   const size_t used = arrays[1] != nullptr ? 2 : 1;

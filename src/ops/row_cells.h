@@ -19,7 +19,7 @@ class RowCells {
                 Precision precision = Precision::kFastest, const Workers& workers = {});
 
   void copy_rows(const Context& context, const RowCells& source, std::span<const uint32_t> rows);
-  // The reverse: cell i of `source` goes to row rows[i] of `all_rows`, unless a mask is given and
+  // Cell i of `source` goes to row rows[i] of `all_rows`, unless a mask is given and
   // mask[i] is 0. Every other cell is 0. `rows` must be the same in every call.
   void spread_rows(const Context& context, const RowCells& source, std::span<const uint32_t> rows,
                    const uint8_t* mask, size_t all_rows);
@@ -39,7 +39,7 @@ class RowCells {
     visit([words](size_t row) { return unpack(kCounted, words + row); });
   }
 
-  // Over the rows that `mask` marks, or all if it is null.
+  // The sums of the rows that `mask` marks, or all if it is null.
   kernels::Sums total(size_t rows, const uint8_t* mask) const;
 
  private:

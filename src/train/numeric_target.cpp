@@ -51,7 +51,7 @@ bool both_ends_are_rare(Frequencies values) {
          0.5 * mean_rows(values);
 }
 
-// Such as 10, 20 and 30, or 200, 404 and 500.
+// Whether all have as many digits, as 10, 20 and 30 do, or 200, 404 and 500.
 bool have_one_width(Frequencies values) {
   double limit = 100;
   while (limit <= values.front().value) limit *= 10;
@@ -93,7 +93,7 @@ NumbersAre judge_numbers(const std::vector<Frequency>& values) {
   const bool humped = both_ends_are_rare(values);
   const double lowest = values.front().value;
   const bool from_start = lowest == 0 || lowest == 1;
-  // The part of the whole numbers from the lowest to the highest that occur.
+  // The fraction of the whole numbers from the lowest to the highest that occur.
   const double filled = static_cast<double>(values.size()) / (values.back().value - lowest + 1);
 
   if (from_start && filled == 1) {

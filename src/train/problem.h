@@ -28,7 +28,8 @@ class Problem {
   // The same problem on the training rows that are not `held`, whose classes are weighed again.
   Problem without(const std::vector<bool>& held, const FitSpec& options) const;
 
-  // The training rows without the classes' weights, by which a held-out target could move an edge.
+  // The training rows with the weights that were given. Those of class_weight follow the target, so
+  // a held-out row's could move a bin's edge.
   BinSource bins_for_folds() const;
 
   // Whether a validation set can say when to stop.
@@ -38,7 +39,7 @@ class Problem {
   Task task;
   LabelledRows training;
   std::vector<LabelledRows> validation;
-  // The names of those that hold the training rows. A fit of fixed length does not look for them.
+  // The validation sets that hold the training rows. A fit of fixed length does not look for them.
   std::vector<std::string> seen_sets;
 
  private:

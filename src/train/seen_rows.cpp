@@ -53,7 +53,7 @@ class RowHashes {
     return set_.targets.workers.sum(std::accumulate(hashes_.begin(), hashes_.end(), uint64_t{0}));
   }
 
-  // Those of some of every worker's rows. The choice does not depend on how the rows are shared.
+  // The hashes of a sample of all workers' rows, which does not depend on who holds them.
   std::vector<uint64_t> sample(uint64_t draw) const {
     const Random random(0, Purpose::kHoldOut, draw);
     const double rate = kSampledRows / static_cast<double>(set_.targets.all_rows());
@@ -147,7 +147,7 @@ std::vector<std::pair<size_t, size_t>> pair_columns(const LabelledRows& set,
   return pairs;
 }
 
-// Some rows, by how many training rows are equal to them.
+// Counts of rows, by how many training rows are equal to them.
 struct Matches {
   double rows = 0;
   double with_none = 0;

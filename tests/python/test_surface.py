@@ -16,6 +16,7 @@ MEMBERS = {
     "BoostedClassifier": f"{TREES} {CLASSES}",
     "BoostedRanker": TREES,
     "BoostedRegressor": f"{TREES} {SCORE}",
+    "Dataset": "",
     "Graph": "add set",
     "Net": f"{WEIGHTS} export predict predict_fens save set_option step",
     "NetClassifier": f"{COMMON} {WEIGHTS} {CLASSES}",

@@ -53,7 +53,7 @@ TEST(SameBytes, FineCellsAndACompactSample) {
 
 TEST(SameBytes, AnAutomaticFit) {
   expect_same_bytes({.rows = 600, .classes = 2, .weight_decades = 1}, {{"metric", "auc"}},
-                    9740714210601205517U);
+                    3073159579610885849U);
 }
 
 // Only the row-wise layout bundles, so the column-wise one checks it.

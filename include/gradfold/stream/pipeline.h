@@ -8,7 +8,7 @@
 
 namespace gradfold::stream::detail {
 
-// One array's share of a batch: `planes` runs of `bytes`, which lie together on the device.
+// One array's part of a batch: `planes` runs of `bytes`, which lie together on the device.
 struct Piece {
   const void* from = nullptr;  // uploaded, unless null
   void* to = nullptr;          // downloaded, unless null

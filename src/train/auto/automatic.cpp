@@ -14,8 +14,8 @@ namespace {
 
 using Judge = std::function<std::vector<Score>(std::span<const double> raw)>;
 
-// Mixes each trial into those before it, by the share that scores best of a few. Returns the
-// trials' shares, and leaves the mixture's scores in `raw`.
+// Mixes each trial into those before it, by the fraction that scores best of a few. Returns each
+// trial's fraction of the blend, and leaves the mixture's scores in `raw`.
 std::vector<double> choose_blend(const std::vector<Team>& trials, const Judge& judge,
                                  std::vector<double>& raw) {
   std::vector<double> blend{1};

@@ -92,7 +92,7 @@ Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& object
 }
 
 FitSpec Plan::final_run(FitSpec trial, int rounds) const {
-  // More rows bear more rounds, and so does an average of forests.
+  // More rows can take more rounds before they overfit, and so can an average of forests.
   const double growth = final_forests > 1 ? 1.5 : 1 + 1 / static_cast<double>(folds);
   trial.training.learning_rate = trial.training.learning_rate / slowing_;
   trial.trees.n_estimators = static_cast<int64_t>(std::ceil(rounds * slowing_ * growth));

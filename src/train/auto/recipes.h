@@ -19,7 +19,7 @@ class Plan {
   size_t folds_used = 0;
   size_t final_forests = 0;
 
-  // On every row, after a trial that did best at `rounds`.
+  // The options for training on every row, after a trial that did best at `rounds`.
   FitSpec final_run(FitSpec trial, int rounds) const;
   FitSpec for_validation_set() const;
   FitSpec without_validation() const;
@@ -29,7 +29,7 @@ class Plan {
 
  private:
   FitSpec given_;
-  FitSpec sharp_;       // without its rate and length
+  FitSpec sharp_;       // the sharp trial's options, without its rate and rounds
   double slowing_ = 1;  // the final run divides the trial's rate by this
 };
 

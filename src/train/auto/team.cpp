@@ -8,7 +8,7 @@
 namespace gradfold {
 namespace {
 
-// Below this many values, a thread does better on a forest of its own than on a fraction of a tree.
+// Below this many values, a thread does better on a forest of its own than on part of a tree.
 constexpr size_t kMostValuesSideBySide = size_t{1} << 22;
 
 // Leaves out the members for which a metric is undefined.

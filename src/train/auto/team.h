@@ -9,7 +9,7 @@ namespace gradfold {
 
 // Several forests, averaged.
 struct Team : TrainedTrees {
-  std::vector<double> raw;  // (scores, rows that any held out), each from the forest that did
+  std::vector<double> raw;  // (scores, held-out rows), each from the forest that held it out
   // If none were held out: (scores, rows) of each of the problem's validation sets, by the average.
   std::vector<std::vector<double>> validation_raw = {};
 };

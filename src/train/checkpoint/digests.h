@@ -14,7 +14,7 @@ using Digests = std::map<std::string, std::string>;
 
 // Large files are hashed in 1,024 evenly spread places, and by their size.
 Digests digest_files(const std::vector<std::string>& files, const std::vector<std::string>& valid);
-// It does not depend on how the rows are shared among workers.
+// The hashes do not depend on how the rows are distributed among workers.
 Digests digest_tables(const Context& context, const Table& table, const std::vector<Table>& valid);
 // Adds the model that training goes on from, and a net's graph.
 Digests with_start(Digests digests, const std::optional<Model>& start, std::string_view graph = {});

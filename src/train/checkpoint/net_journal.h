@@ -13,7 +13,7 @@ namespace gradfold {
 
 // Where a run of epochs stands.
 struct EpochPosition {
-  int64_t passes = 0;  // begun
+  int64_t passes = 0;  // begun, over the data
   int64_t taken = 0;   // samples of this pass
   int64_t rows = 0;    // samples of this epoch
   int64_t first_rows = 0;
@@ -32,7 +32,7 @@ class NetJournal {
 
   Checkpoint& checkpoint;
   std::optional<Model> resumed_best;
-  std::optional<Model> settled;  // a trial's, which stands as the best until the last run ends
+  std::optional<Model> settled;  // a trial's model, which is the best until the last run ends
 
  private:
   std::optional<TensorFile> resumed_;

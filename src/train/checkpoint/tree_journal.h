@@ -18,7 +18,7 @@ class TreeJournal {
 
   TreeJournal(Checkpoint& checkpoint, const Schema& schema, size_t scores, MakeModel make_model);
 
-  // As Schema::float_edges, of the run that began the journal.
+  // Schema::float_edges of the fit that began the journal: false for format version 1.
   bool has_float_edges() const { return has_float_edges_; }
 
   // The trees of the fit's next run, to which that run adds.
@@ -28,7 +28,8 @@ class TreeJournal {
   void follow(const FitSpec& options, std::function<Forest()> so_far,
               const std::function<void()>& loop);
   void save_if_due();
-  // This stands as the best model from now on, since later runs are not whole until they end.
+  // Saves use this forest as the best model from now on, since a later run is not whole until it
+  // ends.
   void settle(Forest forest, const FitSpec& options) {
     settled_ = make_model_(std::move(forest), options);
   }

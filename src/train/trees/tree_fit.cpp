@@ -60,7 +60,7 @@ Task task_of(const ModelState& model, const FitSpec& options) {
   return {objective, model.schema.target, model.schema.targets};
 }
 
-// A model's own options go on, but for those that say how long to train and on which rows.
+// `given`, with the starting model's options as defaults, but for its objective and its length.
 FitSpec inherit(const FitSpec& given, const ModelState& model) {
   FitSpec inherited = model.options;
   inherited.trees.n_estimators = TreeSpec().n_estimators;

@@ -10,7 +10,7 @@ namespace gradfold {
 Fit fit_trees(const Context& context, const Table& table, const FitRequest& request,
               const std::vector<Table>& valid);
 
-// As cross_validate().
+// Returns what the public cross_validate() does.
 std::vector<Score> score_folds(const Context& context, const Table& table,
                                const FitRequest& request, int folds);
 

@@ -37,7 +37,7 @@ struct TreeJob {
   std::vector<Tree>* next_run() const {
     return journal != nullptr ? &journal->next_run() : nullptr;
   }
-  // run_loop, with checkpoints. `so_far` gives the forest that has been kept.
+  // Calls run_loop, and saves checkpoints. `so_far` gives the forest that has been kept.
   LoopResult loop(const Context& context, const FitSpec& options, const LoopPlan& plan,
                   const std::function<Forest()>& so_far,
                   const std::function<std::vector<Score>()>& step) const;
@@ -47,7 +47,7 @@ struct TreeJob {
 
   Objective objective(const FitSpec& options) const;
   std::vector<std::string> metrics(const FitSpec& options) const;
-  // By those metrics and the custom ones, in the order of their say in early stopping.
+  // Scores a set by `metrics` and the custom ones. The one that decides early stopping is first.
   std::vector<Score> score(const Context& context, const FitSpec& options,
                            const std::vector<std::string>& metrics, const LabelledRows& set,
                            Link link, std::span<const double> raw) const;
@@ -63,11 +63,11 @@ class TreeRun {
   // Returns the validation scores after the round.
   std::vector<Score> step();
   Score training_score();
-  // Marks the rounds so far as those to take.
+  // Marks the rounds so far as those that forest() returns.
   void keep() { booster_->keep(); }
 
   std::span<const double> raw_scores(size_t set) const { return booster_->watched_scores(set); }
-  // Without the trees of the model that it started from.
+  // The kept trees, without those of the model that it started from.
   Forest forest() const { return {base_, booster_->kept_trees()}; }
 
  private:
@@ -90,7 +90,7 @@ class TreeRun {
 };
 
 struct TrainedTrees {
-  Forest forest;    // as TreeRun::forest
+  Forest forest;    // without the trees of the model that it started from
   FitSpec options;  // all that it was trained with
   LoopResult loop;
   std::vector<LearningCurve> curves = {};
@@ -103,7 +103,7 @@ LoopPlan loop_plan(const FitSpec& options, bool validated);
 // usual one if the spread is ordinary.
 FitSpec with_huber_alpha(const Context& context, FitSpec options, const Targets& targets);
 
-// On all the training rows. `given` has `n_estimators`.
+// Trains one forest on all the training rows. `given` has `n_estimators`.
 TrainedTrees train_trees(const Context& context, const TreeJob& job, const FitSpec& given,
                          LabelledRows training);
 

@@ -57,7 +57,7 @@ std::vector<std::string> codes_among(const std::vector<std::string>& labels, con
   return texts;
 }
 
-// Whether the column gives an imported feature that has labels its library's codes in their place.
+// Whether the column holds another library's codes, where the imported feature has labels.
 bool holds_codes(const Field& field, const Column& column, const Workers& workers) {
   if (!field.has_own_labels() || workers.any(column.has_labels())) return false;
   return field.foreign.numbers_are_codes || field.foreign.labels_may_move ||
@@ -127,7 +127,7 @@ std::vector<bool> admit_new_labels(const Problem& problem, ModelParts& start) {
     labels.insert(labels.end(), unknown.begin(), unknown.end());
     if (field.ordered) {
       labels = wider_levels(field, column, set, unknown.front());
-    } else if (!is_imported) {  // whose codes its users may pass
+    } else if (!is_imported) {  // an import keeps its order, since users may pass its codes
       std::ranges::sort(labels);
     }
     relabel(start.schema, start.forest, feature, std::move(labels));

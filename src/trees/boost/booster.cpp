@@ -186,7 +186,7 @@ void Booster::add_rounds_again(const std::vector<size_t>& rounds, double to_trai
 
 std::span<const Tree> Booster::grow_round(std::span<const Tree> known) {
   const size_t round = first_round_ + factors_.size();
-  // DART grows its trees without k earlier rounds. The k + 1 then share the weight of k.
+  // DART grows a round without k earlier ones, and then scales all k + 1 to weigh what k did.
   const std::vector<size_t> dropped = draw_dropped(round);
   const double fraction = 1 / static_cast<double>(dropped.size() + 1);
   add_rounds_again(dropped, -1, 0);

@@ -28,8 +28,8 @@ class Booster {
           const BinnedFeatures& features, const Targets& targets, ScoredRows training,
           std::vector<ScoredRows> watched, size_t first_round = 0);
 
-  // Adds one tree for each score, and returns them. If an equal run has grown them, they may be
-  // given as `known`.
+  // Adds one tree for each score, and returns them. A resumed run passes the trees that it grew
+  // before as `known`.
   std::span<const Tree> grow_round(std::span<const Tree> known = {});
 
   // As (outputs, rows). In a random forest they stay at their start, since every tree is grown from
@@ -38,7 +38,7 @@ class Booster {
 
   std::span<const double> watched_scores(size_t set) const { return watched_[set].scores; }
 
-  // Marks the rounds so far as those to take.
+  // Marks the rounds so far as those that kept_trees() returns.
   void keep();
   std::vector<Tree> kept_trees() const;
 
@@ -64,7 +64,7 @@ class Booster {
   bool has_gradients_ = false;
 
   std::vector<FeatureFacts> facts_;
-  Buffer<float> gradients_;  // these two are (outputs, rows)
+  Buffer<float> gradients_;  // (outputs, rows), as are the hessians
   Buffer<float> hessians_;
   Buffer<uint8_t> in_sample_;
   std::unique_ptr<TreeEngine> engine_;
@@ -73,8 +73,8 @@ class Booster {
   std::vector<Tree> trees_;
   std::vector<double> factors_;  // by round: what DART and forests multiply its leaves by
   std::vector<double> kept_factors_;
-  std::vector<BinnedTree> binned_trees_;        // DART's
-  std::vector<Buffer<double>> watched_starts_;  // a forest's
+  std::vector<BinnedTree> binned_trees_;        // kept by DART, which adds them again
+  std::vector<Buffer<double>> watched_starts_;  // a random forest's scores before any tree
 };
 
 }  // namespace gradfold

@@ -10,7 +10,7 @@ namespace gradfold {
 
 BinnedTree in_bins(const Tree& tree, const std::vector<FeatureBins>& bins) {
   BinnedTree binned;
-  std::vector<size_t> numbers(tree.nodes.size());  // as routings count them
+  std::vector<size_t> numbers(tree.nodes.size());  // each node's number in a Routing
   const auto place = [&](int32_t child, size_t number) {
     if (child >= 0) numbers[child] = number;
     if (child < 0) binned.leaves.push_back({number, tree.leaves[~child].value});

@@ -37,7 +37,8 @@ void draw_rows(const Context& context, const TreeSettings& settings, size_t draw
 void draw_rows_by_gradient(const Context& context, const TreeSettings& settings, size_t round,
                            RowArrays arrays, const Workers& workers) {
   const Random random(settings.seed, Purpose::kRowSample, round);
-  // The threshold comes from one row in each stretch. Any threshold leaves the sums unbiased.
+  // The threshold is a quantile of a sample, one row from each stretch of the table. Any threshold
+  // leaves the sums unbiased.
   const size_t all_rows = workers.all_rows(arrays.rows);
   const size_t stretch = ceil_div(all_rows, kMostRanked);
   std::vector<float> ranked;

@@ -12,7 +12,7 @@ namespace {
 
 constexpr size_t kMostMemberBins = 32;
 constexpr size_t kBundleSliceRows = 32768;
-// Unbundling costs for each code in each node, so a small table affords fewer.
+// Every node pays to unbundle each code, so a small table affords fewer codes.
 constexpr size_t kRowsPerCode = 128;
 
 class BundleBuilder {

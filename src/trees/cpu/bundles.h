@@ -21,7 +21,7 @@ struct BundleMember {
   };
 
   size_t feature = 0;
-  uint8_t usual_bin = 0;       // of most codes
+  uint8_t usual_bin = 0;       // the feature's bin under most codes
   std::vector<Entry> entries;  // the codes of the other bins
 
   // Adds this feature's histogram to `into`, given the bundle's and the sum over all its codes.

@@ -16,12 +16,11 @@ class ClusterSearch {
  public:
   explicit ClusterSearch(const Context& context) : context_(context) {}
 
-  // `features` ascend.
   void start_tree(const std::vector<size_t>& features, const std::vector<FeatureFacts>& facts,
                   kernels::CellFormat format);
   bool owns(size_t feature) const;
 
-  // For each wave: start, put every feature of every pair, add_up, and take those that it owns.
+  // Each wave calls start(), put() for every feature, add_up(), and take() for this worker's.
   void start(std::span<const SearchPair> pairs);
   void put(size_t pair, size_t feature, kernels::BinSums sums);
   void add_up();
@@ -33,7 +32,7 @@ class ClusterSearch {
  private:
   struct Place {
     size_t owner = 0;
-    size_t offset = 0;  // in bins, among its owner's
+    size_t offset = 0;  // in bins, among those of the worker that searches it
     size_t bins = 0;
   };
 
@@ -44,7 +43,7 @@ class ClusterSearch {
   std::vector<Place> places_;               // by feature
   std::vector<size_t> owned_bins_;          // by rank
   std::vector<kernels::Packing> packings_;  // by pair
-  std::vector<size_t> word_ends_;           // the pairs' words for each bin, summed from 0
+  std::vector<size_t> word_ends_;           // a running total of the pairs' words for each bin
   std::vector<size_t> cuts_;
   Buffer<int64_t> words_;  // by owner, pair, feature and bin
 };

@@ -14,14 +14,14 @@ constexpr size_t kClusterSlotsPerTask = 16;
 }  // namespace
 
 DenseSearch::DenseSearch(const Context& context, const std::vector<FeatureFacts>& facts,
-                         bool shared)
+                         bool distributed)
     : context_(context), facts_(facts), scratch_(context.threads()) {
-  if (shared) shared_.emplace(context);
+  if (distributed) cluster_.emplace(context);
 }
 
 void DenseSearch::start_tree(const std::vector<size_t>& features, CellFormat format) {
   format_ = format;
-  if (shared_) shared_->start_tree(features, facts_, format);
+  if (cluster_) cluster_->start_tree(features, facts_, format);
   for (size_t node = 0; node < kept_.size(); ++node) release(node);
   kept_.clear();
 }
@@ -71,15 +71,15 @@ void DenseSearch::search_slot(const Wave& wave, size_t job, const Slot& slot, Ra
 }
 
 void DenseSearch::search_owned(const Wave& wave, std::span<const Slot> slots,
-                               ClusterSearch& shared) {
-  shared.add_up();
+                               ClusterSearch& distributed) {
+  distributed.add_up();
   const size_t parts = ceil_div(slots.size(), kClusterSlotsPerTask);
   for_each_task(context_, wave.pairs.size() * parts, [&](size_t task, size_t thread) {
     const Range part = part_of(slots.size(), parts, task % parts);
     for (const Slot& slot : slots.subspan(part.begin, part.size())) {
-      if (!shared.owns(slot.feature)) continue;
+      if (!distributed.owns(slot.feature)) continue;
       const BinSums sums = scratch_[thread].unpacked.reset(slot.bins);
-      shared.take(task / parts, slot.feature, sums);
+      distributed.take(task / parts, slot.feature, sums);
       search_slot(wave, task / parts, slot, {.wide = sums}, thread);
     }
   });
@@ -100,7 +100,7 @@ void DenseSearch::search(const TreeInputs& inputs, std::span<const SearchPair> p
     }
     kept_[node].reset(3 * wave.bins);
   }
-  if (shared_) shared_->start(pairs);
+  if (cluster_) cluster_->start(pairs);
   const std::span<const Slot> slots = inputs.layout.slots();
   Sums root;
   builder_.build(context_, inputs, nodes,
@@ -109,15 +109,15 @@ void DenseSearch::search(const TreeInputs& inputs, std::span<const SearchPair> p
                      const BinSums sums = raw.widened(slot.bins);
                      for (size_t bin = 0; bin < slot.bins; ++bin) root = root + sums_at(sums, bin);
                    }
-                   shared_ ? shared_->put(job, slot.feature, raw.widened(slot.bins))
-                           : search_slot(wave, job, slot, raw, thread);
+                   cluster_ ? cluster_->put(job, slot.feature, raw.widened(slot.bins))
+                            : search_slot(wave, job, slot, raw, thread);
                  });
   if (pairs.front().sibling == nullptr) pairs.front().built->sums = root;
-  if (shared_) search_owned(wave, slots, *shared_);
+  if (cluster_) search_owned(wave, slots, *cluster_);
 }
 
 void DenseSearch::agree(std::span<const SearchPair> pairs) const {
-  if (shared_) shared_->agree(pairs);
+  if (cluster_) cluster_->agree(pairs);
 }
 
 }  // namespace gradfold

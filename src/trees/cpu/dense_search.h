@@ -13,11 +13,11 @@ namespace gradfold {
 // Searches the dense features, and keeps each node's cumulative histogram for its children.
 class DenseSearch {
  public:
-  // `facts` are by feature. If the rows are `shared`, other workers hold some of them.
-  DenseSearch(const Context& context, const std::vector<FeatureFacts>& facts, bool shared);
+  // `facts` are by feature. If the rows are `distributed`, other workers hold some of them.
+  DenseSearch(const Context& context, const std::vector<FeatureFacts>& facts, bool distributed);
 
   void start_tree(const std::vector<size_t>& features, kernels::CellFormat format);
-  // Also gives a root the sums of this worker's rows.
+  // Finds the pairs' splits. A root also gets the sums of this worker's rows.
   void search(const TreeInputs& inputs, std::span<const SearchPair> pairs, const SearchRules& rules,
               std::span<SplitSearch> searches);
   void release(size_t node);
@@ -41,15 +41,15 @@ class DenseSearch {
 
   void search_slot(const Wave& wave, size_t job, const Slot& slot, kernels::RawSums raw,
                    size_t thread);
-  void search_owned(const Wave& wave, std::span<const Slot> slots, ClusterSearch& shared);
+  void search_owned(const Wave& wave, std::span<const Slot> slots, ClusterSearch& distributed);
 
   const Context& context_;
   const std::vector<FeatureFacts>& facts_;
   kernels::CellFormat format_ = kernels::CellFormat::kFine;
   HistogramBuilder builder_;
-  std::optional<ClusterSearch> shared_;
+  std::optional<ClusterSearch> cluster_;
   std::vector<Buffer<int64_t>> kept_;  // by node; empty if it needs none
-  std::vector<Buffer<int64_t>> free_;  // the last was in cache most recently
+  std::vector<Buffer<int64_t>> free_;  // histograms to reuse, the most recently used last
   std::vector<Scratch> scratch_;
 };
 

@@ -11,13 +11,13 @@ namespace {
 
 using namespace kernels;
 
-// Packed cells can take another block while their counts are below a quarter of their limit.
+// Three quarters of the rows that a packed cell can count, so a block fits on top of a quarter.
 constexpr size_t kBlockRows = (block_limit(CellFormat::kPacked) + 1) / 4 * 3;
 
 // Costs are in histogram updates. Cumulating, subtracting and screening a bin costs about this
 // many.
 constexpr size_t kBinCost = 6;
-constexpr size_t kPartCost = 24;  // for each bin: the least that a part of the rows must be worth
+constexpr size_t kPartCost = 24;       // the least work a bin that justifies a task of its own
 constexpr size_t kTasksPerThread = 2;  // at the fewest, to even out the load
 constexpr size_t kFoldBins = 1024;
 constexpr size_t kFewestTaskLanes = 4;
@@ -75,7 +75,7 @@ void HistogramBuilder::add_block(const TreeInputs& inputs, const Task& task, Ran
                order_cells(scale.format, rows, inputs.cells.data(), scratch.ordered.data()),
                scratch.narrow.data());
   }
-  // The root visits every row that the tree will, and stamps each while it is in cache.
+  // The root's pass copies each row's cell beside its bins, where deeper nodes then read it.
   const bool stamped = scale.fits_stamp && task.node != 0;
   accumulate_rows(scale.format, section.panel.part(task.lanes.begin, lanes.size()), rows,
                   stamped ? nullptr : inputs.cells.data(), cache_sizes().l1,
@@ -153,7 +153,7 @@ void HistogramBuilder::cut_by_rows(const Task& whole, size_t parts) {
     task.partial = partials.begin + part;
     task.cost /= parts;
   }
-  // The more parts there are to add, the fewer bins make a task.
+  // Adding up many parts is slow, so each such task then takes fewer bins.
   const size_t folds =
       std::min(ceil_div(section.bins.size() * ceil_div(parts, 8), kFoldBins), section.slots.size());
   for (size_t fold = 0; fold < folds; ++fold) {

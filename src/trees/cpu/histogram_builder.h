@@ -44,7 +44,7 @@ class HistogramBuilder {
   using Finish =
       std::function<void(size_t job, const Slot& slot, kernels::RawSums sums, size_t thread)>;
 
-  // A job is a place in `nodes`.
+  // The `job` that `finish` gets is the node's position in `nodes`.
   void build(const Context& context, const TreeInputs& inputs, std::span<const size_t> nodes,
              const Finish& finish);
 

@@ -20,7 +20,7 @@ struct Slot {
   const BundleMember* member = nullptr;
 };
 
-// One histogram update for each row: a feature or, in a panel, a bundle of them.
+// A feature, or a bundle of them, that costs one histogram update for each row.
 struct Lane {
   Range slots;
   const Bundle* bundle = nullptr;

@@ -65,7 +65,7 @@ void SparseSearch::fill_section(Section& section) const {
   }
 }
 
-// One section of one pair.
+// Builds and searches the histograms of one section's features, for one pair of nodes.
 struct SparseSearch::Task {
   const Inputs& in;
   const Section& section;
@@ -133,7 +133,7 @@ struct SparseSearch::Task {
            (static_cast<double>(node.hessian) + 2 * in.rules.leaf.l2);
   }
 
-  // Works out the run's bound, around the node's own step.
+  // Fills in the bound that Run describes. `centre` is the node's gradient over its hessian.
   void measure(Run& run, const Sparse& histogram, double centre) const {
     const Bin* first = &histogram.bins[run.begin];
     const Bin* last = histogram.bins.data() + run.end;

@@ -43,7 +43,7 @@ class SparseSearch {
   struct Section {
     std::vector<Member> members;
     size_t bins = 0;
-    Buffer<uint32_t> offsets;  // by row, then the end
+    Buffer<uint32_t> offsets;  // (rows + 1): where each row's entries start
     Buffer<uint32_t> entries;  // bins of the section
   };
 

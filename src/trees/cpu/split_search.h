@@ -18,7 +18,7 @@ class alignas(64) SplitSearch {
   Split* improve(size_t pair, size_t side, const SearchRules& rules, const NodeSearch& node,
                  FeatureFacts facts, kernels::BinSums cumulative);
 
-  // Hands over the splits that beat the nodes' own.
+  // Gives each node this thread's best split, if that beats the one that it has.
   void settle(std::span<const SearchPair> pairs);
 
  private:

@@ -77,7 +77,7 @@ void DeviceEngine::arrange(const std::vector<size_t>& features) {
   }
 }
 
-// Everything but the rows. Histograms get up to a quarter of the memory.
+// Allocates all device memory but that of the rows. Histograms get up to a quarter of the memory.
 void DeviceEngine::allocate(size_t most_leaves) {
   std::vector<size_t> all(table_.facts.size());
   std::iota(all.begin(), all.end(), 0);

@@ -28,7 +28,7 @@ struct Fork {
   BinPlace place = {};
   kernels::BinRule rule = {};
   uint32_t left = 0;        // 0 if it does not split
-  uint32_t job = kNothing;  // whose histogram wants its rows
+  uint32_t job = kNothing;  // the histogram that its rows are summed into
 
   constexpr uint32_t next(const uint8_t* row) const {
     return left + (rule.sends_right(place.read(row)) ? 1 : 0);
@@ -43,7 +43,7 @@ struct MagnitudeKernel {
 
   size_t rows;
   const float* arrays[2];
-  double scales[2];  // 0 for the first form
+  double scales[2];  // 0 to find the largest magnitudes
   int64_t* totals;
 
   template <class Item>
@@ -146,8 +146,8 @@ struct Slot {
   FeatureFacts facts;
   BinPlace place;
   uint32_t offset;        // of its bins in a histogram
-  uint32_t first_rank;    // categorical: of its room for ranking,
-  uint32_t first_picked;  // and for listing the bins that go left
+  uint32_t first_rank;    // where a categorical feature ranks its bins
+  uint32_t first_picked;  // where it lists the bins that go left
 };
 
 // Neighbouring slots whose bins fit in local memory, or one slot whose bins do not.
@@ -220,7 +220,7 @@ struct HistogramKernel : Partition {
     if (section.bins > local_bins)
       return for_each_bin(item, section, begin, end - begin, add_globally);
 
-    // Two words a bin, as in CellFormat::kFine.
+    // Local memory holds two words a bin, as in CellFormat::kFine.
     constexpr size_t kBlockRows = kernels::block_limit(kernels::CellFormat::kFine);
     auto* cells = static_cast<int64_t*>(item.local());
     const size_t base = slots[section.first_slot].offset;

@@ -54,7 +54,7 @@ struct Quadrature {
 // A tree's edges in depth-first order.
 struct Walk {
   struct Fractions {
-    double now;     // z of the edge's feature, with this edge
+    double now;     // z of the edge's feature, as defined at the top, with this edge
     double before;  // and without it
   };
 
@@ -106,7 +106,7 @@ struct Walk {
     }
   }
 
-  // (edges, points)
+  // Writes the quadrature's factors, as (edges, points).
   void tabulate(const Quadrature& rule, std::vector<ShapleyPoint>& table) const {
     table.clear();
     for (const auto [now, before] : fractions) {

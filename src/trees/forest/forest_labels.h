@@ -11,7 +11,7 @@ namespace gradfold {
 
 // Whether each label that is not forgotten is a whole number that an export can take as its code.
 bool spell_codes(const std::vector<std::string>& labels);
-// Whether each is a number or a boolean as JSON writes them.
+// Whether each label is a number or a boolean as JSON writes them.
 bool spell_values(const std::vector<std::string>& labels);
 
 // Whether a categorical split sends a label that its feature does not know to the left.

@@ -35,7 +35,7 @@ class Walker {
     double operator[](uint32_t feature) const { return values[places[feature] * stride]; }
   };
 
-  // `row` is one of the above, or a pointer to floats or doubles. Writes a raw score for each
+  // `row` is a Row, a BlockRow, or a pointer to floats or doubles. Writes a raw score for each
   // output.
   template <class Values>
   void predict(Values row, double* scores) const;

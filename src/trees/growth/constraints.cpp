@@ -34,7 +34,7 @@ std::vector<int8_t> read_monotone(const std::vector<std::string>& items, const S
   return directions;
 }
 
-// "[a,b],[c]". What is derived from a feature joins its groups.
+// Parses text such as "[a,b],[c]". What is derived from a feature joins its groups.
 std::vector<std::vector<size_t>> read_interactions(std::string_view text, const Schema& schema) {
   const std::vector<std::string> names = schema.feature_names();
   const std::string_view whole = text = trim(text);

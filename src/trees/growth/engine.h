@@ -33,7 +33,8 @@ struct BinnedTree {
   std::vector<std::vector<uint8_t>> tables;
 };
 
-// The two forms list their nodes, and their leaves, in the same order.
+// A tree in terms of values and of bins. The two list their nodes, and their leaves, in the same
+// order.
 struct GrownTree {
   Tree tree;
   BinnedTree binned;
@@ -55,7 +56,7 @@ struct RowArrays {
   double* scores = nullptr;
   float* gradients = nullptr;
   float* hessians = nullptr;     // null if all are 1
-  uint8_t* in_sample = nullptr;  // null if every row always is
+  uint8_t* in_sample = nullptr;  // 1 for each sampled row; null if rows are not sampled
 };
 
 // An engine may work on copies of the arrays, so it is told when the host needs or changes them.
@@ -67,10 +68,10 @@ class TreeEngine {
   virtual void gradients_changed() {}
   virtual void sample_changed() = 0;
 
-  // From the scores, by the objective.
+  // Works out the objective's gradients and hessians from the current scores.
   virtual void compute_gradients() = 0;
 
-  // From the current gradients of the sampled rows.
+  // Grows a whole tree on the current gradients of the sampled rows.
   virtual GrownTree grow_tree(const TreePlan& plan) = 0;
 
   // Adds to every row's score. `just_grown` promises that the routings are the last grown tree's.

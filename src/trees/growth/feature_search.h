@@ -115,7 +115,7 @@ class FeatureSearch {
   template <class Scan>
   constexpr Candidate run(double rival, Scan fast_scan) {
     if (!rules_.can_split(total_)) return {};
-    // A rival has passed this test already.
+    // A rival's score is above the threshold already.
     const double least = rival > 0 ? rival : score_to_beat(rules_, total_, limits_);
     best_ = {.score = rival > least ? rival : least, .feature = facts_.feature};
     if (!facts_.categorical) {
@@ -123,7 +123,7 @@ class FeatureSearch {
       if (cumulative_.count[0] > 0) try_thresholds(true, fast_scan);
     } else if (facts_.bins - 1 <= rules_.max_cat_to_onehot ||
                total_.count < 2 * rules_.min_data_per_group ||
-               // A feature that makes no groups at the root could otherwise never be used.
+               // Categories too small to group at the root are split off singly, or none would be.
                (!try_category_groups() && limits_.is_root)) {
       try_single_categories();
     }

@@ -21,7 +21,7 @@ class Grower {
   GrownTree grow(const TreePlan& plan);
 
  private:
-  // Its index is its node in the waves.
+  // A node of the growing tree. Its position in `branches_` is its number for WaveSteps.
   struct Branch : NodeSearch {
     int64_t depth = 0;
     int64_t rows_to_the_left = 0;   // breaks ties in gain, whenever it was prepared

@@ -10,7 +10,7 @@ namespace gradfold {
 namespace {
 
 constexpr size_t kLargestShard = 32768;
-constexpr size_t kShardRowBytes = 16;  // its score and a few of its columns, which must fit in L2
+constexpr size_t kShardRowBytes = 16;  // a row's score and a few bins; a shard's must fit L2
 constexpr size_t kSmallestShard = 2048;
 
 }  // namespace

@@ -48,7 +48,7 @@ class RowPartition {
   std::vector<Shard> shards_;
   Buffer<uint16_t> rows_;  // relative to their shard's first row
   std::vector<Buffer<uint16_t>> scratch_;
-  std::vector<std::vector<uint16_t>> spread_;  // by worker: a shard of a sparse column
+  std::vector<std::vector<uint16_t>> spread_;  // by thread: a shard of a sparse column
   bool masked_ = false;
 };
 
