@@ -1,12 +1,15 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
 find_package(nanobind CONFIG REQUIRED)
 
+# Only the module reads Arrow. The reader is a target of its own, because nanobind optimises for size.
+add_library(gradfold_arrow STATIC ../src/io/arrow/arrow_reader.cpp)
+target_link_libraries(gradfold_arrow PUBLIC gradfold_static nanoarrow::nanoarrow)
+
 file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 # Packaging strips the module; in the build folder it keeps its symbols, for profiling.
 nanobind_add_module(_core NB_STATIC NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
-target_link_libraries(_core PRIVATE gradfold_cli)
+target_link_libraries(_core PRIVATE gradfold_cli gradfold_arrow)
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION gradfold)

@@ -1,14 +1,14 @@
 # What code inside the project compiles against.
 add_library(gradfold_internal INTERFACE)
 target_include_directories(gradfold_internal INTERFACE . ../include)
-target_link_libraries(gradfold_internal INTERFACE fmt::fmt gradfold_json ${gradfold_highway})
+target_link_libraries(gradfold_internal INTERFACE fmt::fmt nlohmann_json::nlohmann_json hwy::hwy hwy::hwy_contrib)
 target_compile_definitions(gradfold_internal INTERFACE GRADFOLD_VERSION="${PROJECT_VERSION}")
 # The vector targets: a portable one, SSE4, AVX2 and AVX-512, or NEON.
 target_compile_definitions(gradfold_internal INTERFACE
   "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_BASELINE_TARGETS|HWY_SSE4|HWY_AVX2|HWY_AVX3|HWY_NEON))")
 
 file(GLOB_RECURSE library_sources CONFIGURE_DEPENDS *.cpp)
-list(FILTER library_sources EXCLUDE REGEX "/cli/[^/]*$")
+list(FILTER library_sources EXCLUDE REGEX "/(cli|io/arrow)/[^/]*$")
 # The presets are built into the library as text.
 file(GLOB preset_files CONFIGURE_DEPENDS "${PROJECT_SOURCE_DIR}/presets/*.toml")
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${preset_files})
@@ -22,9 +22,8 @@ configure_file(nets/graph/presets.cpp.in presets.cpp @ONLY)
 
 add_library(gradfold_objects OBJECT ${library_sources} "${CMAKE_CURRENT_BINARY_DIR}/presets.cpp")
 target_link_libraries(gradfold_objects PUBLIC gradfold_internal
-  PRIVATE TBB::tbb Threads::Threads ${gradfold_zlib} gradfold_fast_float gradfold_xxhash gradfold_toml
-          gradfold_PNG gradfold_JPEG gradfold_zstd gradfold_utf8proc Iconv::Iconv
-          ICU::i18n ICU::uc ICU::data ${CMAKE_DL_LIBS})
+  PRIVATE TBB::tbb Threads::Threads FastFloat::fast_float gradfold_xxhash gradfold_toml PNG::PNG ZLIB::ZLIB
+          gradfold_jpeg ${gradfold_zstd} gradfold_icu Iconv::Iconv ${gradfold_utf8proc} ${CMAKE_DL_LIBS})
 
 # Nearly every file includes these, so they are parsed once.
 target_precompile_headers(gradfold_objects PRIVATE <algorithm> <array> <cmath> <functional> <map>
@@ -46,7 +45,7 @@ set_target_properties(gradfold PROPERTIES VERSION ${PROJECT_VERSION}
 file(GLOB command_sources CONFIGURE_DEPENDS cli/*.cpp)
 list(FILTER command_sources EXCLUDE REGEX "/main.cpp$")
 add_library(gradfold_cli STATIC ${command_sources})
-target_link_libraries(gradfold_cli PUBLIC gradfold_static PRIVATE gradfold_cli11)
+target_link_libraries(gradfold_cli PUBLIC gradfold_static PRIVATE CLI11::CLI11)
 target_precompile_headers(gradfold_cli PRIVATE <fmt/format.h> <nlohmann/json.hpp>)
 
 # What is slow to compile and gains little from optimisation.

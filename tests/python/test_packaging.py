@@ -1,9 +1,12 @@
 """Installing as a user would, into a new environment outside the checkout."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
@@ -54,13 +57,18 @@ def test_pip_builds_from_git_and_the_wheel_is_self_contained(root, penguins, tmp
     (package,) = tmp_path.glob("env/lib/*/site-packages/gradfold")
     assert {"py.typed", "_core.pyi"} <= {path.name for path in package.iterdir()}
     for line in call("ldd", *package.glob("_core*.so"), cwd=tmp_path).splitlines():
-        if any(name in line for name in ("tbb", "hwy", "fmt")):
+        if any(name in line for name in ("tbb", "hwy", "fmt", "icu")):
             assert str(tmp_path) in line
 
 
-def test_a_missing_dependency_gives_the_line_that_installs_it(root, tmp_path):
-    hidden = [f"-DCMAKE_DISABLE_FIND_PACKAGE_{name}=ON" for name in ("hwy", "TBB")]
-    line = ["cmake", "-S", root, "-B", tmp_path, "-DGRADFOLD_DOWNLOAD=OFF", *hidden]
-    done = subprocess.run(line, capture_output=True, text=True)
+def test_a_failed_download_follows_the_line_that_installs_the_library(root, tmp_path):
+    # As a proxy, this server refuses every request.
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as proxy:
+        threading.Thread(target=proxy.serve_forever, daemon=True).start()
+        offline = CLEAN | {"https_proxy": f"http://127.0.0.1:{proxy.server_port}"}
+        offline = {name: value for name, value in offline.items() if name.lower() != "no_proxy"}
+        line = ["cmake", "-S", root, "-B", tmp_path, "-DCMAKE_DISABLE_FIND_PACKAGE_TBB=ON"]
+        done = subprocess.run(line, env=offline, capture_output=True, text=True)
+        proxy.shutdown()
     assert done.returncode != 0
-    assert "sudo apt-get install libhwy-dev libtbb-dev\n" in done.stderr
+    assert re.findall(r"sudo apt-get install (.*)", done.stdout)[-1] == "libtbb-dev"

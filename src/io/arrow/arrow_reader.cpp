@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstring>
+#include <memory>
+#include <nanoarrow/nanoarrow.hpp>
+#include <new>
 #include <optional>
+#include <span>
 #include <utility>
 
 #include "core/fail.h"
@@ -15,159 +18,160 @@
 namespace gradfold {
 namespace {
 
-template <class T>
-std::shared_ptr<T> released_when_done() {
-  return {new T{}, [](T* held) {
-            if (held->release != nullptr) held->release(held);
-            delete held;
-          }};
+// Some rows of an array, and what keeps its buffers alive.
+struct Piece {
+  ArrowArray array;  // a shallow copy, which is never released
+  std::shared_ptr<const void> owner = {};
+};
+
+void check_memory(ArrowErrorCode status) {
+  if (status != NANOARROW_OK) throw std::bad_alloc();
 }
 
-// Some rows of one array. `first` includes the array's own offset.
-struct Slice {
-  const ArrowArray* array;
-  size_t first;
-  size_t rows;
-  std::shared_ptr<const void> owner;
+// Polars has 128-bit integers of its own, which nanoarrow can read as whole decimals. No real
+// decimal of that width has 39 digits, so this format marks the unsigned ones.
+constexpr const char* kUnsigned128 = "d:39,0";
 
-  template <class T>
-  const T* buffer(size_t index) const {
-    return static_cast<const T*>(array->buffers[index]);
-  }
-  const uint8_t* validity() const { return array->null_count != 0 ? buffer<uint8_t>(0) : nullptr; }
-  bool is_present(size_t row) const {
-    return validity() == nullptr || (validity()[(first + row) / 8] >> (first + row) % 8 & 1) != 0;
-  }
-};
+void respell_polars_types(ArrowSchema& schema) {
+  const std::string_view format = schema.format;
+  if (format == "_pli128") check_memory(ArrowSchemaSetFormat(&schema, "d:38,0"));
+  if (format == "_plu128") check_memory(ArrowSchemaSetFormat(&schema, kUnsigned128));
+  for (ArrowSchema* child : std::span(schema.children, schema.n_children))
+    respell_polars_types(*child);
+}
 
-struct FixedFormat {
-  std::string_view prefix;
-  Storage storage;
-  ptrdiff_t bytes;
-  ColumnType type = ColumnType::kNumber;
-  int64_t ticks_per_second = 0;
-  int64_t seconds_per_tick = 1;
-};
+// A type that nanoarrow does not know is left as NANOARROW_TYPE_UNINITIALIZED.
+ArrowSchemaView type_of(const ArrowSchema& schema) {
+  ArrowSchemaView type{};
+  return ArrowSchemaViewInit(&type, &schema, nullptr) == NANOARROW_OK ? type : ArrowSchemaView{};
+}
 
-std::optional<FixedFormat> fixed_format(std::string_view format) {
-  using enum Storage;
-  constexpr ColumnType kTime = ColumnType::kTimestamp;
-  static constexpr auto kFormats = std::to_array<FixedFormat>({
-      {"b", kBit, 0, ColumnType::kBoolean},
-      {"c", kInt8, 1},
-      {"C", kUint8, 1},
-      {"s", kInt16, 2},
-      {"S", kUint16, 2},
-      {"i", kInt32, 4},
-      {"I", kUint32, 4},
-      {"l", kInt64, 8},
-      {"L", kUint64, 8},
-      {"e", kFloat16, 2},
-      {"f", kFloat32, 4},
-      {"g", kFloat64, 8},
-      {"tdD", kInt32, 4, kTime, 1, 86400},
-      {"tdm", kInt64, 8, kTime, 1000},
+// Nothing for a type whose values cannot be read where they lie.
+std::optional<Storage> storage_of(const ArrowSchemaView& type) {
+  static constexpr auto kStorages = std::to_array<std::pair<ArrowType, Storage>>({
+      {NANOARROW_TYPE_BOOL, Storage::kBit},
+      {NANOARROW_TYPE_HALF_FLOAT, Storage::kFloat16},
+      {NANOARROW_TYPE_FLOAT, Storage::kFloat32},
+      {NANOARROW_TYPE_DOUBLE, Storage::kFloat64},
+      {NANOARROW_TYPE_INT8, Storage::kInt8},
+      {NANOARROW_TYPE_INT16, Storage::kInt16},
+      {NANOARROW_TYPE_INT32, Storage::kInt32},
+      {NANOARROW_TYPE_INT64, Storage::kInt64},
+      {NANOARROW_TYPE_UINT8, Storage::kUint8},
+      {NANOARROW_TYPE_UINT16, Storage::kUint16},
+      {NANOARROW_TYPE_UINT32, Storage::kUint32},
+      {NANOARROW_TYPE_UINT64, Storage::kUint64},
   });
-  for (const FixedFormat& known : kFormats) {
-    if (known.prefix == format) return known;
+  for (const auto& [known, storage] : kStorages) {
+    if (known == type.storage_type) return storage;
   }
-  // Timestamps (ts), durations (tD) and times of day (tt), each followed by its unit.
-  const size_t unit =
-      format.size() >= 3 ? std::string_view("smun").find(format[2]) : std::string_view::npos;
-  if (unit == std::string_view::npos || format[0] != 't' || format[1] == 'i') return std::nullopt;
-  constexpr std::array<int64_t, 4> kTicks{1, 1'000, 1'000'000, 1'000'000'000};
-  const bool narrow = format[1] == 't' && unit < 2;
-  return FixedFormat{{},
-                     narrow ? kInt32 : kInt64,
-                     narrow ? 4 : 8,
-                     format[1] == 's' ? kTime : ColumnType::kNumber,
-                     kTicks[unit]};
+  return std::nullopt;
 }
 
-Chunk view_of(const Slice& slice, const FixedFormat& format) {
-  return {.data = slice.buffer<char>(1) + static_cast<ptrdiff_t>(slice.first) * format.bytes,
-          .rows = slice.rows,
-          .storage = format.storage,
-          .stride = format.bytes,
-          .validity = slice.validity(),
-          .first_bit = slice.first,
-          .ticks_per_second = format.ticks_per_second,
-          .seconds_per_tick = format.seconds_per_tick,
-          .owner = slice.owner};
+template <class... Types>
+bool is_any(const ArrowSchemaView& type, Types... types) {
+  return ((type.type == types) || ...);
 }
-
-constexpr int64_t kDictionaryIsOrdered = 1;  // among a schema's flags
 
 // Some writers of Parquet do not say that their bytes are text.
-bool is_bytes(std::string_view format) { return format == "z" || format == "Z" || format == "vz"; }
-
-bool is_text(std::string_view format) {
-  return format == "u" || format == "U" || format == "vu" || is_bytes(format);
+bool is_bytes(const ArrowSchemaView& type) {
+  return is_any(type, NANOARROW_TYPE_BINARY, NANOARROW_TYPE_LARGE_BINARY,
+                NANOARROW_TYPE_BINARY_VIEW);
 }
 
-std::string_view text_at(const Slice& slice, std::string_view format, size_t row) {
-  const auto between = [&](const auto* offsets) {
-    const char* bytes = slice.buffer<char>(2);
-    return std::string_view(bytes + offsets[slice.first + row],
-                            bytes + offsets[slice.first + row + 1]);
-  };
-  if (format == "u" || format == "z") return between(slice.buffer<int32_t>(1));
-  if (format == "U" || format == "Z") return between(slice.buffer<int64_t>(1));
-  // A view is the length, then up to 12 bytes in place, or else a prefix, a buffer and an offset.
-  const int32_t* view = slice.buffer<int32_t>(1) + 4 * (slice.first + row);
-  const char* start = view[0] <= 12 ? reinterpret_cast<const char*>(view + 1)
-                                    : slice.buffer<char>(2 + view[2]) + view[3];
-  return {start, static_cast<size_t>(view[0])};
+bool is_text(const ArrowSchemaView& type) {
+  return is_bytes(type) || is_any(type, NANOARROW_TYPE_STRING, NANOARROW_TYPE_LARGE_STRING,
+                                  NANOARROW_TYPE_STRING_VIEW);
+}
+
+bool is_single_value(const ArrowSchemaView& type) {
+  return storage_of(type) || is_text(type) || type.decimal_bitwidth > 0;
+}
+
+ColumnType column_type(const ArrowSchemaView& type) {
+  if (type.type == NANOARROW_TYPE_DICTIONARY) return ColumnType::kCategory;
+  if (type.type == NANOARROW_TYPE_BOOL) return ColumnType::kBoolean;
+  if (is_text(type)) return ColumnType::kText;
+  if (is_any(type, NANOARROW_TYPE_DATE32, NANOARROW_TYPE_DATE64, NANOARROW_TYPE_TIMESTAMP))
+    return ColumnType::kTimestamp;
+  if (is_any(type, NANOARROW_TYPE_LIST, NANOARROW_TYPE_LARGE_LIST, NANOARROW_TYPE_LIST_VIEW,
+             NANOARROW_TYPE_LARGE_LIST_VIEW, NANOARROW_TYPE_FIXED_SIZE_LIST) &&
+      is_single_value(type_of(*type.schema->children[0])))
+    return ColumnType::kList;
+  return is_single_value(type) || type.type == NANOARROW_TYPE_NA ? ColumnType::kNumber
+                                                                 : ColumnType::kUnreadable;
+}
+
+// Points `view` at one of a column's arrays, whose buffers it checks against the column's schema.
+const ArrowArrayView& set_view(nanoarrow::UniqueArrayView& view, const std::string& name,
+                               const ArrowSchema& schema, const ArrowArray& array) {
+  ArrowError error;
+  ArrowErrorInit(&error);
+  const bool is_new = view->storage_type == NANOARROW_TYPE_UNINITIALIZED;
+  if ((is_new && ArrowArrayViewInitFromSchema(view.get(), &schema, &error) != NANOARROW_OK) ||
+      ArrowArrayViewSetArray(view.get(), &array, &error) != NANOARROW_OK)
+    fail("column {} is not valid Arrow data: {}", quote(name), error.message);
+  return *view.get();
+}
+
+Chunk chunk_in_place(const ArrowSchemaView& type, const ArrowArrayView& view,
+                     std::shared_ptr<const void> owner) {
+  const ptrdiff_t bytes = view.layout.element_size_bits[1] / 8;
+  Chunk chunk{.data = view.buffer_views[1].data.as_char + view.offset * bytes,
+              .rows = static_cast<size_t>(view.length),
+              .storage = storage_of(type).value(),
+              .stride = bytes,
+              .validity = view.null_count != 0 ? view.buffer_views[0].data.as_uint8 : nullptr,
+              .first_bit = static_cast<size_t>(view.offset),
+              .owner = std::move(owner)};
+  constexpr std::array<int64_t, 4> kTicks{1, 1'000, 1'000'000, 1'000'000'000};  // by ArrowTimeUnit
+  if (is_any(type, NANOARROW_TYPE_TIMESTAMP, NANOARROW_TYPE_DURATION, NANOARROW_TYPE_TIME32,
+             NANOARROW_TYPE_TIME64))
+    chunk.ticks_per_second = kTicks[type.time_unit];
+  if (type.type == NANOARROW_TYPE_DATE64) chunk.ticks_per_second = 1'000;
+  if (type.type == NANOARROW_TYPE_DATE32) {
+    chunk.ticks_per_second = 1;
+    chunk.seconds_per_tick = 86'400;
+  }
+  return chunk;
 }
 
 // Empty text is missing, as it is in a CSV file.
-std::vector<int32_t> encode_text(const Slice& slice, std::string_view format, LabelPool& labels) {
-  std::vector<int32_t> codes(slice.rows, -1);
-  for (size_t row = 0; row < slice.rows; ++row) {
-    const std::string_view text = slice.is_present(row) ? text_at(slice, format, row) : "";
-    if (!text.empty()) codes[row] = labels.code_of(text);
+std::vector<int32_t> encode_text(const ArrowArrayView& view, LabelPool& labels) {
+  std::vector<int32_t> codes(view.length, -1);
+  for (int64_t row = 0; row < view.length; ++row) {
+    if (ArrowArrayViewIsNull(&view, row) != 0) continue;
+    const auto [text, size] = ArrowArrayViewGetStringUnsafe(&view, row);
+    if (size > 0) codes[row] = labels.code_of({text, static_cast<size_t>(size)});
   }
   return codes;
 }
 
-// Integers of any width, with a power of ten.
-struct WideFormat {
-  size_t bytes;
-  int64_t exponent = 0;
-  bool is_signed = true;
-};
-
-// Decimals are "d:precision,scale" and maybe ",bits". The others are Polars' own.
-std::optional<WideFormat> wide_format(std::string_view format) {
-  if (format == "_pli128" || format == "_plu128") return WideFormat{16, 0, format[3] == 'i'};
-  if (!format.starts_with("d:")) return std::nullopt;
-  const std::vector<std::string> parts = split(format.substr(2), ',');
-  const int64_t bits = parts.size() > 2 ? parse_integer(parts[2]).value_or(0) : 128;
-  if (parts.size() < 2 || bits < 32 || bits > 256) return std::nullopt;
-  return WideFormat{static_cast<size_t>(bits / 8), -parse_integer(parts[1]).value_or(0)};
-}
-
 // Going by way of text rounds each value just as reading it from a CSV file does. Whole numbers
 // that fit 64 bits are not rounded.
-Chunk decode_wide(const Slice& slice, const WideFormat& format) {
-  std::vector<double> values(slice.rows, NAN);
-  std::vector<std::optional<__int128_t>> wholes(slice.rows);
-  bool are_whole = format.exponent == 0;
-  for (size_t row = 0; row < slice.rows; ++row) {
-    if (!slice.is_present(row)) continue;
-    const int8_t* stored = slice.buffer<int8_t>(1) + (slice.first + row) * format.bytes;
-    const __int128_t sign = format.is_signed && stored[format.bytes - 1] < 0 ? -1 : 0;
+Chunk decode_decimals(const ArrowSchemaView& type, const ArrowArrayView& view) {
+  const bool is_signed = type.schema->format != std::string_view(kUnsigned128);
+  const int32_t exponent = -type.decimal_scale;
+  std::vector<double> values(view.length, NAN);
+  std::vector<std::optional<__int128_t>> wholes(view.length);
+  bool are_whole = exponent == 0;
+  ArrowDecimal decimal{};
+  ArrowDecimalInit(&decimal, type.decimal_bitwidth, type.decimal_precision, type.decimal_scale);
+  for (int64_t row = 0; row < view.length; ++row) {
+    if (ArrowArrayViewIsNull(&view, row) != 0) continue;
+    ArrowArrayViewGetDecimalUnsafe(&view, row, &decimal);
+    const __int128_t sign = is_signed && ArrowDecimalSign(&decimal) < 0 ? -1 : 0;
     std::array halves{sign, sign};
-    std::memcpy(halves.data(), stored, format.bytes);
+    ArrowDecimalGetBytes(&decimal, reinterpret_cast<uint8_t*>(halves.data()));
     const auto [low, high] = halves;
     if (high == sign && (low < 0) == (sign < 0)) {
       wholes[row] = low;
-      values[row] = parse_number(fmt::format("{}e{}", low, format.exponent)).value();
+      values[row] = parse_number(fmt::format("{}e{}", low, exponent)).value();
     } else {
       are_whole = false;
       values[row] = (static_cast<double>(high) * 0x1p128 +
                      static_cast<double>(static_cast<__uint128_t>(low))) *
-                    parse_number(fmt::format("1e{}", format.exponent)).value();
+                    parse_number(fmt::format("1e{}", exponent)).value();
     }
   }
   const std::optional<Chunk> exact = are_whole ? integer_chunk(wholes) : std::nullopt;
@@ -175,14 +179,7 @@ Chunk decode_wide(const Slice& slice, const WideFormat& format) {
 }
 
 Column read_column(const std::string& name, const ArrowSchema& schema,
-                   const std::vector<Slice>& slices);
-
-// All of an array that is a part of another.
-Column read_child(const std::string& name, const ArrowSchema& schema, const ArrowArray& array) {
-  return read_column(
-      name, schema,
-      {{&array, static_cast<size_t>(array.offset), static_cast<size_t>(array.length), {}}});
-}
+                   const std::vector<Piece>& pieces);
 
 // For each of the column's rows, the code of its value in `labels`.
 std::vector<int32_t> encode_entries(const Column& given, LabelPool& labels) {
@@ -196,53 +193,32 @@ std::vector<int32_t> encode_entries(const Column& given, LabelPool& labels) {
   return codes;
 }
 
-// For each row of a run-end encoded array, the position of its value.
-std::vector<uint32_t> runs_of(const std::string& name, const ArrowSchema& schema,
-                              const Slice& slice) {
-  const Column column = read_child(name, *schema.children[0], *slice.array->children[0]);
-  std::vector<double> ends(column.rows());
-  column.read(0, ends);
-  std::vector<uint32_t> runs(slice.rows);
-  for (uint32_t row = 0, run = 0; row < slice.rows; ++row) {
-    while (run < ends.size() && ends[run] <= static_cast<double>(slice.first + row)) ++run;
-    if (run == ends.size()) fail("the runs of column {} end before its rows do", quote(name));
-    runs[row] = run;
-  }
-  return runs;
-}
-
-bool is_list(const ArrowSchema& schema) {
-  const std::string_view format = schema.format;
-  if (format != "+l" && format != "+L" && format != "+vl" && format != "+vL" &&
-      !format.starts_with("+w:"))
-    return false;
-  const std::string_view items = schema.children[0]->format;
-  return is_text(items) || fixed_format(items) || wide_format(items);
-}
-
 // Each list becomes the text of its items, joined.
-std::vector<int32_t> encode_lists(const std::string& name, const ArrowSchema& schema,
-                                  const Slice& slice, LabelPool& labels) {
-  const std::string_view format = schema.format;
-  const auto number = [&](size_t buffer, size_t row) -> size_t {
-    return format.ends_with('l') ? slice.buffer<int32_t>(buffer)[slice.first + row]
-                                 : slice.buffer<int64_t>(buffer)[slice.first + row];
+std::vector<int32_t> encode_lists(const Column& items, const ArrowArrayView& view,
+                                  LabelPool& labels) {
+  const auto items_of = [&](int64_t list) -> std::pair<int64_t, int64_t> {
+    const int64_t size = view.layout.child_size_elements;
+    const int64_t first = ArrowArrayViewListChildOffset(&view, list);
+    const auto sizes = view.buffer_views[2].data;
+    switch (view.storage_type) {
+      case NANOARROW_TYPE_FIXED_SIZE_LIST:
+        return {list * size, (list + 1) * size};
+      case NANOARROW_TYPE_LIST_VIEW:
+        return {first, first + sizes.as_int32[list]};
+      case NANOARROW_TYPE_LARGE_LIST_VIEW:
+        return {first, first + sizes.as_int64[list]};
+      default:
+        return {first, ArrowArrayViewListChildOffset(&view, list + 1)};
+    }
   };
-  const auto items_of = [&](size_t row) -> Range {
-    if (format.starts_with("+v")) return {number(1, row), number(1, row) + number(2, row)};
-    if (!format.starts_with("+w:")) return {number(1, row), number(1, row + 1)};
-    const auto size = static_cast<size_t>(parse_integer(format.substr(3)).value_or(0));
-    return {(slice.first + row) * size, (slice.first + row + 1) * size};
-  };
-  LabelPool items;
-  const std::vector<int32_t> item_codes =
-      encode_entries(read_child(name, *schema.children[0], *slice.array->children[0]), items);
-  std::vector<int32_t> codes(slice.rows, -1);
-  for (size_t row = 0; row < slice.rows; ++row) {
-    if (!slice.is_present(row)) continue;
+  LabelPool pool;
+  const std::vector<int32_t> item_codes = encode_entries(items, pool);
+  std::vector<int32_t> codes(view.length, -1);
+  for (int64_t row = 0; row < view.length; ++row) {
+    if (ArrowArrayViewIsNull(&view, row) != 0) continue;
     std::string joined;
-    for (auto [at, end] = items_of(row); at < end; ++at) {
-      if (item_codes[at] >= 0) joined.append(items.labels()[item_codes[at]]).append(kListSeparator);
+    for (auto [at, end] = items_of(view.offset + row); at < end; ++at) {
+      if (item_codes[at] >= 0) joined.append(pool.labels()[item_codes[at]]).append(kListSeparator);
     }
     codes[row] = labels.code_of(joined);
   }
@@ -283,55 +259,65 @@ struct Copy {
 };
 
 Column read_runs(const std::string& name, const ArrowSchema& schema,
-                 const std::vector<Slice>& slices) {
+                 const std::vector<Piece>& pieces) {
   Copy copy;
-  for (const Slice& slice : slices) {
-    if (slice.rows == 0) continue;
-    const Column values = read_child(name, *schema.children[1], *slice.array->children[1]);
-    copy.add(values.repeat(runs_of(name, schema, slice)), nullptr);
+  for (const auto& [array, owner] : pieces) {
+    if (array.length == 0) continue;
+    const Column values = read_column(name, *schema.children[1], {{*array.children[1]}});
+    nanoarrow::UniqueArrayView view;
+    const ArrowArrayView& ends = *set_view(view, name, schema, array).children[0];
+    std::vector<uint32_t> runs(array.length);
+    for (uint32_t row = 0, run = 0; row < runs.size(); ++row) {
+      while (run < ends.length && ArrowArrayViewGetIntUnsafe(&ends, run) <= array.offset + row)
+        ++run;
+      if (run == ends.length) fail("the runs of column {} end before its rows do", quote(name));
+      runs[row] = run;
+    }
+    copy.add(values.repeat(runs), nullptr);
   }
   return std::move(copy).take(name);
 }
 
 Column read_column(const std::string& name, const ArrowSchema& schema,
-                   const std::vector<Slice>& slices) {
-  const std::string_view format = schema.format;
-  if (format == "+r") return read_runs(name, schema, slices);
-  const std::optional<FixedFormat> fixed = fixed_format(format);
-  const std::optional<WideFormat> wide = wide_format(format);
+                   const std::vector<Piece>& pieces) {
+  const ArrowSchemaView type = type_of(schema);
+  if (type.type == NANOARROW_TYPE_RUN_END_ENCODED) return read_runs(name, schema, pieces);
+  const ColumnType kind = column_type(type);
   std::vector<Chunk> chunks;
   LabelPool labels;
-  bool readable = true;
-  bool ordered = schema.dictionary != nullptr && (schema.flags & kDictionaryIsOrdered) != 0;
-  for (const Slice& slice : slices) {
-    if (slice.rows == 0) continue;
-    std::optional<Chunk> chunk;
-    if (fixed) chunk = view_of(slice, *fixed);
-    if (is_text(format)) chunk = own_chunk(encode_text(slice, format, labels));
-    if (is_list(schema)) chunk = own_chunk(encode_lists(name, schema, slice, labels));
-    if (wide) chunk = decode_wide(slice, *wide);
-    readable = chunk || format == "n";
-    chunks.push_back(chunk.value_or(missing_chunk(slice.rows)));
-    if (schema.dictionary == nullptr) continue;
+  bool ordered = (schema.flags & ARROW_FLAG_DICTIONARY_ORDERED) != 0;
+  nanoarrow::UniqueArrayView reused;
+  const auto read = [&](const Piece& piece) {
+    const ArrowArray& array = piece.array;
+    if (kind == ColumnType::kUnreadable || type.type == NANOARROW_TYPE_NA)
+      return missing_chunk(array.length);
+    const ArrowArrayView& view = set_view(reused, name, schema, array);
+    if (kind == ColumnType::kText) return own_chunk(encode_text(view, labels));
+    if (type.decimal_bitwidth > 0) return decode_decimals(type, view);
+    if (kind == ColumnType::kList) {
+      const Column items = read_column(name, *schema.children[0], {{*array.children[0]}});
+      return own_chunk(encode_lists(items, view, labels));
+    }
+    Chunk chunk = chunk_in_place(type, view, piece.owner);
+    if (kind != ColumnType::kCategory) return chunk;
     std::vector<int32_t> codes =
-        encode_entries(read_child(name, *schema.dictionary, *slice.array->dictionary), labels);
+        encode_entries(read_column(name, *schema.dictionary, {{*array.dictionary}}), labels);
     ordered = ordered && std::ranges::is_sorted(codes);  // the batches' dictionaries may disagree
-    chunks.back().recode = std::make_shared<const std::vector<int32_t>>(std::move(codes));
+    chunk.recode = std::make_shared<const std::vector<int32_t>>(std::move(codes));
+    return chunk;
+  };
+  chunks.reserve(pieces.size());
+  for (const Piece& piece : pieces) {
+    if (piece.array.length > 0) chunks.push_back(read(piece));
   }
-  if (is_bytes(format) && std::ranges::any_of(labels.labels(), [](const std::string& label) {
+  if (is_bytes(type) && std::ranges::any_of(labels.labels(), [](const std::string& label) {
         return find_invalid_utf8(label) != std::string::npos;
       }))
     return {name, ColumnType::kUnreadable, std::move(chunks)};
-  const ColumnType type = !readable                      ? ColumnType::kUnreadable
-                          : schema.dictionary != nullptr ? ColumnType::kCategory
-                          : is_list(schema)              ? ColumnType::kList
-                          : is_text(format)              ? ColumnType::kText
-                          : fixed                        ? fixed->type
-                                                         : ColumnType::kNumber;
-  Column column(name, type, std::move(chunks), std::move(labels).take());
+  Column column(name, kind, std::move(chunks), std::move(labels).take());
   column.traits.ordered = ordered;
   column.traits.has_text_labels =
-      schema.dictionary != nullptr && is_text(schema.dictionary->format);
+      kind == ColumnType::kCategory && is_text(type_of(*schema.dictionary));
   return column;
 }
 
@@ -340,17 +326,20 @@ Column read_column(const std::string& name, const ArrowSchema& schema,
 std::vector<Column> read_arrow_stream(const Context& context, ArrowArrayStream& stream,
                                       ChunkKeeper* keeper) {
   if (stream.release == nullptr) fail("the Arrow stream has been read already");
-  const auto check = [&](int status) {
-    if (status == 0) return;
-    const char* reason = stream.get_last_error(&stream);
-    fail("the Arrow stream failed: {}", reason != nullptr ? reason : "no reason given");
+  const auto check = [&](ArrowErrorCode status) {
+    if (status == NANOARROW_OK) return;
+    const std::string_view reason = ArrowArrayStreamGetLastError(&stream);
+    fail("the Arrow stream failed: {}", reason.empty() ? "no reason given" : reason);
   };
-  const auto schema = released_when_done<ArrowSchema>();
-  check(stream.get_schema(&stream, schema.get()));
-  if (std::string_view(schema->format) != "+s")
+  nanoarrow::UniqueSchema given;
+  nanoarrow::UniqueSchema schema;
+  check(ArrowArrayStreamGetSchema(&stream, given.get(), nullptr));
+  check_memory(ArrowSchemaDeepCopy(given.get(), schema.get()));
+  respell_polars_types(*schema.get());
+  if (type_of(*schema.get()).type != NANOARROW_TYPE_STRUCT)
     fail("the Arrow stream holds one column, not a table");
 
-  std::vector<std::vector<Slice>> slices(schema->n_children);
+  std::vector<std::vector<Piece>> pieces(schema->n_children);
   const auto is_named = [&](size_t column) {
     const char* name = schema->children[column]->name;
     return name != nullptr && *name != '\0';
@@ -358,25 +347,27 @@ std::vector<Column> read_arrow_stream(const Context& context, ArrowArrayStream& 
   const auto read = [&](size_t column) {
     const ArrowSchema& field = *schema->children[column];
     return read_column(is_named(column) ? field.name : std::to_string(column), field,
-                       std::exchange(slices[column], {}));
+                       std::exchange(pieces[column], {}));
   };
-  std::vector<Copy> copies(slices.size());
+  std::vector<Copy> copies(pieces.size());
   for (;;) {
     throw_if_cancelled(context);
-    const auto batch = released_when_done<ArrowArray>();
-    check(stream.get_next(&stream, batch.get()));
+    const auto owner = std::make_shared<nanoarrow::UniqueArray>();
+    ArrowArray* batch = owner->get();
+    check(ArrowArrayStreamGetNext(&stream, batch, nullptr));
     if (batch->release == nullptr) break;
     if (batch->null_count > 0) fail("the Arrow stream has null rows; drop them");
-    for (size_t column = 0; column < slices.size(); ++column) {
-      const ArrowArray* array = batch->children[column];
-      const auto first = static_cast<size_t>(array->offset + batch->offset);
-      slices[column].push_back({array, first, static_cast<size_t>(batch->length), batch});
+    for (size_t column = 0; column < pieces.size(); ++column) {
+      ArrowArray array = *batch->children[column];
+      array.offset += batch->offset;
+      array.length = batch->length;
+      pieces[column].push_back({array, owner});
     }
     if (keeper == nullptr) continue;
-    for_each_task(context, slices.size(),
+    for_each_task(context, pieces.size(),
                   [&](size_t column, size_t) { copies[column].add(read(column), keeper); });
   }
-  return make_columns(context, slices.size(), [&](size_t column) {
+  return make_columns(context, pieces.size(), [&](size_t column) {
     Column whole = read(column);
     if (!copies[column].chunks.empty()) whole = std::move(copies[column]).take(whole.name());
     if (!is_named(column)) whole.traits.origin = ColumnTraits::Origin::kUnnamed;

@@ -3,9 +3,10 @@
 #include <vector>
 
 #include "gradfold/context.h"
-#include "io/arrow/arrow_abi.h"
 #include "io/chunk_keeper.h"
 #include "table/column.h"
+
+struct ArrowArrayStream;
 
 namespace gradfold {
 
