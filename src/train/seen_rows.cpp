@@ -130,16 +130,19 @@ std::vector<std::pair<size_t, size_t>> pair_columns(const LabelledRows& set,
                                                     const std::vector<FeatureColumn>& features) {
   const std::vector<size_t> set_aside = set.columns.indices();
   std::vector<size_t> in_order;
-  std::unordered_map<std::string_view, size_t> by_name;
+  std::vector<std::string> names;
   for (size_t column = 0; column < column_count(*set.table); ++column) {
     if (std::ranges::find(set_aside, column) != set_aside.end()) continue;
     in_order.push_back(column);
-    by_name.emplace(column_at(*set.table, column).name(), column);
+    names.push_back(column_at(*set.table, column).name());
   }
+  std::vector<std::string> wanted(features.size());
+  for (size_t place = 0; place < features.size(); ++place)
+    wanted[place] = column_at(*training.table, features[place].index).name();
   std::vector<std::pair<size_t, size_t>> pairs;
-  for (const FeatureColumn& feature : features) {
-    const auto found = by_name.find(column_at(*training.table, feature.index).name());
-    if (found != by_name.end()) pairs.emplace_back(feature.index, found->second);
+  for (size_t place = 0; const std::optional<size_t> match : match_names(wanted, names)) {
+    if (match) pairs.emplace_back(features[place].index, in_order[*match]);
+    ++place;
   }
   if (!pairs.empty() || in_order.size() != features.size()) return pairs;
   for (size_t place = 0; place < features.size(); ++place)

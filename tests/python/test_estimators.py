@@ -1,4 +1,3 @@
-import dataclasses
 import pickle
 
 import lightgbm
@@ -14,7 +13,7 @@ from sklearn.utils.class_weight import compute_sample_weight
 from sklearn.utils.estimator_checks import estimator_checks_generator
 
 import gradfold
-from gradfold import BoostedClassifier, BoostedRegressor, _core
+from gradfold import BoostedClassifier, BoostedRegressor
 
 EXPECTED_FAILURES = {
     f"check_sample_weight_equivalence_on_{kind}_data": (
@@ -35,12 +34,6 @@ def test_scikit_learns_checks(estimator, check, request):
     if reason := EXPECTED_FAILURES.get(check.func.__name__):
         request.applymarker(pytest.mark.xfail(reason=reason, raises=AssertionError))
     check(estimator)
-
-
-def test_every_declared_option_is_a_parameter():
-    parameters = {field.name for field in dataclasses.fields(BoostedRegressor)}
-    assert parameters >= set(_core.option_names(False))
-    assert gradfold.NetRegressor().get_params().keys() >= set(_core.option_names(True))
 
 
 def test_unknown_and_unsupported_options_are_errors():

@@ -71,15 +71,15 @@ void DenseSearch::search_slot(const Wave& wave, size_t job, const Slot& slot, Ra
 }
 
 void DenseSearch::search_owned(const Wave& wave, std::span<const Slot> slots,
-                               ClusterSearch& distributed) {
-  distributed.add_up();
+                               ClusterSearch& cluster) {
+  cluster.add_up();
   const size_t parts = ceil_div(slots.size(), kClusterSlotsPerTask);
   for_each_task(context_, wave.pairs.size() * parts, [&](size_t task, size_t thread) {
     const Range part = part_of(slots.size(), parts, task % parts);
     for (const Slot& slot : slots.subspan(part.begin, part.size())) {
-      if (!distributed.owns(slot.feature)) continue;
+      if (!cluster.owns(slot.feature)) continue;
       const BinSums sums = scratch_[thread].unpacked.reset(slot.bins);
-      distributed.take(task / parts, slot.feature, sums);
+      cluster.take(task / parts, slot.feature, sums);
       search_slot(wave, task / parts, slot, {.wide = sums}, thread);
     }
   });

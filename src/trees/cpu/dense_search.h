@@ -41,7 +41,7 @@ class DenseSearch {
 
   void search_slot(const Wave& wave, size_t job, const Slot& slot, kernels::RawSums raw,
                    size_t thread);
-  void search_owned(const Wave& wave, std::span<const Slot> slots, ClusterSearch& distributed);
+  void search_owned(const Wave& wave, std::span<const Slot> slots, ClusterSearch& cluster);
 
   const Context& context_;
   const std::vector<FeatureFacts>& facts_;
