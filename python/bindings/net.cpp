@@ -12,6 +12,7 @@
 #include "core/text.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
+#include "nets/graph/image_settings.h"
 
 namespace gradfold::python {
 namespace {
@@ -59,9 +60,7 @@ class HeldNet {
     for (const InputSpec& input : blueprint.inputs) {
       if (input.is_lists()) list_inputs.insert(input.name);
     }
-    const Shape shape = blueprint.output.shape;
-    output_shape = {shape.channels};
-    if (shape.pixels() > 1) output_shape.insert(output_shape.end(), {shape.height, shape.width});
+    output_shape = axes_of(blueprint.output.shape);
   }
 
   Context context_;

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/internals.h"
 #include "nets/inputs/batch_checker.h"
+#include "nets/inputs/chess_input.h"
 #include "options/declarations.h"
 #include "train/nets/net_run.h"
 
@@ -74,6 +75,7 @@ void Net::set_option(const std::string& name, const Options::Value& value) {
     fail_usage("{} cannot change once a net is made", name);
   FitSpec changed = state_->trainer.options();
   gradfold::set_option(changed, name, value);
+  check_family(changed, family_of(state_->graph));
   state_->trainer.change_options(changed);
 }
 

@@ -10,13 +10,6 @@ namespace gradfold::chess {
 namespace {
 
 template <class T>
-T load(std::string_view bytes, size_t at) {
-  T value;
-  std::memcpy(&value, &bytes[at], sizeof value);
-  return value;
-}
-
-template <class T>
 void append(std::string& out, T value) {
   out.append(reinterpret_cast<const char*>(&value), sizeof value);
 }

@@ -1,6 +1,5 @@
 // .binpack: chunks of chains, each a whole record and then the moves and scores that follow it.
 #include <algorithm>
-#include <cstring>
 
 #include "chess/codecs.h"
 #include "core/fail.h"
@@ -176,7 +175,7 @@ void write_link(const Record& record, int last_score, BitWriter& bits) {
 
 class BinpackDecoder : public Decoder {
  public:
-  BinpackDecoder(ByteWindow& bytes, uint64_t end) : bytes_(bytes), end_(end) {}
+  using Decoder::Decoder;
 
   bool next(Record& record) override {
     if (links_ > 0) {
@@ -198,8 +197,6 @@ class BinpackDecoder : public Decoder {
   }
 
  private:
-  ByteWindow& bytes_;
-  uint64_t end_;
   BitReader bits_;
   size_t links_ = 0;  // left in this chain
 };
@@ -250,8 +247,7 @@ class BinpackEncoder : public Encoder {
 uint32_t chunk_length(std::string_view header) {
   if (header.size() < kChunkHeaderBytes) fail("the file ends within a chunk's header");
   if (!header.starts_with(kMagic)) fail("a chunk does not start with BINP");
-  uint32_t length = 0;
-  std::memcpy(&length, &header[kMagic.size()], sizeof length);
+  const auto length = load<uint32_t>(header, kMagic.size());
   if (length > kMostChunkBytes) fail("a chunk claims {} bytes, over the limit of 100 MiB", length);
   return length;
 }

@@ -1,6 +1,7 @@
 // The record formats. Errors say what is wrong, and leave it to the caller to say where.
 #pragma once
 
+#include <cstring>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -14,15 +15,27 @@ namespace gradfold::chess {
 inline constexpr int kNoScore = 32002;
 inline bool has_score(const Record& record) { return record.score != kNoScore; }
 
+template <class T>
+T load(std::string_view bytes, size_t at) {
+  T value;
+  std::memcpy(&value, &bytes[at], sizeof value);
+  return value;
+}
+
 // Reads the records of one piece of a file.
 class Decoder {
  public:
+  Decoder(ByteWindow& bytes, uint64_t end) : bytes_(bytes), end_(end) {}
   virtual ~Decoder() = default;
 
   // Returns false after the last. `record` is as the call before left it.
   virtual bool next(Record& record) = 0;
 
   uint64_t place = 0;  // the offset of what is being read
+
+ protected:
+  ByteWindow& bytes_;
+  uint64_t end_;
 };
 
 class Encoder {

@@ -14,7 +14,7 @@ namespace {
 template <size_t kBytes, Record (*kDecode)(std::string_view)>
 class FixedDecoder : public Decoder {
  public:
-  FixedDecoder(ByteWindow& bytes, uint64_t end) : bytes_(bytes), end_(end) {}
+  using Decoder::Decoder;
   static std::unique_ptr<Decoder> make(ByteWindow& bytes, uint64_t end) {
     return std::make_unique<FixedDecoder>(bytes, end);
   }
@@ -28,10 +28,6 @@ class FixedDecoder : public Decoder {
     bytes_.skip(kBytes);
     return true;
   }
-
- private:
-  ByteWindow& bytes_;
-  uint64_t end_;
 };
 
 template <void (*kEncode)(const Record&, std::string&)>

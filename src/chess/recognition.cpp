@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <bit>
-#include <cstring>
 
 #include "gradfold/error.h"
 
@@ -37,9 +36,7 @@ bool starts_with_board(std::string_view line) {
 bool starts_with_marlin_board(std::string_view start) {
   if (start.size() < 32) return false;
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(start[at]); };
-  Bitboard occupied = 0;
-  std::memcpy(&occupied, start.data(), sizeof occupied);
-  const int pieces = std::popcount(occupied);
+  const int pieces = std::popcount(load<Bitboard>(start, 0));
   std::array<int, 16> counts{};
   for (int index = 0; index < std::min(pieces, 32); ++index)
     ++counts[byte(8 + index / 2) >> (index % 2 * 4) & 15];
@@ -66,10 +63,8 @@ std::optional<Format> recognise_format(std::string_view start) {
   if (starts_with_record(start, kBulletBytes, decode_bullet, false)) return Format::kBullet;
   const std::string_view line = first_line(start);
   if (line.starts_with("fen ") && starts_with_board(line.substr(4))) return Format::kPlain;
-  if (starts_with_board(line)) {
-    if (line.find('|') != std::string_view::npos) return Format::kBulletText;
-    return Format::kFens;
-  }
+  if (starts_with_board(line))
+    return line.find('|') != std::string_view::npos ? Format::kBulletText : Format::kFens;
   // One record of .bin could be chance.
   if (starts_with_record(start, kPackedBytes, decode_packed, true) &&
       starts_with_record(start.substr(kPackedBytes), kPackedBytes, decode_packed, true))

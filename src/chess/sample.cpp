@@ -23,17 +23,10 @@ Sample::Sample(const Record& record)
   pieces = static_cast<uint8_t>(count);
 }
 
-Filter::Filter(const FilterSpec& options)
-    : skip_checks_(options.skip_checks),
-      skip_captures_(options.skip_captures),
-      min_ply_(options.min_ply) {
-  if (options.max_score.is_set()) max_score_ = options.max_score;
-}
-
 bool Filter::keeps(const Record& record) const {
-  return record.ply >= min_ply_ && std::abs(record.score) <= max_score_ &&
-         !(skip_captures_ && record.position.is_capture(record.move)) &&
-         !(skip_checks_ && record.position.in_check());
+  return record.ply >= min_ply && (!max_score.is_set() || std::abs(record.score) <= max_score) &&
+         !(skip_captures && record.position.is_capture(record.move)) &&
+         !(skip_checks && record.position.in_check());
 }
 
 }  // namespace gradfold::chess

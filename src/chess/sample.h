@@ -25,21 +25,10 @@ struct Sample {
 };
 static_assert(sizeof(Sample) == 32);
 
-class Filter {
- public:
-  Filter() = default;
-  explicit Filter(const FilterSpec& options);
+struct Filter : FilterSpec {
+  explicit Filter(const FilterSpec& options) : FilterSpec(options) {}
 
   bool keeps(const Record& record) const;
-  // Whether it asks about what bulletformat does not keep.
-  bool reads_moves() const { return skip_captures_; }
-  bool reads_ply() const { return min_ply_ > 0; }
-
- private:
-  bool skip_checks_ = false;
-  bool skip_captures_ = false;
-  int min_ply_ = 0;
-  int max_score_ = INT32_MAX;
 };
 
 }  // namespace gradfold::chess

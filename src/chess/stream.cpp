@@ -14,29 +14,25 @@ constexpr size_t kDrawnAtOnce = 1024;
 }  // namespace
 
 void check_filter(const PositionFile& file, const Filter& filter) {
-  if (filter.reads_moves() && !keeps_moves(file.format))
+  if (filter.skip_captures && !keeps_moves(file.format))
     fail_usage("{} holds no moves to find captures by; leave out skip_captures", file.path);
-  if (filter.reads_ply() && file.format == Format::kBullet)
+  if (filter.min_ply > 0 && file.format == Format::kBullet)
     fail_usage("{} holds no ply; leave out min_ply", file.path);
 }
 
-void check_trainable(const PositionFile& file, const Filter& filter) {
-  if (file.format == Format::kFens && !file.pieces.empty()) {
-    fail("{} holds no scored positions; give .binpack, .bin, .plain or bulletformat", file.path);
-  }
-  if (file.pieces.empty()) fail("{} is empty", file.path);
-  if (file.is_pipe()) fail("{} must be a file, not a pipe", file.path);
-  check_filter(file, filter);
-}
-
 SampleStream::SampleStream(const Context& context, const std::vector<std::string>& paths,
-                           Filter filter, size_t buffer_samples, uint64_t seed)
+                           const Filter& filter, size_t buffer_samples, uint64_t seed)
     : context_(context), filter_(filter), seed_(seed) {
   size_t pieces = 0;
   for (const std::string& path : paths) {
-    check_trainable(files_.emplace_back(path), filter);
-    for (const Range bytes : files_.back().pieces) total_bytes_ += bytes.size();
-    pieces += files_.back().pieces.size();
+    const PositionFile& file = files_.emplace_back(path);
+    if (file.pieces.empty()) fail("{} is empty", file.path);
+    if (file.format == Format::kFens)
+      fail("{} holds no scored positions; give .binpack, .bin, .plain or bulletformat", file.path);
+    if (file.is_pipe()) fail("{} must be a file, not a pipe", file.path);
+    check_filter(file, filter);
+    for (const Range bytes : file.pieces) total_bytes_ += bytes.size();
+    pieces += file.pieces.size();
   }
   lanes_.resize(std::min(kLanes, pieces));
   // No record takes less than half a byte.

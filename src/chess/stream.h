@@ -16,7 +16,7 @@ namespace gradfold::chess {
 // then drawn from at random. So the order does not depend on the thread count.
 class SampleStream {
  public:
-  SampleStream(const Context& context, const std::vector<std::string>& paths, Filter filter,
+  SampleStream(const Context& context, const std::vector<std::string>& paths, const Filter& filter,
                size_t buffer_samples, uint64_t seed);
 
   // Each pass has its own order.
@@ -68,6 +68,5 @@ class SampleStream {
 
 // Throws if the file lacks the scores, or what the filter asks about.
 void check_filter(const PositionFile& file, const Filter& filter);
-void check_trainable(const PositionFile& file, const Filter& filter);
 
 }  // namespace gradfold::chess

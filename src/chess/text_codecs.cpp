@@ -20,9 +20,10 @@ int parse_field(std::string_view name, std::string_view text, int low, int high)
 // A piece has the lines that start after its first byte, up to and including its `end`. So the line
 // that it opens in always belongs to the piece before.
 class LineDecoder : public Decoder {
- protected:
-  LineDecoder(ByteWindow& bytes, uint64_t end) : bytes_(bytes), end_(end) {}
+ public:
+  using Decoder::Decoder;
 
+ protected:
   // The next line that is not blank.
   std::optional<std::string_view> next_line() {
     place = bytes_.offset();
@@ -34,20 +35,15 @@ class LineDecoder : public Decoder {
     }
   }
   bool is_past_end() const { return place > end_; }
-  bool starts_mid_file() const { return mid_line_; }
-
- private:
-  ByteWindow& bytes_;
-  uint64_t end_;
   bool mid_line_ = bytes_.offset() > 0;
 };
 
 class PlainDecoder : public LineDecoder {
  public:
-  PlainDecoder(ByteWindow& bytes, uint64_t end) : LineDecoder(bytes, end) {}
+  using LineDecoder::LineDecoder;
 
   bool next(Record& record) override {
-    const bool seeking = starts_mid_file();
+    const bool seeking = mid_line_;
     std::optional<std::string_view> line = next_line();
     while (seeking && line && !line->starts_with("fen ") && !is_past_end()) line = next_line();
     // A stray line is an error even past the end, since the next piece will skip it.
@@ -96,7 +92,7 @@ Record parse_bare_fen(std::string_view line) { return parse_fen(line, Rights::kL
 template <Record (*kParse)(std::string_view)>
 class OneLineDecoder : public LineDecoder {
  public:
-  OneLineDecoder(ByteWindow& bytes, uint64_t end) : LineDecoder(bytes, end) {}
+  using LineDecoder::LineDecoder;
 
   bool next(Record& record) override {
     const std::optional<std::string_view> line = next_line();

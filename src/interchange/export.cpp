@@ -18,12 +18,6 @@ Exported export_net(const NetModel& net, const std::string& format, const FitSpe
                                                       : net.graph.exports);
 }
 
-Exported export_trees(const ModelParts& model, const std::string& format) {
-  if (format != "lightgbm")
-    fail_usage("trees cannot be exported as {}; use lightgbm or onnx", format);
-  return {export_lightgbm(model)};
-}
-
 // The model, to which only the words of the option `na` mean missing.
 ModelParts with_missing_words(ModelParts model, const FitSpec& options) {
   const auto notation = std::make_shared<const Notation>(Notation{.missing = *options.reading.na});
@@ -60,9 +54,11 @@ std::vector<Score> export_model(const ModelParts& stored, const std::string& pat
   std::optional<ModelParts> reworded;
   if (options.reading.na.is_set()) reworded = with_missing_words(stored, options);
   const ModelParts& model = reworded ? *reworded : stored;
+  if (!model.net && !is_onnx && format != "lightgbm")
+    fail_usage("trees cannot be exported as {}; use lightgbm or onnx", format);
   const Exported exported = is_onnx     ? Exported{export_onnx(model, format == "onnx64")}
                             : model.net ? export_net(*model.net, format, options)
-                                        : export_trees(model, format);
+                                        : Exported{export_lightgbm(model)};
   write_file(path, exported.bytes);
   return exported.errors;
 }

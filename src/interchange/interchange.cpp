@@ -79,6 +79,13 @@ std::vector<Field> imported_features(const std::vector<std::string>& names, size
   return features;
 }
 
+Link::Kind imported_link(const std::string& name, std::initializer_list<Objectives> known) {
+  for (const auto& [link, names] : known) {
+    if (std::ranges::count(split(names, ' '), name) > 0) return link;
+  }
+  fail("its objective {} cannot be represented", quote(name));
+}
+
 Field imported_target(size_t classes) {
   Field target{"target"};
   for (size_t label = 0; label < classes; ++label) target.labels.push_back(std::to_string(label));
@@ -101,8 +108,7 @@ void label_by_codes(ModelParts& model, size_t feature) {
     model.schema.features[feature].labels.push_back(std::to_string(code));
   for (Node* node : nodes) {
     for (uint32_t& code : node->categories) {
-      code =
-          static_cast<uint32_t>(std::lower_bound(codes.begin(), codes.end(), code) - codes.begin());
+      code = static_cast<uint32_t>(std::ranges::lower_bound(codes, code) - codes.begin());
     }
   }
 }

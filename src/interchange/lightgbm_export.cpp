@@ -207,10 +207,11 @@ class Input {
 void count_rows_by_hessian(Tree& tree) {
   if (tree.nodes.empty()) return;
   const Leaf all = node_totals(tree).front();
-  const auto is_fraction = [&](const Leaf& leaf) {
+  const auto is_within_total = [&](const Leaf& leaf) {
     return leaf.hessian >= 0 && leaf.hessian <= all.hessian;
   };
-  if (all.rows > 0 || !std::isnormal(all.hessian) || !std::ranges::all_of(tree.leaves, is_fraction))
+  if (all.rows > 0 || !std::isnormal(all.hessian) ||
+      !std::ranges::all_of(tree.leaves, is_within_total))
     return;
   for (Leaf& leaf : tree.leaves) leaf.rows = std::llround(leaf.hessian / all.hessian * 0x1p30);
 }

@@ -99,26 +99,15 @@ TextModel cut_into_blocks(std::string_view text) {
 
 void read_objective(const Block& header, size_t outputs, ModelParts& model) {
   using enum Link::Kind;
-  static const std::map<std::string_view, Link::Kind> links{{"regression", kIdentity},
-                                                            {"regression_l1", kIdentity},
-                                                            {"huber", kIdentity},
-                                                            {"fair", kIdentity},
-                                                            {"quantile", kIdentity},
-                                                            {"mape", kIdentity},
-                                                            {"lambdarank", kIdentity},
-                                                            {"rank_xendcg", kIdentity},
-                                                            {"custom", kIdentity},
-                                                            {"poisson", kExp},
-                                                            {"gamma", kExp},
-                                                            {"tweedie", kExp},
-                                                            {"binary", kBinary},
-                                                            {"multiclass", kSoftmax},
-                                                            {"multiclassova", kSigmoid},
-                                                            {"cross_entropy", kSigmoid}};
   const std::vector<std::string> words = header.words("objective");
   const std::string name = words.empty() ? "custom" : words.front();
-  if (!links.contains(name)) fail("its objective {} cannot be represented", quote(name));
-  model.link.kind = links.at(name);
+  model.link.kind =
+      imported_link(name, {{kIdentity, "regression regression_l1 huber fair quantile mape custom"},
+                           {kIdentity, "lambdarank rank_xendcg"},
+                           {kExp, "poisson gamma tweedie"},
+                           {kBinary, "binary"},
+                           {kSoftmax, "multiclass"},
+                           {kSigmoid, "multiclassova cross_entropy"}});
   for (const std::string& word : words) {
     if (word == "sqrt") fail("its option reg_sqrt cannot be represented");
     if (word.starts_with("sigmoid:")) model.link.scale = parse_number(word.substr(8)).value_or(NAN);

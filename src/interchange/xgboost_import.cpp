@@ -65,36 +65,23 @@ size_t count_in(const Json& parameters, const char* key) {
 
 void read_objective(const Json& learner, Version version, ModelParts& model) {
   using enum Link::Kind;
-  static const std::map<std::string_view, Link::Kind> links{{"reg:squarederror", kIdentity},
-                                                            {"reg:linear", kIdentity},
-                                                            {"reg:squaredlogerror", kIdentity},
-                                                            {"reg:absoluteerror", kIdentity},
-                                                            {"reg:pseudohubererror", kIdentity},
-                                                            {"reg:quantileerror", kIdentity},
-                                                            {"reg:expectileerror", kIdentity},
-                                                            {"binary:logitraw", kIdentity},
-                                                            {"rank:ndcg", kIdentity},
-                                                            {"rank:map", kIdentity},
-                                                            {"rank:pairwise", kIdentity},
-                                                            {"count:poisson", kExp},
-                                                            {"reg:gamma", kExp},
-                                                            {"reg:tweedie", kExp},
-                                                            {"survival:cox", kExp},
-                                                            {"survival:aft", kExp},
-                                                            {"reg:logistic", kSigmoid},
-                                                            {"binary:logistic", kBinary},
-                                                            {"multi:softprob", kSoftmax},
-                                                            {"multi:softmax", kSoftmax}};
   const Json& parameters = learner.at("learner_model_param");
   const size_t outputs =
       std::max({size_t{1}, count_in(parameters, "num_class"), count_in(parameters, "num_target")});
   const auto name = learner.at("objective").at("name").get<std::string>();
-  if (!links.contains(name)) fail("its objective {} cannot be represented", quote(name));
+  Link::Kind link = imported_link(
+      name, {{kIdentity, "reg:squarederror reg:linear reg:squaredlogerror reg:absoluteerror"},
+             {kIdentity, "reg:pseudohubererror reg:quantileerror reg:expectileerror"},
+             {kIdentity, "binary:logitraw rank:ndcg rank:map rank:pairwise"},
+             {kExp, "count:poisson reg:gamma reg:tweedie survival:cox survival:aft"},
+             {kSigmoid, "reg:logistic"},
+             {kBinary, "binary:logistic"},
+             {kSoftmax, "multi:softprob multi:softmax"}});
   if (outputs > 1 && (name == "reg:quantileerror" || name == "reg:expectileerror")) {
     fail("its objective {} with several levels cannot be represented", name);
   }
   if (outputs > 1'000'000) fail("it claims {} outputs", outputs);
-  const Link::Kind link = links.at(name) == kBinary && outputs > 1 ? kSigmoid : links.at(name);
+  if (link == kBinary && outputs > 1) link = kSigmoid;
   model.link.kind = link;
   model.schema.target = imported_target(link == kBinary ? 2 : link == kSoftmax ? outputs : 0);
 

@@ -5,18 +5,12 @@
 #include "chess/notation.h"
 #include "core/fail.h"
 #include "device/plugins.h"
-#include "nets/inputs/chess_feeds.h"
 #include "table/table_access.h"
 
 namespace gradfold {
 namespace {
 
 constexpr size_t kRowsAtOnce = 16384;
-
-GraphSpec without_options(GraphSpec graph) {
-  graph.options = {};
-  return graph;
-}
 
 [[noreturn]] void refuse_table() {
   fail_usage(
@@ -43,7 +37,7 @@ std::vector<chess::Sample> read_fens(const Schema& schema, const Table& table, c
 
 }  // namespace
 
-NetModel::NetModel(GraphSpec spec) : graph(without_options(std::move(spec))), network(graph) {}
+NetModel::NetModel(GraphSpec spec) : graph(std::move(spec)), network(graph) { graph.options = {}; }
 
 NetModel::NetModel(GraphSpec spec, const Network& weights) : NetModel(std::move(spec)) {
   for (size_t index = 0; index < network.parameters.size(); ++index) {
@@ -63,8 +57,9 @@ void check_net(const NetModel& net, const Schema& schema) {
     fail("the net does not map an image to one of its target's shape");
   if (!std::isfinite(net.reading.scale + net.reading.offset))
     fail("the net's outputs have no finite scale");
-  if (net.network.features && (net.network.outputs() != 1 || schema.features.size() != 1 ||
-                               !(std::fabs(net.reading.scale) <= 1e6)))
+  if (chess_features(net.network) != nullptr &&
+      (net.network.outputs() != 1 || schema.features.size() != 1 ||
+       !(std::fabs(net.reading.scale) <= 1e6)))
     fail("the chess net does not have one input and one output in engine units");
 }
 
@@ -86,14 +81,22 @@ std::vector<double> predict_positions(const Context& context, const NetModel& ne
 void predict_table(const Context& context, const NetModel& net, const Schema& schema,
                    const Table& table, const RowSet& rows, const std::vector<size_t>& set_aside,
                    const TakeScores& take) {
-  if (net.network.features) {
+  if (chess_features(net.network) != nullptr) {
     const std::vector<double> values =
         predict_positions(context, net, read_fens(schema, table, rows, set_aside));
     return take({0, values.size()}, values.data(), values.size());
   }
-  take_outputs(context, net.reading,
-               predict_outputs(context, net.network, net.reading, schema, table, rows, set_aside),
-               net.network.outputs(), take);
+  const std::vector<float> outputs =
+      predict_outputs(context, net.network, net.reading, schema, table, rows, set_aside);
+  const size_t scores = net.network.outputs();
+  for_each_slice(context, rows.size(), 1024, [&](Range slice, size_t) {
+    std::vector<double> raw(scores * slice.size());
+    for (size_t i = 0; i < slice.size(); ++i) {
+      for (size_t k = 0; k < scores; ++k)
+        raw[k * slice.size() + i] = net.reading.score(outputs[(slice.begin + i) * scores + k]);
+    }
+    take(slice, raw.data(), slice.size());
+  });
 }
 
 std::vector<float> predict_outputs(const Context& context, const Network& network,
@@ -123,8 +126,7 @@ std::vector<Score> measure_images(const Context& context, const Network& network
   for (size_t row = 0; row < rows.size(); ++row) {
     targets.read(row, wanted.data());
     for (size_t i = 0; i < wanted.size(); ++i) {
-      const double error =
-          outputs[row * wanted.size() + i] * reading.scale + reading.offset - wanted[i];
+      const double error = reading.score(outputs[row * wanted.size() + i]) - wanted[i];
       sizes += std::fabs(error);
       squares += error * error;
     }
@@ -137,22 +139,9 @@ std::vector<Score> measure_images(const Context& context, const Network& network
   return scores;
 }
 
-void take_outputs(const Context& context, const NetReading& reading, std::span<const float> outputs,
-                  size_t scores, const TakeScores& take) {
-  for_each_slice(context, outputs.size() / scores, 1024, [&](Range slice, size_t) {
-    std::vector<double> raw(scores * slice.size());
-    for (size_t i = 0; i < slice.size(); ++i) {
-      for (size_t k = 0; k < scores; ++k)
-        raw[k * slice.size() + i] =
-            outputs[(slice.begin + i) * scores + k] * reading.scale + reading.offset;
-    }
-    take(slice, raw.data(), slice.size());
-  });
-}
-
 void predict_row(const NetModel& net, const Schema& schema,
                  const std::function<double(size_t)>& feature, double* raw) {
-  if (net.network.features)
+  if (chess_features(net.network) != nullptr)
     fail_usage("a chess net predicts from a table that has a column of FENs");
   if (!net.reading.table) refuse_table();
   struct Scratch {
@@ -185,8 +174,7 @@ void predict_row(const NetModel& net, const Schema& schema,
   }
   scratch.workspaces.prepare(net.network, 1, false);
   predict_slice(net.network, scratch.feeds, {0, 1}, scratch.workspaces[0], next);
-  for (size_t k = 0; k < net.network.outputs(); ++k)
-    raw[k] = next[k] * net.reading.scale + net.reading.offset;
+  for (size_t k = 0; k < net.network.outputs(); ++k) raw[k] = net.reading.score(next[k]);
 }
 
 }  // namespace gradfold

@@ -4,8 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "chess/sample.h"
-#include "nets/graph/network.h"
+#include "nets/inputs/chess_input.h"
 #include "nets/inputs/table_encoding.h"
 
 namespace gradfold {
@@ -14,9 +13,10 @@ namespace gradfold {
 // takes batches through a Net.
 struct NetReading {
   std::optional<TableEncoding> table;
-  // A raw score is an output times `scale`, plus `offset`.
   double scale = 1;
   double offset = 0;
+
+  double score(float output) const { return output * scale + offset; }
 };
 
 struct NetModel {
@@ -52,9 +52,6 @@ std::vector<Score> measure_images(const Context& context, const Network& network
                                   const NetReading& reading, const Schema& schema,
                                   const Table& table, const std::string& set,
                                   const std::vector<std::string>& metrics);
-// Calls `take` on a net's outputs of (rows, scores).
-void take_outputs(const Context& context, const NetReading& reading, std::span<const float> outputs,
-                  size_t scores, const TakeScores& take);
 // On this thread, into `raw`. Only a thread's first call, or one with a larger net, allocates.
 void predict_row(const NetModel& net, const Schema& schema,
                  const std::function<double(size_t)>& feature, double* raw);

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
+#include <map>
 
 namespace gradfold::html {
 namespace {
@@ -45,29 +46,15 @@ std::string base64(std::string_view bytes) {
 }  // namespace
 
 std::string escape(std::string_view text) {
+  static const std::map<char, std::string_view> entities{{'&', "&amp;"},  {'<', "&lt;"},
+                                                         {'>', "&gt;"},   {'"', "&quot;"},
+                                                         {'\'', "&#39;"}, {'$', "&#36;"}};
   std::string safe;
   for (const char c : text) {
-    switch (c) {
-      case '&':
-        safe += "&amp;";
-        break;
-      case '<':
-        safe += "&lt;";
-        break;
-      case '>':
-        safe += "&gt;";
-        break;
-      case '"':
-        safe += "&quot;";
-        break;
-      case '\'':
-        safe += "&#39;";
-        break;
-      case '$':
-        safe += "&#36;";
-        break;
-      default:
-        safe += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
+    if (const auto found = entities.find(c); found != entities.end()) {
+      safe += found->second;
+    } else {
+      safe += static_cast<unsigned char>(c) < ' ' ? ' ' : c;
     }
   }
   return safe;
@@ -97,8 +84,8 @@ std::string table(const std::vector<std::vector<std::string>>& rows) {
   std::string text = "<table>";
   for (const std::vector<std::string>& row : rows) {
     text += "<tr>";
-    for (const std::string& cell : row)
-      text += fmt::format("<{0}>{1}</{0}>", &row == rows.data() ? "th" : "td", escape(cell));
+    for (const std::string& entry : row)
+      text += fmt::format("<{0}>{1}</{0}>", &row == rows.data() ? "th" : "td", escape(entry));
     text += "</tr>\n";
   }
   return text + "</table>\n";

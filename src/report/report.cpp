@@ -1,7 +1,6 @@
 #include "report/report.h"
 
 #include <algorithm>
-#include <map>
 #include <numeric>
 
 #include "core/fail.h"
@@ -75,7 +74,7 @@ std::string learning_curves(const std::vector<LearningCurve>& curves, const char
 }
 
 std::string largest(Fractions fractions, std::string_view meaning) {
-  std::erase_if(fractions, [](const auto& fraction) { return !(fraction.second > 0); });
+  std::erase_if(fractions, [](const auto& bar) { return !(bar.second > 0); });
   std::ranges::stable_sort(fractions, std::greater(), &Fractions::value_type::second);
   fractions.resize(std::min(fractions.size(), kMostBars));
   return fractions.empty() ? "" : html::paragraph(meaning) + html::bars(fractions);
@@ -95,18 +94,6 @@ std::string importances(const ModelState& model, const std::vector<double>& gain
   for (size_t feature = 0; feature < gains.size(); ++feature)
     fractions.emplace_back(model.schema.features[feature].name, gains[feature] / total);
   return largest(fractions, "Each feature's share of the gain of all splits.");
-}
-
-// In the table's order. Of too many, those that gained most.
-std::vector<size_t> features_to_show(std::vector<double> gains, size_t count) {
-  gains.resize(count);
-  std::vector<size_t> features(count);
-  std::iota(features.begin(), features.end(), 0);
-  std::stable_sort(features.begin(), features.end(),
-                   [&](size_t a, size_t b) { return gains[a] > gains[b]; });
-  features.resize(std::min(count, kMostColumns));
-  std::sort(features.begin(), features.end());
-  return features;
 }
 
 std::string data_table(const ModelState& model, const std::vector<size_t>& features,
@@ -180,9 +167,9 @@ std::string options_list(const FitSpec& options) {
 std::string summarise(const Context& context, const Model& model, const FitRecord& record,
                       const FitTables& tables) {
   const ModelState& state = state_of(model);
-  const std::vector<double> gains =
-      state.net ? std::vector<double>() : model.importances(Importance::kGain);
-  const std::vector<size_t> features = features_to_show(gains, state.schema.features.size());
+  const std::vector<double> gains = state.net ? std::vector<double>(state.schema.features.size())
+                                              : model.importances(Importance::kGain);
+  const std::vector<size_t> features = positions_of_largest(gains, kMostColumns);
   std::vector<ColumnSummary> columns;
   if (tables.training != nullptr) {
     // A context of its own keeps quiet about rows that the fit has already said it left out.

@@ -35,8 +35,7 @@ struct Guess {
 // Highest first.
 std::vector<Guess> sorted(std::vector<Guess> guesses) {
   std::erase_if(guesses, [](const Guess& guess) { return !std::isfinite(guess.value); });
-  std::stable_sort(guesses.begin(), guesses.end(),
-                   [](const Guess& a, const Guess& b) { return a.value > b.value; });
+  std::ranges::stable_sort(guesses, std::greater(), &Guess::value);
   return guesses;
 }
 
@@ -85,18 +84,9 @@ class Plotter {
 
   // Those of the commonest classes.
   std::string classes(const std::vector<std::string>& labels) const {
-    std::vector<size_t> counts(width_);
+    std::vector<double> counts(width_);
     for (const double code : targets_.values) ++counts[static_cast<size_t>(code)];
-    std::vector<size_t> common(width_);
-    std::iota(common.begin(), common.end(), 0);
-    std::stable_sort(common.begin(), common.end(),
-                     [&](size_t a, size_t b) { return counts[a] > counts[b]; });
-    const auto first = [&](size_t count) {
-      std::vector<size_t> some(common.begin(),
-                               common.begin() + static_cast<ptrdiff_t>(std::min(count, width_)));
-      std::sort(some.begin(), some.end());
-      return some;
-    };
+    const auto first = [&](size_t count) { return positions_of_largest(counts, count); };
     return probabilities(labels, width_ == 2 ? std::vector<size_t>{1} : first(kMostCurves), true) +
            confusion(labels, first(kMostMatrixClasses));
   }
@@ -173,9 +163,9 @@ class Plotter {
     for (size_t place = 0; place < shown.size(); ++place) places[shown[place]] = place;
     std::vector<double> counts(size * size);
     for (size_t row = 0; row < rows_; ++row) {
-      const auto fractions = std::span(values_).subspan(row * width_, width_);
+      const auto chances = std::span(values_).subspan(row * width_, width_);
       ++counts[places[static_cast<size_t>(targets_.values[row])] * size +
-               places[std::ranges::max_element(fractions) - fractions.begin()]];
+               places[std::ranges::max_element(chances) - chances.begin()]];
     }
     const auto heading = [&](size_t place) {
       return "<th>" + (place < shown.size() ? html::escape(labels[shown[place]]) : "the others") +
@@ -201,6 +191,15 @@ class Plotter {
 };
 
 }  // namespace
+
+std::vector<size_t> positions_of_largest(std::span<const double> values, size_t count) {
+  std::vector<size_t> positions(values.size());
+  std::iota(positions.begin(), positions.end(), 0);
+  std::ranges::stable_sort(positions, [&](size_t a, size_t b) { return values[a] > values[b]; });
+  positions.resize(std::min(count, values.size()));
+  std::ranges::sort(positions);
+  return positions;
+}
 
 std::string plot_predictions(const ModelState& model, const Targets& targets,
                              std::span<const double> raw) {

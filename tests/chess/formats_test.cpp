@@ -2,10 +2,10 @@
 #include <filesystem>
 #include <set>
 
-#include "chess/features.h"
 #include "chess/notation.h"
 #include "chess/playouts.h"
 #include "chess/stream.h"
+#include "nets/inputs/chess_features.h"
 #include "options/declarations.h"
 #include "support/checks.h"
 

@@ -13,8 +13,7 @@ constexpr int kOutputUnit = 64;  // an output weight of 1
 
 bool has_bullet_layers(const NetModel& net) {
   const std::vector<LayerSpec>& layers = net.graph.layers;
-  return layers.size() == 4 && net.network.features &&
-         net.network.features->settings().set == "chess768" && layers[1].type == "sparse" &&
+  return layers.size() == 4 && layers[1].type == "sparse" &&
          layers[1].inputs == std::vector{layers[0].name + ".mover", layers[0].name + ".other"} &&
          layers[2].type.ends_with("clipped_relu") && layers[3].type == "dense" &&
          net.network.parameters.size() == 4;
@@ -61,12 +60,13 @@ class BulletNet : public EngineNet {
 }  // namespace
 
 std::unique_ptr<EngineNet> to_bullet(const NetModel& net) {
-  if (!net.network.features || !has_bullet_layers(net)) {
+  const chess::FeatureSet* features = chess_features(net.network);
+  if (features == nullptr || features->settings().set != "chess768" || !has_bullet_layers(net)) {
     fail_usage(
         "bullet's layout holds the four layers of nnue-768, at any size, with or without buckets; "
         "export other nets as raw");
   }
-  return std::make_unique<BulletNet>(net, *net.network.features);
+  return std::make_unique<BulletNet>(net, *features);
 }
 
 }  // namespace gradfold

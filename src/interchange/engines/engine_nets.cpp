@@ -8,8 +8,9 @@
 namespace gradfold {
 
 std::unique_ptr<EngineNet> to_engine_net(const NetModel& net) {
-  const auto& features = net.network.features;
-  return features && features->settings().set == "halfkav2_hm" ? to_stockfish(net) : to_bullet(net);
+  const chess::FeatureSet* features = chess_features(net.network);
+  const bool is_stockfish = features != nullptr && features->settings().set == "halfkav2_hm";
+  return is_stockfish ? to_stockfish(net) : to_bullet(net);
 }
 
 Exported export_engine_net(const NetModel& net, const EngineNet& integers) {

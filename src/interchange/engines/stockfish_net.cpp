@@ -4,7 +4,6 @@
 
 #include "core/fail.h"
 #include "interchange/engines/engine_nets.h"
-#include "nets/optim/trainer.h"
 
 namespace gradfold {
 namespace {

@@ -8,9 +8,6 @@
 namespace gradfold {
 namespace {
 
-using Floats = std::vector<float>;
-using Integers = std::vector<int64_t>;
-
 void add_link(OnnxGraph& graph, Link link, const std::string& output) {
   const auto times = [&](double factor) {
     return graph.add_node("Mul", {"raw", graph.add_constant(Floats{score_as_float(factor)})});

@@ -10,10 +10,13 @@
 
 namespace gradfold {
 
+using Floats = std::vector<float>;
+using Integers = std::vector<int64_t>;
+
 class OnnxGraph {
  public:
   enum class Type { kFloat = 1, kInt64 = 7, kString = 8, kDouble = 11 };
-  using List = std::variant<std::vector<float>, std::vector<int64_t>, std::vector<std::string>>;
+  using List = std::variant<Floats, Integers, std::vector<std::string>>;
 
   // A tensor of one dimension.
   struct Doubles {

@@ -10,8 +10,6 @@
 namespace gradfold {
 namespace {
 
-using Floats = std::vector<float>;
-using Integers = std::vector<int64_t>;
 using Names = std::vector<std::string>;
 
 Integers integers(auto... values) { return {static_cast<int64_t>(values)...}; }

@@ -7,17 +7,13 @@
 #include "interchange/foreign.h"
 #include "interchange/onnx/onnx_features.h"
 #include "interchange/onnx/onnx_layers.h"
+#include "nets/graph/image_settings.h"
 
 namespace gradfold {
 namespace {
 
 using Inputs = std::map<std::string, std::string>;
 using enum OnnxGraph::Type;
-
-std::vector<size_t> axes_of(Shape shape) {
-  return shape.pixels() == 1 ? std::vector{shape.channels}
-                             : std::vector{shape.channels, shape.height, shape.width};
-}
 
 // Whether rounding some feature to a float would move it by about 0.4% of its deviation or more,
 // or would leave the range of floats.

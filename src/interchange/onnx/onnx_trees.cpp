@@ -1,7 +1,6 @@
 // A forest in ONNX, as one TreeEnsembleRegressor.
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <map>
 #include <set>
 
@@ -12,8 +11,6 @@
 
 namespace gradfold {
 namespace {
-
-using Integers = std::vector<int64_t>;
 
 // The largest float that is at most `threshold`, so that floats compare with both alike.
 float round_down(double threshold) {

@@ -41,7 +41,7 @@ std::string TensorFile::serialise() const {
   // Wider types first, so that every tensor is aligned with no gap.
   for (const size_t item_bytes : {8, 4, 2, 1}) {
     for (const auto& [name, tensor] : tensors_) {
-      if (tensor.item_bytes != item_bytes) continue;
+      if (item_bytes_of(tensor.dtype) != item_bytes) continue;
       header[name] = {{"dtype", tensor.dtype},
                       {"shape", tensor.shape},
                       {"data_offsets", {size, size + tensor.bytes.size()}}};
@@ -91,8 +91,7 @@ TensorFile TensorFile::parse(std::string_view bytes) {
       if (begin > end || end > data.size() || claimed > data.size()) {
         fail("its tensor {} lies outside the file", name);
       }
-      const auto dtype = entry.at("dtype").get<std::string>();
-      file.tensors_[name] = {dtype, item_bytes_of(dtype),
+      file.tensors_[name] = {entry.at("dtype").get<std::string>(),
                              std::string(data.substr(begin, end - begin))};
     }
   } catch (const Json::exception& error) {

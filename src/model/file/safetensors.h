@@ -6,24 +6,17 @@
 #include <map>
 #include <string>
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace gradfold {
 
+// The name of a number type in a safetensors header, such as "F32", "I64" or "U8".
 template <class T>
-inline constexpr std::string_view kDtype = {};
-template <>
-inline constexpr std::string_view kDtype<double> = "F64";
-template <>
-inline constexpr std::string_view kDtype<float> = "F32";
-template <>
-inline constexpr std::string_view kDtype<int64_t> = "I64";
-template <>
-inline constexpr std::string_view kDtype<int32_t> = "I32";
-template <>
-inline constexpr std::string_view kDtype<uint32_t> = "U32";
-template <>
-inline constexpr std::string_view kDtype<uint8_t> = "U8";
+std::string dtype_of() {
+  const char kind = std::is_floating_point_v<T> ? 'F' : std::is_signed_v<T> ? 'I' : 'U';
+  return kind + std::to_string(8 * sizeof(T));
+}
 
 class TensorFile {
  public:
@@ -42,8 +35,7 @@ class TensorFile {
   template <class T>
   void put(const std::string& name, const std::vector<T>& values,
            const std::vector<size_t>& shape = {}) {
-    tensors_[name] = {std::string(kDtype<T>),
-                      sizeof(T),
+    tensors_[name] = {dtype_of<T>(),
                       {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)},
                       shape.empty() ? std::vector{values.size()} : shape};
   }
@@ -52,7 +44,7 @@ class TensorFile {
 
   template <class T>
   std::vector<T> get(const std::string& name) const {
-    const std::string& bytes = bytes_of(name, kDtype<T>);
+    const std::string& bytes = bytes_of(name, dtype_of<T>());
     std::vector<T> values(bytes.size() / sizeof(T));
     if (!values.empty()) std::memcpy(values.data(), bytes.data(), values.size() * sizeof(T));
     return values;
@@ -61,7 +53,6 @@ class TensorFile {
  private:
   struct Tensor {
     std::string dtype;
-    size_t item_bytes = 0;
     std::string bytes;
     std::vector<size_t> shape = {};
   };

@@ -116,7 +116,7 @@ void put_schema(TensorFile& file, const Schema& schema) {
 
 Schema get_schema(const TensorFile& file) {
   const nlohmann::json json = parse_json(
-      file.has("schema") ? file.bytes_of("schema", kDtype<uint8_t>) : file.metadata("schema"));
+      file.has("schema") ? file.bytes_of("schema", dtype_of<uint8_t>()) : file.metadata("schema"));
   Schema schema{.features = {},
                 .target = field_from_json(json.at("target")),
                 .targets = json.value("targets", std::vector<std::string>()),

@@ -17,10 +17,10 @@ constexpr size_t kMostLayers = 65536;
 constexpr double kMostWeights = 1e10;  // in one parameter
 constexpr std::array kLayerOptions{"learning_rate", "weight_decay", "clip", "bias_clip", "frozen"};
 
-const LayerType& find_type(const std::string& name) {
+LayerType find_type(const std::string& name) {
   std::vector<std::string> known;
-  for (const auto types : {input_layers(), sparse_layers(), dense_layers(), elementwise_layers(),
-                           conv_layers(), image_layers()}) {
+  for (const auto& types : {input_layers(), sparse_layers(), dense_layers(), elementwise_layers(),
+                            conv_layers(), image_layers()}) {
     for (const LayerType& type : types) {
       if (type.name == name) return type;
       known.emplace_back(type.name);
@@ -31,9 +31,9 @@ const LayerType& find_type(const std::string& name) {
 
 void check_name(const std::string& name) {
   const auto allowed = [](char c) {
-    return (c >= '0' && c <= '9') || ((c | ' ') >= 'a' && (c | ' ') <= 'z') || c == '_' || c == '-';
+    return is_digit(c) || ((c | ' ') >= 'a' && (c | ' ') <= 'z') || c == '_' || c == '-';
   };
-  if (name.empty() || !std::all_of(name.begin(), name.end(), allowed))
+  if (name.empty() || !std::ranges::all_of(name, allowed))
     fail("a name may hold only letters, digits, _ and -");
 }
 
@@ -48,7 +48,8 @@ void in_layer(const LayerSpec& layer, const Action& action) {
 
 std::vector<std::string> inputs_of(const GraphSpec& graph, size_t index) {
   const LayerSpec& layer = graph.layers[index];
-  if (!layer.inputs.empty() || index == 0 || find_type(layer.type).is_input) return layer.inputs;
+  if (!layer.inputs.empty() || index == 0 || find_type(layer.type).most_inputs == 0)
+    return layer.inputs;
   return {graph.layers[index - 1].name};
 }
 
@@ -71,14 +72,11 @@ std::map<std::string, size_t> count_readers(const GraphSpec& graph) {
 }  // namespace
 
 void LayerOptions::set(const std::string& key, const Options::Value& value) {
-  if (std::find(kLayerOptions.begin(), kLayerOptions.end(), key) == kLayerOptions.end()) {
+  if (std::ranges::find(kLayerOptions, key) == kLayerOptions.end()) {
     fail_usage("a layer has no option {}; {}", quote(key),
                suggest(key, {kLayerOptions.begin(), kLayerOptions.end()}));
   }
-  if (key != "frozen") {
-    set_option(options, key, value);
-    return;
-  }
+  if (key != "frozen") return set_option(options, key, value);
   const SettingTexts given{{key, value_as_text(value)}};
   frozen = SettingReader(given).flag(key, false);
 }
@@ -93,12 +91,15 @@ Blueprint::Blueprint(const GraphSpec& graph) {
     const LayerSpec& spec = graph.layers[index];
     in_layer(spec, [&] {
       check_name(spec.name);
-      if (names.contains(spec.name) || names.contains(spec.name + ".mover"))
-        fail("an earlier layer has this name");
+      if (names.contains(spec.name)) fail("an earlier layer has this name");
       layers.push_back({spec.name, {}, {}});
       const size_t known_parameters = parameters.size();
       Site site(*this, names, spec, inputs_of(graph, index));
-      std::unique_ptr<Layer> layer = find_type(spec.type).make(site);
+      const LayerType type = find_type(spec.type);
+      if (site.inputs() < type.fewest_inputs || site.inputs() > type.most_inputs)
+        fail("it takes {}{}, but has {}", count_of(type.fewest_inputs, "input"),
+             type.most_inputs > type.fewest_inputs ? " or more" : "", site.inputs());
+      std::unique_ptr<Layer> layer = type.make(site);
       for (const char* key : kLayerOptions) {
         if (parameters.size() > known_parameters && site.settings.has(key))
           layers.back().set(key, site.settings.text(key));
@@ -123,20 +124,15 @@ Blueprint::Blueprint(const GraphSpec& graph) {
   plan.add_writer(output, SIZE_MAX);  // the loss
 }
 
-size_t Site::expect_inputs(size_t fewest, size_t most) const {
-  if (inputs_.size() < fewest || inputs_.size() > most) {
-    fail("it takes {}{}, but has {}", count_of(fewest, "input"), most > fewest ? " or more" : "",
-         inputs_.size());
-  }
-  return inputs_.size();
-}
-
 const Site::Named& Site::find(const std::string& name) const {
-  if (const auto found = names_.find(name); found != names_.end()) return found->second;
-  if (names_.contains(name + ".mover"))
-    fail("name {0}.mover, {0}.other or {0}.bucket as its input", name);
+  if (const auto found = names_.find(name); found != names_.end()) {
+    if (!found->second.refusal.empty()) fail("{}", found->second.refusal);
+    return found->second;
+  }
   std::vector<std::string> known;
-  for (const auto& [other, named] : names_) known.push_back(other);
+  for (const auto& [other, named] : names_) {
+    if (named.refusal.empty()) known.push_back(other);
+  }
   fail("no earlier layer is named {}{}", quote(name),
        known.empty() ? "" : "; " + suggest(name, known));
 }
@@ -211,9 +207,7 @@ size_t Site::add_parameter(const std::string& role, Parameter parameter) {
     return all.size() - 1;
   }
   const std::string owner = settings.text("tie");
-  const auto tied = std::find_if(all.begin(), all.end(), [&](const Parameter& other) {
-    return other.name == owner + "." + role;
-  });
+  const auto tied = std::ranges::find(all, owner + "." + role, &Parameter::name);
   if (tied == all.end())
     fail("it is tied to {}, which is not an earlier layer with weights of its own", quote(owner));
   if (tied->kind != parameter.kind || tied->shape != parameter.shape) {
@@ -235,6 +229,12 @@ Value Site::new_value(Shape shape, bool learns, bool spans_slice) {
   if (shape.pixels() > kMostValues || shape.size() > kMostValues)
     fail("it would give {} values, and the limit is {}", describe(shape), kMostValues);
   return blueprint.plan.add_block(shape, learns, spans_slice);
+}
+
+Value Site::add_output(Shape shape, bool learns, bool spans_slice) {
+  const Value output = new_value(shape, learns, spans_slice);
+  set_output(output);
+  return output;
 }
 
 void Site::set_output(const Value& value, bool keeps) {

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "loss/net_loss.h"
 #include "nets/graph/graph.h"
 #include "nets/graph/layer.h"
 
@@ -16,13 +17,23 @@ namespace gradfold {
 inline constexpr size_t kMostValues = size_t{1} << 26;  // in one sample of one layer
 inline constexpr size_t kMostRows = size_t{1} << 31;    // of a table
 
+// The description that an input layer brings if it makes its own features and targets from samples.
+class InputFeatures {
+ public:
+  virtual ~InputFeatures() = default;
+
+  virtual Factoring factoring() const = 0;
+  // Returns the loss that goes with the targets. Throws if that many outputs do not suit it.
+  virtual NetLoss loss(size_t outputs, const FitSpec& options) const = 0;
+};
+
 struct InputSpec {
   std::string name;
-  Shape shape;            // of numbers
-  size_t range = 0;       // for lists: every index is below this
-  bool weighted = false;  // each index has a weight
-  bool single = false;    // each list has one index, as it picks a bucket
-  bool of_chess = false;  // it is one side's features
+  Shape shape = {};                         // of numbers
+  size_t range = 0;                         // for lists: every index is below this
+  bool weighted = false;                    // each index has a weight
+  bool single = false;                      // each list has one index, as it picks a bucket
+  const InputFeatures* features = nullptr;  // set if each index is one of these features
 
   bool is_lists() const { return range > 0; }
 };
@@ -49,8 +60,8 @@ struct Blueprint {
   std::vector<Parameter> parameters;
   std::vector<Step> steps;
   std::vector<LayerOptions> layers;
-  std::map<std::string, Shape> shapes;  // of each layer that gives numbers
-  std::optional<chess::FeatureSet> features;
+  std::map<std::string, Shape> shapes;            // of each layer that gives numbers
+  std::unique_ptr<const InputFeatures> features;  // null unless an input layer brings them
   std::optional<size_t> order_by;  // an input of buckets, by which a slice's samples are sorted
   bool multiplies_matrices = false;
   MemoryPlan plan;
@@ -65,6 +76,7 @@ class Site {
     size_t readers = 0;
     bool is_private = false;  // its one reader may overwrite it, and its gradient
     Layer* layer = nullptr;
+    std::string refusal = {};  // if set, the error for a layer that reads this name
   };
   using Names = std::map<std::string, Named>;
 
@@ -77,8 +89,7 @@ class Site {
 
   const std::string& name() const { return spec_.name; }
 
-  // Throws unless the number of inputs is in range, and returns it.
-  size_t expect_inputs(size_t fewest, size_t most) const;
+  size_t inputs() const { return inputs_.size(); }
   Value value(size_t input) const;
   Value vector(size_t input) const;
   // As `value`, for a layer that will write to its gradient. Such writes go in this order.
@@ -100,12 +111,16 @@ class Site {
   // Adds a use of a matrix or a table, and returns its number.
   size_t add_use(size_t parameter, Parameter::Use use = {});
   Value new_value(Shape shape, bool learns, bool spans_slice = false);
+  // Makes a new value, and sets it as the layer's output.
+  Value add_output(Shape shape, bool learns, bool spans_slice = false);
 
   // `keeps` says that the layer reads its output in the backward pass.
   void set_output(const Value& value, bool keeps = false);
   // For a layer whose work its sole source has taken on.
   void set_absorbed(const Value& value);
   size_t add_input(InputSpec input);
+  // For a layer with several named outputs: reading the layer's own name fails with `message`.
+  void refuse_readers(std::string message) { names_[name()].refusal = std::move(message); }
 
   SettingReader settings;
   Blueprint& blueprint;
@@ -124,15 +139,17 @@ using MakeLayer = std::unique_ptr<Layer> (*)(Site& site);
 struct LayerType {
   std::string_view name;
   MakeLayer make;
-  bool is_input = false;
+  size_t fewest_inputs = 1;
+  size_t most_inputs = 1;
 };
 
-std::span<const LayerType> input_layers();
-std::span<const LayerType> sparse_layers();
-std::span<const LayerType> dense_layers();
-std::span<const LayerType> elementwise_layers();
-std::span<const LayerType> conv_layers();
-std::span<const LayerType> image_layers();
+// The files of layers/ and inputs/ each list the types of layer that they define.
+std::vector<LayerType> input_layers();
+std::vector<LayerType> sparse_layers();
+std::vector<LayerType> dense_layers();
+std::vector<LayerType> elementwise_layers();
+std::vector<LayerType> conv_layers();
+std::vector<LayerType> image_layers();
 
 template <class Type>
 std::unique_ptr<Layer> make_layer(Site& site) {

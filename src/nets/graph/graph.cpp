@@ -45,15 +45,8 @@ std::string toml_lines(const SettingTexts& settings) {
 }  // namespace
 
 const LayerSpec* GraphSpec::find_type(std::string_view type) const {
-  const auto found = std::find_if(layers.begin(), layers.end(),
-                                  [&](const LayerSpec& layer) { return layer.type == type; });
+  const auto found = std::ranges::find(layers, type, &LayerSpec::type);
   return found != layers.end() ? &*found : nullptr;
-}
-
-bool waits_for_data(const GraphSpec& graph) {
-  const LayerSpec* image = graph.find_type("image");
-  return graph.find_type("table") != nullptr ||
-         (image != nullptr && !image->settings.contains("shape"));
 }
 
 std::optional<std::string_view> find_preset(std::string_view name) {

@@ -29,9 +29,6 @@ struct GraphSpec {
   const LayerSpec* find_type(std::string_view type) const;
 };
 
-// Whether some of its sizes come from the data that it will train on.
-bool waits_for_data(const GraphSpec& graph);
-
 struct Preset {
   std::string_view name;
   std::string_view text;

@@ -1,5 +1,7 @@
 #include "nets/graph/image_settings.h"
 
+#include <fmt/ranges.h>
+
 #include "core/fail.h"
 
 namespace gradfold {
@@ -34,10 +36,12 @@ std::array<int64_t, 4> read_padding(SettingReader& settings, Pair kernel, Pair d
 
 }  // namespace
 
-std::string describe(Shape shape) {
-  if (shape.pixels() == 1) return std::to_string(shape.channels);
-  return fmt::format("{} × {} × {}", shape.channels, shape.height, shape.width);
+std::vector<size_t> axes_of(Shape shape) {
+  if (shape.pixels() == 1) return {shape.channels};
+  return {shape.channels, shape.height, shape.width};
 }
+
+std::string describe(Shape shape) { return fmt::to_string(fmt::join(axes_of(shape), " × ")); }
 
 Shape read_shape(SettingReader& settings) {
   settings.text("shape");

@@ -64,6 +64,10 @@ struct Pass {
   const float* weights(size_t parameter) const { return parameters[parameter].values.data(); }
   View value(const Value& of) const { return plan.value(memory, of, first); }
   View gradient(const Value& of) const { return plan.gradient(memory, of); }
+  // One sample's value as integers: which pixel won each of its max pools.
+  int32_t* winners(const Value& of, size_t row) const {
+    return reinterpret_cast<int32_t*>(value(of).of_sample(row).data);
+  }
   float* scratch(size_t place) const { return plan.scratch(memory, place); }
   float* shared_scratch() const { return plan.shared_scratch(memory); }
   bool adds(const Port& port) const { return plan.adds(port.writer); }

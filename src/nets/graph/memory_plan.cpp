@@ -57,11 +57,12 @@ void MemoryPlan::withdraw(size_t writer, const Value& output) {
 // Returns where the region ends.
 size_t MemoryPlan::Region::place(Shape shape, size_t at, size_t rows) {
   start = at;
-  line = (halo.left + shape.width + halo.right) * shape.channels;
+  const size_t line = (halo.left + shape.width + halo.right) * shape.channels;
   first_pixel = halo.top * line + halo.left * shape.channels;
-  sample = (halo.top + shape.height + halo.bottom) * line;
+  size_t sample = (halo.top + shape.height + halo.bottom) * line;
   // An odd number of cache lines keeps the samples from competing for one set.
   if (sample > kLineFloats) sample = (ceil_div(sample, kLineFloats) | 1) * kLineFloats;
+  steps = {nullptr, sample, line, shape.channels};
   return round_up(start + sample * rows, kLineFloats);
 }
 
@@ -111,16 +112,6 @@ void MemoryPlan::finish(size_t group_rows, size_t slice_rows) {
   }
 }
 
-View MemoryPlan::value_steps(const Value& value) const {
-  const Block& block = blocks_[value.block];
-  return {nullptr, block.values.sample, block.values.line, block.shape.channels};
-}
-
-View MemoryPlan::gradient_steps(const Value& value) const {
-  const Block& block = blocks_[value.block];
-  return {nullptr, block.gradients.sample, block.gradients.line, block.shape.channels};
-}
-
 View MemoryPlan::value(float* memory, const Value& value, size_t first) const {
   const Block& block = blocks_[value.block];
   View view = value_steps(value);
@@ -138,8 +129,8 @@ View MemoryPlan::gradient(float* memory, const Value& value) const {
 void MemoryPlan::clear_gradients(float* memory, size_t rows) const {
   for (const Block& block : blocks_) {
     if (block.cleared)
-      std::fill_n(memory + gradients_start() + block.gradients.start, rows * block.gradients.sample,
-                  0.0F);
+      std::fill_n(memory + gradients_start() + block.gradients.start,
+                  rows * block.gradients.steps.sample, 0.0F);
   }
 }
 

@@ -45,9 +45,9 @@ class MemoryPlan {
   // `first` is the group's place in its slice.
   View value(float* memory, const Value& value, size_t first) const;
   View gradient(float* memory, const Value& value) const;
-  // Views with steps alone.
-  View value_steps(const Value& value) const;
-  View gradient_steps(const Value& value) const;
+  // These two views have steps but no data.
+  View value_steps(const Value& value) const { return blocks_[value.block].values.steps; }
+  View gradient_steps(const Value& value) const { return blocks_[value.block].gradients.steps; }
   float* scratch(float* memory, size_t place) const { return memory + scratch_start() + place; }
   float* shared_scratch(float* memory) const { return memory + value_floats_; }
   // Whether the writer adds to what is there. Otherwise it is the first, and overwrites.
@@ -60,8 +60,7 @@ class MemoryPlan {
     Halo halo;
     size_t start = 0;
     size_t first_pixel = 0;  // after `start`
-    size_t line = 0;
-    size_t sample = 0;
+    View steps;
 
     size_t place(Shape shape, size_t at, size_t rows);
   };

@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "chess/features.h"
 #include "core/buffer.h"
 #include "core/parallel.h"
 #include "core/random.h"
@@ -28,6 +27,14 @@ struct Tiling {
   }
 };
 
+// Which rows of an embedding table share a factor row. In training, a row is the sum of its own
+// weights and its factor rows, so a rare row learns from the common ones that it shares them with.
+struct Factoring {
+  size_t rows = 0;            // how many factor rows there are
+  size_t per_row = 0;         // how many of them each row of the table adds
+  std::vector<uint32_t> map;  // (rows of the table, per_row)
+};
+
 struct Parameter {
   enum class Kind {
     kPlain,   // its gradient is summed for each slice, and the sums are folded
@@ -48,7 +55,7 @@ struct Parameter {
   float centre = 0;  // of that range
   // While training, the first axis's stacks, or the table's rows, have parts in common.
   bool shares_stacks = false;
-  std::optional<chess::Factoring> factoring = {};
+  std::optional<Factoring> factoring = {};
   size_t tile_width = 0;  // of a table; 0 is the whole row
 
   std::string name = {};

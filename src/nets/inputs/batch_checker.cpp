@@ -46,8 +46,6 @@ void check_names(const Blueprint& net, const Batch& batch) {
     return;
   std::vector<std::string> wanted;
   std::vector<std::string> given;
-  wanted.reserve(net.inputs.size());
-  given.reserve(batch.inputs.size());
   for (const InputSpec& spec : net.inputs) wanted.push_back(quote(spec.name));
   for (const auto& [name, input] : batch.inputs) given.push_back(quote(name));
   fail_usage("the net's inputs are {}, but the batch has {}", join(wanted, ", "),

@@ -111,17 +111,4 @@ void EncodedImages::check_range(const Table& table) const {
   }
 }
 
-Augmentation::Augmentation(const FitSpec& options)
-    : flip_(options.net.flip), shift_(options.net.shift) {}
-
-void Augmentation::apply(Random random, size_t sample, const EncodedImages& images,
-                         float* planes) const {
-  if (!is_on()) return;
-  const auto move = [&](size_t axis) {
-    return static_cast<ptrdiff_t>(random.bits(3 * sample + axis) % (2 * shift_ + 1)) - shift_;
-  };
-  flip_and_shift(images.shape(), flip_ && random.bits(3 * sample) % 2 == 1, move(1), move(2),
-                 images.blank(), planes);
-}
-
 }  // namespace gradfold

@@ -1,10 +1,6 @@
 // How a column of images becomes a net's input, or its target.
 #pragma once
 
-#include <span>
-
-#include "core/random.h"
-#include "options/fit_spec.h"
 #include "table/schema.h"
 
 namespace gradfold {
@@ -42,20 +38,6 @@ class EncodedImages {
   RowSet rows_;
   float mean_;
   float scale_;
-};
-
-// The options flip and shift.
-class Augmentation {
- public:
-  explicit Augmentation(const FitSpec& options);
-
-  bool is_on() const { return flip_ || shift_ > 0; }
-  // The same generator and sample give the same change, to an input and its target alike.
-  void apply(Random random, size_t sample, const EncodedImages& images, float* planes) const;
-
- private:
-  bool flip_;
-  int64_t shift_;
 };
 
 }  // namespace gradfold

@@ -132,6 +132,12 @@ TableEncoding learn_encoding(const Context& context, const Table& table,
   return encoding;
 }
 
+bool waits_for_data(const GraphSpec& graph) {
+  const LayerSpec* image = graph.find_type("image");
+  return graph.find_type("table") != nullptr ||
+         (image != nullptr && !image->settings.contains("shape"));
+}
+
 GraphSpec expand_table_layer(GraphSpec graph, const Schema& schema, const TableEncoding& encoding) {
   const auto place = graph.layers.begin() + (graph.find_type("table") - graph.layers.data());
   const TableSettings settings(*place);

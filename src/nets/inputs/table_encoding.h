@@ -46,6 +46,9 @@ TableEncoding learn_encoding(const Context& context, const Table& table,
                              const GraphSpec& graph, const std::string& bag_separator,
                              Schema& schema);
 
+// Whether some of the graph's sizes come from the data that it will train on.
+bool waits_for_data(const GraphSpec& graph);
+
 // The graph with plain layers in place of its table layer.
 GraphSpec expand_table_layer(GraphSpec graph, const Schema& schema, const TableEncoding& encoding);
 

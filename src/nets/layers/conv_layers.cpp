@@ -1,7 +1,6 @@
 // Convolution and its transpose. Each takes in a ReLU that follows it, and a convolution a max
 // pool.
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "nets/graph/blueprint.h"
@@ -30,7 +29,7 @@ class Filtering : public Layer {
 
  protected:
   Filtering(Site& site, bool transposed)
-      : in_(site.port((site.expect_inputs(1, 1), site.value(0)))),
+      : in_(site.port(site.value(0))),
         geometry_(read_convolution(site.settings, in_.shape, transposed,
                                    [&](const std::string& name) { return site.shape_of(name); })) {
     const std::vector<size_t> shape = geometry_.weight_shape();
@@ -38,8 +37,7 @@ class Filtering : public Layer {
     weight_ = site.add_parameter("weight", {.shape = shape, .bound = bound});
     if (site.settings.flag("bias", true))
       bias_ = site.add_parameter("bias", {.shape = {geometry_.output().channels}, .bound = bound});
-    out_ = site.new_value(geometry_.output(), true);
-    site.set_output(out_);
+    out_ = site.add_output(geometry_.output(), true);
   }
 
   void bind(MemoryPlan& plan, View large, View gathered, View small) {
@@ -110,7 +108,7 @@ class Convolution : public Filtering {
       }
       convolver_->gather(in, pass.shared_scratch(), false, false, geometry_.groups == 1);
       kernels::max_pool(*pooling_, View::packed(pass.shared_scratch(), unpooled()), out,
-                        where(pass, row), relu_);
+                        pass.winners(where_, row), relu_);
     }
   }
 
@@ -138,17 +136,13 @@ class Convolution : public Filtering {
             round_up(geometry_.small.channels, kernels::float_lanes())};
   }
 
-  int32_t* where(const Pass& pass, size_t row) const {
-    return reinterpret_cast<int32_t*>(pass.value(where_).of_sample(row).data);
-  }
-
   // Only the pixels that won their pools have a gradient, so only they are visited.
   void backward_pooled(const Pass& pass, size_t row, float* sums, View canvas) const {
     const size_t channels = out_.shape.channels;
     const size_t size = out_.shape.size();
     const float* gradient = pass.gradient(out_).of_sample(row).data;
     const float* in = pass.value(in_).of_sample(row).data;
-    const int32_t* places = where(pass, row);
+    const int32_t* places = pass.winners(where_, row);
     float* bias_sum = bias_ ? pass.sum(*bias_) : nullptr;
     auto* hits =
         reinterpret_cast<kernels::Hit*>(pass.shared_scratch() + convolver_->canvas_floats());
@@ -210,11 +204,8 @@ class TransposedConvolution : public Filtering {
 
 }  // namespace
 
-std::span<const LayerType> conv_layers() {
-  static constexpr std::array kTypes{
-      LayerType{"conv", make_layer<Convolution>},
-      LayerType{"conv_transpose", make_layer<TransposedConvolution>}};
-  return kTypes;
+std::vector<LayerType> conv_layers() {
+  return {{"conv", make_layer<Convolution>}, {"conv_transpose", make_layer<TransposedConvolution>}};
 }
 
 }  // namespace gradfold

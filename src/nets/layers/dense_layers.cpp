@@ -1,6 +1,5 @@
 // Matrix products, and the choice of a stack or of a part by each sample's bucket.
 #include <algorithm>
-#include <array>
 #include <cmath>
 
 #include "core/fail.h"
@@ -24,7 +23,6 @@ void for_each_bucket(const Pass& pass, std::optional<size_t> input, const Visit&
 class Dense : public Layer {
  public:
   explicit Dense(Site& site) {
-    site.expect_inputs(1, 1);
     Value input = site.vector(0);
     inputs_ = input.shape.channels;
     outputs_ = site.settings.count("size", 1, kMostValues);
@@ -50,8 +48,7 @@ class Dense : public Layer {
     weight_ = site.add_parameter("weight", std::move(weight));
     use_ = site.add_use(weight_);
     if (site.settings.flag("bias", true)) bias_ = site.add_parameter("bias", std::move(bias));
-    out_ = site.new_value({.channels = outputs_}, true);
-    site.set_output(out_);
+    out_ = site.add_output({.channels = outputs_}, true);
   }
 
   // A short dot product spends its time adding lanes, so it is better to run along the outputs. So
@@ -141,14 +138,11 @@ class Dense : public Layer {
 // The input is one equal part for each bucket.
 class Select : public Layer {
  public:
-  explicit Select(Site& site) : bucket_(site.bucket()) {
-    site.expect_inputs(1, 1);
-    in_ = site.port(site.vector(0));
+  explicit Select(Site& site) : bucket_(site.bucket()), in_(site.port(site.vector(0))) {
     const size_t parts = site.blueprint.inputs[bucket_].range;
     if (in_.shape.channels % parts != 0)
       fail("its input of {} does not divide into {} buckets", in_.shape.channels, parts);
-    out_ = site.new_value({.channels = in_.shape.channels / parts}, in_.learns);
-    site.set_output(out_);
+    out_ = site.add_output({.channels = in_.shape.channels / parts}, in_.learns);
   }
 
   void forward(const Pass& pass) const override {
@@ -178,10 +172,8 @@ class Select : public Layer {
 
 }  // namespace
 
-std::span<const LayerType> dense_layers() {
-  static constexpr std::array kTypes{LayerType{"dense", make_layer<Dense>},
-                                     LayerType{"select", make_layer<Select>}};
-  return kTypes;
+std::vector<LayerType> dense_layers() {
+  return {{"dense", make_layer<Dense>}, {"select", make_layer<Select>}};
 }
 
 }  // namespace gradfold

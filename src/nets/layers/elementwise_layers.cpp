@@ -1,5 +1,5 @@
 // The layers without weights that treat every place alike.
-#include <array>
+#include <algorithm>
 
 #include "core/fail.h"
 #include "nets/graph/blueprint.h"
@@ -31,7 +31,6 @@ Value channels_of(Value whole, size_t first_channel, size_t channels) {
 
 // A view, so that it costs nothing either way.
 std::unique_ptr<Layer> add_slice(Site& site) {
-  site.expect_inputs(1, 1);
   const Value whole = site.value(0);
   const size_t offset = site.settings.count("offset", 0, kMostValues, 0);
   const size_t channels = whole.shape.channels;
@@ -45,8 +44,7 @@ std::unique_ptr<Layer> add_slice(Site& site) {
 
 class Joining : public Layer {
  protected:
-  Joining(Site& site, size_t fewest, size_t most, bool same_channels) {
-    ins_.resize(site.expect_inputs(fewest, most));
+  Joining(Site& site, bool same_channels) : ins_(site.inputs()) {
     Shape shape = site.value(0).shape;
     shape.channels = 0;
     bool learns = false;
@@ -61,8 +59,7 @@ class Joining : public Layer {
       shape.channels = same_channels ? other.channels : shape.channels + other.channels;
       learns = learns || ins_[i].learns;
     }
-    out_ = site.new_value(shape, learns);
-    site.set_output(out_);
+    out_ = site.add_output(shape, learns);
   }
 
   std::vector<Port> ins_;
@@ -71,7 +68,7 @@ class Joining : public Layer {
 
 class Concatenation : public Joining {
  public:
-  explicit Concatenation(Site& site) : Joining(site, 1, SIZE_MAX, false) {}
+  explicit Concatenation(Site& site) : Joining(site, false) {}
 
   void forward(const Pass& pass) const override {
     size_t at = 0;
@@ -95,7 +92,7 @@ class Concatenation : public Joining {
 
 class Sum : public Joining {
  public:
-  explicit Sum(Site& site) : Joining(site, 1, SIZE_MAX, true) {
+  explicit Sum(Site& site) : Joining(site, true) {
     const std::vector<double> scales = site.settings.reals("scales");
     if (!scales.empty() && scales.size() != ins_.size())
       fail("it has {} scales for {} inputs", scales.size(), ins_.size());
@@ -123,7 +120,7 @@ class Sum : public Joining {
 class Product : public Joining {
  public:
   explicit Product(Site& site)
-      : Joining(site, 2, 2, true), scale_(static_cast<float>(site.settings.real("scale", 1))) {}
+      : Joining(site, true), scale_(static_cast<float>(site.settings.real("scale", 1))) {}
 
   void forward(const Pass& pass) const override {
     add_product(pass, out_.shape, pass.value(out_), false, pass.value(ins_[0]), pass.value(ins_[1]),
@@ -146,7 +143,6 @@ class Product : public Joining {
 class Mapping : public Layer {
  protected:
   Mapping(Site& site, bool keeps_input) {
-    site.expect_inputs(1, 1);
     in_place_ = !keeps_input && site.may_overwrite_input();
     in_ = in_place_ ? Port{site.value(0)} : site.port(site.value(0));
     out_ = in_place_ ? in_ : site.new_value(in_.shape, in_.learns);
@@ -194,7 +190,6 @@ class Activating : public Mapping {
 
 template <Activation kActivation>
 std::unique_ptr<Layer> add_activation(Site& site) {
-  site.expect_inputs(1, 1);
   Layer* source = site.sole_source();
   if (kActivation != Activation::kRelu || source == nullptr || !source->absorb_relu())
     return std::make_unique<Activating>(site, kActivation);
@@ -244,19 +239,17 @@ class Dropout : public Mapping {
 
 }  // namespace
 
-std::span<const LayerType> elementwise_layers() {
-  static constexpr std::array kTypes{
-      LayerType{"slice", add_slice},
-      LayerType{"concat", make_layer<Concatenation>},
-      LayerType{"add", make_layer<Sum>},
-      LayerType{"product", make_layer<Product>},
-      LayerType{"relu", add_activation<Activation::kRelu>},
-      LayerType{"clipped_relu", add_activation<Activation::kClippedRelu>},
-      LayerType{"squared_clipped_relu", add_activation<Activation::kSquaredClippedRelu>},
-      LayerType{"sigmoid", add_activation<Activation::kSigmoid>},
-      LayerType{"tanh", add_activation<Activation::kTanh>},
-      LayerType{"dropout", make_layer<Dropout>}};
-  return kTypes;
+std::vector<LayerType> elementwise_layers() {
+  return {{"slice", add_slice},
+          {"concat", make_layer<Concatenation>, 1, SIZE_MAX},
+          {"add", make_layer<Sum>, 1, SIZE_MAX},
+          {"product", make_layer<Product>, 2, 2},
+          {"relu", add_activation<Activation::kRelu>},
+          {"clipped_relu", add_activation<Activation::kClippedRelu>},
+          {"squared_clipped_relu", add_activation<Activation::kSquaredClippedRelu>},
+          {"sigmoid", add_activation<Activation::kSigmoid>},
+          {"tanh", add_activation<Activation::kTanh>},
+          {"dropout", make_layer<Dropout>}};
 }
 
 }  // namespace gradfold

@@ -16,15 +16,14 @@ class Pool : public Layer {
   Pool(Site& site, const kernels::Pooling& pooling, bool largest)
       : pooling_(pooling), in_(site.port(site.value(0))) {
     if (largest) where_ = site.new_value(pooling.out, false);
-    out_ = site.new_value(pooling.out, in_.learns);
-    site.set_output(out_);
+    out_ = site.add_output(pooling.out, in_.learns);
   }
 
   void forward(const Pass& pass) const override {
     for (size_t row = 0; row < pass.rows(); ++row) {
       const View in = pass.value(in_).of_sample(row);
       const View out = pass.value(out_).of_sample(row);
-      where_ ? kernels::max_pool(pooling_, in, out, places(pass, *where_, row), false)
+      where_ ? kernels::max_pool(pooling_, in, out, pass.winners(*where_, row), false)
              : kernels::average_pool(pooling_, in, out);
     }
   }
@@ -42,16 +41,12 @@ class Pool : public Layer {
     for (size_t row = 0; row < pass.rows(); ++row) {
       const View to = pass.gradient(in_).of_sample(row);
       const View from = pass.gradient(out_).of_sample(row);
-      where_ ? kernels::max_pool_backward(pooling_, to, from, places(pass, *where_, row))
+      where_ ? kernels::max_pool_backward(pooling_, to, from, pass.winners(*where_, row))
              : kernels::average_pool_backward(pooling_, to, from);
     }
   }
 
  private:
-  static int32_t* places(const Pass& pass, const Value& where, size_t row) {
-    return reinterpret_cast<int32_t*>(pass.value(where).of_sample(row).data);
-  }
-
   kernels::Pooling pooling_;
   Port in_;
   std::optional<Value> where_;
@@ -60,7 +55,6 @@ class Pool : public Layer {
 
 template <bool kLargest, bool kGlobal>
 std::unique_ptr<Layer> add_pool(Site& site) {
-  site.expect_inputs(1, 1);
   const kernels::Pooling pooling = read_pooling(site.settings, site.value(0).shape, kGlobal);
   Layer* source = kLargest ? site.sole_source() : nullptr;
   const std::optional<Value> pooled =
@@ -71,17 +65,15 @@ std::unique_ptr<Layer> add_pool(Site& site) {
 }
 
 // The values keep PyTorch's order: (channels, height, width).
+template <bool kFlat>
 class Reshaping : public Layer {
  public:
-  Reshaping(Site& site, bool flat) {
-    site.expect_inputs(1, 1);
-    in_ = site.port(site.value(0));
-    out_ = site.new_value(flat ? Shape{.channels = in_.shape.size()} : read_shape(site.settings),
-                          in_.learns);
+  explicit Reshaping(Site& site) : in_(site.port(site.value(0))) {
+    out_ = site.add_output(kFlat ? Shape{.channels = in_.shape.size()} : read_shape(site.settings),
+                           in_.learns);
     if (out_.shape.size() != in_.shape.size())
       fail("its input of {} does not fill {}", describe(in_.shape), describe(out_.shape));
     site.blueprint.plan.need_shared_scratch(2 * in_.shape.size());
-    site.set_output(out_);
   }
 
   void forward(const Pass& pass) const override {
@@ -113,17 +105,9 @@ class Reshaping : public Layer {
   Value out_;
 };
 
-template <bool kFlat>
-std::unique_ptr<Layer> add_reshaping(Site& site) {
-  return std::make_unique<Reshaping>(site, kFlat);
-}
-
 class GroupNorm : public Layer {
  public:
-  explicit GroupNorm(Site& site) {
-    site.expect_inputs(1, 1);
-    in_ = site.port(site.value(0));
-    channels_ = in_.shape.channels;
+  explicit GroupNorm(Site& site) : in_(site.port(site.value(0))), channels_(in_.shape.channels) {
     groups_ = site.settings.count("groups", 1, kMostValues);
     if (channels_ % groups_ != 0)
       fail("{} channels do not divide into {} groups", channels_, groups_);
@@ -131,9 +115,8 @@ class GroupNorm : public Layer {
     bias_ = site.add_parameter("bias", {.shape = {channels_}});
     centred_ = site.new_value(in_.shape, false);
     scales_ = site.new_value({.channels = channels_}, false);
-    out_ = site.new_value(in_.shape, true);
+    out_ = site.add_output(in_.shape, true);
     site.blueprint.plan.need_shared_scratch(3 * channels_);
-    site.set_output(out_);
   }
 
   void forward(const Pass& pass) const override {
@@ -211,15 +194,11 @@ class GroupNorm : public Layer {
 
 }  // namespace
 
-std::span<const LayerType> image_layers() {
-  static constexpr std::array kTypes{LayerType{"max_pool", add_pool<true, false>},
-                                     LayerType{"average_pool", add_pool<false, false>},
-                                     LayerType{"global_max_pool", add_pool<true, true>},
-                                     LayerType{"global_average_pool", add_pool<false, true>},
-                                     LayerType{"flatten", add_reshaping<true>},
-                                     LayerType{"reshape", add_reshaping<false>},
-                                     LayerType{"group_norm", make_layer<GroupNorm>}};
-  return kTypes;
+std::vector<LayerType> image_layers() {
+  return {{"max_pool", add_pool<true, false>},       {"average_pool", add_pool<false, false>},
+          {"global_max_pool", add_pool<true, true>}, {"global_average_pool", add_pool<false, true>},
+          {"flatten", make_layer<Reshaping<true>>},  {"reshape", make_layer<Reshaping<false>>},
+          {"group_norm", make_layer<GroupNorm>}};
 }
 
 }  // namespace gradfold

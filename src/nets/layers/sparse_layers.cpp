@@ -1,7 +1,6 @@
 // The layers that read rows of a table.
 #include <array>
 #include <cmath>
-#include <numeric>
 
 #include "core/fail.h"
 #include "core/text.h"
@@ -20,8 +19,7 @@ constexpr size_t kStreamFloats = size_t{2} << 20;
 class Sparse : public Layer {
  public:
   explicit Sparse(Site& site) : width_(site.settings.count("size", 1, kMostValues)) {
-    inputs_.resize(site.expect_inputs(1, SIZE_MAX));
-    for (size_t i = 0; i < inputs_.size(); ++i) inputs_[i] = site.lists(i);
+    for (size_t i = 0; i < site.inputs(); ++i) inputs_.push_back(site.lists(i));
     const InputSpec& first = site.blueprint.inputs[inputs_.front()];
     Parameter table{.kind = Parameter::Kind::kTable,
                     .shape = {first.range, width_},
@@ -36,29 +34,27 @@ class Sparse : public Layer {
       }
     }
     if (site.settings.flag("factorise", false)) {
-      if (!first.of_chess || !site.blueprint.features)
-        fail("only chess features can be factorised");
-      table.factoring = site.blueprint.features->factoring();
+      if (first.features == nullptr) fail("only chess features can be factorised");
+      table.factoring = first.features->factoring();
     }
     const double bound = table.bound;
-    table_ = site.add_parameter("weight", std::move(table));
-    first_use_ = site.blueprint.parameters[table_].uses.size();
-    for (const size_t input : inputs_) site.add_use(table_, {input});
+    weight_ = site.add_parameter("weight", std::move(table));
+    first_use_ = site.blueprint.parameters[weight_].uses.size();
+    for (const size_t input : inputs_) site.add_use(weight_, {input});
     if (site.settings.flag("bias", true))
       bias_ = site.add_parameter("bias", {.shape = {width_}, .bound = bound});
-    out_ = site.new_value({.channels = inputs_.size() * width_}, true, true);
-    site.set_output(out_);
+    out_ = site.add_output({.channels = inputs_.size() * width_}, true, true);
   }
 
   // A strip of the table stays in cache while a whole slice reads it.
   void start_slice(const Pass& pass) const override {
-    const Tiling tiling = pass.parameters[table_].tiling();
+    const Tiling tiling = pass.parameters[weight_].tiling();
     const kernels::Rows out = pass.value(out_).rows();
     for (size_t tile = 0; tile < tiling.tiles(); ++tile) {
       const Range columns = tiling.columns(tile);
       for (size_t i = 0; i < inputs_.size(); ++i) {
         const Feed& feed = pass.feeds.inputs[inputs_[i]];
-        kernels::sum_lists(tiling.tile(pass.weights(table_), tile), columns.size(),
+        kernels::sum_lists(tiling.tile(pass.weights(weight_), tile), columns.size(),
                            {feed.offsets, feed.indices}, pass.samples,
                            bias_ ? pass.weights(*bias_) + columns.begin : nullptr,
                            out.from(0, i * width_ + columns.begin));
@@ -67,7 +63,7 @@ class Sparse : public Layer {
   }
 
   void backward(const Pass& pass) const override {
-    const Deposit& deposit = pass.deposits[table_];
+    const Deposit& deposit = pass.deposits[weight_];
     const bool stream = deposit.tiling.rows * width_ >= kStreamFloats;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const kernels::Rows gradient = pass.gradient(out_).rows().from(0, i * width_);
@@ -87,7 +83,7 @@ class Sparse : public Layer {
  private:
   size_t width_;
   std::vector<size_t> inputs_;
-  size_t table_;
+  size_t weight_;
   size_t first_use_;
   std::optional<size_t> bias_;
   Value out_;
@@ -96,7 +92,6 @@ class Sparse : public Layer {
 class Bag : public Layer {
  public:
   explicit Bag(Site& site) : width_(site.settings.count("size", 1, kMostValues)) {
-    site.expect_inputs(1, 1);
     input_ = site.lists(0);
     const InputSpec& input = site.blueprint.inputs[input_];
     // In the order of ops::Reducer.
@@ -106,12 +101,11 @@ class Bag : public Layer {
     const kernels::ReducerTraits traits = kernels::segment_kernels<float>(reducer_)->traits;
     if (traits.weighted != input.weighted)
       fail("a weighted sum, and no other reducer, goes with an input that has weighted = true");
-    table_ = site.add_parameter(
+    weight_ = site.add_parameter(
         "weight", {.kind = Parameter::Kind::kTable, .shape = {input.range, width_}, .bound = 0.05});
-    use_ = site.add_use(table_, {input_, true});
+    use_ = site.add_use(weight_, {input_, true});
     saved_ = site.new_value({.channels = traits.saved_width(width_)}, false);
-    out_ = site.new_value({.channels = width_}, true);
-    site.set_output(out_);
+    out_ = site.add_output({.channels = width_}, true);
   }
 
   void forward(const Pass& pass) const override {
@@ -125,7 +119,7 @@ class Bag : public Layer {
   }
 
   void backward(const Pass& pass) const override {
-    const Deposit& deposit = pass.deposits[table_];
+    const Deposit& deposit = pass.deposits[weight_];
     const auto spread = kernels::segment_kernels<float>(reducer_)->spread_slots;
     for (size_t row = 0; deposit.rows != nullptr && row < pass.rows(); ++row) {
       std::array<uint64_t, 2> offsets{};
@@ -144,7 +138,7 @@ class Bag : public Layer {
     const Feed& feed = pass.feeds.inputs[input_];
     const uint64_t first = feed.offsets[pass.samples[row]];
     offsets[1] = feed.offsets[pass.samples[row] + 1] - first;
-    return {.values = {pass.weights(table_), pass.parameters[table_].shape.front(), width_},
+    return {.values = {pass.weights(weight_), pass.parameters[weight_].shape.front(), width_},
             .weights = feed.values != nullptr ? feed.values + first : nullptr,
             .offsets = offsets.data(),
             .rows = feed.indices + first,
@@ -155,7 +149,7 @@ class Bag : public Layer {
   size_t width_;
   size_t input_;
   ops::Reducer reducer_;
-  size_t table_;
+  size_t weight_;
   size_t use_;
   Value saved_;
   Value out_;
@@ -163,10 +157,8 @@ class Bag : public Layer {
 
 }  // namespace
 
-std::span<const LayerType> sparse_layers() {
-  static constexpr std::array kTypes{LayerType{"sparse", make_layer<Sparse>},
-                                     LayerType{"bag", make_layer<Bag>}};
-  return kTypes;
+std::vector<LayerType> sparse_layers() {
+  return {{"sparse", make_layer<Sparse>, 1, SIZE_MAX}, {"bag", make_layer<Bag>}};
 }
 
 }  // namespace gradfold

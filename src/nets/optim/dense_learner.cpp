@@ -13,26 +13,11 @@ constexpr size_t kFoldFloats = 4096;
 class DenseLearner : public Learner {
  public:
   DenseLearner(const Context& context, Parameter& parameter, const kernels::UpdateRule& first_rule)
-      : parameter_(parameter),
-        stacks_(parameter.shares_stacks ? parameter.shape.front() : 1),
+      : Learner(context, parameter, first_rule,
+                parameter.shares_stacks ? parameter.size() / parameter.shape.front() : 0),
+        stacks_(is_factored() ? parameter.shape.front() : 1),
         stack_size_(parameter.size() / stacks_),
-        own_(context, parameter.size(), first_rule,
-             parameter.shares_stacks ? nullptr : parameter.values.data()),
-        shared_(context, parameter.shares_stacks ? stack_size_ : 0, first_rule),
-        first_rows_(parameter.uses.size()) {
-    DenseLearner::adopt();
-  }
-
-  void adopt() override {
-    if (!parameter_.shares_stacks) return;
-    std::copy(parameter_.values.begin(), parameter_.values.end(), own_.weights());
-    std::fill_n(shared_.weights(), stack_size_, 0.0F);
-  }
-
-  void visit_state(const VisitArray& visit) override {
-    own_.visit_state(visit);
-    shared_.visit_state(visit);
-  }
+        first_rows_(parameter.uses.size()) {}
 
   Deposit start(const Context& /*context*/, const Feeds& feeds, size_t slices) override {
     slices_ = slices;
@@ -61,17 +46,17 @@ class DenseLearner : public Learner {
     if (kept_.rows > 0) return run_product(task, scratch);
     const Range part = slice_of(stack_size_, kFoldFloats, task);
     float* common = scratch + kFoldFloats;
-    std::fill_n(common, parameter_.shares_stacks ? part.size() : 0, 0.0F);
+    std::fill_n(common, is_factored() ? part.size() : 0, 0.0F);
     kernels::UpdateRule unclipped = rule;
     unclipped.clip = INFINITY;
     for (size_t stack = 0; stack < stacks_; ++stack) {
       const size_t at = stack * stack_size_ + part.begin;
       std::fill_n(scratch, part.size(), 0.0F);
       kernels::add_up_rows({slices_, part.size()}, {&memory_[at], slice_floats()}, scratch);
-      own_.update(parameter_.shares_stacks ? unclipped : rule, at, {scratch, part.size()});
-      if (parameter_.shares_stacks) kernels::add_up_rows({1, part.size()}, {scratch, 0}, common);
+      own_.update(is_factored() ? unclipped : rule, at, {scratch, part.size()});
+      if (is_factored()) kernels::add_up_rows({1, part.size()}, {scratch, 0}, common);
     }
-    if (!parameter_.shares_stacks) return;
+    if (!is_factored()) return;
     shared_.update(unclipped, part.begin, {common, part.size()});
     for (size_t stack = 0; stack < stacks_; ++stack) join(stack, part);
   }
@@ -115,11 +100,8 @@ class DenseLearner : public Learner {
     }
   }
 
-  Parameter& parameter_;
   size_t stacks_;
   size_t stack_size_;
-  Trained own_;
-  Trained shared_;
   std::vector<size_t> first_rows_;
   size_t slices_ = 0;
   Tiling kept_;

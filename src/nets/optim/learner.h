@@ -12,36 +12,6 @@ namespace gradfold {
 
 using VisitArray = std::function<void(std::span<float>)>;
 
-class Learner {
- public:
-  // Floats of scratch memory that a task may use.
-  static constexpr size_t kScratchFloats = 32768;
-
-  virtual ~Learner() = default;
-
-  virtual size_t scratch_floats() const { return kScratchFloats; }
-  // Makes room for a step's gradient. The caller zeroes each slice's sum.
-  virtual Deposit start(const Context& context, const Feeds& feeds, size_t slices) = 0;
-  // Every task of round 0 ends before round 1 starts. No two write to the same memory.
-  virtual size_t tasks(size_t round) const = 0;
-  virtual void run(size_t round, size_t task, float* scratch) = 0;
-
-  // Brings all of the parameter's values up to date, where a step leaves some behind.
-  virtual void settle(const Context& /*context*/) {}
-  // Takes the parameter's values as they now are.
-  virtual void adopt() = 0;
-  // All that it keeps from step to step, besides those values.
-  virtual void visit_state(const VisitArray& visit) = 0;
-
-  kernels::UpdateRule rule;
-};
-
-std::unique_ptr<Learner> make_dense_learner(const Context& context, Parameter& parameter,
-                                            const kernels::UpdateRule& rule);
-// `index` is built before each start().
-std::unique_ptr<Learner> make_table_learner(const Context& context, Parameter& parameter,
-                                            const kernels::UpdateRule& rule, const RowIndex& index);
-
 // Weights that an optimiser moves, with its state.
 class Trained {
  public:
@@ -85,5 +55,62 @@ class Trained {
   Buffer<float> means_;
   Buffer<float> squares_;
 };
+
+class Learner {
+ public:
+  static constexpr size_t kScratchFloats = 32768;  // for one task
+
+  // If `shared_size` is not 0, the parameter is factored: each of its values is the sum of a weight
+  // of its own and some of that many shared weights, and the optimiser moves both kinds.
+  Learner(const Context& context, Parameter& parameter, const kernels::UpdateRule& first_rule,
+          size_t shared_size)
+      : parameter_(parameter),
+        shared_size_(shared_size),
+        own_(context, parameter.size(), first_rule,
+             is_factored() ? nullptr : parameter.values.data()),
+        shared_(context, shared_size, first_rule) {
+    adopt();
+  }
+  virtual ~Learner() = default;
+
+  virtual size_t scratch_floats() const { return kScratchFloats; }
+  // Makes room for a step's gradient. The caller zeroes each slice's sum.
+  virtual Deposit start(const Context& context, const Feeds& feeds, size_t slices) = 0;
+  // Every task of round 0 ends before round 1 starts. No two tasks write to the same memory.
+  virtual size_t tasks(size_t round) const = 0;
+  virtual void run(size_t round, size_t task, float* scratch) = 0;
+  // Brings all of the parameter's values up to date, where a step leaves some behind.
+  virtual void settle(const Context& /*context*/) {}
+
+  // Starts again from the parameter's values, after the caller has set them.
+  void adopt() {
+    if (!is_factored()) return;
+    std::copy(parameter_.values.begin(), parameter_.values.end(), own_.weights());
+    std::fill_n(shared_.weights(), shared_size_, 0.0F);
+    stale_ = false;
+  }
+  // Visits every array that lasts from step to step, besides the parameter's values.
+  void visit_state(const VisitArray& visit) {
+    own_.visit_state(visit);
+    shared_.visit_state(visit);
+  }
+
+  kernels::UpdateRule rule;
+
+ protected:
+  bool is_factored() const { return shared_size_ > 0; }
+
+  Parameter& parameter_;
+  size_t shared_size_;
+  Trained own_;
+  Trained shared_;
+  bool stale_ = false;  // the parameter's values lag behind own_ and shared_
+};
+
+std::unique_ptr<Learner> make_dense_learner(const Context& context, Parameter& parameter,
+                                            const kernels::UpdateRule& rule);
+// The caller builds `index` before each start().
+std::unique_ptr<Learner> make_table_learner(const Context& context, Parameter& parameter,
+                                            const kernels::UpdateRule& rule, const RowIndex& index);
 
 }  // namespace gradfold

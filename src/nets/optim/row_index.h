@@ -26,6 +26,8 @@ class RowIndex {
   const size_t* first_sources() const { return first_sources_.data(); }
   size_t sources() const { return first_sources_.back(); }
 
+  bool is_current = false;  // the trainer's note that it has built this index for this step
+
  private:
   void reserve(const Context& context, size_t entries);
   // Calls visit(entry, row, source) for the entries of some samples in one use.

@@ -16,30 +16,14 @@ class TableLearner : public Learner {
  public:
   TableLearner(const Context& context, Parameter& parameter, const kernels::UpdateRule& first_rule,
                const RowIndex& index)
-      : parameter_(parameter),
+      : Learner(context, parameter, first_rule,
+                parameter.factoring ? parameter.factoring->rows * parameter.shape.back() : 0),
         index_(index),
         gather_(index),
         tiling_(parameter.tiling()),
-        shared_tiling_{parameter.factoring ? parameter.factoring->rows : 0, tiling_.width,
-                       tiling_.tile_width},
-        own_(context, parameter.size(), first_rule,
-             parameter.factoring ? nullptr : parameter.values.data()),
-        shared_(context, shared_size(), first_rule) {
+        shared_tiling_{shared_size_ / tiling_.width, tiling_.width, tiling_.tile_width} {
     if (parameter.factoring)
       factors_ = {parameter.factoring->map.data(), parameter.factoring->per_row};
-    TableLearner::adopt();
-  }
-
-  void adopt() override {
-    if (!is_factored()) return;
-    std::copy(parameter_.values.begin(), parameter_.values.end(), own_.weights());
-    std::fill_n(shared_.weights(), shared_size(), 0.0F);
-    stale_ = false;
-  }
-
-  void visit_state(const VisitArray& visit) override {
-    own_.visit_state(visit);
-    shared_.visit_state(visit);
   }
 
   size_t scratch_floats() const override {
@@ -53,7 +37,7 @@ class TableLearner : public Learner {
                 tiling_.tile_width / kTaskFloats;
     parts_ = std::min(ceil_div(wanted, tiling_.tiles()), affordable);
     gather_.plan(context, parts_, tiling_.tile_width);
-    if (is_factored()) shared_sums_.reset(ceil_div(wanted, tiling_.tiles()) * shared_size());
+    if (is_factored()) shared_sums_.reset(ceil_div(wanted, tiling_.tiles()) * shared_size_);
     if (stale_) join(context, index_.rows());
     stale_ = is_factored();
     sources_ = {index_.sources(), tiling_.width, tiling_.tile_width};
@@ -62,15 +46,15 @@ class TableLearner : public Learner {
   }
 
   size_t tasks(size_t round) const override {
-    return round == 0 ? tiling_.tiles() * parts_ : ceil_div(shared_size(), kScratchFloats / 8);
+    return round == 0 ? tiling_.tiles() * parts_ : ceil_div(shared_size_, kScratchFloats / 8);
   }
 
   void run(size_t round, size_t task, float* scratch) override {
-    if (round > 0) return update_shared(slice_of(shared_size(), kScratchFloats / 8, task), scratch);
+    if (round > 0) return update_shared(slice_of(shared_size_, kScratchFloats / 8, task), scratch);
     const size_t tile = task / parts_;
     const size_t part = task % parts_;
     const size_t width = tiling_.columns(tile).size();
-    float* shared_sum = shared_tiling_.tile(shared_sums_.data() + part * shared_size(), tile).data;
+    float* shared_sum = shared_tiling_.tile(shared_sums_.data() + part * shared_size_, tile).data;
     std::fill_n(shared_sum, shared_tiling_.rows * width, 0.0F);
     const kernels::UpdateArrays<float> strip =
         own_.rows_at(tile * tiling_.tile_width * tiling_.rows, width);
@@ -92,13 +76,9 @@ class TableLearner : public Learner {
   }
 
  private:
-  bool is_factored() const { return factors_.map != nullptr; }
-  size_t shared_size() const { return shared_tiling_.rows * tiling_.width; }
-
   void update_shared(Range part, float* scratch) {
     std::fill_n(scratch, part.size(), 0.0F);
-    kernels::add_up_rows({parts_, part.size()}, {&shared_sums_[part.begin], shared_size()},
-                         scratch);
+    kernels::add_up_rows({parts_, part.size()}, {&shared_sums_[part.begin], shared_size_}, scratch);
     shared_.update(rule, part.begin, {scratch, part.size()});
   }
 
@@ -116,19 +96,15 @@ class TableLearner : public Learner {
     });
   }
 
-  Parameter& parameter_;
   const RowIndex& index_;
   GradientGather gather_;
   Tiling tiling_;
   Tiling shared_tiling_;
   Tiling sources_;
   kernels::Factors factors_;
-  Trained own_;
-  Trained shared_;
   Buffer<float> gradients_;
   Buffer<float> shared_sums_;  // (parts, shared size)
   size_t parts_ = 1;
-  bool stale_ = false;  // the parameter's values lag behind own_ and shared_
 };
 
 }  // namespace

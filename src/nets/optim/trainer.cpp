@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "cluster/cluster.h"
 #include "core/fail.h"
@@ -9,31 +10,13 @@
 #include "device/plugins.h"
 
 namespace gradfold {
-namespace {
-
-NetLoss loss_for(const Network& network, const FitSpec& options) {
-  if (!network.features) return NetLoss(*options.loss.objective);
-  if (network.outputs() != 1)
-    fail("a chess net has one output, but the last layer gives {}", network.outputs());
-  return NetLoss("sigmoid_mse", options.chess.output_scale / options.chess.eval_scale);
-}
-
-}  // namespace
-
-FitSpec net_options(const FitSpec& given, const GraphSpec& graph) {
-  FitSpec options = with_defaults(given, graph.options);
-  options.training.learning_rate.set_if_unset(0.001);
-  const bool chess = graph.find_type("chess") != nullptr;
-  check_family(options, chess ? kChessNets : kNets);
-  if (chess) options.chess.output_scale.set_if_unset(options.chess.eval_scale);
-  return options;
-}
 
 Trainer::Trainer(const Context& context, const GraphSpec& graph, const FitSpec& options)
     : context_(context),
       options_(options),
       network_(graph),
-      loss_(loss_for(network_, options)),
+      loss_(network_.features ? network_.features->loss(network_.outputs(), options)
+                              : NetLoss(*options.loss.objective)),
       rules_(network_, options),
       seed_(options.training.random_state),
       scratch_(context.threads()) {
@@ -48,10 +31,9 @@ Trainer::Trainer(const Context& context, const GraphSpec& graph, const FitSpec& 
     const Parameter& table = network_.parameters[index];
     if (table.kind != Parameter::Kind::kTable) continue;
     const auto serves = [&](const RowIndex& made) { return made.serves(table); };
-    index_of_[index] = std::find_if(indexes_.begin(), indexes_.end(), serves) - indexes_.begin();
-    if (index_of_[index] == indexes_.size()) indexes_.emplace_back(table);
+    const auto found = std::ranges::find_if(indexes_, serves);
+    index_of_[index] = found != indexes_.end() ? &*found : &indexes_.emplace_back(table);
   }
-  index_is_built_.resize(indexes_.size());
 }
 
 const Network& Trainer::network() {
@@ -84,7 +66,6 @@ void Trainer::copy_weights(const Network& other) {
 }
 
 void Trainer::change_options(const FitSpec& changed) {
-  check_family(changed, network_.features ? kChessNets : kNets);
   rules_ = StepRules(network_, changed);
   options_ = changed;
 }
@@ -106,10 +87,9 @@ void Trainer::set_option(const std::string& layer, const std::string& name,
 
 void Trainer::make_learner(size_t parameter, const kernels::UpdateRule& rule) {
   Parameter& weights = network_.parameters[parameter];
-  learners_[parameter] =
-      weights.kind == Parameter::Kind::kTable
-          ? make_table_learner(context_, weights, rule, indexes_[index_of_[parameter]])
-          : make_dense_learner(context_, weights, rule);
+  RowIndex* index = index_of_[parameter];
+  learners_[parameter] = index != nullptr ? make_table_learner(context_, weights, rule, *index)
+                                          : make_dense_learner(context_, weights, rule);
 }
 
 std::vector<int64_t> Trainer::counters() const {
@@ -138,10 +118,9 @@ void Trainer::restore(const std::vector<int64_t>& counters, const VisitArray& fi
 
 void Trainer::start(const Feeds& feeds, size_t slices, double epoch) {
   const double rate_factor = rules_.rate_factor(steps_ + 1, epoch);
-  std::fill(index_is_built_.begin(), index_is_built_.end(), false);
+  for (RowIndex& rows : indexes_) rows.is_current = false;
   size_t scratch_floats = 2 * network_.outputs();
   for (size_t index = 0; index < learners_.size(); ++index) {
-    Parameter& parameter = network_.parameters[index];
     std::unique_ptr<Learner>& learner = learners_[index];
     deposits_[index] = {};
     if (rules_.is_frozen(index)) {
@@ -149,11 +128,8 @@ void Trainer::start(const Feeds& feeds, size_t slices, double epoch) {
       continue;
     }
     const kernels::UpdateRule rule = rules_.rule(index, rate_factor, updates_[index] + 1);
-    if (parameter.kind == Parameter::Kind::kTable) {
-      RowIndex& rows = indexes_[index_of_[index]];
-      if (!index_is_built_[index_of_[index]]) rows.build(context_, feeds);
-      index_is_built_[index_of_[index]] = true;
-    }
+    RowIndex* rows = index_of_[index];
+    if (rows != nullptr && !std::exchange(rows->is_current, true)) rows->build(context_, feeds);
     if (!learner) make_learner(index, rule);
     learner->rule = rule;
     deposits_[index] = learner->start(context_, feeds, slices);
@@ -165,7 +141,7 @@ void Trainer::start(const Feeds& feeds, size_t slices, double epoch) {
 }
 
 // Writes the outputs' gradients, and returns the group's share of the mean loss.
-double Trainer::score_group(const Pass& pass, double unit_weight, float* scratch) const {
+double Trainer::group_loss(const Pass& pass, double unit_weight, float* scratch) const {
   const Shape shape = network_.output.shape;
   const size_t outputs = shape.size();
   const View gradients = pass.gradient(network_.output);
@@ -192,8 +168,8 @@ double Trainer::run_slices(const Feeds& feeds, size_t slice_rows, double unit_we
   // On a cluster each worker takes some slices, and then all get what the others left.
   Range own{0, losses_.size()};
   std::vector<std::span<std::byte>> left;
-  if (const Collective* workers = collective_of(context_)) {
-    own = part_of(losses_.size(), workers->size, workers->rank);
+  if (const Collective* collective = collective_of(context_)) {
+    own = part_of(losses_.size(), collective->size, collective->rank);
     left.push_back(std::as_writable_bytes(std::span(losses_)));
     for (const Deposit& deposit : deposits_) {
       const std::span floats =
@@ -213,7 +189,7 @@ double Trainer::run_slices(const Feeds& feeds, size_t slice_rows, double unit_we
         network_.plan, network_.parameters, feeds, workspaces_[thread], deposits_.data(), slice,
         random};
     network_.run_slice(pass, rows, [&](const Pass& group) {
-      losses_[slice].sum += score_group(group, unit_weight, scratch_[thread].data());
+      losses_[slice].sum += group_loss(group, unit_weight, scratch_[thread].data());
     });
   });
   for (const std::span<std::byte> memory : left) all_combine(context_, memory);

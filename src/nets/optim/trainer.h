@@ -18,9 +18,6 @@ class Diverged : public Error {
   explicit Diverged(const std::string& message) : Error(Kind::kData, message) {}
 };
 
-// A network's options, over its file's and then the usual ones.
-FitSpec net_options(const FitSpec& given, const GraphSpec& graph);
-
 // A step has a start, which indexes the batch; slices, each taken forward and backward by one
 // worker; and an end, which folds the gradients and updates.
 class Trainer {
@@ -63,7 +60,7 @@ class Trainer {
   void make_learner(size_t parameter, const kernels::UpdateRule& rule);
   void start(const Feeds& feeds, size_t slices, double epoch);
   double run_slices(const Feeds& feeds, size_t slice_rows, double unit_weight);
-  double score_group(const Pass& pass, double unit_weight, float* scratch) const;
+  double group_loss(const Pass& pass, double unit_weight, float* scratch) const;
   void finish();
 
   const Context& context_;
@@ -75,9 +72,8 @@ class Trainer {
   uint64_t steps_ = 0;
 
   std::deque<RowIndex> indexes_;
-  std::vector<bool> index_is_built_;
   // By parameter. A learner is made when it is first needed.
-  std::vector<size_t> index_of_;
+  std::vector<RowIndex*> index_of_;  // null unless the parameter is an embedding table
   std::vector<std::unique_ptr<Learner>> learners_;
   std::vector<uint64_t> updates_;
   std::vector<Deposit> deposits_;

@@ -4,7 +4,6 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "device/plugins.h"
-#include "nets/inputs/chess_feeds.h"
 #include "train/nets/net_run.h"
 
 namespace gradfold {
@@ -22,7 +21,7 @@ class ChessSource : public BatchSource {
         name_(files.front() + (files.size() > 1 ? " and the other files" : "")),
         stream_(context, files, chess::Filter(options.filters), buffer_samples,
                 options.training.random_state),
-        feeds_(net, options) {}
+        feeds_(net, options.chess) {}
 
   void start_pass(uint64_t pass) override { stream_.start_pass(pass); }
   double fraction_done() const override { return stream_.fraction_done(); }
@@ -83,7 +82,7 @@ Evaluation measure_loss(const Context& context, const Network& network, const Ne
 Fit fit_chess(const Context& context, const std::vector<std::string>& files,
               const FitRequest& request, const std::vector<std::string>& valid) {
   const NetRecipe recipe(request);
-  if (recipe.graph.find_type("chess") == nullptr)
+  if (family_of(recipe.graph) != kChessNets)
     fail_usage("positions need a net with a chess layer, such as nnue-768");
   if (files.empty()) fail_usage("give at least one file of positions");
   FitSpec options = recipe.options;

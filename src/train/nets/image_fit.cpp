@@ -99,8 +99,9 @@ Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Ta
                                      fmt::format("valid_{}", set), metrics);
              },
              [&] { return make_net_model(graph, trainer, schema, reading); }};
+  const Digests training = valid.empty() ? Digests() : digest_tables(context, table, {});
   for (size_t set = 0; set < valid.size(); ++set) {
-    if (holds_one_set(digest_tables(context, table, {valid[set]})))
+    if (digest_tables(context, valid[set], {}) == training)
       run.seen_sets.push_back(fmt::format("valid_{}", set));
   }
   run.validate();  // so that a set that does not fit fails now

@@ -20,11 +20,7 @@ constexpr double kSecondsBetweenNotes = 15;
 class Epochs {
  public:
   Epochs(const Context& context, const NetRun& run, EpochPosition& position)
-      : context_(context),
-        run_(run),
-        at_(position),
-        batch_size_(run.trainer.options().net.batch_size),
-        epoch_size_(run.trainer.options().net.epoch_size) {}
+      : context_(context), run_(run), at_(position) {}
 
   // Finishes the epoch that the position is in, and returns its mean training loss. The position
   // and the trainer agree whenever `between_steps` is called, and wherever the run may be
@@ -97,8 +93,8 @@ class Epochs {
   const Context& context_;
   const NetRun& run_;
   EpochPosition& at_;
-  int64_t batch_size_;
-  int64_t epoch_size_;
+  int64_t batch_size_ = run_.trainer.options().net.batch_size;
+  int64_t epoch_size_ = run_.trainer.options().net.epoch_size;
   bool source_is_placed_ = false;
 };
 
@@ -182,11 +178,11 @@ void fit_last_layer(GraphSpec& graph, size_t outputs) {
 
 Model make_net_model(const GraphSpec& graph, Trainer& trainer, Schema schema, NetReading reading) {
   const auto net = std::make_shared<NetModel>(graph, trainer.network());
-  const bool chess = net->network.features.has_value();
+  const bool chess = family_of(graph) == kChessNets;
   net->reading = std::move(reading);
   if (chess) net->reading.scale = trainer.options().chess.output_scale;
   return make_model({.schema = chess ? chess_schema() : std::move(schema),
-                     .options = stored_options(trainer.options(), chess ? kChessNets : kNets),
+                     .options = stored_options(trainer.options(), family_of(graph)),
                      .link = chess ? Link() : trainer.loss().link(net->network.outputs()),
                      .net = net});
 }
@@ -199,13 +195,12 @@ std::vector<Score> measure_net(const Context& context, Trainer& trainer, const N
   if (!kernels::all_finite(outputs.data(), outputs.size()))
     throw Diverged(fmt::format("predictions became NaN or infinite by step {}; lower learning_rate",
                                trainer.steps()));
-  Buffer<double> all_raw(outputs.size());
-  take_outputs(
-      context, reading, outputs, scores, [&](Range rows, const double* raw, size_t stride) {
-        for (size_t k = 0; k < scores; ++k)
-          std::copy_n(raw + k * stride, rows.size(), &all_raw[k * table.rows + rows.begin]);
-      });
-  return measure(context, set, metrics, targets, trainer.loss().link(scores), all_raw);
+  Buffer<double> raw(outputs.size());
+  for (size_t row = 0; row < table.rows; ++row) {
+    for (size_t k = 0; k < scores; ++k)
+      raw[k * table.rows + row] = reading.score(outputs[row * scores + k]);
+  }
+  return measure(context, set, metrics, targets, trainer.loss().link(scores), raw);
 }
 
 std::vector<Score> NetRun::validate() const {

@@ -69,7 +69,6 @@ Fit run_net(const Context& context, const NetRecipe& recipe, const FitSpec& opti
   TableSource source(context, net.encode(context, training), training.targets, std::nullopt,
                      net.reading, options);
   std::vector<EncodedTable> watched;
-  watched.reserve(validation.size());
   for (const LabelledRows& set : validation) watched.push_back(net.encode(context, set));
   NetRun run{trainer,
              source,
@@ -124,9 +123,11 @@ Fit fit_table_net(const Context& context, const Table& table, const FitRequest& 
     fail_usage("a network on a table learns one target, by regression or as classes; use trees");
   options.loss.objective = problem.task.objective;
   recipe = with_new_labels(std::move(recipe), problem.training);
-  if (options.net.epochs.is_set())
-    return run_net(context, recipe, options, problem, problem.training, problem.validation,
+  const auto run_on_all_rows = [&](const FitSpec& settings) {
+    return run_net(context, recipe, settings, problem, problem.training, problem.validation,
                    journal);
+  };
+  if (options.net.epochs.is_set()) return run_on_all_rows(options);
 
   const auto steps =
       static_cast<int64_t>(ceil_div(problem.training.rows.size(), options.net.batch_size));
@@ -136,15 +137,12 @@ Fit fit_table_net(const Context& context, const Table& table, const FitRequest& 
   if (trial.training.early_stopping_rounds == 0) trial.training.early_stopping_rounds = patience;
   if (options.net.schedule == Schedule::kCosine)
     fail_usage("the cosine schedule needs epochs; set it");
-  if (problem.has_unseen_set())
-    return run_net(context, recipe, trial, problem, problem.training, problem.validation, journal);
+  if (problem.has_unseen_set()) return run_on_all_rows(trial);
 
   options.net.epochs = kEpochsWithoutValidation;
   options.training.early_stopping_rounds = 0;
   const auto parts = problem.hold_out(options.training.random_state);
-  if (!parts)
-    return run_net(context, recipe, options, problem, problem.training, problem.validation,
-                   journal);
+  if (!parts) return run_on_all_rows(options);
   note(context, fmt::format("holding out {} to choose the number of epochs (epochs sets it)",
                             count_of(parts->second.rows.size(), "row")));
   trial.outputs.save_every = 0;
@@ -152,8 +150,7 @@ Fit fit_table_net(const Context& context, const Table& table, const FitRequest& 
   if (chosen.stopped_by_caller) return chosen;
   note(context, fmt::format("chose {}; training on every row", count_of(chosen.rounds, "epoch")));
   options.net.epochs = chosen.rounds;
-  Fit result =
-      run_net(context, recipe, options, problem, problem.training, problem.validation, journal);
+  Fit result = run_on_all_rows(options);
   // The trial's training loss is the one that goes with the held-out scores.
   std::vector<Score>& scores = result.record.scores;
   scores.pop_back();

@@ -12,12 +12,10 @@ TableSource::TableSource(const Context& context, EncodedTable table, const Targe
     : context_(context),
       table_(std::move(table)),
       pictures_(std::move(pictures)),
-      augmentation_(options),
-      seed_(options.training.random_state),
+      options_(options),
       order_(table_.rows) {
-  if (augmentation_.is_on() &&
-      (!table_.images ||
-       (pictures_ && pictures_->shape().pixels() != table_.images->shape().pixels())))
+  if (augments() && (!table_.images ||
+                     (pictures_ && pictures_->shape().pixels() != table_.images->shape().pixels())))
     fail_usage(
         "flip and shift are for images, whose targets are labels or images of the same size");
   for (const double value : targets.values)
@@ -29,25 +27,35 @@ TableSource::TableSource(const Context& context, EncodedTable table, const Targe
 
 void TableSource::start_pass(uint64_t pass) {
   std::iota(order_.begin(), order_.end(), 0);
-  shuffle(std::span(order_), Random(seed_, Purpose::kSampleOrder, pass));
+  shuffle(std::span(order_), Random(options_.training.random_state, Purpose::kSampleOrder, pass));
   pass_ = pass;
   taken_ = 0;
 }
 
 void TableSource::finish_images(std::span<const uint32_t> chosen) {
-  const Random random(seed_, Purpose::kAugment, pass_);
+  const Random random(options_.training.random_state, Purpose::kAugment, pass_);
   const size_t size = pictures_ ? pictures_->shape().size() : 0;
   if (pictures_) batch_targets_.resize(chosen.size() * size);
-  if (!pictures_ && !augmentation_.is_on()) return;
-  for_each_slice(
-      context_, chosen.size(), EncodedTable::rows_per_task(batch_.width), [&](Range part, size_t) {
-        for (size_t i = part.begin; i < part.end; ++i) {
-          augmentation_.apply(random, chosen[i], *table_.images, &batch_.numbers[i * batch_.width]);
-          if (!pictures_) continue;
-          pictures_->read(chosen[i], &batch_targets_[i * size]);
-          augmentation_.apply(random, chosen[i], *pictures_, &batch_targets_[i * size]);
-        }
-      });
+  if (!pictures_ && !augments()) return;
+  // An image and its target get the same flip and shift, since they draw the same numbers.
+  const auto augment = [&](size_t sample, const EncodedImages& images, float* planes) {
+    if (!augments()) return;
+    const int64_t shift = options_.net.shift;
+    const auto move = [&](size_t axis) {
+      return static_cast<ptrdiff_t>(random.bits(3 * sample + axis) % (2 * shift + 1)) - shift;
+    };
+    flip_and_shift(images.shape(), options_.net.flip && random.bits(3 * sample) % 2 == 1, move(1),
+                   move(2), images.blank(), planes);
+  };
+  const size_t task_rows = EncodedTable::rows_per_task(batch_.width);
+  for_each_slice(context_, chosen.size(), task_rows, [&](Range part, size_t) {
+    for (size_t i = part.begin; i < part.end; ++i) {
+      augment(chosen[i], *table_.images, &batch_.numbers[i * batch_.width]);
+      if (!pictures_) continue;
+      pictures_->read(chosen[i], &batch_targets_[i * size]);
+      augment(chosen[i], *pictures_, &batch_targets_[i * size]);
+    }
+  });
 }
 
 const Feeds* TableSource::next(size_t rows) {

@@ -23,6 +23,7 @@ class TableSource : public BatchSource {
   }
 
  private:
+  bool augments() const { return options_.net.flip || options_.net.shift > 0; }
   void finish_images(std::span<const uint32_t> chosen);
 
   const Context& context_;
@@ -30,8 +31,7 @@ class TableSource : public BatchSource {
   std::optional<EncodedImages> pictures_;
   std::vector<float> targets_;
   std::vector<float> weights_;
-  Augmentation augmentation_;
-  uint64_t seed_;
+  const FitSpec& options_;
   uint64_t pass_ = 0;
   std::vector<uint32_t> order_;
   size_t taken_ = 0;

@@ -1,4 +1,4 @@
-#include "chess/features.h"
+#include "nets/inputs/chess_features.h"
 
 #include <algorithm>
 

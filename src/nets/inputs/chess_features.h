@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "chess/sample.h"
+#include "nets/graph/parameter.h"
 
 namespace gradfold::chess {
 
@@ -17,13 +18,6 @@ struct FeatureSettings {
   std::vector<uint32_t> king_buckets = {};
   bool mirror = false;
   size_t output_buckets = 1;
-};
-
-// Rows that ignore the king, which training adds to the rows that do not.
-struct Factoring {
-  size_t rows = 0;
-  size_t per_row = 0;
-  std::vector<uint32_t> map;  // (real rows, per_row)
 };
 
 class FeatureSet {
@@ -42,6 +36,7 @@ class FeatureSet {
   }
   uint32_t output_bucket(const Sample& sample) const;
 
+  // The factor rows are the features with the king's square left out.
   Factoring factoring() const;
 
  private:

@@ -1,18 +1,30 @@
+// What is particular to nets that read chess positions: their input layer, options and batches.
 #pragma once
 
 #include <span>
 
-#include "chess/features.h"
 #include "nets/graph/blueprint.h"
+#include "nets/inputs/chess_features.h"
 #include "ops/indexing.h"
 
 namespace gradfold {
+
+// Builds a layer of the type "chess".
+std::unique_ptr<Layer> add_chess(Site& site);
+// Returns the features of the net's chess layer, or null if it has none.
+const chess::FeatureSet* chess_features(const Blueprint& net);
+
+inline Family family_of(const GraphSpec& graph) {
+  return graph.find_type("chess") != nullptr ? kChessNets : kNets;
+}
+// Returns the options given, with those left unset taken from the graph and then from its family.
+FitSpec net_options(const FitSpec& given, const GraphSpec& graph);
 
 // Turns positions into a chess net's inputs and targets.
 class ChessFeeds {
  public:
   // Throws if the net has inputs besides its chess layer. `options` set the targets.
-  ChessFeeds(const Blueprint& net, const FitSpec& options);
+  ChessFeeds(const Blueprint& net, const ChessSpec& options);
 
   // In the order given. The result lasts until the next call.
   const Feeds& in_order(const Context& context, std::span<const chess::Sample> samples);
@@ -21,8 +33,7 @@ class ChessFeeds {
 
  private:
   const chess::FeatureSet& features_;
-  double wdl_;
-  double eval_scale_;
+  ChessSpec options_;
   Buffer<uint32_t> keys_;
   ops::KeySorter sorter_;
   Buffer<chess::Sample> sorted_;
