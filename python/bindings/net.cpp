@@ -8,7 +8,6 @@
 #include <mutex>
 
 #include "bindings.h"
-#include "core/internals.h"
 #include "core/text.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
@@ -33,13 +32,15 @@ Batch batch_of(size_t rows, const Inputs& inputs) {
 class HeldNet {
  public:
   HeldNet(const std::string& graph, const nb::dict& options, int threads)
-      : HeldNet(Graph(graph), to_options(options), threads) {}
+      : context_(threads), net_(context_, Graph(graph), to_options(options)) {
+    describe(Blueprint(load_graph(graph)));
+  }
   HeldNet(const Model& model, const nb::dict& options, int threads)
       : context_(threads), net_(context_, model, to_options(options)) {
     describe(state_of(model).net->network);
   }
 
-  // Runs without the GIL, and one call at a time.
+  // Runs action(net) without the GIL, and one call at a time.
   template <class Action>
   auto with_net(const Action& action) {
     const nb::gil_scoped_release released;
@@ -51,11 +52,6 @@ class HeldNet {
   std::vector<size_t> output_shape;
 
  private:
-  HeldNet(const Graph& graph, const Options& options, int threads)
-      : context_(threads), net_(context_, graph, options) {
-    describe(Blueprint(Internals::state(graph)));
-  }
-
   void describe(const Blueprint& blueprint) {
     for (const InputSpec& input : blueprint.inputs) {
       if (input.is_lists()) list_inputs.insert(input.name);

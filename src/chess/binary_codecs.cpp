@@ -110,7 +110,7 @@ void encode_packed(const Record& record, std::string& out) {
   append<uint8_t>(out, 255);
 }
 
-// The mover becomes white.
+// bulletformat stores the board from the mover's side, so the mover is read as white.
 Record decode_bullet(std::string_view bytes) {
   Record record;
   Position& position = record.position;

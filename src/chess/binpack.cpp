@@ -13,7 +13,7 @@ constexpr size_t kMostLinkBytes = 4;  // 5 + 5 + 20 bits
 constexpr size_t kUsualChunkBytes = size_t{1} << 20;
 constexpr size_t kMostChunkBytes = size_t{100} << 20;
 
-// The nibbles after those of the twelve pieces.
+// The codes for a square that follow those of the twelve plain pieces.
 enum Nibble { kPawnInPassing = 12, kWhiteCastler, kBlackCastler, kBlackKingToMove };
 
 unsigned zigzag(int value) { return value >= 0 ? 2 * value : -2 * value - 1; }
@@ -22,13 +22,13 @@ int index_bits(int choices) {
   return std::bit_width(static_cast<unsigned>(std::max(choices, 1) - 1));
 }
 
-// Highest bit first.
+// Reads each byte from its highest bit down.
 class BitReader {
  public:
   BitReader() = default;
   explicit BitReader(std::string_view bytes) : bytes_(bytes) {}
 
-  // Up to 32 bits.
+  // `count` is at most 32.
   unsigned read(int count) {
     while (held_ < count) {
       if (used_ == bytes_.size()) fail("a chain runs past the end of its chunk");
@@ -64,7 +64,7 @@ class BitWriter {
   int free_ = 0;  // bits left in the last byte
 };
 
-// What a chain takes for granted about the record after this one.
+// Turns a record into the next of its chain, all but the move and the score, which a link stores.
 void advance(Record& record) {
   record.position.play(record.move);
   record.fullmove = ++record.ply / 2 + 1;

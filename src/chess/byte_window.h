@@ -15,12 +15,12 @@ class ByteWindow {
 
   uint64_t offset() const { return start_ + used_; }
 
-  // The next `count` bytes, or fewer where the file ends. They last until the next look.
+  // Returns the next `count` bytes, or fewer where the file ends. They last until the next call.
   std::string_view peek(size_t count) {
     if (held_.size() - used_ < count) refill(count);
     return std::string_view(held_).substr(used_, count);
   }
-  // No more than has been peeked at.
+  // `count` is at most what peek() last returned.
   void skip(size_t count) { used_ += count; }
 
   // Takes a line, and returns it without its end and the space around it.

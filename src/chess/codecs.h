@@ -22,7 +22,7 @@ T load(std::string_view bytes, size_t at) {
   return value;
 }
 
-// Reads the records of one piece of a file.
+// Reads one piece of a file: the records that start from the window's offset up to `end`.
 class Decoder {
  public:
   Decoder(ByteWindow& bytes, uint64_t end) : bytes_(bytes), end_(end) {}
@@ -44,19 +44,18 @@ class Encoder {
 
   // These append to `out` whatever is complete.
   virtual void add(const Record& record, std::string& out) = 0;
-  virtual void finish(std::string& /*out*/) {}
+  virtual void finish(std::string& out) = 0;
 };
 
-// A decoder takes the records that start from the window's offset up to `end`.
 using MakeDecoder = std::unique_ptr<Decoder> (*)(ByteWindow& bytes, uint64_t end);
 
-// .binpack. Its pieces are its chunks.
+// The pieces of a .binpack file are its chunks.
 inline constexpr size_t kChunkHeaderBytes = 8;
 uint32_t chunk_length(std::string_view header);
 std::unique_ptr<Decoder> binpack_decoder(ByteWindow& bytes, uint64_t end);
 std::unique_ptr<Encoder> binpack_encoder();
 
-// .bin and bulletformat.
+// .bin ("packed") and bulletformat have records of one size.
 inline constexpr size_t kPackedBytes = 40;
 inline constexpr size_t kBulletBytes = 32;
 Record decode_packed(std::string_view bytes);
@@ -64,7 +63,7 @@ Record decode_bullet(std::string_view bytes);
 void encode_packed(const Record& record, std::string& out);
 void encode_bullet(const Record& record, std::string& out);
 
-// Text. Its pieces may start anywhere.
+// The pieces of a text file may start anywhere.
 std::unique_ptr<Decoder> plain_decoder(ByteWindow& bytes, uint64_t end);
 std::unique_ptr<Decoder> bullet_text_decoder(ByteWindow& bytes, uint64_t end);
 std::unique_ptr<Decoder> fen_decoder(ByteWindow& bytes, uint64_t end);

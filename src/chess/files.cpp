@@ -30,33 +30,25 @@ class FixedDecoder : public Decoder {
   }
 };
 
-template <void (*kEncode)(const Record&, std::string&)>
-class RecordEncoder : public Encoder {
- public:
-  static std::unique_ptr<Encoder> make() { return std::make_unique<RecordEncoder>(); }
-  void add(const Record& record, std::string& out) override { kEncode(record, out); }
-};
-
 struct FormatSpec {
   std::string_view name;
   std::string_view suffixes;
   size_t record_bytes;  // 0 where they vary
   bool is_text;
   MakeDecoder decoder;
-  std::unique_ptr<Encoder> (*encoder)();
+  void (*encode)(const Record&, std::string&);  // null for .binpack, whose records form chains
 };
 
-// In the order of Format.
+// The entries are in the order of the enum Format.
 constexpr std::array kFormats{
-    FormatSpec{"binpack", ".binpack", 0, false, binpack_decoder, binpack_encoder},
+    FormatSpec{"binpack", ".binpack", 0, false, binpack_decoder, nullptr},
     FormatSpec{"bin", ".bin", kPackedBytes, false, FixedDecoder<kPackedBytes, decode_packed>::make,
-               RecordEncoder<encode_packed>::make},
-    FormatSpec{"plain", ".plain", 0, true, plain_decoder, RecordEncoder<encode_plain>::make},
+               encode_packed},
+    FormatSpec{"plain", ".plain", 0, true, plain_decoder, encode_plain},
     FormatSpec{"bullet", ".bullet .bf", kBulletBytes, false,
-               FixedDecoder<kBulletBytes, decode_bullet>::make, RecordEncoder<encode_bullet>::make},
-    FormatSpec{"bullet-text", ".txt", 0, true, bullet_text_decoder,
-               RecordEncoder<encode_bullet_text>::make},
-    FormatSpec{"fen", ".fen .fens", 0, true, fen_decoder, RecordEncoder<encode_fen>::make},
+               FixedDecoder<kBulletBytes, decode_bullet>::make, encode_bullet},
+    FormatSpec{"bullet-text", ".txt", 0, true, bullet_text_decoder, encode_bullet_text},
+    FormatSpec{"fen", ".fen .fens", 0, true, fen_decoder, encode_fen},
 };
 
 const FormatSpec& spec_of(Format format) { return kFormats[static_cast<size_t>(format)]; }
@@ -66,7 +58,8 @@ void refuse_unreadable(const std::string& path, std::string_view start) {
     fail("{} is {}", path, describe_mismatch(*kind, Content::kPositions));
 }
 
-// An offset in a message. Text also has its line, which for a file is counted only now.
+// Names a place in a file for an error. A text file's lines are counted only now, unless it is a
+// pipe.
 std::string where(const PositionFile& file, uint64_t offset, size_t lines_taken) {
   if (!spec_of(file.format).is_text) return fmt::format("{}, byte {}", file.path, offset);
   if (file.is_pipe()) return fmt::format("{}, line {} (byte {})", file.path, lines_taken, offset);
@@ -181,12 +174,14 @@ const Record* PieceReader::next() {
 }
 
 PositionWriter::PositionWriter(const std::string& path, Format format)
-    : file_(path), format_(format), encoder_(spec_of(format).encoder()) {}
+    : file_(path),
+      format_(format),
+      encoder_(format == Format::kBinpack ? binpack_encoder() : nullptr) {}
 
 void PositionWriter::add(const Record& record) {
   ++records_;
   try {
-    encoder_->add(record, pending_);
+    encoder_ ? encoder_->add(record, pending_) : spec_of(format_).encode(record, pending_);
   } catch (const Error& error) {
     fail("position {} does not fit the format {}: {}; use plain", records_, format_name(format_),
          error.what());
@@ -197,7 +192,7 @@ void PositionWriter::add(const Record& record) {
 }
 
 void PositionWriter::commit() {
-  encoder_->finish(pending_);
+  if (encoder_) encoder_->finish(pending_);
   file_.write(pending_);
   file_.commit();
 }

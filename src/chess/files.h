@@ -19,7 +19,7 @@ std::string_view format_name(Format format);
 // Throws for an unknown name.
 Format format_named(const std::string& name);
 std::optional<Format> format_of_suffix(std::string_view path);
-// By the contents, or else by the suffix.
+// Tells the format from the file's contents, or else from its suffix.
 std::optional<Format> detect_format(const std::string& path);
 
 constexpr bool keeps_moves(Format format) { return format <= Format::kPlain; }
@@ -37,15 +37,15 @@ struct PositionFile {
 
   std::string path;
   Format format;
-  std::vector<Range> pieces;  // of bytes
+  std::vector<Range> pieces;  // ranges of bytes
 };
 
-// Damage is an error that gives the byte offset.
+// Reads the records of one piece of a file. Damage is an error that gives the byte offset.
 class PieceReader {
  public:
   PieceReader(const PositionFile& file, Range piece);
 
-  // Null after the last. The record lasts until the next call.
+  // Returns null after the last record. A record lasts until the next call.
   const Record* next();
   uint64_t offset() const { return decoder_->place; }
 
@@ -67,7 +67,7 @@ void for_each_record(const Context& context, const PositionFile& file, const Vis
   }
 }
 
-// Nothing is left behind without commit().
+// The file appears only on commit().
 class PositionWriter {
  public:
   PositionWriter(const std::string& path, Format format);
@@ -79,7 +79,7 @@ class PositionWriter {
  private:
   OutputFile file_;
   Format format_;
-  std::unique_ptr<Encoder> encoder_;
+  std::unique_ptr<Encoder> encoder_;  // null for a format that writes each record by itself
   std::string pending_;
   size_t records_ = 0;
 };

@@ -10,14 +10,14 @@ namespace gradfold::chess {
 
 enum class Rights {
   kRead,
-  kLenient,  // drops those that standard chess cannot have, so that Chess960 positions pass
+  kLenient,  // drops rights that standard chess cannot have, so that Chess960 positions pass
 };
 
 // Sets the position, the fullmove number and the ply. The two clocks may be left out.
 Record parse_fen(std::string_view text, Rights rights);
 std::string to_fen(const Record& record);
 
-// As "e2e4" or "a7a8q". Castling is the king's step of two squares, and no move is "0000".
+// A move reads "e2e4" or "a7a8q". Castling is the king's step of two squares, and none is "0000".
 Move parse_move(std::string_view text, const Position& position);
 std::string to_text(Move move);
 

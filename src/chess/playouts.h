@@ -7,7 +7,7 @@
 
 namespace gradfold::chess {
 
-// Records of games of random legal moves from the initial position, with no scores.
+// Returns the records of games of random legal moves from the initial position, with no scores.
 std::vector<Record> random_games(size_t records, uint64_t seed);
 
 }  // namespace gradfold::chess

@@ -20,7 +20,7 @@ constexpr Bitboard walk(int square, int file_step, int rank_step, int reach) {
   return squares;
 }
 
-// One step in each direction whose squared length passes `wanted`.
+// Returns each square's steps for which wanted(squared length, ranks moved) holds.
 template <class Wanted>
 constexpr Table leaps(const Wanted& wanted) {
   Table table{};
@@ -40,7 +40,8 @@ constexpr std::array kPawnCaptures{
     leaps([](int length, int rank) { return length == 2 && rank > 0; }),
     leaps([](int length, int rank) { return length == 2 && rank < 0; })};
 
-// Two diagonals, then a rank and a file. Each runs towards higher squares, and then back.
+// Indexed by line, direction and square. The lines are two diagonals, a rank and a file, and
+// direction 0 runs towards higher squares.
 constexpr auto kRays = [] {
   constexpr std::array<std::array<int, 2>, 4> kSteps{{{1, 1}, {-1, 1}, {1, 0}, {0, 1}}};
   std::array<std::array<Table, 2>, 4> rays{};

@@ -12,7 +12,7 @@ using Bitboard = uint64_t;
 enum Colour : uint8_t { kWhite, kBlack };
 enum Kind : uint8_t { kPawn, kKnight, kBishop, kRook, kQueen, kKing };
 
-// 2 × kind + colour.
+// A piece is 2 × its kind + its colour.
 using Piece = uint8_t;
 inline constexpr Piece kEmpty = 15;
 inline constexpr int kNoSquare = 64;
@@ -59,7 +59,7 @@ struct Position {
   Bitboard pieces(int kind, int colour) const { return kinds[kind] & colours[colour]; }
   int king(int colour) const { return std::countr_zero(pieces(kKing, colour)); }
 
-  // The square is empty.
+  // `square` must be empty.
   void put(int square, Piece piece) {
     board[square] = piece;
     kinds[piece / 2] |= bit(square);
@@ -75,7 +75,7 @@ struct Position {
   bool in_check() const { return is_attacked(king(mover), mover ^ 1); }
   bool is_capture(Move move) const;
 
-  // The move is one of Choices, and takes no king.
+  // `move` must be one of Choices, and take no king.
   void play(Move move);
 };
 
@@ -87,7 +87,7 @@ class Choices {
 
   int size() const { return size_; }
   Move operator[](int index) const;
-  // −1 if the move is not among them.
+  // Returns −1 if the move is not among the choices.
   int index_of(Move move) const;
 
  private:

@@ -65,7 +65,7 @@ std::optional<Format> recognise_format(std::string_view start) {
   if (line.starts_with("fen ") && starts_with_board(line.substr(4))) return Format::kPlain;
   if (starts_with_board(line))
     return line.find('|') != std::string_view::npos ? Format::kBulletText : Format::kFens;
-  // One record of .bin could be chance.
+  // Two records of .bin are needed, since one could parse by chance.
   if (starts_with_record(start, kPackedBytes, decode_packed, true) &&
       starts_with_record(start.substr(kPackedBytes), kPackedBytes, decode_packed, true))
     return Format::kPacked;
@@ -90,7 +90,7 @@ std::optional<FileKind> identify_unreadable(std::string_view start) {
 }
 
 std::optional<FileKind> identify_any(std::string_view start) {
-  // In the order of Format.
+  // The names are in the order of the enum Format.
   constexpr std::array kNames{
       "chess positions in the format binpack", "chess positions in the format bin",
       "chess positions in the format plain", "chess positions in bulletformat"};

@@ -11,10 +11,10 @@ namespace gradfold::chess {
 
 std::optional<Format> recognise_format(std::string_view start);
 
-// What the bytes are if no format here fits them: another trainer's positions, or no positions.
+// Names the kind of a file that no format here fits: another trainer's positions, or no positions.
 std::optional<FileKind> identify_unreadable(std::string_view start);
 
-// What the bytes are, be they positions or not, for a reader of anything else. Lines that start
+// Names the kind of any file, positions included, for the errors of other readers. Lines that start
 // with a FEN have no kind, since they may be a table's.
 std::optional<FileKind> identify_any(std::string_view start);
 

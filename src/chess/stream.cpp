@@ -52,13 +52,14 @@ void SampleStream::start_pass(uint64_t pass) {
   order_.reset(0);
   bytes_held_ = {};
   fillings_ = pass << 32;
-  taken_ = kept_ = filtered_ = unscored_ = 0;
+  taken_ = 0;
+  counts_ = {};
 }
 
 void SampleStream::fill(Lane& lane, std::span<Sample> part) const {
-  lane.kept = lane.filtered = lane.unscored = 0;
+  Counts& seen = lane.counts = {};
   // A filter that keeps little must not keep the job from being cancelled.
-  while (lane.kept < part.size() && lane.filtered + lane.unscored < 16 * part.size() &&
+  while (seen.kept < part.size() && seen.filtered + seen.unscored < 16 * part.size() &&
          lane.next_piece < pieces_.size()) {
     const Piece& piece = pieces_[lane.next_piece];
     if (!lane.reader) {
@@ -71,11 +72,11 @@ void SampleStream::fill(Lane& lane, std::span<Sample> part) const {
       lane.bytes_done += piece.bytes.size();
       lane.next_piece += lanes_.size();
     } else if (!has_score(*record)) {
-      ++lane.unscored;
+      ++seen.unscored;
     } else if (filter_.keeps(*record)) {
-      part[lane.kept++] = Sample(*record);
+      part[seen.kept++] = Sample(*record);
     } else {
-      ++lane.filtered;
+      ++seen.filtered;
     }
   }
 }
@@ -89,14 +90,14 @@ void SampleStream::refill() {
   bytes_held_ = {bytes_held_.end, 0};
   for (size_t index = 0; index < lanes_.size(); ++index) {
     const Lane& lane = lanes_[index];
-    for (size_t i = 0; i < lane.kept; ++i)
+    for (size_t i = 0; i < lane.counts.kept; ++i)
       order_[count++] = static_cast<uint32_t>(index * part + i);
-    filtered_ += lane.filtered;
-    unscored_ += lane.unscored;
+    counts_.filtered += lane.counts.filtered;
+    counts_.unscored += lane.counts.unscored;
     bytes_held_.end +=
         lane.bytes_done + (lane.reader ? lane.reader->offset() - lane.reader_start : 0);
   }
-  kept_ += count;
+  counts_.kept += count;
   order_.reset(count);
   shuffle(std::span(order_), Random(seed_, Purpose::kSampleOrder, fillings_++));
   taken_ = 0;

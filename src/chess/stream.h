@@ -11,8 +11,8 @@
 
 namespace gradfold::chess {
 
-// Every scored position of some files, in random order and in fixed memory. The files' pieces are
-// shuffled and dealt to a fixed number of lanes. Each lane fills its share of a buffer, which is
+// Gives every scored position of some files, in random order and in fixed memory. The files' pieces
+// are shuffled and dealt to a fixed number of lanes. Each lane fills its part of a buffer, which is
 // then drawn from at random. So the order does not depend on the thread count.
 class SampleStream {
  public:
@@ -21,15 +21,18 @@ class SampleStream {
 
   // Each pass has its own order.
   void start_pass(uint64_t pass);
-  // Fills `out`, or less of it where the pass ends. Returns how much.
+  // Returns how many samples it wrote, which is fewer than out.size() only where the pass ends.
   size_t take(std::span<Sample> out);
 
   // The fraction of this pass that has been taken, judged by bytes.
   double fraction_done() const;
-  // Of this pass, so far.
-  size_t kept() const { return kept_; }
-  size_t filtered() const { return filtered_; }
-  size_t unscored() const { return unscored_; }
+  struct Counts {
+    size_t kept = 0;
+    size_t filtered = 0;
+    size_t unscored = 0;
+  };
+  // Counts the positions read so far in this pass.
+  Counts counts() const { return counts_; }
 
  private:
   struct Piece {
@@ -41,9 +44,7 @@ class SampleStream {
     std::unique_ptr<PieceReader> reader;
     size_t reader_start = 0;
     size_t bytes_done = 0;  // of finished pieces
-    size_t kept = 0;        // in the last filling
-    size_t filtered = 0;
-    size_t unscored = 0;
+    Counts counts = {};     // of the last filling
   };
 
   void fill(Lane& lane, std::span<Sample> part) const;
@@ -61,12 +62,10 @@ class SampleStream {
   size_t taken_ = 0;  // of order_
   Range bytes_held_;  // how much of the pass was read before this filling, and with it
   uint64_t fillings_ = 0;
-  size_t kept_ = 0;
-  size_t filtered_ = 0;
-  size_t unscored_ = 0;
+  Counts counts_;
 };
 
-// Throws if the file lacks the scores, or what the filter asks about.
+// Throws if the file's format lacks what the filter asks about.
 void check_filter(const PositionFile& file, const Filter& filter);
 
 }  // namespace gradfold::chess

@@ -24,7 +24,7 @@ class LineDecoder : public Decoder {
   using Decoder::Decoder;
 
  protected:
-  // The next line that is not blank.
+  // Returns the next line that is not blank.
   std::optional<std::string_view> next_line() {
     place = bytes_.offset();
     if (std::exchange(mid_line_, false)) bytes_.line();

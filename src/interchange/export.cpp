@@ -18,7 +18,7 @@ Exported export_net(const NetModel& net, const std::string& format, const FitSpe
                                                       : net.graph.exports);
 }
 
-// The model, to which only the words of the option `na` mean missing.
+// Returns a copy of the model in which only the words of the option `na` mean missing.
 ModelParts with_missing_words(ModelParts model, const FitSpec& options) {
   const auto notation = std::make_shared<const Notation>(Notation{.missing = *options.reading.na});
   for (Field& feature : model.schema.features) {

@@ -8,7 +8,7 @@
 
 namespace gradfold {
 
-// How many columns it takes, and the one that holds a feature.
+// An export takes input_width() columns, and finds a feature in the one at input_column().
 size_t input_width(const Schema& schema);
 size_t input_column(const Schema& schema, size_t feature);
 
@@ -17,8 +17,8 @@ bool takes_labels_as_codes(const Field& feature);
 
 inline constexpr int64_t kNoCode = -1;
 
-// The code of each label: its own number, an imported model's own code, or its position among the
-// sorted labels. A forgotten label that was its own code has kNoCode.
+// Returns each label's code: its own number, an imported model's code, or its position among the
+// sorted labels. A label that was its own code, and that the model has dropped, has kNoCode.
 std::vector<int64_t> input_codes(const Field& feature);
 
 }  // namespace gradfold

@@ -12,7 +12,7 @@
 namespace gradfold {
 namespace {
 
-// Puts the leaves in the order of their numbers, which it drops if they are then the positions.
+// Sorts the leaves by their numbers, and drops the numbers if they then equal the positions.
 void sort_leaves(Tree& tree) {
   std::vector<int32_t> sorted = tree.leaf_numbers;
   std::ranges::sort(sorted);

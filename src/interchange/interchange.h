@@ -1,4 +1,4 @@
-// What the importers and exporters share.
+// What the importers of other libraries' trees have in common.
 #pragma once
 
 #include <cstdint>
@@ -20,20 +20,24 @@ using Objectives = std::pair<Link::Kind, std::string_view>;
 // Returns the link of the objective `name`. Throws if it is not among `known`.
 Link::Kind imported_link(const std::string& name, std::initializer_list<Objectives> known);
 
-// Features with the given names, or with positions if those are only the library's defaults.
+// Features take the given names, or their positions if those names are the library's defaults.
 std::vector<Field> imported_features(const std::vector<std::string>& names, size_t count,
                                      Library library);
 
-// The target of an imported model, with the classes 0 to `classes` − 1.
+// Returns a target with the classes 0 to `classes` − 1.
 Field imported_target(size_t classes);
 
-// For a categorical feature known only by its codes: makes those in its splits the labels.
+// Makes the codes in a categorical feature's splits its labels, where the file gives no labels.
 void label_by_codes(ModelParts& model, size_t feature);
 
-// For one whose labels are in this JSON list, in code order.
+// Gives a categorical feature the labels of a JSON list, which is in code order.
 void give_labels(Field& feature, const nlohmann::json& list);
 
-// A label in JSON, as text.
 std::string label_text(const nlohmann::json& label);
+
+// Gives each of a LightGBM file's lists of labels to the feature that it fits best. The arguments
+// are its feature_infos, its pandas_categorical, and its parameter categorical_feature.
+void attach_lightgbm_labels(ModelParts& model, const std::vector<std::string>& infos,
+                            std::string_view lists, std::string_view declared);
 
 }  // namespace gradfold

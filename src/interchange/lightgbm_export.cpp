@@ -111,7 +111,7 @@ class Input {
     return field_.is_categorical() || (field_.ordered && field_.foreign.library == Library::kNone);
   }
 
-  // Bit 0: categorical. Bit 1: missing goes left. Bit 2: zero is missing too. Bit 3: only NaN is.
+  // LightGBM's bits mean: 0, categorical; 1, missing goes left; 2, zero is missing; 3, only NaN is.
   int decision_type(const Node& node) const {
     if (lists_codes()) return 9;
     check_threshold(node.threshold);
@@ -150,7 +150,7 @@ class Input {
     return words;
   }
 
-  // Its entry in feature_infos.
+  // Returns the feature's entry in feature_infos.
   std::string info() const {
     if (!lists_codes())
       return field_.ordered ? fmt::format("[0:{}]", std::ssize(codes_) - 1) : "[-inf:inf]";
@@ -159,7 +159,7 @@ class Input {
     return text;
   }
 
-  // The list in which a frame's label has its code as its position.
+  // Returns the feature's list in pandas_categorical, where each label's position is its code.
   nlohmann::json pandas_labels() const {
     const bool are_values = !field_.labels_are_text && spell_values(field_.labels);
     const auto item = [&](const std::string& label) {
@@ -187,7 +187,8 @@ class Input {
   size_t column;
 
  private:
-  // The edges around the float 0 part zero from the rest, as LightGBM's own do.
+  // The thresholds on either side of the float 0 are allowed, since they separate zero from all
+  // other values just as LightGBM's own do.
   void check_threshold(double threshold) const {
     if (threshold == 0 || std::fabs(threshold) >= kLightgbmZero ||
         threshold == last_rounding_to(0) || threshold == last_rounding_below(0))
@@ -259,7 +260,7 @@ std::string tree_block(Tree tree, double base, const ModelParts& model,
   return lines.text() + (set_count > 0 ? sets.text() : "") + "is_linear=0\nshrinkage=1\n\n\n";
 }
 
-// Rounds of one tree for each output, with the starting score folded into the first.
+// LightGBM needs whole rounds of one tree for each output, and the starting score in the first.
 std::vector<std::string> tree_blocks(const ModelParts& model, const std::vector<Input>& inputs) {
   const Tree empty{.leaves = {Leaf{}}};
   std::vector<std::vector<const Tree*>> by_output(model.forest.base.size());

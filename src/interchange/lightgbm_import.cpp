@@ -6,7 +6,6 @@
 #include "core/text.h"
 #include "interchange/foreign.h"
 #include "interchange/interchange.h"
-#include "interchange/lightgbm_labels.h"
 #include "trees/forest/forest_labels.h"
 
 namespace gradfold {
@@ -125,7 +124,7 @@ std::vector<uint32_t> members(std::span<const int64_t> words) {
   return codes;
 }
 
-// What a feature's splits need of zero. Each of LightGBM's has a rule, and here a feature has one.
+// How a feature's splits treat zero. LightGBM has a rule for each split, and we one for a feature.
 struct ZeroUse {
   bool is_missing = false;
   bool differs_from_missing = false;

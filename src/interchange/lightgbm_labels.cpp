@@ -1,5 +1,4 @@
-#include "interchange/lightgbm_labels.h"
-
+// LightGBM's file lists the labels of a frame's category columns, but not which columns those were.
 #include <algorithm>
 #include <cmath>
 #include <nlohmann/json.hpp>
@@ -20,8 +19,8 @@ struct Claimant {
   Kind kind;
   double largest = -1;
 
-  // How unlikely it is to own a list of this length; infinite if it cannot. An ordered categorical
-  // is numeric in the file.
+  // Returns how unlikely the feature is to own a list of `levels` labels, or infinity if it cannot.
+  // An ordered categorical is numeric in the file.
   double doubt(size_t levels) const {
     if (largest >= static_cast<double>(levels)) return HUGE_VAL;
     const bool fills = largest + 1 == static_cast<double>(levels);
@@ -61,7 +60,7 @@ struct Owner {
   bool is_certain = true;
 };
 
-// For each list, which are in the order of the features: its owner under the least doubt in all.
+// Returns each list's owner, so that the total doubt is least. Lists come in the features' order.
 std::vector<Owner> find_owners(const std::vector<size_t>& sizes,
                                const std::vector<Claimant>& claimants) {
   const size_t lists = sizes.size();

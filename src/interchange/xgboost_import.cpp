@@ -140,11 +140,11 @@ Tree read_tree(const Json& tree, double weight, const std::vector<Field>& featur
       fail("a split on feature {} does not fit its feature_types", node.feature);
     }
     if (!categorical) {
-      // There, a value is rounded to a float, and goes left if that is below the condition.
+      // XGBoost rounds a value to a float, and sends it left if that is below the condition.
       node.threshold = last_rounding_below(condition);
       return node;
     }
-    // There, the listed categories go right.
+    // XGBoost sends the listed categories right.
     if (sets.contains(id)) node.categories = sets.at(id);
     std::swap(node.left, node.right);
     node.missing_left = !node.missing_left;
@@ -152,8 +152,8 @@ Tree read_tree(const Json& tree, double weight, const std::vector<Field>& featur
   });
 }
 
-// A feature's labels in code order; or null if they may have been cut. Before 3.4 the offsets of a
-// pandas column count characters, while its text is bytes.
+// Returns a feature's labels in code order, or null if they may have been cut. Before XGBoost 3.4
+// the offsets of a pandas column count characters, while its text is bytes.
 Json read_labels(const Json& encoding, Version version) {
   const Json& values = encoding.at("values");
   if (!encoding.contains("offsets")) return values;
@@ -188,7 +188,7 @@ void attach_encodings(const Json& forest, Version version, ModelParts& model) {
   }
 }
 
-// What the scikit-learn wrapper stored, or null. Before 2.0 that is all of its parameters.
+// Returns what XGBoost's scikit-learn wrapper stored, or null. Before 2.0 that is every parameter.
 Json read_wrapper(const Json& learner) {
   const Json attributes = learner.value("attributes", Json::object());
   if (!attributes.contains("scikit_learn")) return nullptr;

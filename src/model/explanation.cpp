@@ -1,7 +1,5 @@
-// What a model of trees can say about its predictions.
 #include "model/explanation.h"
 
-#include <algorithm>
 #include <numeric>
 
 #include "core/fail.h"

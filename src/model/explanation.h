@@ -7,11 +7,11 @@
 
 namespace gradfold {
 
-// The features that the trees split on, themselves or through what is derived from them.
+// Returns the features that the trees split on, directly or through a derived feature.
 std::vector<uint32_t> features_in_use(const Model& model);
 
-// As Model::explain, but with a column for each of `features` alone, which must hold those in use.
-// `out` is (rows, raw outputs, features.size() + 1).
+// Writes SHAP values for `features` alone, which must include every feature in use. `out` is (rows,
+// raw outputs, features.size() + 1), with the base value last.
 void explain_into(const Context& context, const Model& model, const Table& table,
                   const std::vector<uint32_t>& features, double* out);
 

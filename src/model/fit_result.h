@@ -1,4 +1,3 @@
-// What a fit gives back.
 #pragma once
 
 #include <optional>
@@ -21,7 +20,7 @@ struct HeldOut {
   std::vector<double> raw;  // (scores, rows), from models that did not see those rows
 };
 
-// What a fit leaves to tell, besides its model.
+// What a fit measured along the way, for the report and the command's summary.
 struct FitRecord {
   size_t rows = 0;
   std::vector<Score> scores = {};  // on the validation or held-out rows, at the rounds kept

@@ -23,8 +23,8 @@ Link link_for(const ModelState& state, Output output) {
   return output == Output::kRaw ? Link{} : state.link;
 }
 
-// The row, with NaN for each number that stands for missing. The copy lasts
-// until this thread's next.
+// Returns the row with NaN for each number that stands for missing. The result lasts until this
+// thread's next call.
 template <class T>
 std::span<const T> without_markers(const ModelState& state, std::span<const T> row) {
   if (state.markers.empty()) return row;

@@ -18,19 +18,19 @@ struct NetModel;
 // Everything that a model file holds.
 struct ModelParts {
   Schema schema;
-  FitSpec options;  // those that shaped it; none are set for an imported model
+  FitSpec options;  // those that shaped the model; none are set for an imported one
   Link link = {};
   Forest forest = {};
   std::shared_ptr<const NetModel> net = {};  // if set, the forest is empty
 
-  size_t scores() const;  // for each row
+  size_t scores() const;  // how many raw scores a row has
 };
 
 struct ModelState : ModelParts {
   explicit ModelState(ModelParts parts);
 
   std::optional<Predictor> predictor;
-  // A feature, and numbers that mean missing there.
+  // Each pair is a feature, and numbers that mean missing in it.
   std::vector<std::pair<size_t, Interval>> markers;
 };
 
@@ -39,11 +39,11 @@ Model make_model(ModelParts parts);
 
 const ModelState& state_of(const Model& model);
 
-// As Model::predict, into the caller's array of (rows, outputs).
+// Writes what Model::predict returns into `out`, which is (rows, outputs).
 void predict_into(const Context& context, const Model& model, const Table& table, Output output,
                   double* out);
 
-// (scores, rows). The columns `set_aside` hold no feature.
+// Returns (scores, rows). The columns `set_aside` hold no feature.
 Buffer<double> raw_scores(const Context& context, const ModelState& state, const Table& table,
                           const RowSet& rows, const std::vector<size_t>& set_aside);
 
@@ -54,12 +54,12 @@ struct LabelledSample {
   Targets targets;
 };
 
-// If there are more than `most`, about that many, drawn by their position.
+// If more than `most` rows are usable, draws about that many at random, always the same ones.
 LabelledSample read_labelled(const Context& context, const ModelState& state, const Table& table,
                              const FitSpec& options, size_t most = SIZE_MAX);
 
 struct Evaluation {
-  size_t rows = 0;  // that had a target and a weight
+  size_t rows = 0;  // how many had a target and a weight
   std::vector<Score> scores;
 };
 

@@ -9,8 +9,8 @@
 
 namespace gradfold {
 
-// How a net's inputs are made and its outputs read. With neither a table nor a chess layer, it
-// takes batches through a Net.
+// How a net's inputs are made and its outputs read. A net with no table encoding and no chess layer
+// takes only batches, through a Net.
 struct NetReading {
   std::optional<TableEncoding> table;
   double scale = 1;
@@ -22,7 +22,6 @@ struct NetReading {
 struct NetModel {
   // The weights are left for the caller to set.
   explicit NetModel(GraphSpec spec);
-  // With a copy of the weights.
   NetModel(GraphSpec spec, const Network& weights);
 
   GraphSpec graph;  // without options
@@ -33,29 +32,29 @@ struct NetModel {
 // Throws if the net does not fit the schema.
 void check_net(const NetModel& net, const Schema& schema);
 
-// A chess net reads a table that has a column of FENs.
+// Returns the schema of every chess net, whose one feature is a column of FENs.
 Schema chess_schema();
 
-// Is given the raw scores of some rows, as (scores, rows) with a stride. Calls may be concurrent.
+// Receives the raw scores of some rows, as (scores, rows) with a stride. Calls may be concurrent.
 using TakeScores = std::function<void(Range rows, const double* raw, size_t stride)>;
 
 void predict_table(const Context& context, const NetModel& net, const Schema& schema,
                    const Table& table, const RowSet& rows, const std::vector<size_t>& set_aside,
                    const TakeScores& take);
-// The last layer's values, as (rows, outputs).
+// Returns the last layer's values, as (rows, outputs).
 std::vector<float> predict_outputs(const Context& context, const Network& network,
                                    const NetReading& reading, const Schema& schema,
                                    const Table& table, const RowSet& rows,
                                    const std::vector<size_t>& set_aside);
-// For a net that makes images: its errors over every pixel. `metrics` are those of a regression.
+// Measures a net that makes images, over every pixel. `metrics` are those of a regression.
 std::vector<Score> measure_images(const Context& context, const Network& network,
                                   const NetReading& reading, const Schema& schema,
                                   const Table& table, const std::string& set,
                                   const std::vector<std::string>& metrics);
-// On this thread, into `raw`. Only a thread's first call, or one with a larger net, allocates.
+// Writes one row's raw scores. A thread allocates only on its first call, or for a larger net.
 void predict_row(const NetModel& net, const Schema& schema,
                  const std::function<double(size_t)>& feature, double* raw);
-// The mover's value in engine units.
+// Returns each position's value to the mover, in engine units.
 std::vector<double> predict_positions(const Context& context, const NetModel& net,
                                       std::span<const chess::Sample> samples);
 

@@ -7,13 +7,13 @@
 
 namespace gradfold {
 
-// The model with the columns that the option init_score names in their place; "none" names none.
+// Returns the model with the offset columns that init_score names, if it is set; "none" names none.
 Model with_offsets(const Model& model, const FitSpec& options);
 
-// Throws if the table lacks one.
+// Throws if the table lacks one of the schema's offset columns.
 std::vector<size_t> offset_columns(const Schema& schema, const Table& table);
 
-// (scores, rows); empty if there are none.
+// Returns (scores, rows), or nothing if the model has no offsets.
 std::vector<double> read_offsets(const Schema& schema, const Table& table);
 
 }  // namespace gradfold

@@ -23,7 +23,7 @@ constexpr std::array kColours{"#2467b3", "#d9690b", "#1b8a5a", "#b83280",
 
 bool is_drawable(Point point) { return std::fabs(point.x) < 1e300 && std::fabs(point.y) < 1e300; }
 
-// Runs from one round number to another.
+// An axis starts and ends at round numbers.
 class Axis {
  public:
   Axis(const std::vector<Series>& all, double Point::*part, bool whole) {

@@ -25,7 +25,7 @@ struct Chart {
   std::vector<Series> series = {};
   bool x_is_whole = false;
 
-  // A figure with inline SVG. Points that are not finite are left out.
+  // Returns a figure with inline SVG. Points that are not finite are left out.
   std::string draw() const;
 };
 

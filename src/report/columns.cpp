@@ -19,7 +19,7 @@ constexpr size_t kFewestRowsToJudge = 30;
 constexpr size_t kFewestGroupRows = 4;
 constexpr size_t kMostGroups = 2000;
 
-// Ascending, with NaN last.
+// Returns the positions of the values in ascending order, with NaN last.
 std::vector<uint32_t> order_of(std::span<const double> values) {
   std::vector<uint32_t> order(values.size());
   std::iota(order.begin(), order.end(), 0);
@@ -29,7 +29,7 @@ std::vector<uint32_t> order_of(std::span<const double> values) {
   return order;
 }
 
-// How much the target varies among some rows: by its rank, so that a few huge values do not decide.
+// Measures how much the target varies. It uses ranks, so that a few huge values do not decide.
 class Variation {
  public:
   Variation(const Targets& targets, size_t classes)
@@ -65,7 +65,7 @@ class Variation {
   }
 
  private:
-  // Without bias, so that small groups explain nothing by chance.
+  // Returns the rows' unbiased variance, so that small groups explain nothing by chance.
   double within(std::span<const uint32_t> rows) const {
     const auto count = static_cast<double>(rows.size());
     double sum = 0;

@@ -4,7 +4,6 @@
 #include <string>
 #include <vector>
 
-#include "dataset/targets.h"
 #include "model/model_state.h"
 
 namespace gradfold {
@@ -13,12 +12,12 @@ struct ColumnSummary {
   std::string name;
   FieldType type = FieldType::kNumber;
   size_t missing = 0;
-  std::string values = {};  // their range, or the commonest
+  std::string values = {};  // their range or the commonest, in words
   // The fraction of the target's variance that this column explains alone, if it can be judged.
   std::optional<double> explains = {};
 };
 
-// Of some of the model's features. `sample` holds the rows that `explains` is judged on.
+// Summarises the columns of the given features. `explains` is judged on the rows of `sample`.
 std::vector<ColumnSummary> summarise_columns(const Context& context, const ModelState& model,
                                              const Table& table,
                                              const std::vector<size_t>& features,

@@ -11,7 +11,6 @@
 #include "report/columns.h"
 #include "report/html.h"
 #include "report/task_plots.h"
-#include "table/table_access.h"
 
 namespace gradfold {
 namespace {
@@ -52,7 +51,7 @@ std::string scores_table(const std::vector<Score>& scores) {
   return scores.empty() ? "" : html::table(rows);
 }
 
-// A chart for each metric, with a line for each run and set.
+// Draws a chart for each metric, with a line for each run and set.
 std::string learning_curves(const std::vector<LearningCurve>& curves, const char* unit) {
   std::vector<Chart> charts;
   for (const LearningCurve& curve : curves) {

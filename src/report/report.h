@@ -14,8 +14,8 @@ struct FitTables {
   FitSpec options = {};
 };
 
-// A fragment of HTML with whatever the arguments can tell. A column that seems to leak the target
-// is also given a note.
+// Returns the report as a fragment of HTML, without the sections that the arguments cannot fill. A
+// column that seems to leak the target is also named in a note to the context.
 std::string summarise(const Context& context, const Model& model, const FitRecord& record = {},
                       const FitTables& tables = {});
 

@@ -32,7 +32,7 @@ struct Guess {
   double weight = 1;
 };
 
-// Highest first.
+// Returns the finite guesses, highest first.
 std::vector<Guess> sorted(std::vector<Guess> guesses) {
   std::erase_if(guesses, [](const Guess& guess) { return !std::isfinite(guess.value); });
   std::ranges::stable_sort(guesses, std::greater(), &Guess::value);
@@ -55,7 +55,7 @@ Series roc_curve(const std::string& name, const std::vector<Guess>& guesses) {
   return {points, fmt::format("{}: AUC {:.3f}", name, area / (sums.x * sums.y))};
 }
 
-// In bins of equally many rows.
+// Each point of the curve averages an equal number of rows.
 Series calibration_curve(const std::string& name, const std::vector<Guess>& guesses) {
   Series curve{{}, name};
   for (size_t bin = 0; bin < kCalibrationBins; ++bin) {
@@ -82,7 +82,7 @@ class Plotter {
 
   size_t width() const { return width_; }
 
-  // Those of the commonest classes.
+  // Draws the curves and the confusion matrix of the commonest classes.
   std::string classes(const std::vector<std::string>& labels) const {
     std::vector<double> counts(width_);
     for (const double code : targets_.values) ++counts[static_cast<size_t>(code)];
@@ -214,7 +214,7 @@ std::string plot_predictions(const ModelState& model, const Targets& targets,
   }
   std::string plots;
   for (size_t target = 0; target < std::min(names.size(), kMostPlottedTargets); ++target) {
-    // Of several quantiles, the middle one.
+    // A model of several quantiles is plotted by the middle one.
     plots += plotter.amounts(names[target], names.size() > 1 ? target : plotter.width() / 2,
                              kind != ObjectiveSpec::Target::kRelevance);
   }

@@ -12,11 +12,11 @@ namespace gradfold {
 // Returns the positions of the `count` largest values, in ascending order. Ties go to the earlier.
 std::vector<size_t> positions_of_largest(std::span<const double> values, size_t count);
 
-// ROC, calibration and a confusion matrix, or residuals. `raw` is (scores, rows).
+// Draws ROC, calibration and a confusion matrix, or else residuals. `raw` is (scores, rows).
 std::string plot_predictions(const ModelState& model, const Targets& targets,
                              std::span<const double> raw);
 
-// The first few images of the table, and what the net makes of them.
+// Shows the first few images of the table, and what the net makes of them.
 std::string plot_reconstructions(const Context& context, const ModelState& model,
                                  const Table& table);
 

@@ -1,4 +1,4 @@
-// (768 → H) × 2 → 1 in 16-bit integers, as small engines embed it.
+// The layout of the trainer bullet: (768 → H) × 2 → 1 in 16-bit integers.
 #include <algorithm>
 #include <cmath>
 
@@ -8,8 +8,8 @@
 namespace gradfold {
 namespace {
 
-constexpr int kOne = 255;        // an activation of 1
-constexpr int kOutputUnit = 64;  // an output weight of 1
+constexpr int kOne = 255;        // stands for an activation of 1
+constexpr int kOutputUnit = 64;  // stands for an output weight of 1
 
 bool has_bullet_layers(const NetModel& net) {
   const std::vector<LayerSpec>& layers = net.graph.layers;
@@ -39,7 +39,7 @@ class BulletNet : public EngineNet {
 
   int evaluate(const chess::Sample& sample) const override {
     const auto& [table, bias, weights, output_bias] = tensors_;
-    const std::vector<int32_t> sums = accumulate_views(features_, sample, table, bias);
+    const std::vector<int32_t> sums = accumulate_sides(features_, sample, table, bias);
     const size_t bucket = output_bias.size() > 1 ? features_.output_bucket(sample) : 0;
     int64_t total = 0;
     for (size_t i = 0; i < sums.size(); ++i) {

@@ -31,17 +31,17 @@ Exported export_engine_net(const NetModel& net, const EngineNet& integers) {
   return out;
 }
 
-std::vector<int32_t> accumulate_views(const chess::FeatureSet& features,
+std::vector<int32_t> accumulate_sides(const chess::FeatureSet& features,
                                       const chess::Sample& sample, std::span<const int32_t> table,
                                       std::span<const int32_t> start) {
   const size_t width = table.size() / features.size();
   std::array<std::array<uint32_t, 32>, 2> rows{};
   features.list(sample, rows[0].data(), rows[1].data());
   std::vector<int32_t> sums(2 * width);
-  for (size_t view = 0; view < 2; ++view) {
-    int32_t* sum = &sums[view * width];
+  for (size_t side = 0; side < 2; ++side) {
+    int32_t* sum = &sums[side * width];
     std::copy(start.begin(), start.end(), sum);
-    for (const size_t row : std::span(rows[view]).first(features.active(sample))) {
+    for (const size_t row : std::span(rows[side]).first(features.active(sample))) {
       for (size_t i = 0; i < width; ++i)
         sum[i] = static_cast<int32_t>(int64_t{sum[i]} + table[row * width + i]);
     }

@@ -1,11 +1,11 @@
-#include "interchange/engines/quantise.h"
-
+// Rounding a net's tensors to integers, and the raw export that a net's file lays out.
 #include <algorithm>
 #include <bit>
 #include <cmath>
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "interchange/engines/engine_nets.h"
 
 namespace gradfold {
 namespace {
@@ -96,13 +96,10 @@ Exported export_raw(const NetModel& net, const std::vector<SettingTexts>& layout
     }
   }
   for (const Parameter& tensor : net.network.parameters) {
-    const SettingTexts entry{{"tensor", tensor.name}};
-    const auto is_it = [&](const SettingTexts& listed) {
-      return listed.at("tensor") == tensor.name;
-    };
+    const auto name_of = [](const SettingTexts& entry) { return entry.at("tensor"); };
     if (layout.empty()) {
-      append_tensor(net, entry, out);
-    } else if (std::none_of(layout.begin(), layout.end(), is_it)) {
+      append_tensor(net, {{"tensor", tensor.name}}, out);
+    } else if (std::ranges::count(layout, tensor.name, name_of) == 0) {
       fail("the net's [[export]] tables leave out {}; add it, and give the file with --net",
            quote(tensor.name));
     }

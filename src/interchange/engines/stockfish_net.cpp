@@ -18,19 +18,9 @@ constexpr size_t kStacks = 8;
 constexpr size_t kWidth = 1024;
 constexpr double kOutputScale = 600;
 
-// In the order of the preset's parameters.
-enum Tensor {
-  kTable,
-  kBias,
-  kWeight1,
-  kBias1,
-  kWeight2,
-  kBias2,
-  kWeight3,
-  kBias3,
-  kPsqt,
-  kTensors
-};
+// The tensors are numbered as the parameters of the preset nnue-sf15 are.
+enum Tensor { kTable, kBias, kWeight1, kBias1, kWeight2, kBias2, kWeight3, kBias3, kPsqt };
+constexpr size_t kTensors = kPsqt + 1;
 
 struct Form {
   size_t bytes;
@@ -80,7 +70,7 @@ struct Writer {
   std::string bytes;
 };
 
-// The file's size has been checked.
+// Reads without bounds checks, since import_stockfish has checked the file's size.
 struct Reader {
   int32_t next(size_t width) {
     uint32_t bits = 0;
@@ -104,7 +94,7 @@ struct Reader {
   size_t at = 0;
 };
 
-// The layers without their names, or anything that only bears on training.
+// Returns the layers without their names, or any setting that bears only on training.
 std::vector<SettingTexts> structure_of(const GraphSpec& graph) {
   std::map<std::string, std::string> places;
   const auto place_of = [&](const std::string& input) {
@@ -151,7 +141,7 @@ class StockfishNet : public EngineNet {
   int evaluate(const chess::Sample& sample) const override {
     const size_t stack = features_.output_bucket(sample);
     const std::vector<int32_t> sums =
-        accumulate_views(features_, sample, tensors_[kTable], tensors_[kBias]);
+        accumulate_sides(features_, sample, tensors_[kTable], tensors_[kBias]);
     std::vector<int32_t> products(kWidth);
     for (size_t i = 0; i < kWidth; ++i) {
       const size_t low = i + i / (kWidth / 2) * (kWidth / 2);
@@ -168,12 +158,12 @@ class StockfishNet : public EngineNet {
     for (int32_t& value : second) value = clip(value >> 6);
     const int64_t positional = int64_t{dense(kWeight3, stack, second).front()} +
                                static_cast<int32_t>(int64_t{first[15]} * 9600) / 8128;
-    const std::vector<int32_t> psqt = accumulate_views(features_, sample, tensors_[kPsqt], {});
+    const std::vector<int32_t> psqt = accumulate_sides(features_, sample, tensors_[kPsqt], {});
     return static_cast<int>(((int64_t{psqt[stack]} - psqt[kStacks + stack]) / 2 + positional) / 16);
   }
 
  private:
-  // Each bias follows its weights.
+  // Applies one dense layer, whose biases are the tensor after `weights`.
   std::vector<int32_t> dense(Tensor weights, size_t stack, const std::vector<int32_t>& in) const {
     const std::vector<int32_t>& biases = tensors_[weights + 1];
     std::vector<int32_t> out(biases.size() / kStacks);

@@ -3,7 +3,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "interchange/foreign.h"
-#include "interchange/onnx/onnx_graph.h"
+#include "interchange/onnx/onnx_parts.h"
 
 namespace gradfold {
 namespace {

@@ -40,7 +40,7 @@ void OnnxFeatures::describe() {
   graph_.add_metadata("category_codes", categories.dump());
 }
 
-// Each pass takes one interval of every feature that has one more.
+// Turns the numbers that mean missing into NaN. Pass n handles each feature's nth interval.
 void OnnxFeatures::mark_missing() {
   const size_t features = schema_.features.size();
   std::vector<std::vector<double>> lows;

@@ -12,12 +12,12 @@ class OnnxFeatures {
  public:
   OnnxFeatures(OnnxGraph& graph, const Schema& schema, OnnxGraph::Type type);
 
-  // (rows, features), with NaN for whatever means missing.
+  // Names a value of (rows, features), with NaN for whatever means missing.
   const std::string& matrix() const { return matrix_; }
-  // One feature of that, as (rows, 1).
+  // Adds one column of matrix(), as (rows, 1).
   std::string column(size_t feature);
 
-  // A categorical feature's position in its labels, or `other`, as (rows, 1) of int64.
+  // Adds each row's position among the feature's labels, or else `other`, as (rows, 1) of int64.
   std::string label_positions(size_t feature, int64_t other);
 
   std::string constant(const std::vector<double>& values);

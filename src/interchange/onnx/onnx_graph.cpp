@@ -42,10 +42,14 @@ std::string repeated(std::array<uint64_t, 3> numbers, const OnnxGraph::List& lis
   return bytes;
 }
 
+template <class T>
+std::string raw_data(const std::vector<T>& values) {
+  return field(9, {reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T)});
+}
+
 std::string double_tensor(const std::vector<double>& values) {
   return whole(1, values.size()) + whole(2, static_cast<size_t>(OnnxGraph::Type::kDouble)) +
-         field(9, std::string_view(reinterpret_cast<const char*>(values.data()),
-                                   values.size() * sizeof(double)));
+         raw_data(values);
 }
 
 std::string attribute_message(const OnnxGraph::Attribute& attribute) {
@@ -89,10 +93,7 @@ std::string OnnxGraph::add_constant(const List& values,
   std::string tensor;
   for (const size_t extent : shape.value_or(std::vector{count})) tensor += whole(1, extent);
   const auto* floats = std::get_if<std::vector<float>>(&values);
-  tensor += floats != nullptr
-                ? field(9, std::string_view(reinterpret_cast<const char*>(floats->data()),
-                                            count * sizeof(float)))
-                : repeated({4, 7, 6}, values);
+  tensor += floats != nullptr ? raw_data(*floats) : repeated({4, 7, 6}, values);
   graph_ +=
       field(5, tensor + whole(2, static_cast<size_t>(kTypes[values.index()])) + field(8, name));
   return name;
@@ -119,7 +120,7 @@ std::string OnnxGraph::add_node(std::string_view op, const std::vector<std::stri
   node += op.starts_with("ml.") ? field(4, op.substr(3)) + field(7, "ai.onnx.ml") : field(4, op);
   for (const Attribute& attribute : attributes) {
     node += field(5, attribute_message(attribute));
-    if (std::holds_alternative<Doubles>(attribute.value)) ml_version_ = 3;  // the first with them
+    if (std::holds_alternative<Doubles>(attribute.value)) ml_version_ = 3;  // 2 has no doubles
   }
   graph_ += field(1, node);
   return output;

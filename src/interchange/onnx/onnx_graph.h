@@ -18,7 +18,7 @@ class OnnxGraph {
   enum class Type { kFloat = 1, kInt64 = 7, kString = 8, kDouble = 11 };
   using List = std::variant<Floats, Integers, std::vector<std::string>>;
 
-  // A tensor of one dimension.
+  // ONNX has no attribute for a list of doubles, so this is written as a tensor of one axis.
   struct Doubles {
     std::vector<double> values;
   };

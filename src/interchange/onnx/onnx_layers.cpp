@@ -1,10 +1,7 @@
-#include "interchange/onnx/onnx_layers.h"
-
-#include <cmath>
-#include <functional>
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "interchange/onnx/onnx_parts.h"
 #include "nets/graph/image_settings.h"
 
 namespace gradfold {
@@ -14,7 +11,7 @@ using Names = std::vector<std::string>;
 
 Integers integers(auto... values) { return {static_cast<int64_t>(values)...}; }
 
-// A value of one pixel is held as (rows, channels), and any other as (rows, channels, height,
+// Writes one layer. A vector is held as (rows, channels), and an image as (rows, channels, height,
 // width).
 class LayerWriter {
  public:
@@ -28,37 +25,27 @@ class LayerWriter {
         sources_(spec_.inputs.empty() ? Names{net.graph.layers[index - 1].name} : spec_.inputs) {}
 
   std::string write() {
-    using Write = std::function<std::string(LayerWriter&)>;
-    const auto plain = [](const char* op) {
-      return [op](LayerWriter& w) { return w.node(op, {w.in()}); };
-    };
-    const std::map<std::string, Write> writers{
-        {"relu", plain("Relu")},
-        {"sigmoid", plain("Sigmoid")},
-        {"tanh", plain("Tanh")},
-        {"dropout", plain("Identity")},
-        {"flatten", plain("Flatten")},
-        {"clipped_relu", &LayerWriter::clipped},
-        {"squared_clipped_relu", &LayerWriter::squared},
-        {"slice", &LayerWriter::slice},
-        {"concat", &LayerWriter::concat},
-        {"add", &LayerWriter::sum},
-        {"product", &LayerWriter::product},
-        {"dense", &LayerWriter::dense},
-        {"select", [](LayerWriter& w) { return w.pick_bucket(w.in()); }},
-        {"sparse", &LayerWriter::sparse},
-        {"bag",
-         [](LayerWriter& w) {
-           return w.pool_list(w.sources_[0], w.settings_.text("reducer", "sum"));
-         }},
-        {"conv", &LayerWriter::convolution},
-        {"conv_transpose", &LayerWriter::convolution},
-        {"reshape", [](LayerWriter& w) { return w.as_output(w.in()); }},
-        {"group_norm", &LayerWriter::group_norm}};
-    if (spec_.type.ends_with("_pool")) return pool();
-    if (!writers.contains(spec_.type))
-      fail_usage("layer {} cannot be exported to ONNX", quote(spec_.name));
-    return writers.at(spec_.type)(*this);
+    const std::string& type = spec_.type;
+    const std::map<std::string, const char*> operators{{"relu", "Relu"},
+                                                       {"sigmoid", "Sigmoid"},
+                                                       {"tanh", "Tanh"},
+                                                       {"dropout", "Identity"},
+                                                       {"flatten", "Flatten"}};
+    if (operators.contains(type)) return node(operators.at(type), {in()});
+    if (type == "clipped_relu" || type == "squared_clipped_relu") return clipped();
+    if (type == "slice") return slice();
+    if (type == "concat") return concat();
+    if (type == "add") return sum();
+    if (type == "product") return product();
+    if (type == "dense") return dense();
+    if (type == "select") return pick_bucket(in());
+    if (type == "sparse") return sparse();
+    if (type == "bag") return pool_list(sources_[0], settings_.text("reducer", "sum"));
+    if (type == "conv" || type == "conv_transpose") return convolution();
+    if (type == "reshape") return as_output(in());
+    if (type == "group_norm") return group_norm();
+    if (type.ends_with("_pool")) return pool();
+    fail_usage("layer {} cannot be exported to ONNX", quote(spec_.name));
   }
 
  private:
@@ -98,10 +85,9 @@ class LayerWriter {
                                         : value;
   }
 
-  std::string clipped() { return node("Clip", {in(), number(0), number(1)}); }
-  std::string squared() {
-    const std::string value = clipped();
-    return node("Mul", {value, value});
+  std::string clipped() {
+    const std::string value = node("Clip", {in(), number(0), number(1)});
+    return spec_.type == "clipped_relu" ? value : node("Mul", {value, value});
   }
 
   std::string slice() {

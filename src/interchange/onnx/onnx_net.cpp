@@ -4,9 +4,8 @@
 #include "core/fail.h"
 #include "core/float_rounding.h"
 #include "core/text.h"
-#include "interchange/foreign.h"
 #include "interchange/onnx/onnx_features.h"
-#include "interchange/onnx/onnx_layers.h"
+#include "interchange/onnx/onnx_parts.h"
 #include "nets/graph/image_settings.h"
 
 namespace gradfold {

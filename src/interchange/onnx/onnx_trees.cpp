@@ -6,21 +6,21 @@
 
 #include "core/fail.h"
 #include "core/float_rounding.h"
-#include "interchange/foreign.h"
 #include "interchange/onnx/onnx_features.h"
+#include "interchange/onnx/onnx_parts.h"
 
 namespace gradfold {
 namespace {
 
-// The largest float that is at most `threshold`, so that floats compare with both alike.
+// Rounds a threshold down to a float, so that every float falls on the same side of both.
 float round_down(double threshold) {
   const float nearest = as_float(threshold);
   return nearest > threshold ? std::nextafter(nearest, -HUGE_VALF) : nearest;
 }
 
-// Whether some split parts values that are one float. A fit with float edges makes no such split
-// unless it must. In any other forest it shows where floats skip whole numbers, or are as coarse as
-// the gaps between thresholds.
+// Whether some split separates values that round to the same float. A fit with float edges makes
+// such a split only where it must. In any other forest the signs are a threshold so large that
+// floats skip whole numbers, or two thresholds between the same two floats.
 bool splits_within_floats(const ModelParts& model) {
   constexpr double kWholeFloats = 0x1p24;
   constexpr double kStandsForInfinity = 1e300;
@@ -140,7 +140,7 @@ class Ensemble {
   std::vector<std::string> modes_;
 };
 
-// The codes that the trees test, as (rows, 1), with NaN for missing.
+// Returns the codes that the trees test, as (rows, 1), with NaN for missing.
 std::string add_codes(OnnxGraph& graph, OnnxFeatures& features, size_t feature, const Field& field,
                       OnnxGraph::Type type) {
   const int64_t other = std::ssize(field.labels);

@@ -9,7 +9,7 @@ namespace gradfold {
 // `prefix` starts each tensor's name.
 void put_forest(TensorFile& file, const Forest& forest, const std::string& prefix = "");
 
-// Checks the tensors' lengths. Their values are for check_forest to judge.
+// Checks the tensors' lengths, and leaves their values for check_forest to judge.
 Forest get_forest(const TensorFile& file, const std::string& prefix = "");
 
 }  // namespace gradfold

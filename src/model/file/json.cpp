@@ -3,7 +3,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/fail.h"
-#include "core/text.h"
 
 namespace gradfold {
 
@@ -37,12 +36,6 @@ std::map<std::string, std::string> parse_texts(std::string_view text) {
 
 std::string dump_texts(const std::map<std::string, std::string>& texts) {
   return nlohmann::json(texts).dump(-1, ' ', false, nlohmann::json::error_handler_t::replace);
-}
-
-size_t position_of(std::string_view name, std::span<const std::string_view> names) {
-  const auto found = std::ranges::find(names, name);
-  if (found == names.end()) fail("it uses {}, which this version does not know", quote(name));
-  return found - names.begin();
 }
 
 }  // namespace gradfold

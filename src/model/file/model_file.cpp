@@ -7,9 +7,9 @@
 #include "core/text.h"
 #include "model/file/forest_tensors.h"
 #include "model/file/json.h"
-#include "model/file/net_tensors.h"
 #include "model/file/schema_json.h"
 #include "model/model_state.h"
+#include "model/net_model.h"
 #include "options/declarations.h"
 
 namespace gradfold {
@@ -17,7 +17,36 @@ namespace {
 
 using Json = nlohmann::json;  // keeps keys sorted
 
-ModelParts read_parts(const TensorFile& file) {
+void put_net(TensorFile& file, const NetModel& net) {
+  file.set_metadata("graph", print_graph(net.graph));
+  file.put("outputs.scale_and_offset", std::vector{net.reading.scale, net.reading.offset});
+  for (const Parameter& parameter : net.network.parameters)
+    file.put(parameter.name, parameter.get(), parameter.shape);
+  if (!net.reading.table) return;
+  file.put("table.means", net.reading.table->means);
+  file.put("table.scales", net.reading.table->scales);
+  file.put("table.flags_missing", net.reading.table->flags_missing);
+}
+
+std::shared_ptr<const NetModel> get_net(const TensorFile& file) {
+  const auto net = std::make_shared<NetModel>(parse_graph(file.metadata("graph"), "its graph"));
+  for (Parameter& parameter : net->network.parameters)
+    parameter.set(file.get<float>(parameter.name));
+  net->network.repack();
+  const std::vector<double> line = file.get<double>("outputs.scale_and_offset");
+  if (line.size() != 2) fail("its outputs' scale and offset are not two numbers");
+  net->reading.scale = line[0];
+  net->reading.offset = line[1];
+  if (file.has("table.means")) {
+    net->reading.table = {file.get<double>("table.means"), file.get<double>("table.scales"),
+                          file.get<uint8_t>("table.flags_missing")};
+  }
+  return net;
+}
+
+}  // namespace
+
+Model model_of(const TensorFile& file) {
   check_version(file);
   if (file.metadata("family") != "trees" && file.metadata("family") != "net") {
     fail("it holds a model of the family {}; upgrade Gradfold", quote(file.metadata("family")));
@@ -34,10 +63,8 @@ ModelParts read_parts(const TensorFile& file) {
   } else {
     parts.forest = get_forest(file);
   }
-  return parts;
+  return make_model(std::move(parts));
 }
-
-}  // namespace
 
 void check_version(const TensorFile& file) {
   if (file.metadata("format") != "gradfold") fail("it is not a Gradfold model");
@@ -54,8 +81,6 @@ std::string model_identity(const Model& model) {
   file.set_metadata("format_version", "1");
   return file.serialise();
 }
-
-Model model_of(const TensorFile& file) { return make_model(read_parts(file)); }
 
 TensorFile model_tensors(const Model& model) {
   const ModelState& state = state_of(model);

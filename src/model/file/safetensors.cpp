@@ -38,7 +38,7 @@ std::string TensorFile::serialise() const {
   header["__metadata__"]["checksum"] = std::string(kChecksumDigits, '0');
   std::vector<std::string_view> parts;
   size_t size = 0;
-  // Wider types first, so that every tensor is aligned with no gap.
+  // Wider types come first, so that every tensor is aligned with no gap.
   for (const size_t item_bytes : {8, 4, 2, 1}) {
     for (const auto& [name, tensor] : tensors_) {
       if (item_bytes_of(tensor.dtype) != item_bytes) continue;

@@ -121,7 +121,7 @@ Blueprint::Blueprint(const GraphSpec& graph) {
     output = Site(*this, names, graph.layers.back(), {graph.layers.back().name}).value(0);
     if (!output.learns) fail("it is the output, but no weights lead to it");
   });
-  plan.add_writer(output, SIZE_MAX);  // the loss
+  plan.add_writer(output, SIZE_MAX);  // the loss writes the output's gradient
 }
 
 const Site::Named& Site::find(const std::string& name) const {

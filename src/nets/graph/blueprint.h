@@ -15,7 +15,7 @@
 namespace gradfold {
 
 inline constexpr size_t kMostValues = size_t{1} << 26;  // in one sample of one layer
-inline constexpr size_t kMostRows = size_t{1} << 31;    // of a table
+inline constexpr size_t kMostRows = size_t{1} << 31;    // of an embedding table, or of a batch
 
 // The description that an input layer brings if it makes its own features and targets from samples.
 class InputFeatures {
@@ -29,7 +29,7 @@ class InputFeatures {
 
 struct InputSpec {
   std::string name;
-  Shape shape = {};                         // of numbers
+  Shape shape = {};                         // of one sample, if the input is numbers
   size_t range = 0;                         // for lists: every index is below this
   bool weighted = false;                    // each index has a weight
   bool single = false;                      // each list has one index, as it picks a bucket
@@ -53,7 +53,7 @@ struct Blueprint {
     bool learns = false;
   };
 
-  // An error names the layer. The parameters are left without values.
+  // Errors name the layer at fault. The parameters are left without values.
   explicit Blueprint(const GraphSpec& graph);
 
   std::vector<InputSpec> inputs;
@@ -92,23 +92,23 @@ class Site {
   size_t inputs() const { return inputs_.size(); }
   Value value(size_t input) const;
   Value vector(size_t input) const;
-  // As `value`, for a layer that will write to its gradient. Such writes go in this order.
+  // Notes that this layer will write to the value's gradient, in the order of these calls.
   Port port(const Value& value);
   Shape shape_of(const std::string& layer) const;
-  // An input of lists.
+  // Returns the place in blueprint.inputs of the lists of indices that this input names.
   size_t lists(size_t input) const;
-  // The input that the setting `bucket` names.
+  // Returns the place in blueprint.inputs of the input that the setting `bucket` names.
   size_t bucket();
   // Whether the first input, and its gradient, can be overwritten.
   bool may_overwrite_input() const;
-  // The layer that made the first input, if this is its one reader.
+  // Returns the layer that made the first input if this is its one reader, or else null.
   Layer* sole_source() const;
-  // Takes on the work of that layer, if it is an activation and the last to have been added.
+  // Takes over the work of sole_source(), if that is an activation and the last layer added.
   std::optional<HandedActivation> take_activation();
 
-  // Returns its number. With the setting `tie`, a weight is that of the layer named.
+  // Returns the parameter's number. With the setting `tie`, it reuses the named layer's weight.
   size_t add_parameter(const std::string& role, Parameter parameter);
-  // Adds a use of a matrix or a table, and returns its number.
+  // Adds a use of a matrix or an embedding table, and returns the use's number.
   size_t add_use(size_t parameter, Parameter::Use use = {});
   Value new_value(Shape shape, bool learns, bool spans_slice = false);
   // Makes a new value, and sets it as the layer's output.
@@ -116,7 +116,7 @@ class Site {
 
   // `keeps` says that the layer reads its output in the backward pass.
   void set_output(const Value& value, bool keeps = false);
-  // For a layer whose work its sole source has taken on.
+  // Sets the output of a layer whose work sole_source() has taken over.
   void set_absorbed(const Value& value);
   size_t add_input(InputSpec input);
   // For a layer with several named outputs: reading the layer's own name fails with `message`.
@@ -133,7 +133,7 @@ class Site {
   std::vector<std::string> inputs_;
 };
 
-// Each returns null if nothing is left to do at run time.
+// Adds a layer to the blueprint, and returns null if that leaves nothing to do at run time.
 using MakeLayer = std::unique_ptr<Layer> (*)(Site& site);
 
 struct LayerType {

@@ -22,10 +22,10 @@ struct LayerSpec {
 
 struct GraphSpec {
   std::vector<LayerSpec> layers;
-  FitSpec options;                    // defaults for a run
+  FitSpec options;                    // defaults for a fit
   std::vector<SettingTexts> exports;  // the layout of a raw export
 
-  // The first of that type, or null.
+  // Returns the first layer of that type, or null.
   const LayerSpec* find_type(std::string_view type) const;
 };
 
@@ -34,7 +34,7 @@ struct Preset {
   std::string_view text;
 };
 
-// The files of presets/, by name.
+// Returns the files of presets/, which are built into the library.
 std::span<const Preset> presets();
 std::optional<std::string_view> find_preset(std::string_view name);
 
@@ -43,7 +43,7 @@ GraphSpec parse_graph(std::string_view text, const std::string& source);
 // The same graph always gives the same text.
 std::string print_graph(const GraphSpec& graph);
 
-// From the option `net`.
+// `net` is a preset's name, a file's path, or TOML text.
 GraphSpec load_graph(const std::string& net);
 
 }  // namespace gradfold

@@ -15,12 +15,12 @@ inline constexpr float kGroupNormEpsilon = 1e-5F;
 ops::ConvGeometry read_convolution(SettingReader& settings, Shape in, bool transposed,
                                    const std::function<Shape(const std::string&)>& shape_of);
 kernels::Pooling read_pooling(SettingReader& settings, Shape in, bool global);
-// From the setting `shape`: [channels, height, width], or [height, width].
+// Reads the setting `shape`: [channels, height, width], or [height, width].
 Shape read_shape(SettingReader& settings);
 
 // Returns (channels, height, width), which is PyTorch's order, or (channels) for a vector.
 std::vector<size_t> axes_of(Shape shape);
-// In PyTorch's order, as "3 × 32 × 32", or just "10" for a vector.
+// Writes those axes as "3 × 32 × 32", or as "10" for a vector.
 std::string describe(Shape shape);
 
 }  // namespace gradfold

@@ -1,4 +1,4 @@
-// A batch is cut into slices, and a worker takes its slice through the layers a group of samples at
+// A batch is cut into slices, and a thread takes its slice through the layers a group of samples at
 // a time, forward and then backward, while they are in cache.
 #pragma once
 
@@ -29,13 +29,14 @@ struct Feeds {
   const float* weights = nullptr;
 };
 
-// Where layers leave what a parameter's gradient is made from. Both are null if it is frozen.
+// Where layers leave the makings of a parameter's gradient: in `sums` or in `rows`. Both are null
+// if the parameter is frozen.
 struct Deposit {
-  // Each slice's sum, in the parameter's own layout.
+  // `sums` is (slices, slice_floats), and each slice's sum has the parameter's own layout.
   float* sums = nullptr;
   size_t slice_floats = 0;
-  // Or else rows for the end of the step, from first_rows[use] on: for a matrix, a sample's input
-  // and then its output's gradient; for a table, a gradient.
+  // Each use has rows from first_rows[use] on. For a matrix, a row is a sample's input and then its
+  // output's gradient. For an embedding table, it is a gradient.
   float* rows = nullptr;
   Tiling tiling = {};
   const size_t* first_rows = nullptr;
@@ -51,7 +52,7 @@ struct Pass {
   std::span<const Parameter> parameters;
   const Feeds& feeds;
   float* memory;
-  // These are set in training.
+  // The next three are set only in training.
   const Deposit* deposits = nullptr;  // by parameter
   size_t slice = 0;
   Random random{0, Purpose::kDropout};
@@ -64,7 +65,7 @@ struct Pass {
   const float* weights(size_t parameter) const { return parameters[parameter].values.data(); }
   View value(const Value& of) const { return plan.value(memory, of, first); }
   View gradient(const Value& of) const { return plan.gradient(memory, of); }
-  // One sample's value as integers: which pixel won each of its max pools.
+  // Reads one sample's value as integers, which say which pixel won each max pool.
   int32_t* winners(const Value& of, size_t row) const {
     return reinterpret_cast<int32_t*>(value(of).of_sample(row).data);
   }
@@ -72,7 +73,7 @@ struct Pass {
   float* shared_scratch() const { return plan.shared_scratch(memory); }
   bool adds(const Port& port) const { return plan.adds(port.writer); }
 
-  // This slice's sum of the parameter's gradient, or null.
+  // Returns this slice's sum of the parameter's gradient, or null if it has none.
   float* sum(size_t parameter) const {
     const Deposit& deposit = deposits[parameter];
     return deposit.sums != nullptr ? deposit.sums + slice * deposit.slice_floats : nullptr;
@@ -85,7 +86,7 @@ struct HandedActivation {
   Value input;
 };
 
-// Layers do not change while they run, so workers share them.
+// Layers do not change while they run, so threads share them.
 class Layer {
  public:
   virtual ~Layer() = default;
@@ -96,14 +97,14 @@ class Layer {
                                                MemoryPlan& /*plan*/) {
     return std::nullopt;
   }
-  // Or it may leave its own work to its one reader, which comes next.
+  // A layer may instead leave its own work to its one reader, which comes next.
   virtual std::optional<HandedActivation> hand_over(MemoryPlan& /*plan*/) { return std::nullopt; }
-  // Once every value has its place.
+  // Is called once every value has its place in memory.
   virtual void settle_memory(MemoryPlan& /*plan*/) {}
 
-  // Rebuilds whatever it derives from its weights.
+  // Rebuilds whatever the layer derives from its weights.
   virtual void repack(std::span<const Parameter> /*parameters*/) {}
-  // With all of a slice's samples, before its first group.
+  // Is called with all of a slice's samples, before the slice's first group.
   virtual void start_slice(const Pass& /*pass*/) const {}
   virtual void forward(const Pass& /*pass*/) const {}
   // Runs only if the output has a gradient.

@@ -1,6 +1,7 @@
 #include "nets/graph/memory_plan.h"
 
 #include <algorithm>
+#include <functional>
 #include <numeric>
 #include <utility>
 
@@ -79,8 +80,7 @@ void MemoryPlan::choose_writing() {
   // The backward pass takes the layers from the last, and each layer's writers in order.
   std::vector<size_t> order(writers_.size());
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.end(),
-                   [&](size_t a, size_t b) { return writers_[a].layer > writers_[b].layer; });
+  std::ranges::stable_sort(order, std::greater(), [&](size_t i) { return writers_[i].layer; });
   std::vector<std::vector<bool>> written;
   written.reserve(blocks_.size());
   for (const Block& block : blocks_) written.emplace_back(block.learns ? block.shape.channels : 0);
@@ -95,10 +95,8 @@ void MemoryPlan::choose_writing() {
     if (already > 0 && already < count) blocks_[writer.value.block].cleared = true;
     std::fill_n(first, count, true);
   }
-  for (size_t block = 0; block < blocks_.size(); ++block) {
-    if (std::count(written[block].begin(), written[block].end(), false) > 0)
-      blocks_[block].cleared = true;
-  }
+  for (size_t block = 0; block < blocks_.size(); ++block)
+    blocks_[block].cleared |= std::ranges::count(written[block], false) > 0;
 }
 
 void MemoryPlan::finish(size_t group_rows, size_t slice_rows) {

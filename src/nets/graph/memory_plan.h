@@ -1,4 +1,4 @@
-// Where a worker keeps the values and gradients of the samples that it is working on.
+// Where a thread keeps the values and gradients of the samples that it is working on.
 #pragma once
 
 #include <cstddef>
@@ -20,7 +20,7 @@ class MemoryPlan {
  public:
   // A block that spans the slice is filled ahead of the rest, for all of a slice's samples.
   Value add_block(Shape shape, bool learns, bool spans_slice = false);
-  // For a whole block that nothing has read yet.
+  // `value` must be a whole block that nothing has read yet.
   Value reshape(Value value, Shape shape);
   void surround_value(const Value& value, Halo halo);
   void surround_gradient(const Value& value, Halo halo);
@@ -29,16 +29,16 @@ class MemoryPlan {
   // Takes back a layer's writer, and its output's block, which nothing has read.
   void withdraw(size_t writer, const Value& output);
 
-  // Memory for a worker, not for each sample. The first lasts for a slice of training, and its
-  // place is returned. The second is any layer's to use within one call.
+  // These reserve floats for each thread, not for each sample. Scratch lasts for a slice of
+  // training, and its place is returned. Shared scratch is any layer's to use within one call.
   size_t add_scratch(size_t floats);
   void need_shared_scratch(size_t floats);
 
-  // Floats for each sample, in the blocks that do not span the slice.
+  // Counts one sample's floats, in the blocks that do not span the slice.
   size_t sample_floats() const;
   void finish(size_t group_rows, size_t slice_rows);
 
-  // These need finish(). Memory is zeroed once, and nothing writes to a halo.
+  // The rest need finish() first. Memory is zeroed once, and nothing writes to a halo.
   size_t floats(bool training) const {
     return training ? scratch_start() + scratch_floats_ : gradients_start();
   }
@@ -79,7 +79,7 @@ class MemoryPlan {
   };
 
   void choose_writing();
-  // In order: values, shared scratch, gradients, scratch.
+  // A thread's memory holds values, shared scratch, gradients and scratch, in that order.
   size_t gradients_start() const { return value_floats_ + shared_floats_ + kImageSlack; }
   size_t scratch_start() const { return gradients_start() + gradient_floats_ + kImageSlack; }
 

@@ -13,7 +13,7 @@
 namespace gradfold {
 namespace {
 
-constexpr size_t kSlices = 64;  // enough for that many cores
+constexpr size_t kSlices = 64;  // in a batch, which is enough for that many cores
 constexpr size_t kImageSliceRows = 8;
 constexpr size_t kGroupFloats = 48 * 1024;       // a part of L2
 constexpr size_t kNarrowGroupFloats = 8192;      // L1, where no product needs many rows
@@ -47,8 +47,8 @@ Network::Network(const GraphSpec& graph) : Blueprint(graph) {
   if (floats > kMostFloats)
     fail("the net's layers hold {} values a sample, and the limit is {}", floats, kMostFloats);
   // Matrix products want several rows, even if those overflow the cache. An image is work enough.
-  const bool images = std::any_of(shapes.begin(), shapes.end(),
-                                  [](const auto& layer) { return layer.second.pixels() > 1; });
+  const bool images =
+      std::ranges::any_of(shapes, [](const auto& layer) { return layer.second.pixels() > 1; });
   const bool matrices = graph.find_type("dense") != nullptr;
   group_rows_ =
       floats > kGroupFloats / 2 ? 4 : std::clamp<size_t>(kGroupFloats / floats / 12, 1, 4) * 12;

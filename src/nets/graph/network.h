@@ -1,7 +1,6 @@
 #pragma once
 
 #include <array>
-#include <span>
 #include <vector>
 
 #include "nets/graph/blueprint.h"
@@ -17,16 +16,17 @@ class Network : public Blueprint {
   explicit Network(const GraphSpec& graph);
 
   void randomise(const Context& context, uint64_t seed);
-  // Needed after any change to the weights.
+  // Must follow any change to the weights.
   void repack();
-  // Throws if there is none of that name.
+  // Throws if no parameter has that name.
   size_t find_parameter(const std::string& name) const;
 
   size_t outputs() const { return output.shape.size(); }
-  // Depends on the graph and the batch alone.
+  // A slice's size depends on the graph and the batch alone, so no result depends on the threads.
   size_t slice_rows(size_t batch_rows) const;
 
-  // Takes the rows forward in groups. After each, calls `finish`, and in training goes backward.
+  // Takes the rows forward in groups. After each group it calls finish(pass), and in training then
+  // goes backward.
   template <class Finish>
   void run_slice(Pass pass, Range rows, const Finish& finish) const;
 
@@ -40,7 +40,7 @@ class Network : public Blueprint {
   size_t fewest_slice_rows_;
 };
 
-// Each worker's memory for one network.
+// Each thread's memory for one network.
 class Workspaces {
  public:
   void prepare(const Network& network, size_t threads, bool training);

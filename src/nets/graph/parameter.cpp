@@ -1,7 +1,6 @@
 #include "nets/graph/parameter.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 
 #include "core/fail.h"

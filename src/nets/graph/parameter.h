@@ -37,11 +37,12 @@ struct Factoring {
 
 struct Parameter {
   enum class Kind {
-    kPlain,   // its gradient is summed for each slice, and the sums are folded
-    kMatrix,  // (outputs, inputs); if large, its gradient is one product over the batch
-    kTable,   // (rows, width); only the rows in use have a gradient
+    kPlain,      // its gradient is summed for each slice, and the sums are folded
+    kMatrix,     // (outputs, inputs); if large, its gradient is one product over the batch
+    kEmbedding,  // (rows, width); only the rows in use have a gradient
   };
-  // A layer's use of a table. It hands in a row of gradient for each list, or for each index.
+  // A layer's use of an embedding table. It hands in a row of gradient for each list, or each
+  // index.
   struct Use {
     size_t input = 0;
     bool by_index = false;
@@ -51,15 +52,15 @@ struct Parameter {
 
   Kind kind = Kind::kPlain;
   std::vector<size_t> shape;
-  double bound = 0;  // first values are uniform within ± this
-  float centre = 0;  // of that range
-  // While training, the first axis's stacks, or the table's rows, have parts in common.
+  double bound = 0;  // the first values are uniform within centre ± bound
+  float centre = 0;
+  // If set, training adds one common set of weights to every stack along the first axis.
   bool shares_stacks = false;
   std::optional<Factoring> factoring = {};
-  size_t tile_width = 0;  // of a table; 0 is the whole row
+  size_t tile_width = 0;  // of an embedding table's strips; 0 is the whole row
 
   std::string name = {};
-  size_t layer = 0;  // whose options it follows
+  size_t layer = 0;  // the layer whose options it follows
   bool is_bias = false;
   std::vector<Use> uses = {};
   Buffer<float> values = {};
@@ -68,7 +69,7 @@ struct Parameter {
   Tiling tiling() const;
 
   void randomise(const Context& context, Random random);
-  // In row-major order, however they are stored.
+  // These give and take the values in row-major order, however they are stored.
   std::vector<float> get() const;
   void set(std::span<const float> row_major);
 };

@@ -9,7 +9,7 @@
 
 namespace gradfold {
 
-// The keys of one table of a net's file, as text. A list is joined by commas.
+// The settings of one section of a net's file, as text. A list is joined by commas.
 using SettingTexts = std::map<std::string, std::string>;
 
 // Reads settings by type, and remembers which were asked for, so that a misspelt one is noticed.
@@ -23,9 +23,9 @@ class SettingReader {
                std::optional<size_t> fallback = {});
   double real(const std::string& key, std::optional<double> fallback = {});
   bool flag(const std::string& key, bool fallback);
-  // The position of the value among `choices`. The first is the fallback.
+  // Returns the value's position among `choices`. The first is the fallback.
   size_t choice(const std::string& key, const std::vector<std::string>& choices);
-  // Empty if unset.
+  // These lists are empty if the setting is absent.
   std::vector<double> reals(const std::string& key);
   std::vector<int64_t> integers(const std::string& key, int64_t low, int64_t high);
 

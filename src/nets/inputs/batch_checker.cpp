@@ -13,8 +13,7 @@ void check_values(const InputSpec& spec, std::span<const float> values, size_t w
   if (values.size() != wanted)
     fail("the input {} has {} values, but needs {}", quote(spec.name), values.size(), wanted);
   if (kernels::all_finite(values.data(), values.size())) return;
-  const auto bad =
-      std::find_if(values.begin(), values.end(), [](float value) { return !std::isfinite(value); });
+  const auto bad = std::ranges::find_if(values, [](float value) { return !std::isfinite(value); });
   fail("the input {} has {} at position {}; every value must be finite", quote(spec.name), *bad,
        bad - values.begin());
 }
@@ -41,9 +40,7 @@ void check_lists(const InputSpec& spec, std::span<const uint64_t> offsets,
 
 void check_names(const Blueprint& net, const Batch& batch) {
   const auto is_given = [&](const InputSpec& spec) { return batch.inputs.contains(spec.name); };
-  if (batch.inputs.size() == net.inputs.size() &&
-      std::all_of(net.inputs.begin(), net.inputs.end(), is_given))
-    return;
+  if (batch.inputs.size() == net.inputs.size() && std::ranges::all_of(net.inputs, is_given)) return;
   std::vector<std::string> wanted;
   std::vector<std::string> given;
   for (const InputSpec& spec : net.inputs) wanted.push_back(quote(spec.name));

@@ -27,7 +27,7 @@ FeatureSet::FeatureSet(const FeatureSettings& settings) : settings_(settings) {
     for (uint32_t king = 0; king < 64; ++king) {
       const uint32_t flip = has_kings_ ? (56 * colour) ^ (king % 8 < 4 ? 7 : 0) : 63 * colour;
       const uint32_t seen = king ^ flip;
-      views_[colour][king] = {
+      perspectives_[colour][king] = {
           has_kings_ ? 704 * (4 * (7 - seen / 8) + 7 - seen % 8) : 641 * seen + 1, flip};
     }
   }
@@ -48,14 +48,14 @@ void FeatureSet::describe_chess768() {
     for (uint32_t king = 0; king < 64; ++king) {
       const uint32_t flip = (56 * colour) ^ (settings_.mirror && king % 8 > 3 ? 7 : 0);
       const uint32_t seen = king ^ flip;
-      views_[colour][king] = {768 * buckets[seen / 8 * (squares / 8) + seen % 8], flip};
+      perspectives_[colour][king] = {768 * buckets[seen / 8 * (squares / 8) + seen % 8], flip};
     }
   }
 }
 
 void FeatureSet::list(const Sample& sample, uint32_t* mover, uint32_t* other) const {
-  const View white = views_[kWhite][sample.kings[kWhite]];
-  const View black = views_[kBlack][sample.kings[kBlack]];
+  const Perspective white = perspectives_[kWhite][sample.kings[kWhite]];
+  const Perspective black = perspectives_[kBlack][sample.kings[kBlack]];
   uint32_t* whites = sample.mover == kWhite ? mover : other;
   uint32_t* blacks = sample.mover == kWhite ? other : mover;
   size_t index = 0;

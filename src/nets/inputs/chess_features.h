@@ -1,4 +1,4 @@
-// A position as two lists of a table's rows, one from each side's view.
+// Turns a position into two lists of an embedding table's rows, one as each side sees it.
 #pragma once
 
 #include <array>
@@ -13,7 +13,7 @@ namespace gradfold::chess {
 
 struct FeatureSettings {
   std::string set = "chess768";  // or "halfkp" or "halfkav2_hm"
-  // For chess768. A bucket for each square of the viewer's king: 64, or with `mirror` the 32 of
+  // chess768 takes a bucket for each square of a side's own king: 64, or with `mirror` the 32 of
   // files a to d.
   std::vector<uint32_t> king_buckets = {};
   bool mirror = false;
@@ -30,9 +30,9 @@ class FeatureSet {
 
   // Writes active(sample) rows to each list.
   void list(const Sample& sample, uint32_t* mover, uint32_t* other) const;
-  // Which of at most 64 blocks of rows goes with this side's king.
+  // Returns which of at most 64 blocks of rows this side's king selects.
   uint32_t block(const Sample& sample, int colour) const {
-    return views_[colour][sample.kings[colour]].first_row / block_rows_;
+    return perspectives_[colour][sample.kings[colour]].first_row / block_rows_;
   }
   uint32_t output_bucket(const Sample& sample) const;
 
@@ -40,9 +40,9 @@ class FeatureSet {
   Factoring factoring() const;
 
  private:
-  struct View {
+  struct Perspective {
     uint32_t first_row;
-    uint32_t flip;  // of squares
+    uint32_t flip;  // is XORed into each square
   };
 
   void describe_chess768();
@@ -51,8 +51,8 @@ class FeatureSet {
   size_t size_ = 0;
   uint32_t block_rows_ = 768;
   bool has_kings_ = true;
-  std::array<std::array<View, 64>, 2> views_{};  // by colour and its king's square
-  std::array<uint32_t, 12> planes_{};            // by 2 × kind, plus 1 for the viewer's opponent
+  std::array<std::array<Perspective, 64>, 2> perspectives_{};  // by colour and its king's square
+  std::array<uint32_t, 12> planes_{};  // by 2 × kind, plus 1 for the opponent's pieces
 };
 
 }  // namespace gradfold::chess

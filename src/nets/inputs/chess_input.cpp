@@ -68,9 +68,7 @@ FitSpec net_options(const FitSpec& given, const GraphSpec& graph) {
 }
 
 ChessFeeds::ChessFeeds(const Blueprint& net, const ChessSpec& options)
-    : features_(features_of(net)), options_(options) {
-  feeds_.inputs.resize(3);
-}
+    : features_(features_of(net)), options_(options) {}
 
 const Feeds& ChessFeeds::in_order(const Context& context, std::span<const chess::Sample> samples) {
   const size_t rows = samples.size();
@@ -96,9 +94,9 @@ const Feeds& ChessFeeds::in_order(const Context& context, std::span<const chess:
     }
   });
   feeds_.rows = rows;
-  feeds_.inputs[0] = {nullptr, offsets_.data(), mover_.data()};
-  feeds_.inputs[1] = {nullptr, offsets_.data(), other_.data()};
-  feeds_.inputs[2] = {nullptr, counting_.data(), buckets_.data()};
+  feeds_.inputs = {{nullptr, offsets_.data(), mover_.data()},
+                   {nullptr, offsets_.data(), other_.data()},
+                   {nullptr, counting_.data(), buckets_.data()}};
   feeds_.targets = targets_.data();
   return feeds_;
 }

@@ -26,9 +26,9 @@ class ChessFeeds {
   // Throws if the net has inputs besides its chess layer. `options` set the targets.
   ChessFeeds(const Blueprint& net, const ChessSpec& options);
 
-  // In the order given. The result lasts until the next call.
+  // Keeps the samples' order. The result lasts until the next call.
   const Feeds& in_order(const Context& context, std::span<const chess::Sample> samples);
-  // In an order that keeps neighbours on the same rows of the table, and their lists equally long.
+  // Sorts the samples so that neighbours read the same embedding rows, in equally long lists.
   const Feeds& grouped(const Context& context, std::span<const chess::Sample> samples);
 
  private:

@@ -21,7 +21,7 @@ class EncodedImages {
 
   size_t rows() const { return rows_.size(); }
   Shape shape() const { return shape_; }
-  // What a value of 0 is read as.
+  // Returns what a pixel of 0 is read as.
   float blank() const { return -mean_ * scale_; }
 
   void read(size_t position, float* planes) const {

@@ -11,16 +11,16 @@
 
 namespace gradfold {
 
-inline constexpr double kMostDeviations = 32;  // from the mean; a number beyond is brought back
+inline constexpr double kMostDeviations = 32;  // a number further from the mean is clipped
 
 struct TableEncoding {
-  // By feature. A number becomes (value − mean) × scale, or 0 if it is missing.
+  // Each vector is by feature. A number becomes (value − mean) × scale, or 0 if it is missing.
   std::vector<double> means;
   std::vector<double> scales;
   std::vector<uint8_t> flags_missing;  // a second input is then 1 where it is missing
 
   size_t numbers(const Schema& schema) const;
-  // Throws unless these are the inputs of `net`.
+  // Throws unless `net` takes exactly the inputs that this encoding makes.
   void check(const Schema& schema, const Blueprint& net) const;
   // Writes a feature's one or two inputs, and returns the place after them.
   float* encode(size_t feature, double value, float* out) const;
@@ -34,7 +34,7 @@ inline bool is_embedded(const Field& field) {
   return field.is_categorical() || field.type == FieldType::kBag;
 }
 
-// The row of a category's table. The last one is for what is missing, rare or unseen.
+// Returns a category's embedding row. The last row is for what is missing, rare or unseen.
 inline uint32_t category_row(const Field& field, double code) {
   const auto known = static_cast<double>(field.labels.size());
   return static_cast<uint32_t>(code >= 0 && code < known ? code : known);
@@ -49,10 +49,10 @@ TableEncoding learn_encoding(const Context& context, const Table& table,
 // Whether some of the graph's sizes come from the data that it will train on.
 bool waits_for_data(const GraphSpec& graph);
 
-// The graph with plain layers in place of its table layer.
+// Returns the graph with plain layers in place of its table layer.
 GraphSpec expand_table_layer(GraphSpec graph, const Schema& schema, const TableEncoding& encoding);
 
-// The graph with that shape for its image layer. Throws if it has another.
+// Returns the graph with `shape` for its image layer. Throws if that layer has another shape.
 GraphSpec with_image_shape(GraphSpec graph, Shape shape);
 
 struct EncodedTable {
@@ -74,7 +74,7 @@ struct EncodedTable {
   std::optional<EncodedImages> images;  // these become numbers only as they are gathered
 };
 
-// Returns (rows, outputs).
+// Returns the net's outputs, as (rows, outputs).
 std::vector<float> predict(const Context& context, const Network& network,
                            const EncodedTable& table);
 

@@ -1,5 +1,4 @@
-// Convolution and its transpose. Each takes in a ReLU that follows it, and a convolution a max
-// pool.
+// Convolution and its transpose. Each absorbs a ReLU after it, and a convolution also a max pool.
 #include <algorithm>
 #include <cmath>
 
@@ -130,7 +129,7 @@ class Convolution : public Filtering {
   }
 
  private:
-  // What is pooled lasts only in scratch memory, with its channels padded to whole vectors.
+  // The unpooled output lives only in scratch memory, with its channels padded to whole vectors.
   Shape unpooled() const {
     return {geometry_.small.height, geometry_.small.width,
             round_up(geometry_.small.channels, kernels::float_lanes())};

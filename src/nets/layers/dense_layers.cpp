@@ -26,7 +26,7 @@ class Dense : public Layer {
     Value input = site.vector(0);
     inputs_ = input.shape.channels;
     outputs_ = site.settings.count("size", 1, kMostValues);
-    // With one output the time goes in passes over the input, so an activation shares them.
+    // With one output the time goes in passes over the input, so the activation joins those passes.
     if (const auto handed = outputs_ == 1 ? site.take_activation() : std::nullopt) {
       activation_ = handed->activation;
       input = handed->input;
@@ -51,8 +51,9 @@ class Dense : public Layer {
     out_ = site.add_output({.channels = outputs_}, true);
   }
 
-  // A short dot product spends its time adding lanes, so it is better to run along the outputs. So
-  // it is where those fill whole vectors, and the weights are few enough to turn at every step.
+  // Transposes the weights where running along the outputs is faster: if dot products are short, so
+  // that adding their lanes dominates, or if the outputs fill whole vectors and the weights are
+  // few.
   void repack(std::span<const Parameter> parameters) override {
     const Buffer<float>& weights = parameters[weight_].values;
     constexpr size_t kMostTurned = 16384;
@@ -124,7 +125,7 @@ class Dense : public Layer {
   }
 
   Port in_;
-  std::optional<kernels::Activation> activation_;  // of the input
+  std::optional<kernels::Activation> activation_;  // is applied to the input
   size_t inputs_;
   size_t outputs_;
   std::optional<size_t> bucket_;
@@ -135,7 +136,7 @@ class Dense : public Layer {
   Value out_;
 };
 
-// The input is one equal part for each bucket.
+// The input holds one equal part for each bucket, and each sample takes its own bucket's.
 class Select : public Layer {
  public:
   explicit Select(Site& site) : bucket_(site.bucket()), in_(site.port(site.vector(0))) {

@@ -29,7 +29,7 @@ Value channels_of(Value whole, size_t first_channel, size_t channels) {
   return whole;
 }
 
-// A view, so that it costs nothing either way.
+// The output is some of the input's own memory, so neither pass has work to do.
 std::unique_ptr<Layer> add_slice(Site& site) {
   const Value whole = site.value(0);
   const size_t offset = site.settings.count("offset", 0, kMostValues, 0);
@@ -139,7 +139,7 @@ class Product : public Joining {
   float scale_;
 };
 
-// One input and an output of its shape, in the input's own memory where nothing else needs that.
+// A layer whose output has its one input's shape, and its memory too if nothing else needs that.
 class Mapping : public Layer {
  protected:
   Mapping(Site& site, bool keeps_input) {

@@ -91,7 +91,7 @@ class Reshaping : public Layer {
     for (size_t row = 0; row < pass.rows(); ++row) {
       const View result =
           add ? View::packed(scratch + to_shape.size(), to_shape) : to.of_sample(row);
-      // A vector is its own planes.
+      // A vector is already in PyTorch's order, so it needs no scratch copy.
       float* planes = from_shape.pixels() == 1 ? from.of_sample(row).data
                       : to_shape.pixels() == 1 ? result.data
                                                : scratch;
@@ -158,7 +158,7 @@ class GroupNorm : public Layer {
         products[c] *= factors[c] * scales[c] * scales[c];
       }
       if (!in_.learns) continue;
-      // What the mean and the variance take back.
+      // The gradient also flows through each group's mean and variance.
       average_groups(sums, -1);
       average_groups(products, -1);
       kernels::add_scaled_channels(in_.shape, pass.gradient(in_).of_sample(row), pass.adds(in_),

@@ -1,4 +1,4 @@
-// The layers that read rows of a table.
+// The layers that read rows of an embedding table.
 #include <array>
 #include <cmath>
 
@@ -21,7 +21,7 @@ class Sparse : public Layer {
   explicit Sparse(Site& site) : width_(site.settings.count("size", 1, kMostValues)) {
     for (size_t i = 0; i < site.inputs(); ++i) inputs_.push_back(site.lists(i));
     const InputSpec& first = site.blueprint.inputs[inputs_.front()];
-    Parameter table{.kind = Parameter::Kind::kTable,
+    Parameter table{.kind = Parameter::Kind::kEmbedding,
                     .shape = {first.range, width_},
                     .bound = 1 / std::sqrt(static_cast<double>(first.range)),
                     .tile_width = kTileWidth};
@@ -94,7 +94,7 @@ class Bag : public Layer {
   explicit Bag(Site& site) : width_(site.settings.count("size", 1, kMostValues)) {
     input_ = site.lists(0);
     const InputSpec& input = site.blueprint.inputs[input_];
-    // In the order of ops::Reducer.
+    // The names are in the order of the enum ops::Reducer.
     reducer_ = static_cast<ops::Reducer>(site.settings.choice(
         "reducer", {"sum", "weighted_sum", "mean", "max", "min", "logsumexp", "logmeanexp"}));
     if (input.weighted && reducer_ == ops::Reducer::kSum) reducer_ = ops::Reducer::kWeightedSum;
@@ -102,7 +102,8 @@ class Bag : public Layer {
     if (traits.weighted != input.weighted)
       fail("a weighted sum, and no other reducer, goes with an input that has weighted = true");
     weight_ = site.add_parameter(
-        "weight", {.kind = Parameter::Kind::kTable, .shape = {input.range, width_}, .bound = 0.05});
+        "weight",
+        {.kind = Parameter::Kind::kEmbedding, .shape = {input.range, width_}, .bound = 0.05});
     use_ = site.add_use(weight_, {input_, true});
     saved_ = site.new_value({.channels = traits.saved_width(width_)}, false);
     out_ = site.add_output({.channels = width_}, true);
@@ -132,7 +133,7 @@ class Bag : public Layer {
   }
 
  private:
-  // One sample's list, as a reduction of one segment.
+  // Describes one sample's list as a reduction of one segment.
   kernels::SegmentArrays<float> arrays_of(const Pass& pass, size_t row,
                                           std::array<uint64_t, 2>& offsets) const {
     const Feed& feed = pass.feeds.inputs[input_];

@@ -67,7 +67,7 @@ void GradientGather::plan(const Context& context, size_t parts, size_t width) {
   const size_t most_rows = std::clamp<size_t>(kChunkFloats / width, 1, kMostChunkRows);
   chunks_.clear();
   first_chunks_.clear();
-  // With room to spare, so that later steps allocate nothing.
+  // The lists get room to spare, so that later steps allocate nothing.
   if (const size_t most = parts + index_.rows().size() / most_rows; chunks_.capacity() < most + 1) {
     chunks_.reserve(2 * most + 1);
     first_chunks_.reserve(2 * most + 2);

@@ -7,25 +7,25 @@
 
 namespace gradfold {
 
-// Sums deposited gradients by table row, each in the order of the samples. The rows in use are cut
-// into parts of equal cost, and those into chunks. A chunk's gradients go by in bands that fit the
-// cache, and each band is fetched while the one before is added. None of that reaches a sum.
+// Sums deposited gradients by embedding row, each in the order of the samples. The rows in use are
+// cut into parts of equal cost, and those into chunks. A chunk's gradients go by in bands that fit
+// the cache, and each band is fetched while the one before is added. No cut changes a sum.
 class GradientGather {
  public:
   static constexpr size_t kMostChunkRows = 1024;
   static constexpr size_t kChunkFloats = 49152;
-  static constexpr size_t kRowCost = 16;  // an update, in entries
+  static constexpr size_t kRowCost = 16;  // the cost of a row's update, in entries
 
   explicit GradientGather(const RowIndex& index) : index_(index) {}
 
-  // For the index as it now is, and strips of gradient that are `width` floats wide at most.
+  // Cuts up the index as it now is, for strips of gradient at most `width` floats wide.
   void plan(const Context& context, size_t parts, size_t width);
 
   Range chunks_of(size_t part) const { return {first_chunks_[part], first_chunks_[part + 1]}; }
-  // Places among the index's rows.
+  // Returns the chunk's places in RowIndex::rows().
   Range rows_of(size_t chunk) const { return chunks_[chunk].rows; }
 
-  // For the chunk at `index`. `sums` is (its rows, the strip's stride).
+  // Sums the gradients of chunk `index` into `sums`, which is (its rows, strip.stride).
   void sum(size_t index, kernels::ConstRows strip, float* sums) const;
 
  private:
@@ -46,7 +46,7 @@ class GradientGather {
   std::vector<Chunk> chunks_;
   std::vector<size_t> first_chunks_;    // by part
   Buffer<uint32_t> sources_;            // a chunk's lie where its entries do in the index
-  std::vector<Buffer<uint8_t>> marks_;  // by worker, then by source; all zero between chunks
+  std::vector<Buffer<uint8_t>> marks_;  // by thread, then by source; all zero between chunks
 };
 
 }  // namespace gradfold

@@ -15,14 +15,14 @@ using VisitArray = std::function<void(std::span<float>)>;
 // Weights that an optimiser moves, with its state.
 class Trained {
  public:
-  // Moves `weights` where they are, or without them some of its own that start at 0.
+  // Updates `weights` in place. If that is null, it holds weights of its own, which start at 0.
   Trained(const Context& context, size_t size, const kernels::UpdateRule& rule,
           float* weights = nullptr)
       : own_(weights == nullptr ? size : 0),
         weights_(weights == nullptr ? own_.data() : weights),
         means_(rule.optimizer != ops::Optimizer::kAdagrad ? size : 0),
         squares_(rule.uses_squares() ? size : 0) {
-    // Fresh pages are slow to touch, so the threads share that.
+    // Fresh pages are slow to touch, so all threads help to zero them.
     const Uninterrupted whole(context);
     visit_state([&](std::span<float> array) {
       for_each_slice(context, array.size(), size_t{1} << 19, [&](Range part, size_t) {
@@ -110,7 +110,8 @@ class Learner {
 std::unique_ptr<Learner> make_dense_learner(const Context& context, Parameter& parameter,
                                             const kernels::UpdateRule& rule);
 // The caller builds `index` before each start().
-std::unique_ptr<Learner> make_table_learner(const Context& context, Parameter& parameter,
-                                            const kernels::UpdateRule& rule, const RowIndex& index);
+std::unique_ptr<Learner> make_embedding_learner(const Context& context, Parameter& parameter,
+                                                const kernels::UpdateRule& rule,
+                                                const RowIndex& index);
 
 }  // namespace gradfold

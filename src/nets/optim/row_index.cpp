@@ -21,10 +21,10 @@ void RowIndex::reserve(const Context& context, size_t entries) {
   sources_.reset(room_ + kAhead);
   offsets_.reset(room_ + 1);
   // Each piece counts into an array as long as the table, which its entries must pay for.
-  const size_t affordable = room_ / uses_.size() / std::max(table_rows_, kFewestPieceEntries);
+  const size_t affordable = room_ / uses_.size() / std::max(embedding_rows_, kFewestPieceEntries);
   pieces_ = std::min(affordable, ceil_div(context.threads(), uses_.size()));
-  places_.reset(uses_.size() * pieces_ * table_rows_);
-  pieces_ > 0 ? starts_.reset(table_rows_) : sorter_.reserve(context, room_);
+  places_.reset(uses_.size() * pieces_ * embedding_rows_);
+  pieces_ > 0 ? starts_.reset(embedding_rows_) : sorter_.reserve(context, room_);
 }
 
 template <class Visit>
@@ -46,26 +46,27 @@ void RowIndex::build_by_counting(const Context& context, const Feeds& feeds) {
   const auto samples_of = [&](size_t task) { return part_of(feeds.rows, pieces_, task % pieces_); };
   for_each_task(context, tasks, [&](size_t task, size_t) {
     const Feed& feed = feeds.inputs[uses_[task / pieces_].input];
-    uint32_t* counts = &places_[task * table_rows_];
-    std::fill_n(counts, table_rows_, 0);
+    uint32_t* counts = &places_[task * embedding_rows_];
+    std::fill_n(counts, embedding_rows_, 0);
     const Range samples = samples_of(task);
     for (const uint32_t row : std::span(feed.indices + feed.offsets[samples.begin],
                                         feed.indices + feed.offsets[samples.end]))
       ++counts[row];
   });
   // Each piece's count becomes its place within the row, and the row's own count its first place.
-  for_each_slice(context, table_rows_, ceil_div(kCountsPerTask, tasks), [&](Range rows, size_t) {
-    uint32_t* __restrict totals = starts_.data();
-    std::fill(totals + rows.begin, totals + rows.end, 0);
-    for (size_t task = 0; task < tasks; ++task) {
-      uint32_t* __restrict places = &places_[task * table_rows_];
-      for (size_t row = rows.begin; row < rows.end; ++row)
-        totals[row] += std::exchange(places[row], totals[row]);
-    }
-  });
+  for_each_slice(context, embedding_rows_, ceil_div(kCountsPerTask, tasks),
+                 [&](Range rows, size_t) {
+                   uint32_t* __restrict totals = starts_.data();
+                   std::fill(totals + rows.begin, totals + rows.end, 0);
+                   for (size_t task = 0; task < tasks; ++task) {
+                     uint32_t* __restrict places = &places_[task * embedding_rows_];
+                     for (size_t row = rows.begin; row < rows.end; ++row)
+                       totals[row] += std::exchange(places[row], totals[row]);
+                   }
+                 });
   size_t used = 0;
   uint32_t next = 0;
-  for (size_t row = 0; row < table_rows_; ++row) {
+  for (size_t row = 0; row < embedding_rows_; ++row) {
     const uint32_t count = std::exchange(starts_[row], next);
     keys_[used] = static_cast<uint32_t>(row);
     offsets_[used] = next;
@@ -74,8 +75,8 @@ void RowIndex::build_by_counting(const Context& context, const Feeds& feeds) {
   }
   offsets_[used] = next;
   for_each_task(context, tasks, [&](size_t task, size_t) {
-    uint32_t* places = &places_[task * table_rows_];
-    std::transform(places, places + table_rows_, starts_.data(), places, std::plus<>());
+    uint32_t* places = &places_[task * embedding_rows_];
+    std::transform(places, places + embedding_rows_, starts_.data(), places, std::plus<>());
     for_each_entry(feeds, task / pieces_, samples_of(task),
                    [places, sources = sources_.data()](size_t, uint32_t row, uint32_t source) {
                      const uint32_t place = places[row]++;
@@ -98,8 +99,8 @@ void RowIndex::build_by_sorting(const Context& context, const Feeds& feeds) {
                      });
     }
   });
-  ops::SortedKeys& sorted =
-      sorter_.sort(context, keys_.data(), sources_.data(), first_entries_.back(), table_rows_ - 1);
+  ops::SortedKeys& sorted = sorter_.sort(context, keys_.data(), sources_.data(),
+                                         first_entries_.back(), embedding_rows_ - 1);
   ops::find_runs(sorted.keys, offsets_);
   rows_ = sorted.keys;
   listed_ = sorted.positions;

@@ -9,12 +9,13 @@
 
 namespace gradfold {
 
-// A batch's lists turned around: for each row of a table that is in use, the rows of deposited
-// gradient that add to it, in ascending order. Tables with the same uses share one.
+// A batch's lists turned around. For each embedding row in use it lists the sources, which are the
+// rows of deposited gradient that add to it, in ascending order. Embedding tables with the same
+// uses share one index.
 class RowIndex {
  public:
   explicit RowIndex(const Parameter& table)
-      : uses_(table.uses), table_rows_(table.shape.front()), first_sources_(uses_.size() + 1) {}
+      : uses_(table.uses), embedding_rows_(table.shape.front()), first_sources_(uses_.size() + 1) {}
 
   bool serves(const Parameter& table) const { return table.uses == uses_; }
   void build(const Context& context, const Feeds& feeds);
@@ -22,7 +23,7 @@ class RowIndex {
   std::span<const uint32_t> rows() const { return rows_; }
   kernels::Lists lists() const { return {offsets_.data(), listed_.data()}; }
   size_t entries() const { return listed_.size(); }
-  // Where each use's gradients start, and how many there are in all.
+  // Each use's sources start at first_sources()[use], and there are sources() in all.
   const size_t* first_sources() const { return first_sources_.data(); }
   size_t sources() const { return first_sources_.back(); }
 
@@ -37,9 +38,9 @@ class RowIndex {
   void build_by_sorting(const Context& context, const Feeds& feeds);
 
   std::vector<Parameter::Use> uses_;
-  size_t table_rows_;
+  size_t embedding_rows_;
   std::vector<size_t> first_sources_;
-  size_t room_ = 0;  // for entries
+  size_t room_ = 0;  // how many entries the buffers hold
   std::vector<size_t> first_entries_ = first_sources_;
   size_t pieces_ = 0;        // of each use, counted apart; 0 if the table is too long for that
   Buffer<uint32_t> places_;  // (uses, pieces, table rows)

@@ -1,4 +1,4 @@
-// From options to each parameter's rule for one step.
+// Turns the options into each parameter's update rule for one step.
 #pragma once
 
 #include <vector>
@@ -16,9 +16,9 @@ class StepRules {
   bool is_frozen(size_t parameter) const { return parameters_[parameter].frozen; }
   bool follows_epochs() const { return options_.schedule != Schedule::kConstant; }
 
-  // The factor on every rate. `step` counts from 1, and `epoch` is how many have been done.
+  // Returns the schedule's factor on every rate. `step` counts from 1, and `epoch` from 0.
   double rate_factor(uint64_t step, double epoch) const;
-  // For the parameter's update number `updates`, from 1.
+  // `updates` counts the parameter's updates from 1, this one included.
   kernels::UpdateRule rule(size_t parameter, double rate_factor, uint64_t updates) const;
 
  private:

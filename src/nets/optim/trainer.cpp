@@ -18,7 +18,6 @@ Trainer::Trainer(const Context& context, const GraphSpec& graph, const FitSpec& 
       loss_(network_.features ? network_.features->loss(network_.outputs(), options)
                               : NetLoss(*options.loss.objective)),
       rules_(network_, options),
-      seed_(options.training.random_state),
       scratch_(context.threads()) {
   require_cpu(context, "networks");
   const size_t count = network_.parameters.size();
@@ -29,7 +28,7 @@ Trainer::Trainer(const Context& context, const GraphSpec& graph, const FitSpec& 
   task_ends_.resize(count);
   for (size_t index = 0; index < count; ++index) {
     const Parameter& table = network_.parameters[index];
-    if (table.kind != Parameter::Kind::kTable) continue;
+    if (table.kind != Parameter::Kind::kEmbedding) continue;
     const auto serves = [&](const RowIndex& made) { return made.serves(table); };
     const auto found = std::ranges::find_if(indexes_, serves);
     index_of_[index] = found != indexes_.end() ? &*found : &indexes_.emplace_back(table);
@@ -42,8 +41,6 @@ const Network& Trainer::network() {
   }
   return network_;
 }
-
-void Trainer::randomise() { network_.randomise(context_, seed_); }
 
 void Trainer::set_weights(size_t parameter, std::span<const float> values) {
   network_.parameters[parameter].set(values);
@@ -88,7 +85,7 @@ void Trainer::set_option(const std::string& layer, const std::string& name,
 void Trainer::make_learner(size_t parameter, const kernels::UpdateRule& rule) {
   Parameter& weights = network_.parameters[parameter];
   RowIndex* index = index_of_[parameter];
-  learners_[parameter] = index != nullptr ? make_table_learner(context_, weights, rule, *index)
+  learners_[parameter] = index != nullptr ? make_embedding_learner(context_, weights, rule, *index)
                                           : make_dense_learner(context_, weights, rule);
 }
 
@@ -140,7 +137,7 @@ void Trainer::start(const Feeds& feeds, size_t slices, double epoch) {
   losses_.assign(slices, {});
 }
 
-// Writes the outputs' gradients, and returns the group's share of the mean loss.
+// Writes the outputs' gradients, and returns what the group adds to the mean loss.
 double Trainer::group_loss(const Pass& pass, double unit_weight, float* scratch) const {
   const Shape shape = network_.output.shape;
   const size_t outputs = shape.size();
@@ -164,7 +161,7 @@ double Trainer::group_loss(const Pass& pass, double unit_weight, float* scratch)
 }
 
 double Trainer::run_slices(const Feeds& feeds, size_t slice_rows, double unit_weight) {
-  const Random random(seed_, Purpose::kDropout, steps_);
+  const Random random(options_.training.random_state, Purpose::kDropout, steps_);
   // On a cluster each worker takes some slices, and then all get what the others left.
   Range own{0, losses_.size()};
   std::vector<std::span<std::byte>> left;

@@ -19,7 +19,7 @@ class Diverged : public Error {
 };
 
 // A step has a start, which indexes the batch; slices, each taken forward and backward by one
-// worker; and an end, which folds the gradients and updates.
+// thread; and an end, which folds the gradients and updates.
 class Trainer {
  public:
   // `options` come from net_options. The weights are left for the caller to set.
@@ -29,25 +29,24 @@ class Trainer {
   const NetLoss& loss() const { return loss_; }
   const StepRules& rules() const { return rules_; }
   uint64_t steps() const { return steps_; }
-  // Its weights may lag behind.
+  // Returns the network for its shapes alone, since its weights may lag behind.
   const Network& layout() const { return network_; }
-  // With every weight up to date.
+  // Returns the network with every weight up to date.
   const Network& network();
 
-  void randomise();
+  void randomise() { network_.randomise(context_, options_.training.random_state); }
   void set_weights(size_t parameter, std::span<const float> values);
   void copy_weights(const Network& other);
   void change_options(const FitSpec& changed);
   void set_option(const std::string& layer, const std::string& name, const Options::Value& value);
 
-  // The state between two steps is each parameter's count of updates and then the count of steps,
-  // and some arrays, always in one order.
+  // The state between two steps is the counters, which are each parameter's updates and then the
+  // steps, and some arrays, which are always visited in one order.
   std::vector<int64_t> counters() const;
   void visit_state(const VisitArray& visit);
   void restore(const std::vector<int64_t>& counters, const VisitArray& fill);
 
-  // The loss is the rows' weighted sum over `divisor`, and is returned as it was before the step.
-  // `epoch` is how many have been done.
+  // Returns the loss before the step: the rows' weighted sum over `divisor`. `epoch` counts from 0.
   double step(const Feeds& feeds, double epoch, double divisor);
   // `out` is (rows, outputs).
   void predict(const Feeds& feeds, float* out);
@@ -68,11 +67,10 @@ class Trainer {
   Network network_;
   NetLoss loss_;
   StepRules rules_;
-  uint64_t seed_;
   uint64_t steps_ = 0;
 
   std::deque<RowIndex> indexes_;
-  // By parameter. A learner is made when it is first needed.
+  // The next five are by parameter. A learner is made when it is first needed.
   std::vector<RowIndex*> index_of_;  // null unless the parameter is an embedding table
   std::vector<std::unique_ptr<Learner>> learners_;
   std::vector<uint64_t> updates_;
@@ -80,7 +78,7 @@ class Trainer {
   std::vector<size_t> task_ends_;
 
   Workspaces workspaces_;
-  std::vector<Buffer<float>> scratch_;  // by worker
+  std::vector<Buffer<float>> scratch_;  // by thread
   std::vector<SliceLoss> losses_;
 };
 

@@ -37,17 +37,18 @@ class ChessSource : public BatchSource {
     samples_.reset(rows);
     samples_.reset(stream_.take(samples_));
     if (!samples_.empty()) return &feeds_.grouped(context_, samples_);
-    if (stream_.kept() == 0)
+    const auto [kept, filtered, unscored] = stream_.counts();
+    if (kept == 0)
       fail("{}: there are no positions{}", name_,
-           stream_.filtered() > 0 ? " that the filters keep; loosen them" : " that have a score");
+           filtered > 0 ? " that the filters keep; loosen them" : " that have a score");
     if (std::exchange(noted_, true)) return nullptr;
-    if (stream_.unscored() > 0) {
+    if (unscored > 0) {
       note(context_, fmt::format("{}: left out {} with no score ({})", name_,
-                                 count_of(stream_.unscored(), "position"), chess::kNoScore));
+                                 count_of(unscored, "position"), chess::kNoScore));
     }
-    if (stream_.filtered() > 0) {
+    if (filtered > 0) {
       note(context_, fmt::format("{}: the filters left out {} and kept {}", name_,
-                                 count_of(stream_.filtered(), "position"), stream_.kept()));
+                                 count_of(filtered, "position"), kept));
     }
     return nullptr;
   }

@@ -120,8 +120,8 @@ FitSpec with_image_labels(FitSpec options, const Table& table) {
   const Column& column = column_at(table, *labels);
   std::vector<double> values(column.rows());
   column.read(0, values);
-  const bool whole = std::none_of(values.begin(), values.end(),
-                                  [](double value) { return value > std::floor(value); });
+  const bool whole =
+      std::ranges::none_of(values, [](double value) { return value > std::floor(value); });
   options.columns.target = std::string(kLabelColumn);
   options.loss.objective.set_if_unset(whole ? "classification" : "regression");
   return options;

@@ -15,8 +15,7 @@ bool makes_images(const NetRecipe& recipe, const Table& table);
 Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Table& table,
                        const std::vector<Table>& valid, NetJournal& journal);
 
-// The options, with the labels that read_images() made as the target, and as classes if they are
-// whole numbers.
+// Unless a target is set, makes it the labels from read_images(), as classes if they are whole.
 FitSpec with_image_labels(FitSpec options, const Table& table);
 
 }  // namespace gradfold

@@ -17,13 +17,13 @@ std::vector<std::string> new_labels(const Field& field, const Column& column, co
   if (field.type == FieldType::kBag)
     return unknown_among(field.labels,
                          infer_bag(column, rows, field.separator, kFewestUses).labels);
-  // Numbers where the net knows text are not new categories, and reading them says so.
+  // Numbers in a column that the net knows as text are an error when read, and not new categories.
   const auto is_text = [](const std::string& label) { return std::isnan(label_value(label)); };
   if (!column.has_labels() && std::ranges::all_of(field.labels, is_text)) return {};
   return unknown_among(field.labels, frequent_labels(column, rows, kFewestUses, SIZE_MAX, {}));
 }
 
-// A graph's lists of indices are its embedded features, in order.
+// The graph's `indices` layers stand for the schema's embedded features, in order.
 void resize_lists(GraphSpec& graph, const Schema& schema) {
   auto field = schema.features.begin();
   for (LayerSpec& layer : graph.layers) {
@@ -34,7 +34,7 @@ void resize_lists(GraphSpec& graph, const Schema& schema) {
   }
 }
 
-// A table of (labels + 1, width), with rows for `added` before its last.
+// Returns an embedding table of (labels + 1, width), with its last row repeated `added` more times.
 std::vector<float> with_rows(const Parameter& table, size_t added) {
   std::vector<float> values = table.get();
   const auto width = static_cast<ptrdiff_t>(table.size() / table.shape.front());

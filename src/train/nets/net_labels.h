@@ -5,8 +5,8 @@
 
 namespace gradfold {
 
-// The recipe, with rows in its starting net's embeddings for the categories and the items of bags
-// that are new to it. Each starts as the row for unknown ones is, so the net predicts as it did.
+// Grows the starting net's embeddings by a row for each category or item of a bag that is new to
+// it. Each new row is a copy of the row for unknown labels, so the net predicts as it did.
 NetRecipe with_new_labels(NetRecipe recipe, const LabelledRows& training);
 
 }  // namespace gradfold

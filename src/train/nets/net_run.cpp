@@ -74,7 +74,7 @@ class Epochs {
     std::optional<Uninterrupted> shield;
     if (run_.journal.checkpoint.is_on()) shield.emplace(context_);
     const auto rows = static_cast<int64_t>(feeds.rows);
-    // A short batch has less say, so that every sample has the same.
+    // Dividing by the largest batch gives the samples of a short batch the same weight as the rest.
     at_.largest_batch = std::max(at_.largest_batch, rows);
     const auto divisor = static_cast<double>(at_.largest_batch);
     at_.loss += divisor * run_.trainer.step(feeds, epoch, divisor);

@@ -1,4 +1,4 @@
-// Epochs of a network, whatever feeds it.
+// Trains a network by epochs, whatever makes its batches.
 #pragma once
 
 #include <functional>
@@ -14,7 +14,7 @@
 
 namespace gradfold {
 
-// The graph and options of a run, from `net`, `init_model` or both.
+// The graph and options of a fit, from `net`, `init_model` or both.
 struct NetRecipe {
   explicit NetRecipe(const FitRequest& request);
 
@@ -29,10 +29,10 @@ struct NetRecipe {
   }
 };
 
-// Gives a last dense layer without a size that many outputs.
+// Sizes a last dense layer that has no size. Throws unless the net then gives `outputs` values.
 void fit_last_layer(GraphSpec& graph, size_t outputs);
 
-// The trainer's weights as they are now. A chess net needs no schema and no reading.
+// Makes a model of the trainer's present weights. A chess net needs no schema and no reading.
 Model make_net_model(const GraphSpec& graph, Trainer& trainer, Schema schema = {},
                      NetReading reading = {});
 
@@ -45,10 +45,10 @@ class BatchSource {
   virtual ~BatchSource() = default;
 
   virtual void start_pass(uint64_t pass) = 0;
-  // Up to that many rows, or null where the pass ends. Weights, if any, average 1.
+  // Returns a batch of up to `rows` rows, or null where the pass ends. Weights, if any, average 1.
   virtual const Feeds* next(size_t rows) = 0;
   virtual double fraction_done() const = 0;
-  // Passes over that many rows of a pass that has just started.
+  // Skips the first `rows` rows of a pass that has just started.
   virtual void skip(size_t rows) = 0;
 };
 
@@ -59,8 +59,8 @@ struct NetRun {
   size_t validation_sets;
   std::function<std::vector<Score>(size_t set)> score;
   std::function<Model()> snapshot;
-  bool is_trial = false;                    // another run follows
-  std::vector<std::string> seen_sets = {};  // hold training rows, so early stopping ignores them
+  bool is_trial = false;                    // it is only scored, and another run follows
+  std::vector<std::string> seen_sets = {};  // early stopping ignores these sets of training rows
 
   std::vector<Score> validate() const;
 };

@@ -15,7 +15,7 @@
 namespace gradfold {
 namespace {
 
-// For an automatic fit. A small table's epochs are few steps each, so it gets more of them.
+// These bound an automatic fit. A small table's epochs are few steps each, so it gets more of them.
 constexpr int64_t kMostEpochs = 200;
 constexpr int64_t kMostSteps = 1000;
 constexpr int64_t kPatience = 8;

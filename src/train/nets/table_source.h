@@ -7,7 +7,7 @@
 
 namespace gradfold {
 
-// A table's rows, in a new order each pass.
+// Makes batches of a table's rows, in a new order each pass. `options` must outlive it.
 class TableSource : public BatchSource {
  public:
   // The targets are `pictures` if those are given, and otherwise the values of `targets`.

@@ -12,10 +12,10 @@ constexpr size_t kTaskFloats = 1 << 18;
 // A task owns a part of the rows in use, in one strip of columns. It sums each row's gradients and
 // updates the row. The parts reach the result only through the sums for shared rows, and a factored
 // table's parts do not depend on the thread count.
-class TableLearner : public Learner {
+class EmbeddingLearner : public Learner {
  public:
-  TableLearner(const Context& context, Parameter& parameter, const kernels::UpdateRule& first_rule,
-               const RowIndex& index)
+  EmbeddingLearner(const Context& context, Parameter& parameter,
+                   const kernels::UpdateRule& first_rule, const RowIndex& index)
       : Learner(context, parameter, first_rule,
                 parameter.factoring ? parameter.factoring->rows * parameter.shape.back() : 0),
         index_(index),
@@ -109,10 +109,10 @@ class TableLearner : public Learner {
 
 }  // namespace
 
-std::unique_ptr<Learner> make_table_learner(const Context& context, Parameter& parameter,
-                                            const kernels::UpdateRule& rule,
-                                            const RowIndex& index) {
-  return std::make_unique<TableLearner>(context, parameter, rule, index);
+std::unique_ptr<Learner> make_embedding_learner(const Context& context, Parameter& parameter,
+                                                const kernels::UpdateRule& rule,
+                                                const RowIndex& index) {
+  return std::make_unique<EmbeddingLearner>(context, parameter, rule, index);
 }
 
 }  // namespace gradfold

@@ -1,0 +1,26 @@
+// The parts from which export_onnx builds a model.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "interchange/onnx/onnx_graph.h"
+#include "model/model_state.h"
+#include "model/net_model.h"
+
+namespace gradfold {
+
+// These add every node up to the value "raw", and return that value's axes after the rows.
+std::vector<size_t> add_onnx_net(OnnxGraph& graph, const NetModel& net, const Schema& schema,
+                                 bool doubles);
+std::vector<size_t> add_onnx_trees(OnnxGraph& graph, const ModelParts& model, bool doubles);
+// Throws if the score is too large for a float.
+float score_as_float(double score);
+
+// Adds the net's layers, and returns the name of the last one's output. `inputs` names a value for
+// each input of the net: floats in PyTorch's axis order, or for lists int64 of (rows, longest),
+// where −1 pads. A list's weights are under its name plus ".weights".
+std::string add_net_layers(OnnxGraph& graph, const NetModel& net,
+                           std::map<std::string, std::string> inputs);
+
+}  // namespace gradfold
