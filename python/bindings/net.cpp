@@ -8,6 +8,7 @@
 #include <mutex>
 
 #include "bindings.h"
+#include "core/internals.h"
 #include "core/text.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
@@ -32,9 +33,7 @@ Batch batch_of(size_t rows, const Inputs& inputs) {
 class HeldNet {
  public:
   HeldNet(const std::string& graph, const nb::dict& options, int threads)
-      : context_(threads), net_(context_, Graph(graph), to_options(options)) {
-    describe(Blueprint(load_graph(graph)));
-  }
+      : HeldNet(Graph(graph), to_options(options), threads) {}
   HeldNet(const Model& model, const nb::dict& options, int threads)
       : context_(threads), net_(context_, model, to_options(options)) {
     describe(state_of(model).net->network);
@@ -52,6 +51,11 @@ class HeldNet {
   std::vector<size_t> output_shape;
 
  private:
+  HeldNet(const Graph& graph, const Options& options, int threads)
+      : context_(threads), net_(context_, graph, options) {
+    describe(Blueprint(Internals::state(graph)));
+  }
+
   void describe(const Blueprint& blueprint) {
     for (const InputSpec& input : blueprint.inputs) {
       if (input.is_lists()) list_inputs.insert(input.name);

@@ -58,8 +58,7 @@ void refuse_unreadable(const std::string& path, std::string_view start) {
     fail("{} is {}", path, describe_mismatch(*kind, Content::kPositions));
 }
 
-// Names a place in a file for an error. A text file's lines are counted only now, unless it is a
-// pipe.
+// Names a place for an error. The lines of a text file that is not a pipe are counted only now.
 std::string where(const PositionFile& file, uint64_t offset, size_t lines_taken) {
   if (!spec_of(file.format).is_text) return fmt::format("{}, byte {}", file.path, offset);
   if (file.is_pipe()) return fmt::format("{}, line {} (byte {})", file.path, lines_taken, offset);

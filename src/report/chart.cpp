@@ -21,6 +21,11 @@ constexpr size_t kMostLinePoints = 400;
 constexpr std::array kColours{"#2467b3", "#d9690b", "#1b8a5a", "#b83280",
                               "#6b4fbb", "#8a6d1b", "#1596a8", "#c0392b"};
 
+// The attributes of a path, for each Series::Style in turn.
+constexpr std::array kStrokes{R"(stroke-width="2" stroke-linecap="round" stroke-linejoin="round")",
+                              R"(stroke-width="4" stroke-linecap="round" stroke-opacity=".45")",
+                              R"(stroke-width="5")", R"(stroke-dasharray="4 4")"};
+
 bool is_drawable(Point point) { return std::fabs(point.x) < 1e300 && std::fabs(point.y) < 1e300; }
 
 // An axis starts and ends at round numbers.
@@ -95,13 +100,8 @@ std::string path(const Series& series, const Axis& across, const Axis& up,
                          across.place(point.x, kLeft, kRight), up.place(point.y, kBottom, kTop));
     if (starts) moves += series.style == kBars ? fmt::format("V{}", kBottom) : "h0";
   }
-  const char* manner = series.style == kGuide ? R"(stroke-dasharray="4 4")"
-                       : series.style == kDots
-                           ? R"(stroke-width="4" stroke-linecap="round" stroke-opacity=".45")"
-                       : series.style == kBars
-                           ? R"(stroke-width="5")"
-                           : R"(stroke-width="2" stroke-linecap="round" stroke-linejoin="round")";
-  return fmt::format(R"(<path d="{}" fill="none" stroke="{}" {}/>)", moves, colour, manner);
+  const char* stroke = kStrokes[static_cast<size_t>(series.style)];
+  return fmt::format(R"(<path d="{}" fill="none" stroke="{}" {}/>)", moves, colour, stroke);
 }
 
 }  // namespace

@@ -116,16 +116,11 @@ class Plotter {
     }
     if (!has_residuals)
       return Chart{name + " against the score", "score", "actual", {against}}.draw();
-    return Chart{name + ", actual against predicted",
-                 "predicted",
-                 "actual",
-                 {against, {{{range.x, range.x}, {range.y, range.y}}, "", kGuide}}}
-               .draw() +
-           Chart{"Residuals",
-                 "predicted",
-                 "actual − predicted",
-                 {residuals, {{{range.x, 0}, {range.y, 0}}, "", kGuide}}}
-               .draw() +
+    const Series diagonal{{{range.x, range.x}, {range.y, range.y}}, "", kGuide};
+    const Series zero{{{range.x, 0}, {range.y, 0}}, "", kGuide};
+    const std::string title = name + ", actual against predicted";
+    return Chart{title, "predicted", "actual", {against, diagonal}}.draw() +
+           Chart{"Residuals", "predicted", "actual − predicted", {residuals, zero}}.draw() +
            Chart{"Spread of the residuals", "actual − predicted", "rows", {spread(all)}}.draw();
   }
 
@@ -149,10 +144,10 @@ class Plotter {
     const double step = std::max((all.front().value - all.back().value) / kResidualBins, 1e-300);
     for (size_t bin = 0; bin < kResidualBins; ++bin)
       bars.points[bin].x = all.back().value + (static_cast<double>(bin) + 0.5) * step;
-    for (const Guess& guess : all)
-      ++bars.points[static_cast<size_t>(
-                        std::fmin((guess.value - all.back().value) / step, kResidualBins - 1))]
-            .y;
+    for (const Guess& guess : all) {
+      const double bin = std::fmin((guess.value - all.back().value) / step, kResidualBins - 1);
+      ++bars.points[static_cast<size_t>(bin)].y;
+    }
     return bars;
   }
 

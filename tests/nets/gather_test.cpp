@@ -58,7 +58,8 @@ void check_gather(const Context& context, Case shape) {
 
 TEST(GradientGather, AddsEachRowsGradientsInOrder) {
   for (const int threads : {1, 5}) {
-    // Counted in bands, counted in chunks, sorted, tiny, and empty.
+    // The cases are: counted and summed in bands, counted and summed in chunks, sorted, tiny,
+    // empty.
     for (const Case shape : {Case{40, 3000, 16, 1},
                              {3000, 3000, 16, 7},
                              {900000, 2000, 4, 3},

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "nets/graph/network.h"
+#include "nets/inputs/table_encoding.h"
 #include "support/checks.h"
 
 namespace gradfold {

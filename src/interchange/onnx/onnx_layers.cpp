@@ -34,12 +34,11 @@ class LayerWriter {
     if (operators.contains(type)) return node(operators.at(type), {in()});
     if (type == "clipped_relu" || type == "squared_clipped_relu") return clipped();
     if (type == "slice") return slice();
-    if (type == "concat") return concat();
+    if (type == "concat" || type == "sparse") return side_by_side();
     if (type == "add") return sum();
     if (type == "product") return product();
     if (type == "dense") return dense();
     if (type == "select") return pick_bucket(in());
-    if (type == "sparse") return sparse();
     if (type == "bag") return pool_list(sources_[0], settings_.text("reducer", "sum"));
     if (type == "conv" || type == "conv_transpose") return convolution();
     if (type == "reshape") return as_output(in());
@@ -96,9 +95,12 @@ class LayerWriter {
                           list({1})});
   }
 
-  std::string concat() {
+  // A concat layer joins its inputs, and a sparse layer the sums of its lists.
+  std::string side_by_side() {
     Names parts;
-    for (size_t i = 0; i < sources_.size(); ++i) parts.push_back(in(i));
+    for (const std::string& source : sources_)
+      parts.push_back(spec_.type == "concat" ? values_.at(source)
+                                             : plus_bias(pool_list(source, "sum"), {-1}));
     return node("Concat", parts, {{"axis", int64_t{1}}});
   }
 
@@ -150,13 +152,6 @@ class LayerWriter {
              {{"axes", Integers{1}}, {"keepdims", int64_t{0}}});
     if (reducer == "logmeanexp") pooled = node("Sub", {pooled, node("Log", {divisor})});
     return node("Where", {node("Greater", {count, number(0)}), pooled, number(0)});
-  }
-
-  std::string sparse() {
-    Names parts;
-    for (const std::string& source : sources_)
-      parts.push_back(plus_bias(pool_list(source, "sum"), {-1}));
-    return node("Concat", parts, {{"axis", int64_t{1}}});
   }
 
   // Pads where a number is positive, and crops where it is negative.

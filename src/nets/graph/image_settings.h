@@ -20,7 +20,7 @@ Shape read_shape(SettingReader& settings);
 
 // Returns (channels, height, width), which is PyTorch's order, or (channels) for a vector.
 std::vector<size_t> axes_of(Shape shape);
-// Writes those axes as "3 × 32 × 32", or as "10" for a vector.
+// Writes a shape as "3 × 32 × 32", or as "10" for a vector.
 std::string describe(Shape shape);
 
 }  // namespace gradfold

@@ -88,9 +88,8 @@ void Network::order_samples(const Feeds& feeds, Range rows, uint32_t* samples) c
   std::iota(samples, samples + rows.size(), static_cast<uint32_t>(rows.begin));
   if (!order_by) return;
   const uint32_t* buckets = feeds.inputs[*order_by].indices;
-  std::sort(samples, samples + rows.size(), [=](uint32_t a, uint32_t b) {
-    return std::pair(buckets[a], a) < std::pair(buckets[b], b);
-  });
+  std::ranges::sort(samples, samples + rows.size(), {},
+                    [=](uint32_t sample) { return std::pair(buckets[sample], sample); });
 }
 
 void Network::copy_output(const Pass& pass, size_t row, float* out) const {

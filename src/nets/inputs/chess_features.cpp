@@ -82,7 +82,7 @@ Factoring FeatureSet::factoring() const {
     } else if (!has_kings_) {
       factoring.map.insert(factoring.map.end(), {(row % 641 + 639) % 640, 640 + row / 641});
     } else {
-      // Both kings share a plane, where the viewer's is the one on the bucket's own square.
+      // Both kings share a plane, in which a side's own king is the one on the bucket's square.
       const uint32_t bucket = row / 704;
       const uint32_t own_king = 640 + 8 * (7 - bucket / 4) + 7 - bucket % 4;
       factoring.map.push_back(row % 704 + (row % 704 >= 640 && row % 704 != own_king ? 64 : 0));

@@ -141,13 +141,11 @@ bool waits_for_data(const GraphSpec& graph) {
 GraphSpec expand_table_layer(GraphSpec graph, const Schema& schema, const TableEncoding& encoding) {
   const auto place = graph.layers.begin() + (graph.find_type("table") - graph.layers.data());
   const TableSettings settings(*place);
-  const auto size = [](size_t value) {
-    return std::pair<const std::string, std::string>("size", std::to_string(value));
-  };
+  const auto sized = [](size_t size) { return SettingTexts{{"size", std::to_string(size)}}; };
   std::vector<LayerSpec> parts;
   LayerSpec whole{place->name, "concat"};
   if (encoding.numbers(schema) > 0) {
-    parts.push_back({whole.name + "-numbers", "input", {}, {size(encoding.numbers(schema))}});
+    parts.push_back({whole.name + "-numbers", "input", {}, sized(encoding.numbers(schema))});
     whole.inputs.push_back(parts.back().name);
   }
   for (size_t feature = 0; feature < schema.features.size(); ++feature) {
@@ -155,14 +153,11 @@ GraphSpec expand_table_layer(GraphSpec graph, const Schema& schema, const TableE
     if (!is_embedded(field)) continue;
     const size_t rows = field.labels.size() + 1;
     const std::string name = fmt::format("{}-{}", whole.name, feature);
-    parts.push_back({name + "-rows", "indices", {}, {size(rows)}});
-    parts.push_back(
-        field.is_categorical()
-            ? LayerSpec{name,
-                        "sparse",
-                        {},
-                        {size(std::min(rows, settings.embedding_size)), {"bias", "false"}}}
-            : LayerSpec{name, "bag", {}, {size(settings.bag_size), {"reducer", settings.reducer}}});
+    parts.push_back({name + "-rows", "indices", {}, sized(rows)});
+    const bool is_bag = !field.is_categorical();
+    const size_t width = is_bag ? settings.bag_size : std::min(rows, settings.embedding_size);
+    parts.push_back({name, is_bag ? "bag" : "sparse", {}, sized(width)});
+    parts.back().settings[is_bag ? "reducer" : "bias"] = is_bag ? settings.reducer : "false";
     whole.inputs.push_back(name);
   }
   *place = std::move(whole);

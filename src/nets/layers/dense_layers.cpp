@@ -51,9 +51,8 @@ class Dense : public Layer {
     out_ = site.add_output({.channels = outputs_}, true);
   }
 
-  // Transposes the weights where running along the outputs is faster: if dot products are short, so
-  // that adding their lanes dominates, or if the outputs fill whole vectors and the weights are
-  // few.
+  // Transposes the weights where running along the outputs is faster: if dot products are so short
+  // that adding their lanes dominates, or if the outputs fill whole vectors and weights are few.
   void repack(std::span<const Parameter> parameters) override {
     const Buffer<float>& weights = parameters[weight_].values;
     constexpr size_t kMostTurned = 16384;

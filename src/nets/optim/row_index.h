@@ -9,9 +9,8 @@
 
 namespace gradfold {
 
-// A batch's lists turned around. For each embedding row in use it lists the sources, which are the
-// rows of deposited gradient that add to it, in ascending order. Embedding tables with the same
-// uses share one index.
+// A batch's lists turned around: for each embedding row in use, the rows of deposited gradient that
+// add to it (its sources), ascending. Embedding tables with the same uses share one index.
 class RowIndex {
  public:
   explicit RowIndex(const Parameter& table)

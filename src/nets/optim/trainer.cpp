@@ -50,11 +50,8 @@ void Trainer::set_weights(size_t parameter, std::span<const float> values) {
 
 void Trainer::copy_weights(const Network& other) {
   for (Parameter& parameter : network_.parameters) {
-    const auto same = std::find_if(
-        other.parameters.begin(), other.parameters.end(), [&](const Parameter& theirs) {
-          return theirs.name == parameter.name && theirs.shape == parameter.shape;
-        });
-    if (same == other.parameters.end())
+    const auto same = std::ranges::find(other.parameters, parameter.name, &Parameter::name);
+    if (same == other.parameters.end() || same->shape != parameter.shape)
       fail("the model to start from has no {} of this net's shape; leave out net to use its own",
            parameter.name);
     parameter.set(same->get());

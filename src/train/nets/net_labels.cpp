@@ -1,5 +1,4 @@
-#include "train/nets/net_labels.h"
-
+// Lets a net that is trained further learn categories that it has not met.
 #include <algorithm>
 #include <cmath>
 
@@ -7,6 +6,7 @@
 #include "table/bags.h"
 #include "table/label_matcher.h"
 #include "table/table_access.h"
+#include "train/nets/net_run.h"
 
 namespace gradfold {
 namespace {

@@ -10,6 +10,7 @@
 #include "nets/optim/trainer.h"
 #include "train/checkpoint/net_journal.h"
 #include "train/loop.h"
+#include "train/problem.h"
 #include "train/request.h"
 
 namespace gradfold {
@@ -28,6 +29,10 @@ struct NetRecipe {
     return with_start(std::move(data), start, print_graph(graph));
   }
 };
+
+// Grows the starting net's embeddings by a row for each category or item of a bag that is new to
+// it. Each new row is a copy of the row for unknown labels, so the net predicts as it did.
+NetRecipe with_new_labels(NetRecipe recipe, const LabelledRows& training);
 
 // Sizes a last dense layer that has no size. Throws unless the net then gives `outputs` values.
 void fit_last_layer(GraphSpec& graph, size_t outputs);

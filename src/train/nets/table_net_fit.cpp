@@ -8,7 +8,6 @@
 #include "loss/metrics.h"
 #include "table/table_access.h"
 #include "train/nets/image_fit.h"
-#include "train/nets/net_labels.h"
 #include "train/nets/table_source.h"
 #include "train/problem.h"
 
