@@ -31,8 +31,7 @@ struct Plugin {
   Device* (*open)(int index);
 };
 
-// Calls visit(i) for this item's part of the numbers below `count`, among all items or its
-// group's.
+// Calls visit(i) for this item's part of [0, count), divided among all items or among its group.
 template <class Item, class Visit>
 GRADFOLD_DEVICE void for_own_items(const Item& item, size_t count, const Visit& visit) {
   const size_t step = item.groups() * item.lanes();

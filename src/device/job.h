@@ -10,7 +10,7 @@ namespace gradfold {
 
 using stream::detail::Piece;
 
-// Has a device to itself, and holds memory there, within the cap, until it ends.
+// A job has the device to itself, and holds memory there, within the cap, until the job ends.
 class DeviceJob {
  public:
   explicit DeviceJob(Device& device);
@@ -33,7 +33,7 @@ class DeviceJob {
     write(copy, values.data(), values.size());
     return copy;
   }
-  // For as long as the job lasts, where the back end can.
+  // Pins host memory until the job ends, if the back end can.
   void pin(const void* host, size_t bytes);
 
   // These three are in order with the kernels. The first two return when the copy is done.
@@ -55,7 +55,7 @@ class DeviceJob {
   void launch_groups(const Kernel& kernel, size_t groups, size_t local_bytes) {
     if (groups > 0) device_.launch(Kernel::kName, &kernel, sizeof kernel, {groups, local_bytes});
   }
-  // With enough groups for `items`, which the kernel shares out by for_own_items.
+  // Launches enough groups for `items`, which the kernel divides with for_own_items.
   template <class Kernel>
   void launch(const Kernel& kernel, size_t items, size_t local_bytes = 0) {
     launch_groups(kernel, stream::detail::groups_for(items, limits().lanes, limits().groups),

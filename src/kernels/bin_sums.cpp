@@ -1,6 +1,5 @@
 #include "kernels/bin_sums.h"
 
-#include <bit>
 #include <cmath>
 
 #undef HWY_TARGET_INCLUDE
@@ -118,7 +117,7 @@ HWY_INLINE void store_wide(const Fields& fields, BinSums to, size_t bin, bool ad
   put(fields.count, to.count + bin);
 }
 
-// Leaves zeros in their place.
+// Loads narrow cells, and leaves zeros in their place.
 template <Packing kFormat>
 HWY_INLINE Words<kFormat> take_cells(int64_t* narrow, size_t bin) {
   const Tag d;

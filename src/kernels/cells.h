@@ -34,7 +34,7 @@ inline constexpr int kPackedHessianBits = kPackedFieldBits - kPackedCountBits;
 // In the other formats the magnitudes of all rows sum to about 2^46 at most.
 inline constexpr int kTotalBits = 46;
 
-// Floats of one sign order as their bits do, with NaN on top.
+// The bits of |value|, which compare as the magnitudes do, with NaN above every number.
 constexpr int32_t magnitude_bits(float value) { return std::bit_cast<int32_t>(value) & 0x7fffffff; }
 
 constexpr int32_t scaled_magnitude(float value, double scale) {

@@ -32,7 +32,7 @@ HWY_INLINE size_t with_largest(size_t count, const Visit& visit) {
 }
 
 // Covers rows × vectors with tiles that fill the registers, as visit(rows, vectors, row, vector).
-// The rows are shared out evenly, since a thin tile waits on its own sums.
+// The rows are divided evenly, since a thin tile waits on its own sums.
 template <class Visit>
 HWY_INLINE void cover(size_t rows, size_t vectors, const Visit& visit) {
   const size_t tiles = ceil_div(rows, 6);

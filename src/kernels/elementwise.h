@@ -24,7 +24,7 @@ void add_up_rows(Extent extent, ConstRows rows, float* sum);
 // `extent` is that of `from`.
 void transpose(Extent extent, ConstRows from, Rows to);
 
-// The clipped ones keep to the range from 0 to 1.
+// The clipped activations keep to the range from 0 to 1.
 enum class Activation { kRelu, kClippedRelu, kSquaredClippedRelu, kSigmoid, kTanh };
 
 void activate(Activation activation, Extent extent, Rows out, ConstRows in);
@@ -33,14 +33,13 @@ constexpr bool derives_from_input(Activation activation) {
   return activation == Activation::kSquaredClippedRelu;
 }
 
-// `known` is the output, or the input where derives_from_input says so. At a kink the derivative is
-// 0.
+// `known` is the output, or the input if derives_from_input(). At a kink the derivative is 0.
 void activate_backward(Activation activation, Extent extent, Destination in_gradient,
                        ConstRows known, ConstRows out_gradient);
 
 // multiply_transposed_b for one column, with the activation applied to a.
 void project(Activation activation, const Product& product);
-// Its backward pass. Adds to `weights_gradient`. That and `in_gradient` may be null.
+// The backward pass of project(). It adds to `weights_gradient`. Either destination may be null.
 void project_backward(Activation activation, Extent extent, ConstRows in, const float* weights,
                       ConstRows out_gradient, float* weights_gradient, Destination in_gradient);
 

@@ -65,13 +65,13 @@ HWY_INLINE hn::Vec<D> whole_to_double(D d, hn::Vec<hn::RebindToSigned<D>> whole)
   }
 }
 
-// NaN stays.
+// NaN passes through.
 template <class D>
 HWY_INLINE hn::Vec<D> relu(D d, hn::Vec<D> x) {
   return hn::IfThenZeroElse(hn::Lt(x, hn::Zero(d)), x);
 }
 
-// x, brought within ±limit. NaN stays.
+// Clamps x to ±limit. NaN passes through.
 template <class V>
 HWY_INLINE V within(V limit, V x) {
   return hn::IfThenElse(hn::Gt(hn::Abs(x), limit), hn::CopySignToAbs(limit, x), x);

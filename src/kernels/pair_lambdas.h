@@ -10,9 +10,9 @@ inline constexpr size_t kPairLanes = 8;
 // One query, best score first. Each array is padded with zeros to a multiple of kPairLanes.
 struct RankedRows {
   size_t count;
-  float* scores;  // less the best
+  float* scores;  // minus the best score
   float* odds;    // exp(score)
-  float* gains;   // as shares of the best possible DCG
+  float* gains;   // as fractions of the best possible DCG
   float* discounts;
   float* gradients;
   float* hessians;

@@ -60,14 +60,13 @@ HWY_AFTER_NAMESPACE();
 
 #if HWY_ONCE
 namespace gradfold::kernels {
-namespace {
 
 HWY_EXPORT(split_by_keys);
 
 // The bins are fetched in a loop of their own, so that many cache misses overlap.
 template <class Bin>
-size_t partition(std::span<uint16_t> rows, const Bin* bins, const BinRule& rule,
-                 uint16_t* __restrict keys) {
+size_t partition_rows(std::span<uint16_t> rows, const Bin* bins, const BinRule& rule,
+                      uint16_t* __restrict keys) {
   const size_t count = rows.size();
   uint16_t shift = 0;
   uint16_t limit = 0;
@@ -83,17 +82,8 @@ size_t partition(std::span<uint16_t> rows, const Bin* bins, const BinRule& rule,
   return HWY_DYNAMIC_DISPATCH(split_by_keys)(rows.data(), count, keys, shift, limit, keys + count);
 }
 
-}  // namespace
-
-size_t partition_rows(std::span<uint16_t> rows, const uint8_t* bins, const BinRule& rule,
-                      uint16_t* scratch) {
-  return partition(rows, bins, rule, scratch);
-}
-
-size_t partition_rows(std::span<uint16_t> rows, const uint16_t* bins, const BinRule& rule,
-                      uint16_t* scratch) {
-  return partition(rows, bins, rule, scratch);
-}
+template size_t partition_rows(std::span<uint16_t>, const uint8_t*, const BinRule&, uint16_t*);
+template size_t partition_rows(std::span<uint16_t>, const uint16_t*, const BinRule&, uint16_t*);
 
 }  // namespace gradfold::kernels
 #endif

@@ -19,14 +19,13 @@ struct BinRule {
   }
 };
 
-// Entries that partition_rows needs in `scratch` for `count` rows.
+// Entries that partition_rows needs in its scratch array `keys` for `count` rows.
 constexpr size_t partition_scratch(size_t count) { return 2 * count + 32; }
 
 // Moves the rows that go left to the front, keeping the order within each side, and returns how
-// many they are. A row is an index into `bins`.
-size_t partition_rows(std::span<uint16_t> rows, const uint8_t* bins, const BinRule& rule,
-                      uint16_t* scratch);
-size_t partition_rows(std::span<uint16_t> rows, const uint16_t* bins, const BinRule& rule,
-                      uint16_t* scratch);
+// many they are. A row is an index into `bins`, which are 8 or 16 bits each.
+template <class Bin>
+size_t partition_rows(std::span<uint16_t> rows, const Bin* bins, const BinRule& rule,
+                      uint16_t* keys);
 
 }  // namespace gradfold::kernels

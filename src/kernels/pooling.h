@@ -17,7 +17,7 @@ struct Pooling {
 inline constexpr int32_t kNowhere = -1;
 
 // `where` is (out's pixels, channels), and gets the number of the first pixel that holds each
-// largest value. With `relu`, one that is not above 0 becomes 0, from nowhere.
+// largest value. With `relu`, a value that is not above 0 becomes 0, and its `where` kNowhere.
 void max_pool(const Pooling& pooling, View in, View out, int32_t* where, bool relu);
 // Padding counts as zeros.
 void average_pool(const Pooling& pooling, View in, View out);

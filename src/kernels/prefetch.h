@@ -6,7 +6,7 @@ namespace gradfold::kernels {
 
 inline constexpr size_t kPrefetchBytes = 512;
 
-// The start of a row. The processor follows a longer one by itself.
+// Prefetches the start of a row. The processor fetches the rest of a long row by itself.
 template <class T>
 [[gnu::always_inline]] inline void prefetch_row(const T* row, size_t width) {
   const size_t bytes = width * sizeof(T) < kPrefetchBytes ? width * sizeof(T) : kPrefetchBytes;

@@ -1,6 +1,5 @@
 #include "kernels/ranks.h"
 
-#include <algorithm>
 #include <cmath>
 #include <limits>
 
@@ -50,15 +49,8 @@ void rank_all(const double* nodes, size_t levels, std::span<const double> values
   search(nodes, levels, values, ranks);
 }
 
-void rank_bytes(const double* nodes, size_t levels, std::span<const double> values,
-                uint8_t* ranks) {
-  rank_all(nodes, levels, values, ranks);
-}
-
-void rank_shorts(const double* nodes, size_t levels, std::span<const double> values,
-                 uint16_t* ranks) {
-  rank_all(nodes, levels, values, ranks);
-}
+constexpr auto& rank_bytes = rank_all<uint8_t>;
+constexpr auto& rank_shorts = rank_all<uint16_t>;
 
 }  // namespace
 }  // namespace gradfold::kernels::HWY_NAMESPACE

@@ -1,11 +1,4 @@
-// Gathers every reducer's kernels into a table.
-#if defined(GRADFOLD_KERNELS_SEGMENT_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef GRADFOLD_KERNELS_SEGMENT_INL_H
-#undef GRADFOLD_KERNELS_SEGMENT_INL_H
-#else
-#define GRADFOLD_KERNELS_SEGMENT_INL_H
-#endif
-
+// Gathers every reducer's kernels into a table. Included once for each vector target.
 #include "kernels/segment_backward-inl.h"
 #include "kernels/segment_forward-inl.h"
 
@@ -14,17 +7,17 @@ namespace gradfold::kernels::HWY_NAMESPACE {
 
 template <class T, template <class> class... R>
 const SegmentKernels<T>* find_kernels(ops::Reducer reducer, ReducerList<R...> /*all*/) {
+  using Weighted = Backward<WeightedSum, T>;
   static constexpr std::array<SegmentKernels<T>, sizeof...(R)> kTable{SegmentKernels<T>{
       R<hn::ScalableTag<T>>::kTraits, Forward<R, T>::reduce, Forward<R, T>::reduce_piece,
       Forward<R, T>::fold_pieces, Forward<R, T>::start_in_place, Forward<R, T>::add_in_place,
       Forward<R, T>::finish_in_place, Forward<R, T>::kScatterWidth, Forward<R, T>::scatter,
       Forward<R, T>::fold_scattered, Backward<R, T>::spread, Backward<R, T>::spread_by_id,
-      Backward<R, T>::spread_slots, Backward<R, T>::sum_gradients}...};
+      Backward<R, T>::spread_slots, Backward<R, T>::sum_gradients, Weighted::weight_gradients,
+      Weighted::weight_gradients_by_id}...};
   const auto index = static_cast<size_t>(reducer);
   return index < kTable.size() ? &kTable[index] : nullptr;
 }
 
 }  // namespace gradfold::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

@@ -65,8 +65,8 @@ struct SegmentKernels {
   // A long segment: the state of each piece, (kStateFields, width), and then their fold.
   void (*reduce_piece)(Arrays, Range slots, T* state);
   void (*fold_pieces)(Arrays, size_t segment, const T* states, size_t pieces);
-  // Unsorted ids as they lie, with the states in `out` and `saved`: the start of some segments,
-  // some of their entries in ascending order, and their finish.
+  // For unsorted ids, with the states kept in `out` and `saved`. These three start some segments,
+  // add some of their entries in ascending order, and finish the segments.
   void (*start_in_place)(Arrays, Range segments);
   void (*add_in_place)(Arrays, std::span<const PlacedEntry> entries);
   void (*finish_in_place)(Arrays, Range segments, const uint32_t* counts);
@@ -86,14 +86,25 @@ struct SegmentKernels {
   // run reads one row. Places below `readable` may be looked at, to prefetch their gradients.
   void (*sum_gradients)(Arrays, const RowSlots& lists, std::span<const uint64_t> offsets,
                         size_t readable, T* sums);
+  // For the weighted sum: out[entry] = the entry's row · the gradient of its segment.
+  void (*weight_gradients)(Arrays, size_t first_segment, Range slots, T* out);
+  void (*weight_gradients_by_id)(Arrays, ops::Indices ids, Range entries, T* out);
 };
 
-// Null for a number that is not a reducer's.
+// Returns null if `reducer` is not a valid enumerator.
 template <class T>
 const SegmentKernels<T>* segment_kernels(ops::Reducer reducer);
 template <>
 const SegmentKernels<float>* segment_kernels(ops::Reducer reducer);
 template <>
 const SegmentKernels<double>* segment_kernels(ops::Reducer reducer);
+
+struct IndexSummary {
+  bool ascending = true;  // no index is below the one before it, even across the range's start
+  // Exact if below 2^32, and otherwise an upper bound. A negative index counts as above 2^63.
+  uint64_t largest = 0;
+};
+
+IndexSummary summarise_indices(ops::Indices list, Range range);
 
 }  // namespace gradfold::kernels

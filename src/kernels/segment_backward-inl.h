@@ -1,11 +1,4 @@
-// The backward kernels of segment.h, for any reducer R.
-#if defined(GRADFOLD_KERNELS_SEGMENT_BACKWARD_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef GRADFOLD_KERNELS_SEGMENT_BACKWARD_INL_H
-#undef GRADFOLD_KERNELS_SEGMENT_BACKWARD_INL_H
-#else
-#define GRADFOLD_KERNELS_SEGMENT_BACKWARD_INL_H
-#endif
-
+// The backward kernels of segment.h, for any reducer R. A part of segment-inl.h.
 #include <hwy/cache_control.h>
 
 #include <algorithm>
@@ -73,7 +66,59 @@ class Backward {
     }
   }
 
+  static void weight_gradients(Arrays arrays, size_t segment, Range slots, T* out) {
+    const size_t width = arrays.values.width;
+    if (width == 1 && arrays.rows == nullptr) {
+      const hn::ScalableTag<T> d;
+      // While there is room, whole vectors run past a segment's end, for the next to overwrite.
+      for (size_t at = slots.begin; at + kLanes<T> <= slots.end; slots.begin = at) {
+        while (arrays.offsets[segment + 1] <= at) ++segment;
+        hn::StoreU(
+            hn::Mul(hn::LoadU(d, arrays.values.data + at), hn::Set(d, arrays.gradient[segment])), d,
+            out + at);
+        at = std::min<size_t>(at + kLanes<T>, arrays.offsets[segment + 1]);
+      }
+    }
+    for (size_t slot = slots.begin; slot < slots.end; ++slot) {
+      while (arrays.offsets[segment + 1] <= slot) ++segment;
+      if (slot + kAhead < slots.end)
+        prefetch_row(arrays.values.data + arrays.row(slot + kAhead) * width, width);
+      out[arrays.position(slot)] = dot(arrays.values.data + arrays.row(slot) * width,
+                                       arrays.gradient + segment * width, width);
+    }
+  }
+
+  static void weight_gradients_by_id(Arrays arrays, ops::Indices ids, Range entries, T* out) {
+    Internals::visit(ids, [=, width = arrays.values.width, values = arrays.values.data,
+                           gradient = arrays.gradient](const auto* list) HWY_ATTR {
+      if (width == 1) {
+        for (size_t entry = entries.begin; entry < entries.end; ++entry)
+          out[entry] = values[entry] * gradient[list[entry]];
+        return;
+      }
+      for (size_t entry = entries.begin; entry < entries.end; ++entry) {
+        if (entry + kAhead < entries.end)
+          prefetch_row(gradient + list[entry + kAhead] * width, width);
+        out[entry] = dot(values + entry * width, gradient + list[entry] * width, width);
+      }
+    });
+  }
+
  private:
+  static HWY_INLINE T dot(const T* x, const T* y, size_t width) {
+    const hn::ScalableTag<T> d;
+    T total = 0;
+    size_t column = 0;
+    if (width >= kLanes<T>) {
+      auto sum = hn::Zero(d);
+      for (; column + kLanes<T> <= width; column += kLanes<T>)
+        sum = hn::MulAdd(hn::LoadU(d, x + column), hn::LoadU(d, y + column), sum);
+      total = hn::GetLane(hn::SumOfLanes(d, sum));
+    }
+    for (; column < width; ++column) total += x[column] * y[column];
+    return total;
+  }
+
   // Where one entry's Term comes from. The pointers are to the start of a row.
   struct Sources {
     const T* gradient;
@@ -137,7 +182,6 @@ class Backward {
       const size_t entry = arrays.row(slot);
       const Sources sources = sources_of(arrays, segment, entry, entry);
       T* row = out + entry * width;
-
       if (kTraits.reads_values && slot + kAhead < arrays.values.rows)
         prefetch_row(arrays.values.data + arrays.row(slot + kAhead) * width, width);
       if (stream) {
@@ -229,5 +273,3 @@ class Backward {
 
 }  // namespace gradfold::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

@@ -1,11 +1,4 @@
-// The forward kernels of segment.h, for any reducer R.
-#if defined(GRADFOLD_KERNELS_SEGMENT_FORWARD_INL_H) == defined(HWY_TARGET_TOGGLE)
-#ifdef GRADFOLD_KERNELS_SEGMENT_FORWARD_INL_H
-#undef GRADFOLD_KERNELS_SEGMENT_FORWARD_INL_H
-#else
-#define GRADFOLD_KERNELS_SEGMENT_FORWARD_INL_H
-#endif
-
+// The forward kernels of segment.h, for any reducer R. A part of segment-inl.h.
 #include <algorithm>
 #include <array>
 #include <cstring>
@@ -377,5 +370,3 @@ class Forward {
 
 }  // namespace gradfold::kernels::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
-
-#endif

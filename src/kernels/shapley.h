@@ -10,7 +10,7 @@ namespace gradfold::kernels {
 inline constexpr size_t kShapleyRows = 32;
 
 struct ShapleyEdge {
-  uint32_t node;  // that it leaves
+  uint32_t node;  // the edge starts at this node
   bool right;
   uint32_t depth;    // from 1
   uint32_t earlier;  // the depth of the last edge above it on the same column, or 0
@@ -20,7 +20,7 @@ struct ShapleyEdge {
 };
 
 // An edge at one quadrature point. A row follows every edge of the column so far, strays at this
-// one, or strayed before. The factors turn the path's product; the weights share out the leaves.
+// one, or strayed before. Factors update the path's product, and weights scale the leaves' sum.
 struct ShapleyPoint {
   double factor_follows;
   double factor_strays;

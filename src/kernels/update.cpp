@@ -66,15 +66,8 @@ void update(const UpdateRule& rule, const UpdateArrays<T>& arrays, std::span<con
   run(rule, arrays, rows, gradients);
 }
 
-void update_floats(const UpdateRule& rule, const UpdateArrays<float>& arrays,
-                   std::span<const uint32_t> rows, const float* gradients) {
-  update(rule, arrays, rows, gradients);
-}
-
-void update_doubles(const UpdateRule& rule, const UpdateArrays<double>& arrays,
-                    std::span<const uint32_t> rows, const double* gradients) {
-  update(rule, arrays, rows, gradients);
-}
+constexpr auto& update_floats = update<float>;
+constexpr auto& update_doubles = update<double>;
 
 }  // namespace
 }  // namespace gradfold::kernels::HWY_NAMESPACE

@@ -26,13 +26,12 @@ void custom_gradients(const Custom& custom, const Targets& targets, size_t score
   custom.loss({rows, by_row(targets.values.data(), targets.columns, rows),
                by_row(arrays.scores, scores, rows), targets.weights, targets.groups.of_row},
               gradients, hessians);
-  constexpr double kLargest = 1e38;  // a float
+  constexpr double kLargest = 1e38;  // within the range of a float
   for (size_t i = 0; i < gradients.size(); ++i) {
     if (!(std::fabs(gradients[i]) < kLargest && hessians[i] >= 0 && hessians[i] < kLargest)) {
       fail(
           "the custom loss gave row {} the gradient {} and the hessian {}; both must be finite, "
-          "and "
-          "the hessian not negative",
+          "and the hessian not negative",
           i / scores, gradients[i], hessians[i]);
     }
     arrays.gradients[i % scores * rows + i / scores] = static_cast<float>(gradients[i]);

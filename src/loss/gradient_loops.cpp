@@ -1,7 +1,7 @@
-#include "loss/gradient_loops.h"
-
 #include <algorithm>
 #include <array>
+
+#include "loss/objective.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "loss/gradient_loops.cpp"

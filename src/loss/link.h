@@ -61,7 +61,7 @@ struct Link {
     for (size_t k = 0; k < count; ++k) values[k] /= total;
   }
 
-  // By insertion, since they are nearly in order.
+  // An insertion sort, since the quantiles are nearly in order already.
   static constexpr void sort(double* values, size_t count) {
     for (size_t next = 1; next < count; ++next) {
       const double value = values[next];

@@ -42,7 +42,7 @@ struct Scored {
         .value();
   }
 
-  // Of term(prediction, target, output).
+  // The mean of term(prediction, target, k) over the rows.
   template <class Term>
   double mean_of_output(size_t k, const Term& term) const {
     const double* values = targets.column(k);
@@ -138,7 +138,7 @@ double accuracy(const Scored& s) {
 
 double error_rate(const Scored& s) { return 1 - accuracy(s); }
 
-// Under the ROC curve, where ties count half, or under the precision-recall curve.
+// The area under the ROC curve, where ties count half, or under the precision-recall curve.
 template <bool kRoc>
 double area_of_output(const Scored& s, size_t k) {
   Buffer<kernels::Keyed> rows(s.targets.rows());
@@ -193,7 +193,7 @@ constexpr unsigned kRanks = bit(Target::kRelevance);
 
 struct Metric {
   std::string_view name;
-  unsigned targets;  // that it suits
+  unsigned targets;  // a bit for each kind of target that it suits
   double (*value)(const Scored&);
   bool higher_is_better = false;
 };

@@ -13,8 +13,8 @@
 
 namespace gradfold {
 
-// `asked`, if they suit a target of that many classes (0 for any other) and that objective, or else
-// the usual ones.
+// Returns `asked`, or the objective's usual metrics if that is empty. Throws if a metric does not
+// suit the target. `classes` is 0 unless the target is a class.
 std::vector<std::string> choose_metrics(std::vector<std::string> asked, size_t classes,
                                         std::string_view objective = "");
 

@@ -10,12 +10,9 @@ namespace gradfold {
 // The losses of pointwise.h, for a network's outputs. Each is a mean over a row's outputs.
 class NetLoss {
  public:
-  enum class Kind { kRegression, kBinary, kMulticlass, kSigmoidSquared };
-
   // `objective` is that option's value. `scale` multiplies the outputs of sigmoid_mse.
   explicit NetLoss(std::string_view objective = "regression", double scale = 1);
 
-  Kind kind() const { return kind_; }
   size_t targets(size_t outputs) const { return kind_ == Kind::kMulticlass ? 1 : outputs; }
   Link link(size_t outputs) const;
 
@@ -27,6 +24,8 @@ class NetLoss {
                 float* gradient) const;
 
  private:
+  enum class Kind { kRegression, kBinary, kMulticlass, kSigmoidSquared };
+
   Kind kind_;
   double scale_;
 };

@@ -8,7 +8,6 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "loss/custom.h"
-#include "loss/gradient_loops.h"
 #include "loss/ranking.h"
 #include "loss/scales.h"
 
@@ -43,11 +42,11 @@ constexpr auto kObjectives = std::to_array<ObjectiveSpec>({
 constexpr size_t kSliceRows = 8192;
 constexpr double kLeastFraction = 1e-15;
 constexpr double kLeastMeanWeight = 1e-30;  // gradients are floats, which end near 1e-38
-// In alphas. A hundred rounds at the usual rate cover ten.
+// In multiples of alpha. A hundred rounds at the usual learning rate move a score by ten alphas.
 constexpr double kFarthestHuberTarget = 8;
 constexpr double kLogOfAThousand = 6.9;
 
-// Of a loss with a log link: the variance grows as the mean to this power.
+// For a loss with a log link, the variance grows as the mean to this power.
 double variance_power(const PointLoss& loss) {
   return loss.kind == PointLoss::kPoisson ? 1 : loss.kind == PointLoss::kGamma ? 2 : loss.parameter;
 }
@@ -56,10 +55,9 @@ std::vector<double> log_class_priors(const Targets& targets, size_t classes) {
   std::vector<ExactSum> class_weights(classes);
   for (size_t row = 0; row < targets.rows(); ++row)
     class_weights[static_cast<size_t>(targets.values[row])].add(targets.weight(row));
+  targets.workers.merge(std::span(class_weights));
   ExactSum total;
   for (const ExactSum& weight : class_weights) total.merge(weight);
-  targets.workers.merge(std::span(class_weights));
-  total = targets.workers.merged(total);
   std::vector<double> log_priors;
   log_priors.reserve(classes);
   for (const ExactSum& weight : class_weights)

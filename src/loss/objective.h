@@ -26,7 +26,7 @@ struct ObjectiveSpec {
   Form form = Form::kPointwise;
 };
 
-// That of "regression" for a name that trees do not have.
+// A name that is not an objective of trees gets the entry of "regression".
 const ObjectiveSpec& objective_spec(std::string_view name);
 
 inline constexpr double kUsualAlpha = 0.9;
@@ -41,6 +41,11 @@ struct GradientArrays {
   float* hessians = nullptr;
 };
 
+// The losses of pointwise.h over a slice of rows, vectorised in gradient_loops.cpp.
+void pointwise_gradients(PointLoss loss, size_t output, const Targets& targets, Range rows,
+                         GradientArrays arrays);
+void softmax_gradients(size_t classes, const Targets& targets, Range rows, GradientArrays arrays);
+
 class Objective {
  public:
   // Anything but a classifier has 0 classes. `custom` must outlive it.
@@ -50,7 +55,7 @@ class Objective {
   size_t scores() const { return scores_; }  // for each row
   Link link() const;
 
-  // By score; none for the softmax.
+  // One loss for each score. The softmax has none.
   const std::vector<PointLoss>& losses() const { return losses_; }
   // Whether a row's derivatives come from built-in code that needs no other row.
   bool is_rowwise() const {
@@ -77,7 +82,7 @@ class Objective {
 
   // If set, a leaf's best value is this quantile of its residuals, and not a Newton step.
   std::optional<double> leaf_quantile(size_t output) const;
-  // That value then moves by the residuals' mean distance from it, with each kept within this.
+  // The leaf then moves by its residuals' mean distance from that quantile, each clamped to this.
   double leaf_reach() const { return by_medians_ ? losses_.front().parameter : 0; }
 
   // The constant scores with the least loss. They are 0 where a custom loss or offsets say what to
@@ -98,7 +103,7 @@ class Objective {
   bool by_medians_ = false;
 };
 
-// Of the keys, weighted by the values; midway between two keys that tie. Reorders the items.
+// A quantile of the keys, weighted by the values. A tie gives the midpoint. Reorders the items.
 double weighted_quantile(std::span<kernels::Keyed> items, double level, bool all_weights_equal);
 
 }  // namespace gradfold

@@ -39,7 +39,7 @@ struct LogisticLoss {
 // The squared error of a probability, as chess engines train on. The hessian is Gauss-Newton's.
 struct SigmoidSquaredLoss {
   static constexpr double kValueSlope = 2;
-  // An infinite score makes it NaN.
+  // The last term makes the loss NaN if the score is infinite.
   static double value(double score, double target) {
     return SquaredLoss::value(sigmoid(score), target) + 0 * score;
   }
@@ -53,7 +53,7 @@ struct SigmoidSquaredLoss {
 // For one class, given its softmax probability. Adding a constant to every class's score changes
 // nothing, and the factor K / (K − 1) makes up for the steps that trees take in that direction.
 struct SoftmaxLoss {
-  // Rounded to a float, which is how it waits for its row's total.
+  // Rounded to a float, since it is kept in the gradient array until the row's total is known.
   [[gnu::always_inline]] static constexpr float exponential(double score, double largest) {
     return static_cast<float>(portable_exp(score - largest));
   }

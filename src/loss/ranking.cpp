@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <cmath>
 #include <numeric>
 
 #include "core/exact_sum.h"
@@ -59,7 +58,7 @@ int relevance_of(const kernels::Keyed& item) {
   return static_cast<int>(static_cast<int64_t>(item.value) >> 32);
 }
 
-// The places from `first` on that have its score.
+// The places from `first` on that have the same score as `first`.
 Range tie_from(const Ranked& ranked, size_t first) {
   size_t end = first + 1;
   while (end < ranked.size() && ranked[end].key == ranked[first].key) ++end;

@@ -45,7 +45,7 @@ kernels::UpdateRule rule_of(const SparseStep<T>& step) {
 
 }  // namespace
 
-// The slots again, grouped by the row that they read. Each row then has one owner.
+// The slots, grouped by the table row that they read, so that one task can sum each row.
 template <class T>
 struct SegmentOp<T>::RowGroups {
   Buffer<uint32_t> rows;  // distinct
@@ -57,8 +57,8 @@ struct SegmentOp<T>::RowGroups {
 template <class T>
 auto SegmentOp<T>::group_by_row() const -> RowGroups {
   const size_t count = grouping_.slots();
-  SortedKeys sorted =
-      sort_keys(context_, arrays_.rows, count, std::max<size_t>(arrays_.values.rows, 1) - 1);
+  const size_t last_row = std::max<size_t>(arrays_.values.rows, 1) - 1;
+  SortedKeys sorted = std::move(KeySorter().sort(context_, arrays_.rows, nullptr, count, last_row));
   RowGroups groups{
       std::move(sorted.keys), {}, std::move(sorted.positions), Buffer<uint32_t>(count)};
   for_each_task(context_, 2, [&](size_t half, size_t) {
@@ -72,7 +72,7 @@ auto SegmentOp<T>::group_by_row() const -> RowGroups {
   return groups;
 }
 
-// Each slot's gradient, and then their sums: a second reduction, whose segments are the rows.
+// Computes each slot's gradient, then sums those in a second reduction whose segments are the rows.
 template <class T>
 void SegmentOp<T>::sum_by_row_on_device(const RowGroups& groups, const Consume& consume) const {
   Buffer<T> by_slot(grouping_.slots() * width());

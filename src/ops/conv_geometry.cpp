@@ -15,7 +15,7 @@ void check_range(std::string_view name, int64_t value, int64_t low) {
     fail_usage("the {} is {}, but must be from {} to {}", name, value, low, kHigh);
 }
 
-// What `count` places of the filter cover.
+// The length that the filter covers in `count` consecutive positions.
 int64_t covered(Sweep sweep, size_t count) {
   return static_cast<int64_t>((count - 1) * sweep.stride + sweep.span());
 }

@@ -17,7 +17,6 @@ struct ConvGeometry {
   ConvGeometry(Shape in, size_t channels, std::array<size_t, 2> kernel, const ConvOptions& options,
                bool is_transposed);
 
-  Shape input() const { return transposed ? small : large; }
   Shape output() const { return transposed ? large : small; }
   bool is_depthwise() const {
     return groups > 1 && large.channels == groups && small.channels == groups;

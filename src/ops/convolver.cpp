@@ -155,7 +155,7 @@ View Convolver::start_canvas(float* canvas) const {
   return image;
 }
 
-// Each loop writes to one of the three alone.
+// The casts are safe, since scatter() writes only to `large`, and correlate() only to `filters`.
 kernels::Spread Convolver::spread(size_t group, float* large, const float* small,
                                   float* filters) const {
   return {large + origin(group),

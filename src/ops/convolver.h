@@ -25,17 +25,17 @@ class Convolver {
 
   // The scatters add into a canvas of this many floats, which has the large image's steps.
   size_t canvas_floats() const;
-  // Fills it with the bias or with zeros, and returns the image within it.
+  // Fills the canvas with the bias or with zeros, and returns the image within it.
   View start_canvas(float* canvas) const;
   void scatter(const float* small, View canvas) const;
 
   // The filters' gradient is summed in a packed form, of this many floats.
   size_t sums_floats() const { return spread_.size(); }
   void correlate(const float* large, const float* small, float* sums) const;
-  // Adds it to a gradient of the weights' own shape.
+  // Adds the packed sums to a gradient of the weights' own shape.
   void unpack(const float* sums, float* gradient) const;
 
-  // For the pixels of one channel of the small image that have a gradient. Not for depthwise ones.
+  // These visit only the pixels of one channel that have a gradient. They cannot be depthwise.
   uint32_t patch_start(size_t pixel) const { return starts_[pixel]; }
   void scatter_hits(size_t channel, std::span<const kernels::Hit> hits, View canvas) const;
   void correlate_hits(size_t channel, std::span<const kernels::Hit> hits, const float* large,

@@ -42,7 +42,7 @@ void check_inputs(const Context& context, Matrix<const uint8_t> bins, size_t bin
   });
 }
 
-// With room for the kernel to look ahead.
+// Copies the row list, with room at its end for the kernel to look ahead.
 Buffer<uint32_t> checked_rows(const Context& context, Indices rows, size_t limit) {
   check_indices(context, "rows", rows, limit);
   Buffer<uint32_t> list(rows.size() + kLookahead, 0);
@@ -105,7 +105,6 @@ std::vector<HistogramBin> gradient_histogram(const Context& context, Matrix<cons
   std::vector<HistogramBin> histogram(bins.width * bin_count);
   for (size_t i = 0; i < histogram.size(); ++i) {
     const BinSums sums = sums_in(total).at(i / bin_count * kByteBins + i % bin_count);
-
     histogram[i] = {static_cast<double>(*sums.gradient) / scale.gradient,
                     static_cast<double>(*sums.hessian) / scale.hessian, *sums.count};
   }

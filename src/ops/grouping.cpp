@@ -102,7 +102,7 @@ void Grouping::read_ids(const Context& context, Indices list, std::optional<size
 void Grouping::group(const Context& context) {
   if (!offsets_.empty() || !unsorted_ids_) return;
   SortedKeys sorted = Internals::visit(*unsorted_ids_, [&](const auto* ids) {
-    return sort_keys(context, ids, entries_, segments_ - 1);
+    return std::move(KeySorter().sort(context, ids, nullptr, entries_, segments_ - 1));
   });
   offsets_ = run_offsets(context, sorted.keys.data(), entries_, segments_);
   positions_ = std::move(sorted.positions);

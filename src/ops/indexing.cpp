@@ -105,12 +105,6 @@ SortedKeys& KeySorter::sort(const Context& context, const Key* keys, const uint3
   return sorted_;
 }
 
-template <class Key>
-SortedKeys sort_keys(const Context& context, const Key* keys, size_t count, size_t largest) {
-  KeySorter sorter;
-  return std::move(sorter.sort(context, keys, nullptr, count, largest));
-}
-
 void find_runs(Buffer<uint32_t>& keys, Buffer<uint64_t>& offsets) {
   const size_t count = keys.size();
   offsets.reset(count + 1);
@@ -159,9 +153,10 @@ Buffer<uint64_t> run_offsets(const Context& context, const Key* keys, size_t cou
 
 template SortedKeys& KeySorter::sort(const Context&, const uint32_t*, const uint32_t*, size_t,
                                      size_t);
-template SortedKeys sort_keys(const Context&, const int32_t*, size_t, size_t);
-template SortedKeys sort_keys(const Context&, const int64_t*, size_t, size_t);
-template SortedKeys sort_keys(const Context&, const uint32_t*, size_t, size_t);
+template SortedKeys& KeySorter::sort(const Context&, const int32_t*, const uint32_t*, size_t,
+                                     size_t);
+template SortedKeys& KeySorter::sort(const Context&, const int64_t*, const uint32_t*, size_t,
+                                     size_t);
 template Buffer<uint64_t> run_offsets(const Context&, const int32_t*, size_t, size_t);
 template Buffer<uint64_t> run_offsets(const Context&, const int64_t*, size_t, size_t);
 template Buffer<uint64_t> run_offsets(const Context&, const uint32_t*, size_t, size_t);

@@ -6,7 +6,7 @@
 
 #include "core/buffer.h"
 #include "gradfold/ops.h"
-#include "kernels/rows.h"
+#include "kernels/segment.h"
 
 namespace gradfold::ops {
 
@@ -23,16 +23,12 @@ struct SortedKeys {
   Buffer<uint32_t> positions;
 };
 
-// Every key is at most `largest`.
-template <class Key>
-SortedKeys sort_keys(const Context& context, const Key* keys, size_t count, size_t largest);
-
-// The same, in memory that is kept from call to call.
+// A radix sort that keeps its memory from call to call.
 class KeySorter {
  public:
   void reserve(const Context& context, size_t count);
 
-  // The result's positions are taken from `payload`, if that is not null.
+  // No key is above `largest`. The result's positions come from `payload`, unless that is null.
   template <class Key>
   SortedKeys& sort(const Context& context, const Key* keys, const uint32_t* payload, size_t count,
                    size_t largest);

@@ -4,7 +4,6 @@
 #include <array>
 #include <bit>
 #include <numeric>
-#include <utility>
 
 #include "core/fail.h"
 #include "device/plugins.h"
@@ -175,7 +174,7 @@ void SegmentOp<T>::forward(std::span<T> out, std::span<T> saved, std::span<int64
   });
 }
 
-// Unsorted ids are read where they lie, and their owner has had them back since the last pass. So
+// Unsorted ids are read from the caller's memory, which may have changed since the last pass. So
 // each slice is checked again, which also brings it into cache.
 template <class T>
 template <class Task>
@@ -191,7 +190,6 @@ void SegmentOp<T>::for_each_slice_of_ids(const Task& task) const {
 template <class T>
 void SegmentOp<T>::begin_backward(std::span<const T> gradient, std::span<const T> saved) {
   check_size("the gradient", gradient.size(), segments(), width());
-
   if (saved.empty() && segments() * saved_width() > 0) {
     if (grouping_.unsorted_ids() && arrays_.out != nullptr)
       for_each_slice_of_ids([](Indices, Range) {});
@@ -244,18 +242,17 @@ void SegmentOp<T>::weights_backward(std::span<const T> gradient, std::span<T> we
     std::fill(weights_gradient.begin(), weights_gradient.end(), T{0});
     return device->weigh(weights_gradient.data());
   }
-  const auto& row_kernels = kernels::row_kernels<T>();
   if (grouping_.unsorted_ids()) {
     return for_each_slice_of_ids([&](Indices ids, Range entries) {
-      row_kernels.weight_gradients_by_id(arrays_, ids, entries, weights_gradient.data());
+      kernels_.weight_gradients_by_id(arrays_, ids, entries, weights_gradient.data());
     });
   }
   group();
   if (grouping_.slots() < grouping_.entries())
     std::fill(weights_gradient.begin(), weights_gradient.end(), T{0});
   for_each_slice(context_, grouping_.slots(), task_length(width()), [&](Range slots, size_t) {
-    row_kernels.weight_gradients(arrays_, grouping_.segment_of(slots.begin), slots,
-                                 weights_gradient.data());
+    kernels_.weight_gradients(arrays_, grouping_.segment_of(slots.begin), slots,
+                              weights_gradient.data());
   });
 }
 

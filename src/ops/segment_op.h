@@ -36,8 +36,7 @@ class SegmentOp {
   // Gets the gradients of the distinct rows from number `first` on.
   using Consume =
       std::function<void(size_t first, std::span<const uint32_t> rows, const T* gradients)>;
-
-  // Is told of rows a little before Consume gets them.
+  // Gets the same rows a little earlier, so that it can prefetch them.
   using Announce = std::function<void(std::span<const uint32_t> rows)>;
 
   size_t width() const { return arrays_.values.width; }

@@ -1,13 +1,12 @@
 // A leaf of value v, whose path passes a fraction z of the training rows and o (1 or 0) of this row
 // at each of its features, gives feature i the Shapley value
-//   v (o_i − z_i) ∫ Π q_j(t) dt over the other features, from 0 to 1, with q_j = z_j (1 − t) + o_j
-//   t.
+//   v (o_i − z_i) ∫ Π q_j(t) dt over the other features, from 0 to 1,
+//   with q_j = z_j (1 − t) + o_j t.
 // The integrand is a polynomial, so Gauss-Legendre quadrature at a few points is exact. One walk of
 // the tree then multiplies the q down each path and sums the leaves back up, for many rows at once.
 #include "trees/forest/explain.h"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <map>
 #include <numbers>
@@ -129,26 +128,6 @@ struct Walk {
   double mean = 0;
 };
 
-// A slice's values of the features that the forest uses.
-class SliceValues {
- public:
-  SliceValues(const UsedFeatures& used, const std::vector<FieldReader>& readers, size_t rows,
-              Range slice)
-      : used_(used), values_(used.features.size() * kExplainSliceRows, 0) {
-    for (size_t place = 0; place < used.features.size(); ++place)
-      readers[used.features[place]].read(RowSet(rows), slice.begin,
-                                         {&values_[place * kExplainSliceRows], slice.size()});
-  }
-
-  const double* of(const Node& node) const {
-    return &values_[used_.places[node.feature] * kExplainSliceRows];
-  }
-
- private:
-  const UsedFeatures& used_;
-  Buffer<double> values_;
-};
-
 bool goes_left(const Node& node, double value, bool categorical) {
   if (std::isnan(value)) return node.missing_left;
   if (!categorical) return value <= node.threshold;
@@ -182,7 +161,8 @@ void explain_rows(const Context& context, const Forest& forest,
   }
   const size_t cells = means.size() * width;
   for_each_slice(context, rows, kExplainSliceRows, [&](Range slice, size_t) {
-    const SliceValues values(used, readers, rows, slice);
+    Buffer<double> values(used.features.size() * kExplainSliceRows, 0);
+    used.read(readers, RowSet(rows), slice, values.data(), kExplainSliceRows);
     const size_t blocks = ceil_div(slice.size(), kShapleyRows);
     Buffer<double> sums(blocks * cells * kShapleyRows, 0);  // (blocks, outputs, width, rows)
     std::vector<ShapleyPoint> table;
@@ -197,7 +177,8 @@ void explain_rows(const Context& context, const Forest& forest,
       for (size_t block = 0; block < blocks; ++block) {
         for (size_t at = 0; at < tree.nodes.size(); ++at) {
           const Node& node = tree.nodes[at];
-          mark_lefts(node, values.of(node) + block * kShapleyRows,
+          mark_lefts(node,
+                     &values[used.places[node.feature] * kExplainSliceRows + block * kShapleyRows],
                      readers[node.feature].gives_codes(), &lefts[at * kShapleyRows]);
         }
         kernels::add_shapley(walk.edges, table.data(), walk.points, lefts.data(), scratch.data(),
@@ -218,16 +199,16 @@ void find_leaves(const Context& context, const Forest& forest,
                  const std::vector<FieldReader>& readers, size_t rows, int32_t* out) {
   const UsedFeatures used(forest, readers.size());
   for_each_slice(context, rows, kExplainSliceRows, [&](Range slice, size_t) {
-    const SliceValues values(used, readers, rows, slice);
+    Buffer<double> values(used.features.size() * kExplainSliceRows);
+    used.read(readers, RowSet(rows), slice, values.data(), kExplainSliceRows);
     for (size_t index = 0; index < forest.trees.size(); ++index) {
       const Tree& tree = forest.trees[index];
       for (size_t row = 0; row < slice.size(); ++row) {
         int32_t at = tree.root();
         while (at >= 0) {
           const Node& node = tree.nodes[at];
-          at = goes_left(node, values.of(node)[row], readers[node.feature].gives_codes())
-                   ? node.left
-                   : node.right;
+          const double value = values[used.places[node.feature] * kExplainSliceRows + row];
+          at = goes_left(node, value, readers[node.feature].gives_codes()) ? node.left : node.right;
         }
         out[(slice.begin + row) * forest.trees.size() + index] =
             tree.leaf_numbers.empty() ? ~at : tree.leaf_numbers[~at];

@@ -81,4 +81,10 @@ UsedFeatures::UsedFeatures(const Forest& forest, size_t count) : places(count) {
   }
 }
 
+void UsedFeatures::read(const std::vector<FieldReader>& readers, const RowSet& rows, Range slice,
+                        double* out, size_t stride) const {
+  for (size_t place = 0; place < features.size(); ++place)
+    readers[features[place]].read(rows, slice.begin, {out + place * stride, slice.size()});
+}
+
 }  // namespace gradfold

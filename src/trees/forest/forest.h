@@ -4,7 +4,8 @@
 #include <cstdint>
 #include <vector>
 
-#include "table/schema.h"
+#include "core/parallel.h"
+#include "table/field_reader.h"
 
 namespace gradfold {
 
@@ -49,6 +50,10 @@ std::vector<Leaf> node_totals(const Tree& tree);
 // The features that a forest splits on, ascending, and each one's place in that list.
 struct UsedFeatures {
   UsedFeatures(const Forest& forest, size_t count);
+
+  // Reads a slice of `rows` into `out`, which is (features, stride).
+  void read(const std::vector<FieldReader>& readers, const RowSet& rows, Range slice, double* out,
+            size_t stride) const;
 
   std::vector<uint32_t> features;
   std::vector<uint32_t> places;  // by feature; 0 for one that is not used

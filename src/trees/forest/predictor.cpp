@@ -38,8 +38,7 @@ void Predictor::predict(const Context& context, const std::vector<FieldReader>& 
       values.reset(std::max<size_t>(used_.features.size(), 1) * block.size());
       if (used_.features.empty())
         std::fill(values.begin(), values.end(), 0);  // a leaf reads place 0
-      for (size_t place = 0; place < used_.features.size(); ++place)
-        read(used_.features[place], {&values[place * block.size()], block.size()});
+      used_.read(readers, rows, block, values.data(), block.size());
       double* row_scores = &scores[outputs_ * kSweepRows];
       for (size_t row = 0; row < block.size(); ++row) {
         walker_.predict(Walker::BlockRow{&values[row], block.size(), used_.places.data()},

@@ -6,8 +6,7 @@
 
 namespace gradfold {
 
-// Where a value's byte is in a table of trees/forest/category_tables.h. What is not a code is
-// missing.
+// The place of a value in a table of category_tables.h. A value that is not a code is missing.
 constexpr size_t category_entry(double value, uint32_t codes) {
   return value >= 0 && value < codes ? static_cast<uint32_t>(value) + 1 : 0;
 }

@@ -35,8 +35,7 @@ class Walker {
     double operator[](uint32_t feature) const { return values[places[feature] * stride]; }
   };
 
-  // `row` is a Row, a BlockRow, or a pointer to floats or doubles. Writes a raw score for each
-  // output.
+  // Writes a score for each output. `row` is a Row, a BlockRow, or a pointer to floats or doubles.
   template <class Values>
   void predict(Values row, double* scores) const;
 
