@@ -39,15 +39,19 @@ std::span<T> span_of(const Array<T>& array) {
 }
 
 using Bytes = nb::ndarray<nb::numpy, uint8_t>;
+using Doubles = nb::ndarray<nb::numpy, double, nb::ndim<2>>;
 
-// Aligned and not initialised. Needs the GIL.
+// These two need the GIL, and return memory that is aligned and not initialised.
 Bytes empty_bytes(size_t size);
+Doubles new_matrix(size_t rows, size_t columns);
 
 inline std::string as_string(const nb::bytes& bytes) { return {bytes.c_str(), bytes.size()}; }
 
-// Not initialised. Needs the GIL.
-using Doubles = nb::ndarray<nb::numpy, double, nb::ndim<2>>;
-Doubles new_matrix(size_t rows, size_t columns);
+inline std::vector<std::string> as_strings(const std::vector<nb::bytes>& list) {
+  std::vector<std::string> strings;
+  for (const nb::bytes& bytes : list) strings.push_back(as_string(bytes));
+  return strings;
+}
 
 // Values arrive as text or lists of text, which the options' own declarations parse and check.
 Options to_options(const nb::dict& given);

@@ -16,7 +16,7 @@ ops::Tensor4 tensor_of(const In& array) {
   return {span_of(array), {array.shape(0), array.shape(1), array.shape(2), array.shape(3)}};
 }
 
-// It keeps the arrays that it views alive.
+// A convolution, and the arrays that it views, which it keeps alive.
 struct HeldConv {
   HeldConv(bool is_transposed, const In& input, const In& weight, const In& bias, Pair stride,
            std::array<int64_t, 4> padding, Pair dilation, size_t groups, Pair output_padding,

@@ -33,7 +33,7 @@ nb::tuple as_tuple(const ReportedFit& fit) {
   return nb::make_tuple(fit.model, as_tuples(fit.record.scores), fit.summary);
 }
 
-// Over a Python object with the same members, which must outlive it.
+// Forwards to a Python object that has the same members, and that must outlive this one.
 class PythonCollective : public Collective {
  public:
   explicit PythonCollective(nb::handle peers) : peers_(peers) {
@@ -43,10 +43,8 @@ class PythonCollective : public Collective {
 
   std::vector<std::string> all_gather(std::string_view own) override {
     const nb::gil_scoped_acquire gil;
-    std::vector<std::string> all;
-    for (const nb::handle bytes : peers_.attr("all_gather")(nb::bytes(own.data(), own.size())))
-      all.push_back(as_string(nb::cast<nb::bytes>(bytes)));
-    return all;
+    const nb::object all = peers_.attr("all_gather")(nb::bytes(own.data(), own.size()));
+    return as_strings(nb::cast<std::vector<nb::bytes>>(all));
   }
 
   void reduce_scatter(std::span<int64_t> words, std::span<const size_t> cuts) override {
@@ -78,7 +76,7 @@ auto run_reporting(int threads, const DeviceChoice& device, const nb::object& re
   return job(context);
 }
 
-// With copies of the targets, values, weights and groups, each of (rows, ...).
+// Calls `function` with copies of the targets, values, weights and groups, each of (rows, ...).
 nb::object call_with(const nb::object& function, const Custom::Rows& rows) {
   const auto copy = [&](const auto& values) {
     Doubles array = new_matrix(rows.count, values.size() / rows.count);
@@ -88,8 +86,13 @@ nb::object call_with(const nb::object& function, const Custom::Rows& rows) {
   return function(copy(rows.targets), copy(rows.values), copy(rows.weights), copy(rows.groups));
 }
 
-// Either may be None. They must outlive the result.
-Custom to_custom(const nb::object& loss, const nb::object& metrics) {
+// A custom loss and custom metrics. Either may be None.
+using Functions = std::pair<nb::object, nb::object>;
+
+// `functions` must outlive the result.
+Custom to_custom(const Functions& functions) {
+  const nb::object& loss = functions.first;
+  const nb::object& metrics = functions.second;
   Custom custom;
   if (!loss.is_none()) {
     custom.loss = [&](const Custom::Rows& rows, std::span<double> gradients,
@@ -114,7 +117,7 @@ Custom to_custom(const nb::object& loss, const nb::object& metrics) {
   return custom;
 }
 
-// `binned`, if given, is of the table that the request is for.
+// `binned`, unless it is null, was made from the table that will be fitted.
 FitRequest with_bins(FitRequest request, const Dataset* binned) {
   if (binned != nullptr) request.bins = Internals::state(*binned).bins;
   return request;
@@ -130,28 +133,26 @@ Dataset bin_table(const HeldTable& held, const nb::dict& given, int threads,
 
 nb::tuple fit_model(const HeldTable& held, const Dataset* binned, const nb::dict& given,
                     const std::vector<const HeldTable*>& valid, const std::optional<Model>& start,
-                    const nb::object& loss, const nb::object& metrics, int threads,
-                    const DeviceChoice& device, const nb::object& reporter,
-                    const nb::object& peers) {
+                    const Functions& functions, int threads, const DeviceChoice& device,
+                    const nb::object& reporter, const nb::object& peers) {
   const Options options = to_options(given);
   const auto collective = peers.is_none() ? nullptr : std::make_shared<PythonCollective>(peers);
   std::vector<Table> tables;
   tables.reserve(valid.size());
   for (const HeldTable* other : valid) tables.push_back(other->table);
-  const Custom custom = to_custom(loss, metrics);
-  const ReportedFit result = run_reporting(threads, device, reporter, [&](Context& context) {
+  const Custom custom = to_custom(functions);
+  return as_tuple(run_reporting(threads, device, reporter, [&](Context& context) {
     join_cluster(context, collective);
     return fit(context, held.table, with_bins(make_request(options, custom, start), binned),
                tables);
-  });
-  return as_tuple(result);
+  }));
 }
 
 ScoreTuples validate_folds(const HeldTable& held, const Dataset* binned, const nb::dict& given,
-                           int folds, const nb::object& loss, const nb::object& metrics,
-                           int threads, const DeviceChoice& device, const nb::object& reporter) {
+                           int folds, const Functions& functions, int threads,
+                           const DeviceChoice& device, const nb::object& reporter) {
   const Options options = to_options(given);
-  const Custom custom = to_custom(loss, metrics);
+  const Custom custom = to_custom(functions);
   return as_tuples(run_reporting(threads, device, reporter, [&](const Context& context) {
     return score_folds(context, held.table, with_bins(make_request(options, custom), binned),
                        folds);
@@ -162,14 +163,11 @@ nb::tuple fit_chess_net(const std::vector<nb::bytes>& files, const nb::dict& giv
                         const std::vector<nb::bytes>& valid, int threads,
                         const nb::object& reporter) {
   const Options options = to_options(given);
-  std::array<std::vector<std::string>, 2> paths;
-  std::transform(files.begin(), files.end(), std::back_inserter(paths[0]), as_string);
-  std::transform(valid.begin(), valid.end(), std::back_inserter(paths[1]), as_string);
-  const ReportedFit result =
-      run_reporting(threads, {"cpu", ""}, reporter, [&](const Context& context) {
-        return fit_positions(context, paths[0], make_request(options), paths[1]);
-      });
-  return as_tuple(result);
+  const std::vector<std::string> paths = as_strings(files);
+  const std::vector<std::string> valid_paths = as_strings(valid);
+  return as_tuple(run_reporting(threads, {"cpu", ""}, reporter, [&](const Context& context) {
+    return fit_positions(context, paths, make_request(options), valid_paths);
+  }));
 }
 
 }  // namespace
@@ -178,8 +176,8 @@ void bind_fit(nb::module_& module) {
   const auto any = nb::arg().none();
   nb::class_<Dataset>(module, "Dataset").def_prop_ro("rows", &Dataset::rows);
   module.def("bin_table", bin_table);
-  module.def("fit", fit_model, any, any, any, any, any, any, any, any, any, any, any);
-  module.def("cross_validate", validate_folds, any, any, any, any, any, any, any, any, any);
+  module.def("fit", fit_model, any, any, any, any, any, any, any, any, any, any);
+  module.def("cross_validate", validate_folds, any, any, any, any, any, any, any, any);
   module.def("fit_chess", fit_chess_net);
 }
 

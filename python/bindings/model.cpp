@@ -1,10 +1,9 @@
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/map.h>
+#include <nanobind/stl/pair.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <nanobind/stl/pair.h>
 #include <algorithm>
 
 #include "bindings.h"
@@ -128,8 +127,6 @@ void bind_model(nb::module_& module) {
            })
       .def_prop_ro("feature_names", &Model::feature_names)
       .def_prop_ro("classes", &Model::classes)
-      .def_prop_ro("target_name",
-                   [](const Model& model) { return state_of(model).schema.target.name; })
       .def_prop_ro("target_type",
                    [](const Model& model) {
                      return std::string(field_type_name(state_of(model).schema.target.type));

@@ -33,12 +33,8 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-int run_command(const std::vector<nb::bytes>& encoded, const nb::callable& read_arrow_files) {
-  std::vector<std::string> arguments;
-  arguments.reserve(encoded.size());
-  for (const nb::bytes& argument : encoded)
-    arguments.emplace_back(argument.c_str(), argument.size());
-  return cli::run(arguments, [&](const std::vector<std::string>& paths) {
+int run_command(const std::vector<nb::bytes>& arguments, const nb::callable& read_arrow_files) {
+  return cli::run(as_strings(arguments), [&](const std::vector<std::string>& paths) {
     nb::list names;
     for (const std::string& path : paths) names.append(nb::bytes(path.data(), path.size()));
     try {

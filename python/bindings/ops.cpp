@@ -1,8 +1,7 @@
-#include <nanobind/ndarray.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
-
 #include <nanobind/stl/string.h>
+
 #include <cstring>
 #include <variant>
 
@@ -94,7 +93,7 @@ class AnyReduction {
     });
   }
 
-  // The rows and their gradients, as bytes.
+  // Returns the rows and their gradients, as bytes.
   std::pair<Bytes, Bytes> rows_backward(const Input& gradient, const Maybe<Input>& saved,
                                         size_t width) {
     std::pair<Bytes, Bytes> result;
@@ -131,7 +130,7 @@ class AnyReduction {
   std::variant<std::unique_ptr<SegmentOp<float>>, std::unique_ptr<SegmentOp<double>>> op_;
 };
 
-// HistogramBin records, as bytes.
+// Returns HistogramBin records, as bytes.
 Bytes histogram(const Input& bins, size_t bin_count, const Input& gradients,
                 const Maybe<Input>& hessians, const Maybe<Input>& rows, int threads) {
   const std::vector<HistogramBin> sums = [&] {

@@ -6,12 +6,7 @@ from types import ModuleType as _ModuleType
 from gradfold import _core, ops
 from gradfold._callbacks import CallbackEnv, early_stopping, log_evaluation, record_evaluation
 from gradfold._dataset import Dataset
-from gradfold._estimators import (
-    BoostedClassifier,
-    BoostedRanker,
-    BoostedRegressor,
-    load,
-)
+from gradfold._estimators import BoostedClassifier, BoostedRanker, BoostedRegressor, load
 from gradfold._net import Graph, Net, train_chess
 from gradfold._net_estimators import NetClassifier, NetRegressor
 

@@ -170,8 +170,7 @@ class _Call:
 
     def backward(self, gradient: Any, threads: int | None) -> ConvGradients:
         upstream = _arrays.floats("gradient", gradient, np.float32)
-        if upstream.shape != self._shape:
-            raise ValueError(f"gradient must have the shape {self._shape}; got {upstream.shape}")
+        _arrays.with_shape("gradient", upstream, self._shape)
         shapes = (self._input.shape, self._weight.shape, self._shape[-3:-2])
         found = ConvGradients(*(_arrays.empty(shape, np.float32) for shape in shapes))
         self._conv.backward(upstream, *found, threads or _arrays.default_threads())

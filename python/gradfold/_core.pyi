@@ -1,6 +1,6 @@
 import enum
 from collections.abc import Callable
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Final, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -8,7 +8,11 @@ from numpy.typing import NDArray
 # Set, metric, value, and whether higher is better.
 _Score: TypeAlias = tuple[str, str, float, bool]
 
+_Array: TypeAlias = NDArray[Any]
 _Options: TypeAlias = dict[str, str | list[str]]
+
+# A custom loss and custom metrics.
+_Functions: TypeAlias = tuple[Callable[..., _Array] | None, Callable[..., list[_Score]] | None]
 
 # A name, and a cap on memory that may be empty.
 _Device: TypeAlias = tuple[str, str]
@@ -22,12 +26,9 @@ version: str
 def name_format(start: bytes, /) -> str: ...
 
 class Table:
-    @property
-    def rows(self) -> int: ...
-    @property
-    def names(self) -> list[str]: ...
-    @property
-    def sparse_width(self) -> int: ...
+    rows: Final[int]
+    names: Final[list[str]]
+    sparse_width: Final[int]
     def add_integers(self, name: str, array: _Array, present: _Array, /) -> None: ...
     def add_numbers(self, names: list[str], array: NDArray[Any], /) -> None: ...
     def add_ticks(
@@ -66,31 +67,25 @@ class Table:
     def add_stream(self, capsule: object, threads: int, /) -> None: ...
 
 class Dataset:
-    rows: int
+    rows: Final[int]
 
 class Model:
+    sparse_width: Final[int]
+    feature_names: Final[list[str]]
+    classes: Final[list[str]]
+    target_type: Final[str]
+    options: Final[dict[str, str]]
+    rounds: Final[int]
+    targets: Final[list[str]]
+    trees: Final[int]
+    features_in_use: Final[list[int]]
+    target_shape: Final[tuple[int, int, int]]
+    takes_images: Final[bool]
+    encoding: Final[tuple[list[float], list[float]]]
+    family: Final[str]
+    graph: Final[str]
     def __init__(self, data: bytes, source: str, /) -> None: ...
-    @property
-    def sparse_width(self) -> int: ...
-    @property
-    def feature_names(self) -> list[str]: ...
-    @property
-    def classes(self) -> list[str]: ...
-    @property
-    def target_name(self) -> str: ...
-    @property
-    def target_type(self) -> str: ...
-    @property
-    def options(self) -> dict[str, str]: ...
-    @property
-    def rounds(self) -> int: ...
     def importances(self, by_gain: bool, /) -> list[float]: ...
-    @property
-    def targets(self) -> list[str]: ...
-    @property
-    def trees(self) -> int: ...
-    @property
-    def features_in_use(self) -> list[int]: ...
     def explain(
         self, table: Table, features: list[int], threads: int, /
     ) -> NDArray[np.float64]: ...
@@ -102,28 +97,15 @@ class Model:
     def save(self, path: bytes, /) -> None: ...
     def summary(self) -> str: ...
     def export(self, path: bytes, format: str, options: _Options, /) -> dict[str, float]: ...
-    @property
-    def target_shape(self) -> tuple[int, int, int]: ...
-    @property
-    def takes_images(self) -> bool: ...
-    @property
-    def encoding(self) -> tuple[list[float], list[float]]: ...
-    @property
-    def family(self) -> str: ...
-    @property
-    def graph(self) -> str: ...
 
 # Values, indices and offsets.
 _Input: TypeAlias = tuple[NDArray[np.float32], NDArray[np.uint32], NDArray[np.uint64]]
 
 class Net:
+    list_inputs: Final[set[str]]
+    output_shape: Final[list[int]]
+    shapes: Final[dict[str, list[int]]]
     def __init__(self, source: str | Model, options: _Options, threads: int, /) -> None: ...
-    @property
-    def list_inputs(self) -> set[str]: ...
-    @property
-    def output_shape(self) -> list[int]: ...
-    @property
-    def shapes(self) -> dict[str, list[int]]: ...
     def step(
         self,
         rows: int,
@@ -141,6 +123,7 @@ class Net:
     def model(self) -> Model: ...
 
 class Conv:
+    shape: Final[list[int]]
     def __init__(
         self,
         transposed: bool,
@@ -156,8 +139,6 @@ class Conv:
         shared_by: int | None,
         /,
     ) -> None: ...
-    @property
-    def shape(self) -> list[int]: ...
     def forward(self, out: _Array, threads: int, /) -> None: ...
     def backward(
         self, gradient: _Array, input: _Array, weight: _Array, bias: _Array, threads: int, /
@@ -178,8 +159,7 @@ def fit(
     options: _Options,
     valid: list[Table],
     start: Model | None,
-    loss: Callable[..., _Array] | None,
-    metrics: Callable[..., list[_Score]] | None,
+    functions: _Functions,
     threads: int,
     device: _Device,
     reporter: _Reporter,
@@ -191,8 +171,7 @@ def cross_validate(
     binned: Dataset | None,
     options: _Options,
     folds: int,
-    loss: Callable[..., _Array] | None,
-    metrics: Callable[..., list[_Score]] | None,
+    functions: _Functions,
     threads: int,
     device: _Device,
     reporter: _Reporter,
@@ -210,9 +189,8 @@ Reducer = enum.Enum("Reducer", "sum weighted_sum mean max min logsumexp logmeane
 SegmentKind = enum.Enum("SegmentKind", "offsets lengths ids equal")
 Optimizer = enum.Enum("Optimizer", "sgd adagrad adam")
 
-_Array: TypeAlias = NDArray[Any]
-
 class Reduction:
+    segments: Final[int]
     def __init__(
         self,
         reducer: Reducer,
@@ -227,8 +205,6 @@ class Reduction:
         device: _Device,
         /,
     ) -> None: ...
-    @property
-    def segments(self) -> int: ...
     def forward(self, out: _Array, saved: _Array | None, argument: _Array | None, /) -> None: ...
     def backward(self, gradient: _Array, saved: _Array | None, out: _Array, /) -> None: ...
     def weights_backward(self, gradient: _Array, out: _Array, /) -> None: ...

@@ -18,7 +18,7 @@ import pandas as pd
 
 from gradfold import _estimators, _mesh
 from gradfold._callbacks import Callback
-from gradfold._estimator import Cluster, as_pairs, one_each
+from gradfold._estimator import Cluster, as_pairs, eval_labels
 from gradfold._labelled import GroupKeys
 from gradfold._mesh import WorkerLostError
 from gradfold._parameters import thread_count
@@ -41,7 +41,7 @@ class _OnDask(_estimators.Boosted):
     client: Any = None
     worker_timeout: float = 600
 
-    def fit(
+    def fit(  # type: ignore[override]  # y is required, since X cannot be a Dataset
         self: _Self,
         X: Any,
         y: Any,
@@ -65,21 +65,9 @@ class _OnDask(_estimators.Boosted):
         if more.keys() & {"eval_X", "eval_y"}:
             raise ValueError("give the validation sets as eval_set")
         pairs = as_pairs(eval_set)
-        unset = [None] * len(pairs)
-        sets = [Rows(X, y, sample_weight, group, init_score)] + [
-            Rows(*pair, *others)
-            for pair, *others in zip(
-                pairs,
-                one_each("eval_sample_weight", eval_sample_weight, unset),
-                one_each(
-                    "eval_group",
-                    eval_group,
-                    [group if isinstance(group, str) else None] * len(pairs),
-                ),
-                one_each("eval_init_score", eval_init_score, unset),
-                strict=True,
-            )
-        ]
+        labels = eval_labels(pairs, eval_sample_weight, eval_group, eval_init_score, group)
+        sets = [Rows(X, y, sample_weight, group, init_score)]
+        sets += [Rows(pair[0], **vars(one)) for pair, one in zip(pairs, labels, strict=True)]
         more |= {"callbacks": callbacks, "repeats": [pair[0] is X for pair in pairs]}
         client = self.client or distributed.default_client()
         # Two fits that each held some workers' threads would wait for one another.
@@ -218,6 +206,7 @@ def _fit_partitions(
         )
         model.n_jobs = thread_count(model.n_jobs or None, worker.state.nthreads)
         model.verbose = model.verbose if mesh.rank == 0 else 0
+        weights = [rows.weights for rows in valid]
         model.fit(
             training.X,
             training.y,
@@ -225,9 +214,7 @@ def _fit_partitions(
             group=training.group,
             init_score=training.init_score,
             eval_set=[(rows.X, rows.y) for rows in valid],
-            eval_sample_weight=[rows.weights for rows in valid]
-            if any(rows.weights is not None for rows in valid)
-            else None,
+            eval_sample_weight=weights if any(one is not None for one in weights) else None,
             eval_group=[rows.group for rows in valid],
             eval_init_score=[rows.init_score for rows in valid],
             **more,

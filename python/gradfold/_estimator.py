@@ -122,18 +122,12 @@ class Estimator(Parameters, Routable):
             several = isinstance(eval_X, tuple)
             eval_set = list(zip(eval_X, eval_y, strict=True)) if several else [(eval_X, eval_y)]
         pairs = as_pairs(eval_set)
-        set_names = one_each("eval_names", eval_names, [f"valid_{i}" for i in range(len(pairs))])
-        weights = one_each("eval_sample_weight", eval_sample_weight, [None] * len(pairs))
-        named_group = group if isinstance(group, str) else None
-        groups = one_each("eval_group", eval_group, [named_group] * len(pairs))
-        offsets = one_each("eval_init_score", eval_init_score, [None] * len(pairs))
-        if (
-            group is not None
-            and self._estimator_type == "ranker"
-            and any(g is None for g in groups)
-        ):
+        set_names = _one_each("eval_names", eval_names, [f"valid_{i}" for i in range(len(pairs))])
+        sets = eval_labels(pairs, eval_sample_weight, eval_group, eval_init_score, group)
+        is_ranker = self._estimator_type == "ranker"
+        if is_ranker and group is not None and any(one.group is None for one in sets):
             raise ValueError("eval_set needs eval_group, with the queries of each set")
-        if init_score is not None and any(offset is None for offset in offsets):
+        if init_score is not None and any(one.init_score is None for one in sets):
             raise ValueError("with init_score, eval_set needs eval_init_score")
         # A checkpoint knows its sets in this order, with the training data last.
         order = sorted(range(len(pairs)), key=lambda index: pairs[index][0] is X)
@@ -142,8 +136,7 @@ class Estimator(Parameters, Routable):
         for index in order:
             rows = with_plain_classes(*pairs[index])
             valid.append(self._table_like(rows, features, table.sparse_width))
-            group_of_set = None if group is None else groups[index]
-            labels = Labels(pairs[index][1], weights[index], group_of_set, offsets[index])
+            labels = replace(sets[index], group=None) if group is None else sets[index]
             data.labeller.attach(valid[-1], labels)
         if self._cluster is not None:
             for part, index in zip([table, *valid], [-1, *order], strict=True):
@@ -200,9 +193,8 @@ class Estimator(Parameters, Routable):
     def _custom(self, metrics: Any) -> tuple[Any, Any]:
         """Return the loss and the metrics that are functions, as the core calls them."""
         functions = [metric for metric in _listed(metrics) if callable(metric)]
-        return core_loss(self.objective), core_metrics(
-            functions, self._estimator_type == "classifier"
-        )
+        classifier = self._estimator_type == "classifier"
+        return core_loss(self.objective), core_metrics(functions, classifier)
 
     def _train(
         self,
@@ -214,7 +206,6 @@ class Estimator(Parameters, Routable):
         start: _core.Model | None = None,
         binned: _core.Dataset | None = None,
     ) -> None:
-        loss, measure = self._custom(metrics)
         self._model, scores, self._summary = reporter.follow(
             lambda texts, listener: _core.fit(
                 table,
@@ -222,8 +213,7 @@ class Estimator(Parameters, Routable):
                 texts,
                 valid,
                 start,
-                loss,
-                measure,
+                self._custom(metrics),
                 self._threads(),
                 self._device(),
                 listener,
@@ -338,10 +328,16 @@ class Estimator(Parameters, Routable):
         return self._fitted().export(os.fsencode(path), to, as_texts(options))
 
     def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import InputTags, Tags, TargetTags
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
 
-        inputs = InputTags(allow_nan=True, string=True)
-        return Tags(estimator_type=None, target_tags=TargetTags(required=True), input_tags=inputs)
+        kind, trees = self._estimator_type, isinstance(self, TreeParameters)
+        return Tags(
+            estimator_type=None if kind == "ranker" else kind,
+            target_tags=TargetTags(required=True, multi_output=trees and kind == "regressor"),
+            classifier_tags=ClassifierTags(multi_label=trees) if kind == "classifier" else None,
+            regressor_tags=RegressorTags() if kind == "regressor" else None,
+            input_tags=InputTags(allow_nan=True, string=True, sparse=trees),
+        )
 
 
 def read_model(path: str | os.PathLike[str]) -> _core.Model:
@@ -354,13 +350,9 @@ class _NotFittedError(ValueError, AttributeError):
 
 
 def _listed(items: Any) -> list[Any]:
-    return (
-        []
-        if items is None
-        else [items]
-        if isinstance(items, str) or callable(items)
-        else list(items)
-    )
+    if items is None:
+        return []
+    return [items] if isinstance(items, str) or callable(items) else list(items)
 
 
 def as_pairs(eval_set: Any) -> list[tuple[Any, Any]]:
@@ -372,7 +364,18 @@ def as_pairs(eval_set: Any) -> list[tuple[Any, Any]]:
     return pairs
 
 
-def one_each(name: str, given: Sequence[Any] | None, default: list[Any]) -> Sequence[Any]:
+def eval_labels(
+    pairs: list[tuple[Any, Any]], weights: Any, groups: Any, offsets: Any, training_group: Any
+) -> list[Labels]:
+    """Return each validation set's labels. A training group that names a column is the default."""
+    named_group = training_group if isinstance(training_group, str) else None
+    weights = _one_each("eval_sample_weight", weights, [None] * len(pairs))
+    groups = _one_each("eval_group", groups, [named_group] * len(pairs))
+    offsets = _one_each("eval_init_score", offsets, [None] * len(pairs))
+    return list(map(Labels, [y for _, y in pairs], weights, groups, offsets))
+
+
+def _one_each(name: str, given: Sequence[Any] | None, default: list[Any]) -> Sequence[Any]:
     if given is not None and len(given) != len(default):
         raise ValueError(f"{name} has {len(given)} items, but eval_set has {len(default)}")
     return default if given is None else given

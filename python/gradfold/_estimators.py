@@ -108,28 +108,17 @@ class Boosted(TreeParameters, Estimator):
         data = self._labelled(X, Labels(y, sample_weight, group, init_score), categorical_feature)
         options = self._fit_options(data, eval_metric)
         reporter = Reporter([], {}, self.verbose)
-        loss, measure = self._custom(eval_metric)
-        return reporter.by_set(
-            _core.cross_validate(
-                data.table,
-                data.binned,
-                as_texts(options),
-                folds,
-                loss,
-                measure,
-                self._threads(),
-                self._device(),
-                reporter,
-            )
+        scores = _core.cross_validate(
+            data.table,
+            data.binned,
+            as_texts(options),
+            folds,
+            self._custom(eval_metric),
+            self._threads(),
+            self._device(),
+            reporter,
         )
-
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        tags.target_tags.multi_output = self._estimator_type == "regressor"
-        if tags.classifier_tags is not None:
-            tags.classifier_tags.multi_label = True
-        return tags
+        return reporter.by_set(scores)
 
 
 class BoostedRegressor(Boosted, Regressor):

@@ -36,14 +36,6 @@ class Regressor(Estimator):
             np.mean(np.where(spread > 0, 1 - error / np.where(spread > 0, spread, 1), error == 0))
         )
 
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import RegressorTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = self._estimator_type
-        tags.regressor_tags = RegressorTags()
-        return tags
-
 
 class Classifier(Estimator):
     _estimator_type = "classifier"
@@ -92,14 +84,6 @@ class Classifier(Estimator):
         matches = predicted == as_targets(y, len(predicted), predicted.ndim == 2)
         hits = matches.reshape(len(predicted), -1).all(axis=1)
         return float(np.average(hits, weights=as_weights(sample_weight, len(predicted))))
-
-    def __sklearn_tags__(self) -> Any:
-        from sklearn.utils import ClassifierTags
-
-        tags = super().__sklearn_tags__()
-        tags.estimator_type = self._estimator_type
-        tags.classifier_tags = ClassifierTags()
-        return tags
 
 
 def _objective_name(objective: Any) -> str:

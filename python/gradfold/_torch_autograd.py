@@ -74,13 +74,13 @@ class _Reduce(torch.autograd.Function):
         *arguments, ctx.table_gradient = given
         ctx.reduction = reduction_of(arguments)
         saved = ctx.reduction.new_saved()
-        result = ctx.reduction.forward(None, saved)
+        result = torch.from_numpy(ctx.reduction.forward(None, saved))
         rereads_values = ctx.needs_input_grad[WEIGHTS] or arguments[REDUCER].startswith("log")
         if ctx.table_gradient.step is not None and not rereads_values:
             arguments[VALUES] = None  # so that one graph may use the bag several times
         # Autograd then refuses a backward pass if any of these has changed in place.
-        _torch_ops.remember(ctx, torch.from_numpy(saved), arguments)
-        return torch.from_numpy(result)
+        _torch_ops.remember(ctx, arguments, (result, torch.from_numpy(saved)))
+        return result
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:

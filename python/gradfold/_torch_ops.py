@@ -100,12 +100,11 @@ def segment_weights_backward(gradient: Tensor, *arguments: Any) -> Tensor:
     return torch.from_numpy(reduction_of(arguments).weights_backward(array(gradient)))
 
 
-def remember(ctx: Any, saved: Tensor, arguments: Sequence[Any]) -> None:
-    """Keep what the forward pass saved, and its arguments, in autograd's context."""
-    ctx.plain = [None if isinstance(item, Tensor) else item for item in arguments]
-    ctx.save_for_backward(
-        saved, *(item if isinstance(item, Tensor) else None for item in arguments)
-    )
+def remember(ctx: Any, inputs: Sequence[Any], output: tuple[Tensor, Tensor]) -> None:
+    """Keep the arguments in autograd's context, and what was saved: the second of `output`."""
+    ctx.plain = [None if isinstance(item, Tensor) else item for item in inputs]
+    tensors = (item if isinstance(item, Tensor) else None for item in inputs)
+    ctx.save_for_backward(output[1], *tensors)
 
 
 def recall(ctx: Any) -> tuple[Tensor, list[Any]]:
@@ -113,10 +112,6 @@ def recall(ctx: Any) -> tuple[Tensor, list[Any]]:
     saved, *tensors = ctx.saved_tensors
     pairs = zip(ctx.plain, tensors, strict=True)
     return saved, [plain if tensor is None else tensor for plain, tensor in pairs]
-
-
-def _remember(ctx: Any, inputs: tuple[Any, ...], output: tuple[Tensor, Tensor]) -> None:
-    remember(ctx, output[1], inputs)
 
 
 def _backward(ctx: Any, gradient: Tensor, _: Tensor | None) -> tuple[Tensor | None, ...]:
@@ -153,6 +148,6 @@ def _for_each_sample(info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[A
 
 
 torch.library.register_vmap(segment_reduce, _for_each_sample, lib=_library)
-torch.library.register_autograd(segment_reduce, _backward, setup_context=_remember, lib=_library)
+torch.library.register_autograd(segment_reduce, _backward, setup_context=remember, lib=_library)
 torch.library.register_autograd(segment_reduce_backward, _no_second_derivative, lib=_library)
 torch.library.register_autograd(segment_weights_backward, _no_second_derivative, lib=_library)

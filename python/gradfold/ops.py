@@ -68,21 +68,8 @@ def segment_reduce(
     Returns:
         (segments, ...), or a pair of such arrays with `return_arg`.
     """
-    reduction = _reduction.Reduction(
-        values,
-        reduce,
-        offsets,
-        lengths,
-        ids,
-        num_segments,
-        indices,
-        weights,
-        padding_idx,
-        axis,
-        threads,
-        device,
-        device_memory,
-    )
+    layout = (offsets, lengths, ids, num_segments, indices, weights, padding_idx, axis)
+    reduction = _reduction.Reduction(values, reduce, *layout, threads, device, device_memory)
     return reduction.forward_with_argument(out) if return_arg else reduction.forward(out)
 
 
@@ -112,21 +99,8 @@ def segment_reduce_backward(
     """
     if indices is not None and out is not None:
         raise ValueError("with indices the gradient is (rows, values), so it cannot go to out")
-    reduction = _reduction.Reduction(
-        values,
-        reduce,
-        offsets,
-        lengths,
-        ids,
-        num_segments,
-        indices,
-        weights,
-        padding_idx,
-        axis,
-        threads,
-        device,
-        device_memory,
-    )
+    layout = (offsets, lengths, ids, num_segments, indices, weights, padding_idx, axis)
+    reduction = _reduction.Reduction(values, reduce, *layout, threads, device, device_memory)
     of_values = (
         reduction.backward(gradient, None, out)
         if indices is None
