@@ -1,7 +1,6 @@
 // Memory for results. The system zeroes every page that it hands out, which costs more than most
 // reductions do, so the last few large results that Python has dropped are kept for reuse.
 #include <nanobind/ndarray.h>
-#include <sys/mman.h>
 
 #include <algorithm>
 #include <deque>
@@ -28,10 +27,7 @@ std::deque<Block>& kept_blocks() {
 void give_back(void* held) noexcept {
   const std::unique_ptr<Block> block(static_cast<Block*>(held));
   if (block->size() < kSmallestKept || block->size() > kMostKeptBytes) return;
-#ifdef MADV_FREE
-  // The system may take these pages back if it runs short.
-  if (block->size() >= kReclaimableBytes) madvise(block->data(), block->size(), MADV_FREE);
-#endif
+  if (block->size() >= kReclaimableBytes) offer_pages(block->data(), block->size());
   std::deque<Block>& kept = kept_blocks();
   kept.push_front(std::move(*block));
   size_t bytes = 0;

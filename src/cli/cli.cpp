@@ -12,9 +12,9 @@
 #include "cli/input.h"
 #include "cli/mpi.h"
 #include "cli/outputs.h"
-#include "cli/signals.h"
 #include "cluster/cluster.h"
 #include "core/fail.h"
+#include "core/platform/process.h"
 #include "core/text.h"
 
 namespace gradfold::cli {

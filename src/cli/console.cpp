@@ -1,14 +1,12 @@
 #include "cli/console.h"
 
-#include <sys/ioctl.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <cmath>
 #include <cstdio>
 #include <system_error>
 
 #include "core/fail.h"
+#include "core/platform/process.h"
 
 namespace gradfold::cli {
 namespace {
@@ -18,11 +16,6 @@ constexpr double kSecondsBetweenLines = 2;
 constexpr size_t kBarWidth = 20;
 
 void show(const std::string& text) { std::fputs(text.c_str(), stderr); }
-
-size_t terminal_width() {
-  winsize size{};
-  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
-}
 
 std::string duration(double seconds) {
   const auto whole = std::llround(seconds);
@@ -50,7 +43,7 @@ void print(std::string_view text) {
   }
 }
 
-Console::Console(std::string_view unit) : unit_(unit), terminal_(isatty(STDERR_FILENO) == 1) {}
+Console::Console(std::string_view unit) : unit_(unit), terminal_(terminal_width() > 0) {}
 
 void Console::note(const std::string& text) {
   clear_bar();

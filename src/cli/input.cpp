@@ -1,11 +1,10 @@
 #include "cli/input.h"
 
-#include <glob.h>
-
 #include <filesystem>
 
 #include "chess/recognition.h"
 #include "core/fail.h"
+#include "core/file_bytes.h"
 #include "core/platform/files.h"
 #include "core/text.h"
 #include "io/images/image_reader.h"
@@ -26,16 +25,11 @@ std::vector<std::string> expand_patterns(const std::vector<std::string>& words) 
   std::vector<std::string> paths;
   for (const std::string& word : words) {
     std::error_code absent;
-    if (word.find_first_of("*?[") == std::string::npos || std::filesystem::exists(word, absent)) {
-      paths.push_back(word);
-      continue;
-    }
-    glob_t found{};
-    if (glob(word.c_str(), GLOB_NOSORT, nullptr, &found) != 0)
-      fail_file("no file matches {}", word);
-    const auto first = paths.insert(paths.end(), found.gl_pathv, found.gl_pathv + found.gl_pathc);
-    globfree(&found);
-    std::sort(first, paths.end());
+    const bool is_pattern =
+        word.find_first_of("*?[") != std::string::npos && !std::filesystem::exists(word, absent);
+    const std::vector<std::string> found = is_pattern ? files_matching(word) : std::vector{word};
+    if (found.empty()) fail_file("no file matches {}", word);
+    paths.insert(paths.end(), found.begin(), found.end());
   }
   return paths;
 }

@@ -9,7 +9,7 @@
 #include "cli/input.h"
 #include "cli/positions.h"
 #include "core/fail.h"
-#include "core/platform/files.h"
+#include "core/file_bytes.h"
 #include "core/text.h"
 #include "interchange/foreign.h"
 #include "io/images/image_reader.h"

@@ -1,16 +1,13 @@
 #include "cli/mpi.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <array>
-#include <cstdlib>
 #include <optional>
 
 #include "cluster/cluster.h"
 #include "core/fail.h"
 #include "core/platform/cpu_limits.h"
 #include "core/platform/plugin_file.h"
+#include "core/platform/process.h"
 #include "core/text.h"
 
 namespace gradfold::cli {
@@ -19,8 +16,7 @@ namespace {
 // The first of these variables that holds a count.
 std::optional<size_t> launcher_value(std::initializer_list<const char*> names) {
   for (const char* name : names) {
-    const char* text = std::getenv(name);
-    const int64_t value = parse_integer(text != nullptr ? text : "").value_or(-1);
+    const int64_t value = parse_integer(environment_variable(name).value_or("")).value_or(-1);
     if (value >= 0) return static_cast<size_t>(value);
   }
   return std::nullopt;
@@ -31,8 +27,8 @@ std::optional<size_t> mpi_ranks() { return launcher_value({"OMPI_COMM_WORLD_SIZE
 
 // PMIx tells a process only its rank. Slurm's count applies unless another launcher runs within it.
 std::optional<size_t> slurm_ranks() {
-  const char* job = std::getenv("PMIX_NAMESPACE");
-  if (job != nullptr && !std::string_view(job).starts_with("slurm")) return std::nullopt;
+  if (!environment_variable("PMIX_NAMESPACE").value_or("slurm").starts_with("slurm"))
+    return std::nullopt;
   return launcher_value({"SLURM_STEP_NUM_TASKS", "SLURM_NTASKS"});
 }
 
@@ -61,13 +57,12 @@ void check_same_job(Collective& workers, const Request& request) {
 }
 
 int own_cores(Collective& workers) {
-  std::array<char, 256> machine{};
-  gethostname(machine.data(), machine.size() - 1);
+  const std::string machine = host_name();
   const CoreSet own = allowed_cores();
   std::vector<CoreSet> on_this_machine;
-  for (std::string& bytes : workers.all_gather(Packet().put(machine).put_all(own).bytes())) {
+  for (std::string& bytes : workers.all_gather(Packet().put_all(machine).put_all(own).bytes())) {
     Packet other(std::move(bytes));
-    if (other.take<decltype(machine)>() == machine)
+    if (other.take_all<std::string>() == machine)
       on_this_machine.push_back(other.take_all<CoreSet>());
   }
   return std::min(own_core_count(own, on_this_machine, quota_cores()), usable_cores());

@@ -29,7 +29,7 @@ std::vector<std::string> input_files(const Request& request) {
 void check_outputs(Command command, const Request& request) {
   const std::vector<std::string> inputs = input_files(request);
   if (std::ranges::count(inputs, "-") > 1) fail_usage("standard input can be read only once");
-  check_overwrites(inputs, {{"standard output", "/dev/stdout"}});
+  check_overwrites(inputs, {{"standard output", kStandardOutputPath}});
   check_run_files(request.options, inputs, {{"the output", request.output}});
   if (request.output.empty()) return;
   if (request.output_is_last_file && holds_bytes(request.output)) {

@@ -1,7 +1,8 @@
 #include "cluster/cluster.h"
 
+#include <map>
+
 #include "core/fail.h"
-#include "core/parallel.h"
 
 namespace gradfold {
 
@@ -47,6 +48,18 @@ void all_combine(const Context& context, std::span<std::byte> memory) {
        all_gather(context, Packet().put_all(std::span(words).subspan(own.begin, own.size()))))
     next = std::ranges::copy(part.take_all<std::vector<int64_t>>(), next).out;
   std::memcpy(memory.data(), words.data(), memory.size());
+}
+
+int own_core_count(const CoreSet& own, const std::vector<CoreSet>& everyone,
+                   std::optional<int> quota) {
+  std::map<int, int> users;  // how many workers may run on each core
+  for (const CoreSet& cores : everyone) {
+    for (const int core : cores) ++users[core];
+  }
+  double owned = 1e-6;  // so that six thirds are not rounded down to 1
+  for (const int core : own) owned += 1.0 / users.at(core);
+  const int of_quota = quota ? *quota / static_cast<int>(everyone.size()) : kMaxThreads;
+  return std::max(1, std::min(static_cast<int>(owned), of_quota));
 }
 
 }  // namespace gradfold

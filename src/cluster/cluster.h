@@ -2,19 +2,14 @@
 #pragma once
 
 #include <cstring>
-#include <memory>
 #include <type_traits>
 #include <utility>
 
 #include "cluster/collective.h"
-#include "gradfold/context.h"
+#include "core/parallel.h"
+#include "core/platform/cpu_limits.h"
 
 namespace gradfold {
-
-void join_cluster(Context& context, std::shared_ptr<Collective> collective);
-
-// Null for a job that runs alone.
-Collective* collective_of(const Context& context);
 
 // The worker that reports and writes.
 inline bool is_first_worker(const Context& context) {
@@ -74,5 +69,10 @@ void reduce_scatter(const Context& context, std::span<int64_t> words, std::span<
 
 // For memory of which each byte has been written by at most one worker, and is 0 in the others.
 void all_combine(const Context& context, std::span<std::byte> memory);
+
+// How many cores a worker that is allowed `own` may keep busy, and at least 1, if each core and the
+// quota are split evenly between the workers of its machine. `everyone` includes `own`.
+int own_core_count(const CoreSet& own, const std::vector<CoreSet>& everyone,
+                   std::optional<int> quota);
 
 }  // namespace gradfold

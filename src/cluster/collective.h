@@ -30,4 +30,10 @@ class Collective {
   size_t bytes_sent = 0;  // by this worker
 };
 
+// What the MPI plug-in exports as `gradfold_plugin`.
+struct ClusterPlugin {
+  const char* version;
+  Collective* (*open)();
+};
+
 }  // namespace gradfold

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "cluster/cluster.h"
-#include "core/parallel.h"
 
 namespace gradfold {
 

@@ -6,14 +6,9 @@
 #include <type_traits>
 #include <utility>
 
+#include "core/platform/memory.h"
+
 namespace gradfold {
-
-// Cache-line aligned memory; large blocks ask for huge pages. Throws std::bad_alloc.
-void* allocate_aligned(size_t count, size_t item_bytes);
-void free_aligned(void* memory, size_t bytes) noexcept;
-
-// Asks for huge pages under memory not yet touched, which makes scattered reads much faster.
-void advise_huge_pages(void* memory, size_t bytes);
 
 // An aligned array that is never initialised, and keeps its memory when it shrinks.
 template <class T>

@@ -11,7 +11,6 @@
 #include <optional>
 #include <thread>
 
-#include "cluster/cluster.h"
 #include "core/fail.h"
 #include "core/internals.h"
 #include "core/parallel.h"

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -30,6 +31,11 @@ constexpr Range slice_of(size_t total, size_t size, size_t index) {
 constexpr Range part_of(size_t total, size_t parts, size_t index) {
   return {total * index / parts, total * (index + 1) / parts};
 }
+
+// A context holds the collective of its cluster, or null if its job runs alone.
+class Collective;
+void join_cluster(Context& context, std::shared_ptr<Collective> collective);
+Collective* collective_of(const Context& context);
 
 void note(const Context& context, const std::string& text);
 void throw_if_cancelled(const Context& context);

@@ -1,5 +1,6 @@
 #include "io/text_table.h"
 
+#include "core/file_bytes.h"
 #include "core/platform/files.h"
 #include "io/libsvm/libsvm_reader.h"
 #include "table/table_access.h"

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "cluster/cluster.h"
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/platform/cpu_limits.h"

@@ -4,12 +4,11 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <cstdlib>
 #include <fstream>
-#include <map>
 #include <numeric>
 #include <thread>
 
+#include "core/platform/process.h"
 #include "core/text.h"
 
 namespace gradfold {
@@ -32,8 +31,7 @@ std::optional<int> quota_in(const std::string& folder, bool v2) {
 // A list has a count for each level of nesting, the outermost first. As in OpenMP's runtimes, what
 // is not a positive number sets no limit.
 int openmp_limit(const char* variable) {
-  const char* value = std::getenv(variable);
-  const std::string_view list = value != nullptr ? value : "";
+  const std::string_view list = environment_variable(variable).value_or("");
   const int64_t count = parse_integer(trim(list.substr(0, list.find(',')))).value_or(0);
   return count > 0 && count < kMaxThreads ? static_cast<int>(count) : kMaxThreads;
 }
@@ -42,7 +40,6 @@ int openmp_limit(const char* variable) {
 
 CoreSet allowed_cores() {
   CoreSet cores;
-#ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) {
     for (int core = 0; core < CPU_SETSIZE; ++core) {
@@ -50,7 +47,6 @@ CoreSet allowed_cores() {
     }
     return cores;
   }
-#endif
   cores.resize(std::max(std::thread::hardware_concurrency(), 1U));
   std::iota(cores.begin(), cores.end(), 0);
   return cores;
@@ -81,18 +77,6 @@ std::optional<int> quota_cores(const std::string& root) {
 int usable_cores() {
   return std::min({static_cast<int>(allowed_cores().size()), quota_cores().value_or(kMaxThreads),
                    openmp_limit("OMP_NUM_THREADS"), openmp_limit("OMP_THREAD_LIMIT")});
-}
-
-int own_core_count(const CoreSet& own, const std::vector<CoreSet>& everyone,
-                   std::optional<int> quota) {
-  std::map<int, int> users;  // by core
-  for (const CoreSet& cores : everyone) {
-    for (const int core : cores) ++users[core];
-  }
-  double owned = 1e-6;  // so that six thirds are not rounded down to 1
-  for (const int core : own) owned += 1.0 / users.at(core);
-  const int of_quota = quota ? *quota / static_cast<int>(everyone.size()) : kMaxThreads;
-  return std::max(1, std::min(static_cast<int>(owned), of_quota));
 }
 
 CacheSizes read_cache_sizes(const std::string& root) {

@@ -17,11 +17,6 @@ int usable_cores();
 using CoreSet = std::vector<int>;
 CoreSet allowed_cores();
 
-// How many cores a process that is allowed `own` may keep busy, and at least 1, if each core and
-// the quota are split evenly between those who may use them. `everyone` includes `own`.
-int own_core_count(const CoreSet& own, const std::vector<CoreSet>& everyone,
-                   std::optional<int> quota);
-
 // The tightest CPU quota on this process's control group and its ancestors (cgroup v1 or v2),
 // rounded up to whole cores. `root` is prefixed to /proc and /sys.
 std::optional<int> quota_cores(const std::string& root = "");

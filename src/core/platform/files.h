@@ -1,30 +1,44 @@
 #pragma once
 
+#include <cstdio>
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "core/file_bytes.h"
 
 namespace gradfold {
 
-class Context;
+inline constexpr const char* kStandardOutputPath = "/dev/stdout";
 
-// For messages.
+// The path as messages give it, which for "-" is "standard input".
 std::string name_of_file(const std::string& path);
 
-// The whole of a file, or of standard input for "-", decompressed if it is gzip or zstd. A context
-// lets the reading be cancelled.
-std::string read_file(const std::string& path, const Context* context = nullptr);
+// The paths that match a pattern such as parts/*.csv, in byte order.
+std::vector<std::string> files_matching(const std::string& pattern);
 
-// The same bytes, but if they are many they are mapped from the disk. Copies share them.
-struct FileBytes {
-  FileBytes(const std::string& path, const Context& context);
-  explicit FileBytes(std::string bytes);
+using TakeBytes = std::function<void(std::string_view)>;
 
-  void hold_mapping(const std::shared_ptr<char>& mapping, size_t size);
+// A file that is open for reading. The path "-" is standard input.
+class InputFile {
+ public:
+  explicit InputFile(const std::string& path);
+  ~InputFile();
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
 
-  std::string_view view;
-  std::shared_ptr<const void> owner;
-  bool is_mapped = false;
+  size_t size() const { return size_; }  // in bytes; 0 for standard input or a pipe
+  void read_blocks(const TakeBytes& take) const;
+  std::shared_ptr<char> map() const;  // null if the file cannot be mapped
+
+ private:
+  [[noreturn]] void fail_reading() const;
+
+  std::string name_;
+  FILE* file_;
+  size_t size_ = 0;
 };
 
 // A shared mapping of an open file, which lasts as long as its copies. Null if it fails.
@@ -32,12 +46,6 @@ std::shared_ptr<char> map_file(int descriptor, size_t size, bool writable);
 
 // Tells the system that part of a mapped file need not stay in this process's memory.
 void release_pages(std::string_view mapped);
-
-// The first few bytes of a regular file, to tell its kind. Empty for a pipe, which reads only once.
-std::string peek_file(const std::string& path, size_t count = 16);
-
-// Likewise, but decompressed.
-std::string peek_contents(const std::string& path, size_t count = 16);
 
 // Where the path's symbolic links lead, whether or not a file is there.
 std::string follow_links(const std::string& path);

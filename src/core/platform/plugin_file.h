@@ -4,13 +4,6 @@
 
 namespace gradfold {
 
-class Collective;
-
-struct ClusterPlugin {
-  const char* version;
-  Collective* (*open)();
-};
-
 // Loads libgradfold_NAME.so for good, and returns its `gradfold_plugin`: a struct that starts with
 // the version that it was built for. Errors say why not, and leave it to the caller to name the
 // use.

@@ -6,10 +6,10 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "core/file_bytes.h"
 #include "core/file_kinds.h"
 #include "core/internals.h"
 #include "core/parallel.h"
-#include "core/platform/files.h"
 #include "core/text.h"
 #include "io/images/array_files.h"
 #include "io/images/pictures.h"

@@ -4,9 +4,9 @@
 #include <filesystem>
 
 #include "core/fail.h"
+#include "core/file_bytes.h"
 #include "core/internals.h"
 #include "core/parallel.h"
-#include "core/platform/files.h"
 #include "core/text.h"
 #include "io/source_files.h"
 #include "table/sparse.h"

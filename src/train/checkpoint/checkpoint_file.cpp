@@ -1,14 +1,14 @@
 #include "train/checkpoint/checkpoint_file.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <cstring>
 #include <filesystem>
 
 #include "core/fail.h"
+#include "core/file_bytes.h"
 #include "core/parallel.h"
 #include "core/platform/files.h"
+#include "core/platform/process.h"
 #include "train/checkpoint/run_files.h"
 
 namespace gradfold {
@@ -87,7 +87,7 @@ std::string CheckpointFile::open(const Context& context, bool resumes) {
 }
 
 void CheckpointFile::write(const Context& context, TensorFile& file) {
-  file.set_metadata(kProcessKey, std::to_string(getpid()));
+  file.set_metadata(kProcessKey, std::to_string(process_id()));
   const std::string bytes = file.serialise();
   if (!own_header_.empty() && checkpoint_header(path_) != own_header_) {
     // A run that began since may have set this one's aside, and then it stays there.
@@ -128,7 +128,7 @@ CheckpointWatch::CheckpointWatch(const FitSpec& options)
 }
 
 std::string CheckpointWatch::written() const {
-  const std::string mark = fmt::format(R"("{}":"{}")", kProcessKey, getpid());
+  const std::string mark = fmt::format(R"("{}":"{}")", kProcessKey, process_id());
   for (const std::string& path : checkpoint_names(stem_)) {
     // An earlier process may have had this one's number, as is usual in containers.
     const std::string header = checkpoint_header(path);

@@ -1,14 +1,16 @@
-#include "cli/signals.h"
+#include "core/platform/process.h"
 
+#include <sys/ioctl.h>
 #include <unistd.h>
 
+#include <array>
 #include <atomic>
 #include <csignal>
 #include <cstdint>
+#include <cstdlib>
 #include <ctime>
-#include <string_view>
 
-namespace gradfold::cli {
+namespace gradfold {
 namespace {
 
 // One request often comes as two signals: `timeout` sends to the process and then to its group.
@@ -33,6 +35,25 @@ void on_interrupt(int signal) {
 
 }  // namespace
 
+int process_id() { return getpid(); }
+
+std::string host_name() {
+  std::array<char, 256> name{};
+  gethostname(name.data(), name.size() - 1);
+  return name.data();
+}
+
+std::optional<std::string_view> environment_variable(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? std::optional<std::string_view>(value) : std::nullopt;
+}
+
+size_t terminal_width() {
+  if (isatty(STDERR_FILENO) != 1) return 0;
+  winsize size{};
+  return ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 1 ? size.ws_col : 80;
+}
+
 void catch_interrupts() {
   // Without SA_RESTART, a read that waits for input returns.
   struct sigaction action {};
@@ -53,4 +74,4 @@ void catch_interrupts() {
 
 bool is_interrupted() { return interrupted_at != kNever; }
 
-}  // namespace gradfold::cli
+}  // namespace gradfold

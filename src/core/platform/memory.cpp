@@ -1,4 +1,4 @@
-#include "core/buffer.h"
+#include "core/platform/memory.h"
 
 #include <sys/mman.h>
 
@@ -41,15 +41,15 @@ void* map_on_huge_page(size_t bytes) {
 
 }  // namespace
 
-void advise_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] size_t bytes) {
-#ifdef MADV_HUGEPAGE
+void advise_huge_pages(void* memory, size_t bytes) {
   const auto address = reinterpret_cast<uintptr_t>(memory);
   const size_t head = round_up(address, kHugePage) - address;
   if (head + kHugePage <= bytes)
     madvise(static_cast<char*>(memory) + head, (bytes - head) / kHugePage * kHugePage,
             MADV_HUGEPAGE);
-#endif
 }
+
+void offer_pages(void* memory, size_t bytes) { madvise(memory, bytes, MADV_FREE); }
 
 void* allocate_aligned(size_t count, size_t item_bytes) {
   if (count > PTRDIFF_MAX / item_bytes) throw std::bad_alloc();

@@ -1,0 +1,22 @@
+// The running process: its number, machine, environment, terminal and signals.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+namespace gradfold {
+
+int process_id();
+std::string host_name();
+std::optional<std::string_view> environment_variable(const char* name);
+
+// The columns of the terminal that shows standard error, or 0 if that goes to no terminal.
+size_t terminal_width();
+
+// Makes Ctrl-C, SIGTERM and SIGHUP set is_interrupted(), so that the job can save what it has.
+// Another Ctrl-C or SIGTERM, a second or more later, kills. Only the command may call this.
+void catch_interrupts();
+bool is_interrupted();
+
+}  // namespace gradfold
