@@ -1,9 +1,8 @@
-#include "cli/arguments.h"
-
 #include <CLI/CLI.hpp>
 #include <algorithm>
 #include <map>
 
+#include "cli/commands.h"
 #include "cli/console.h"
 #include "core/fail.h"
 #include "core/text.h"
@@ -14,7 +13,7 @@ namespace {
 
 std::string flag_of(std::string_view name) {
   std::string flag = "--" + std::string(name);
-  std::replace(flag.begin(), flag.end(), '_', '-');
+  std::ranges::replace(flag, '_', '-');
   return flag;
 }
 
@@ -66,9 +65,8 @@ class Parser {
                     "Files of one table, images, or files of positions; - is standard input")
         ->required();
     add_output(train, "The model file to write; it may be left out with --cv");
-    train.add_option_function<int>(
-        "--cv", [&](int folds) { request.folds = folds; },
-        "First cross-validate trees on this many folds, by --group or by class");
+    train.add_option("--cv", request.folds,
+                     "First cross-validate trees on this many folds, by --group or by class");
     add_device(train);
     train
         .add_option("--worker-timeout", request.worker_timeout,
@@ -219,7 +217,6 @@ class Parser {
 
   [[noreturn]] void refuse_command(const std::vector<std::string>& arguments) const {
     std::vector<std::string> names;
-    names.reserve(commands_.size());
     for (const auto& [name, command] : commands_) names.push_back(name);
     if (arguments.empty()) fail_usage("give a command ({}), or --help", join(names, ", "));
     fail_usage("unknown command {}; {}", quote(arguments.front()),

@@ -7,7 +7,7 @@
 #include <thread>
 
 #include "api/fit.h"
-#include "cli/arguments.h"
+#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/mpi.h"
@@ -26,8 +26,9 @@ constexpr int kInterrupted = 130;
 
 void execute(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_files,
              Launch& launch, std::shared_ptr<Collective>& workers) {
-  if (launch.rank > 0 && (arguments.empty() || arguments.front() != "train")) return;
-  if (!arguments.empty() && arguments.front() == "train") workers = launch.join();
+  const bool trains = !arguments.empty() && arguments.front() == "train";
+  if (launch.rank > 0 && !trains) return;
+  if (trains) workers = launch.join();
   Request request;
   request.read_arrow_files = read_arrow_files;
   const Command command = parse_arguments(arguments, request);
@@ -65,11 +66,9 @@ void execute(const std::vector<std::string>& arguments, const ArrowFileReader& r
 int report(std::string_view message, int status, const Launch& launch, Collective* workers) {
   // Ranks often fail alike. The one with most to say goes first, and its abort silences the rest.
   using namespace std::chrono_literals;
+  const auto turn = 500ms + 50ms * std::min<int>(static_cast<int>(launch.rank), 20);
   if (workers != nullptr && launch.rank > 0)
-    std::this_thread::sleep_for(is_interrupted() || message == "interrupted"
-                                    ? 60s
-                                    : 500ms +
-                                          50ms * std::min<int>(static_cast<int>(launch.rank), 20));
+    std::this_thread::sleep_for(is_interrupted() || message == "interrupted" ? 60s : turn);
   if (workers != nullptr && message.find(kElsewhere) != std::string_view::npos)
     std::this_thread::sleep_for(5s);
   std::fprintf(stderr, "gradfold: %s\n", std::string(message).c_str());

@@ -38,6 +38,9 @@ struct Request : FitRequest {
 
 using Command = void (*)(Context& context, const Request& request);
 
+// Fills `request` and returns the command to run, or null once help or the version is printed.
+Command parse_arguments(const std::vector<std::string>& arguments, Request& request);
+
 void train_command(Context& context, const Request& request);
 void predict_command(Context& context, const Request& request);
 void eval_command(Context& context, const Request& request);
@@ -46,5 +49,8 @@ void export_command(Context& context, const Request& request);
 void import_command(Context& context, const Request& request);
 void devices_command(Context& context, const Request& request);
 void convert_command(Context& context, const Request& request);
+
+// `predict` for a net that makes images: writes an .npy file, or else a folder of PNG files.
+void predict_images(const Context& context, const Model& model, const Request& request);
 
 }  // namespace gradfold::cli

@@ -43,6 +43,11 @@ void print(std::string_view text) {
   }
 }
 
+void print_json(Json result, const Stopwatch* stopwatch) {
+  if (stopwatch != nullptr) result["seconds"] = stopwatch->seconds();
+  print(result.dump(-1, ' ', false, Json::error_handler_t::replace) + "\n");
+}
+
 Console::Console(std::string_view unit) : unit_(unit), terminal_(terminal_width() > 0) {}
 
 void Console::note(const std::string& text) {

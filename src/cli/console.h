@@ -1,14 +1,21 @@
 #pragma once
 
+#include <nlohmann/json.hpp>
 #include <string>
 #include <string_view>
 
+#include "core/stopwatch.h"
 #include "gradfold/context.h"
 
 namespace gradfold::cli {
 
 // To standard output. A failed write is an error.
 void print(std::string_view text);
+
+using Json = nlohmann::ordered_json;
+
+// Prints the result of --json on one line. A stopwatch adds its "seconds" as the last key.
+void print_json(Json result, const Stopwatch* stopwatch = nullptr);
 
 // Shows notes and progress on standard error: a bar on a terminal, and plain lines elsewhere.
 class Console {
@@ -21,9 +28,10 @@ class Console {
 
   void note(const std::string& text);
   void progress(const Progress& progress);
-  void clear_bar();
 
  private:
+  void clear_bar();
+
   std::string_view unit_;
   bool terminal_;
   bool bar_is_shown_ = false;

@@ -1,5 +1,3 @@
-#include <nlohmann/json.hpp>
-
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "core/fail.h"
@@ -11,21 +9,20 @@ namespace {
 
 void report(const Context& context, const Request& request, const std::vector<Score>& errors = {}) {
   note(context, "wrote " + request.output);
-  nlohmann::ordered_json result;
+  Json result;
   for (const Score& error : errors) {
     result["metrics"][error.set + "." + error.metric] = error.value;
     if (!request.json) print(fmt::format("{} {} {:.4g}\n", error.set, error.metric, error.value));
   }
-  result["seconds"] = request.stopwatch.seconds();
-  if (request.json) print(result.dump() + "\n");
+  if (request.json) print_json(result, &request.stopwatch);
 }
 
 }  // namespace
 
 void export_command(Context& context, const Request& request) {
-  report(
-      context, request,
-      export_model(state_of(load(request.model)), request.output, request.format, request.options));
+  const Model model = load(request.model);
+  report(context, request,
+         export_model(state_of(model), request.output, request.format, request.options));
 }
 
 void import_command(Context& context, const Request& request) {

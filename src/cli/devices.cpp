@@ -1,7 +1,5 @@
 #include <fmt/format.h>
 
-#include <nlohmann/json.hpp>
-
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "device/plugins.h"
@@ -9,7 +7,7 @@
 namespace gradfold::cli {
 
 void devices_command(Context& /*context*/, const Request& request) {
-  nlohmann::ordered_json listed;
+  Json listed;
   for (const DeviceReport& device : list_devices()) {
     listed.push_back({{"name", device.name},
                       {"usable", device.usable},
@@ -20,10 +18,7 @@ void devices_command(Context& /*context*/, const Request& request) {
                       device.usable ? "" : "not usable: ", device.description,
                       device.memory > 0 ? fmt::format(", {} MiB", device.memory >> 20) : ""));
   }
-  if (request.json)
-    print(nlohmann::ordered_json{{"devices", listed}}.dump(
-              -1, ' ', false, nlohmann::json::error_handler_t::replace) +
-          "\n");
+  if (request.json) print_json({{"devices", listed}});
 }
 
 }  // namespace gradfold::cli

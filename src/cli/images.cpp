@@ -1,10 +1,7 @@
-#include "cli/images.h"
-
-#include <algorithm>
-#include <cmath>
 #include <filesystem>
 #include <set>
 
+#include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/outputs.h"
@@ -70,10 +67,6 @@ void write_pictures(const Context& context, const std::vector<fs::path>& paths, 
 
 }  // namespace
 
-bool makes_images(const Model& model) {
-  return state_of(model).schema.target.type == FieldType::kImage;
-}
-
 void predict_images(const Context& context, const Model& model, const Request& request) {
   if (request.output.empty())
     fail_usage("this model predicts images; name a folder or an .npy file for them with -o");
@@ -89,9 +82,7 @@ void predict_images(const Context& context, const Model& model, const Request& r
                    state.schema.target.shape, values);
   }
   note(context, fmt::format("wrote {} to {}", count_of(table.rows(), "image"), request.output));
-  if (request.json)
-    print(
-        fmt::format("{{\"rows\":{},\"seconds\":{}}}\n", table.rows(), request.stopwatch.seconds()));
+  if (request.json) print_json({{"rows", table.rows()}}, &request.stopwatch);
 }
 
 }  // namespace gradfold::cli

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <cmath>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "chess/files.h"
@@ -22,8 +21,6 @@
 namespace gradfold::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 constexpr size_t kExamples = 3;
 
 Json describe_tensors(const Blueprint& net) {
@@ -33,18 +30,19 @@ Json describe_tensors(const Blueprint& net) {
   return tensors;
 }
 
-Json describe_net(const ModelState& model, int64_t version) {
-  Json result{
-      {"kind", "network"}, {"format_version", version}, {"target", model.schema.target.name}};
-  if (!model.schema.target.labels.empty()) result["classes"] = model.schema.target.labels;
+Json describe_feature(const Field& feature) {
+  return {{"name", feature.name},
+          {"type", field_type_name(feature.type)},
+          {"categories", feature.labels.size()}};
+}
+
+Json describe_net(Json result, const ModelState& model) {
   size_t weights = 0;
   for (const Parameter& parameter : model.net->network.parameters) weights += parameter.size();
   result["weights"] = weights;
   result["options"] = options_as_text(model.options);
   for (const Field& feature : model.schema.features)
-    result["features"].push_back({{"name", feature.name},
-                                  {"type", field_type_name(feature.type)},
-                                  {"categories", feature.labels.size()}});
+    result["features"].push_back(describe_feature(feature));
   result["tensors"] = describe_tensors(model.net->network);
   result["graph"] = print_graph(model.net->graph);
   return result;
@@ -63,9 +61,12 @@ Json describe_graph(const GraphSpec& graph) {
 Json describe_model(const std::string& path) {
   const std::string bytes = read_file(path);
   const Model whole = parse_model(bytes, path);
-  const int64_t version = format_version_of(bytes);
   const ModelState& model = state_of(whole);
-  if (model.net) return describe_net(model, version);
+  Json result{{"kind", model.net ? "network" : "boosted trees"},
+              {"format_version", format_version_of(bytes)},
+              {"target", model.schema.target.name}};
+  if (!model.schema.target.labels.empty()) result["classes"] = model.schema.target.labels;
+  if (model.net) return describe_net(std::move(result), model);
   const std::vector<Field>& features = model.schema.features;
   const std::vector<double> gains = whole.importances(Importance::kGain);
   const std::vector<double> splits = whole.importances(Importance::kSplits);
@@ -76,9 +77,6 @@ Json describe_model(const std::string& path) {
     leaves += tree.leaves.size();
     for (const Leaf& leaf : tree.leaves) smallest_leaf = std::min(smallest_leaf, leaf.rows);
   }
-  Json result{
-      {"kind", "boosted trees"}, {"format_version", version}, {"target", model.schema.target.name}};
-  if (!model.schema.target.labels.empty()) result["classes"] = model.schema.target.labels;
   if (!model.schema.targets.empty()) result["target"] = model.schema.targets;
   for (const Derived& derived : model.schema.derived) {
     const std::string name =
@@ -93,11 +91,9 @@ Json describe_model(const std::string& path) {
   if (leaves > 0 && smallest_leaf > 0) result["fewest_rows_in_a_leaf"] = smallest_leaf;
   result["options"] = options_as_text(model.options);
   for (size_t index = 0; index < features.size(); ++index) {
-    result["features"].push_back({{"name", features[index].name},
-                                  {"type", field_type_name(features[index].type)},
-                                  {"categories", features[index].labels.size()},
-                                  {"splits", static_cast<size_t>(splits[index])},
-                                  {"gain_share", total_gain > 0 ? gains[index] / total_gain : 0}});
+    Json& feature = result["features"].emplace_back(describe_feature(features[index]));
+    feature["splits"] = static_cast<size_t>(splits[index]);
+    feature["gain_share"] = total_gain > 0 ? gains[index] / total_gain : 0;
   }
   return result;
 }
@@ -196,10 +192,9 @@ Json describe_file(const Context& context, const Request& request) {
 void inspect_command(Context& context, const Request& request) {
   if (const auto preset = find_preset(request.files.front());
       preset && peek_file(request.files.front()).empty())
-    return print(request.json ? Json{{"kind", "preset"}, {"graph", *preset}}.dump() + "\n"
-                              : std::string(*preset));
+    return request.json ? print_json({{"kind", "preset"}, {"graph", *preset}}) : print(*preset);
   const Json description = describe_file(context, request);
-  if (request.json) return print(description.dump() + "\n");
+  if (request.json) return print_json(description);
   for (const auto& [key, value] : description.items()) {
     const bool grid = value.is_array() && !value.empty() && value.front().is_object();
     print(grid ? as_grid(value) : fmt::format("{}: {}\n", key, as_text(value)));

@@ -1,9 +1,6 @@
 #include "cli/positions.h"
 
-#include <nlohmann/json.hpp>
-
 #include "chess/stream.h"
-#include "cli/console.h"
 #include "cli/input.h"
 #include "core/fail.h"
 #include "core/text.h"
@@ -31,7 +28,7 @@ std::vector<double> predict_position_file(const Context& context, const Model& m
   return values;
 }
 
-nlohmann::ordered_json describe_positions(const Context& context, const std::string& path) {
+Json describe_positions(const Context& context, const std::string& path) {
   const chess::PositionFile file(path);
   std::array<size_t, 3> results{};
   size_t rows = 0;
@@ -47,10 +44,10 @@ nlohmann::ordered_json describe_positions(const Context& context, const std::str
     checks += record.position.in_check() ? 1 : 0;
     captures += record.position.is_capture(record.move) ? 1 : 0;
   });
-  nlohmann::ordered_json result{{"kind", "chess positions"},
-                                {"format", chess::format_name(file.format)},
-                                {"rows", rows},
-                                {"checks", checks}};
+  Json result{{"kind", "chess positions"},
+              {"format", chess::format_name(file.format)},
+              {"rows", rows},
+              {"checks", checks}};
   if (chess::keeps_moves(file.format)) result["captures"] = captures;
   if (file.format == chess::Format::kFens) return result;
   if (unscored > 0) result["unscored"] = unscored;
@@ -95,9 +92,7 @@ void convert_command(Context& context, const Request& request) {
   note(context,
        fmt::format("wrote {} to {}{}", count_of(writer.records(), "position"), request.output,
                    filtered > 0 ? fmt::format("; the filters left out {}", filtered) : ""));
-  if (request.json)
-    print(fmt::format("{{\"rows\":{},\"seconds\":{}}}\n", writer.records(),
-                      request.stopwatch.seconds()));
+  if (request.json) print_json({{"rows", writer.records()}}, &request.stopwatch);
 }
 
 }  // namespace gradfold::cli

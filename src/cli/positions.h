@@ -1,10 +1,10 @@
 // What the commands do with files of chess positions.
 #pragma once
 
-#include <nlohmann/json_fwd.hpp>
 #include <vector>
 
 #include "cli/commands.h"
+#include "cli/console.h"
 
 namespace gradfold::cli {
 
@@ -14,6 +14,6 @@ bool is_chess_net(const Model& model);
 std::vector<double> predict_position_file(const Context& context, const Model& model,
                                           const Request& request);
 
-nlohmann::ordered_json describe_positions(const Context& context, const std::string& path);
+Json describe_positions(const Context& context, const std::string& path);
 
 }  // namespace gradfold::cli

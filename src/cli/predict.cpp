@@ -2,12 +2,10 @@
 
 #include <algorithm>
 #include <iterator>
-#include <nlohmann/json.hpp>
 #include <numeric>
 
 #include "cli/commands.h"
 #include "cli/console.h"
-#include "cli/images.h"
 #include "cli/input.h"
 #include "cli/positions.h"
 #include "core/fail.h"
@@ -107,9 +105,9 @@ void write_csv(const Context& context, const Predictions& predictions,
 }
 
 // The columns of the CSV form, by name.
-nlohmann::ordered_json to_json(const Predictions& predictions) {
+Json to_json(const Predictions& predictions) {
   const std::vector<std::string> header = predictions.header();
-  std::vector<nlohmann::ordered_json> columns(header.size(), nlohmann::ordered_json::array());
+  std::vector<Json> columns(header.size(), Json::array());
   for (size_t row = 0; row < predictions.rows(); ++row) {
     auto column = columns.begin();
     if (!predictions.classes.empty())
@@ -118,7 +116,7 @@ nlohmann::ordered_json to_json(const Predictions& predictions) {
     for (const double value : predictions.extras_of(row)) (column++)->push_back(value);
     for (const TextColumn& text : predictions.texts) (column++)->push_back(text.values[row]);
   }
-  nlohmann::ordered_json named;
+  Json named;
   for (size_t column = 0; column < header.size(); ++column)
     named[header[column]] = std::move(columns[column]);
   return named;
@@ -201,7 +199,8 @@ void predict_command(Context& context, const Request& request) {
   const Model model = with_offsets(load(request.model), request.options);
   if ((request.explain || request.leaves) && state_of(model).net)
     fail_usage("--explain and --leaves are for trees, and this is a network");
-  if (makes_images(model)) return predict_images(context, model, request);
+  if (state_of(model).schema.target.type == FieldType::kImage)
+    return predict_images(context, model, request);
   const Predictions predictions = predict_file(context, model, request);
   if (!request.output.empty()) {
     OutputFile file(request.output);
@@ -211,10 +210,9 @@ void predict_command(Context& context, const Request& request) {
     write_csv(context, predictions, print);
   }
   if (!request.json) return;
-  nlohmann::ordered_json result{{"rows", predictions.rows()}};
+  Json result{{"rows", predictions.rows()}};
   if (request.output.empty()) result["predictions"] = to_json(predictions);
-  result["seconds"] = request.stopwatch.seconds();
-  print(result.dump(-1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n");
+  print_json(std::move(result), &request.stopwatch);
 }
 
 }  // namespace gradfold::cli

@@ -1,7 +1,5 @@
 #include "cli/commands.h"
 
-#include <nlohmann/json.hpp>
-
 #include "api/fit.h"
 #include "chess/files.h"
 #include "cli/console.h"
@@ -22,22 +20,14 @@
 namespace gradfold::cli {
 namespace {
 
-using Json = nlohmann::ordered_json;
-
 // `metrics` holds the first set's scores, and any other set's under "set.metric".
-void print_json(Json result, const std::vector<Score>& scores, const Request& request) {
+void print_scores(Json facts, const std::vector<Score>& scores, const Request& request) {
   for (const Score& score : scores) {
     const bool first_set = score.set == scores.front().set;
-    result["metrics"][first_set ? score.metric : score.set + "." + score.metric] = score.value;
+    facts["metrics"][first_set ? score.metric : score.set + "." + score.metric] = score.value;
+    if (!request.json) print(fmt::format("{} {} {:.6g}\n", score.set, score.metric, score.value));
   }
-  result["seconds"] = request.stopwatch.seconds();
-  print(result.dump() + "\n");
-}
-
-void print_scores(Json facts, const std::vector<Score>& scores, const Request& request) {
-  if (request.json) return print_json(std::move(facts), scores, request);
-  for (const Score& score : scores)
-    print(fmt::format("{} {} {:.6g}\n", score.set, score.metric, score.value));
+  if (request.json) print_json(std::move(facts), &request.stopwatch);
 }
 
 // Enough of a field to read another file as this column was read.
@@ -95,7 +85,6 @@ ReportedFit fit_table(const Context& context, const Request& request, const Tabl
   const Schema schema = reading_schema(context, table, request.options);
   FitSpec by_name = request.options;
   by_name.columns.target = join(target_names_of(schema.target, schema.targets), ",");
-  valid.reserve(request.valid.size());
   for (const std::string& path : request.valid)
     valid.push_back(Input(context, request, expand_patterns({path}), {by_name, &schema}).table);
   return fit(context, table, request, valid);
@@ -186,7 +175,7 @@ void train_command(Context& context, const Request& request) {
 
 void eval_command(Context& context, const Request& request) {
   const Evaluation result = evaluate_file(context, load(request.model), request);
-  if (request.json) return print_json({{"rows", result.rows}}, result.scores, request);
+  if (request.json) return print_scores({{"rows", result.rows}}, result.scores, request);
   for (const Score& score : result.scores)
     print(fmt::format("{} {:.6g}\n", score.metric, score.value));
 }

@@ -1,5 +1,6 @@
 #include "cluster/cluster.h"
 
+#include <cstring>
 #include <map>
 
 #include "core/fail.h"
@@ -42,7 +43,7 @@ void all_combine(const Context& context, std::span<std::byte> memory) {
   for (size_t rank = 0; rank <= collective.size; ++rank)
     cuts.push_back(words.size() * rank / collective.size);
   reduce_scatter(context, words, cuts);
-  const Range own = part_of(words.size(), collective.size, collective.rank);
+  const Range own = own_part(context, words.size());
   auto next = words.begin();
   for (Packet& part :
        all_gather(context, Packet().put_all(std::span(words).subspan(own.begin, own.size()))))

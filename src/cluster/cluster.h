@@ -1,7 +1,6 @@
 // What the library does with a context's collective.
 #pragma once
 
-#include <cstring>
 #include <type_traits>
 #include <utility>
 
@@ -14,6 +13,11 @@ namespace gradfold {
 // The worker that reports and writes.
 inline bool is_first_worker(const Context& context) {
   return collective_of(context) == nullptr || collective_of(context)->rank == 0;
+}
+
+// This worker's part, when `count` items are divided evenly among the workers of a cluster.
+inline Range own_part(const Context& context, size_t count) {
+  return part_of(count, collective_of(context)->size, collective_of(context)->rank);
 }
 
 // Plain values, taken out in the order in which they were put in.

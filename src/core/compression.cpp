@@ -5,7 +5,6 @@
 #include <zstd.h>
 
 #include <algorithm>
-#include <memory>
 #include <new>
 #include <span>
 

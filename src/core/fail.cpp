@@ -8,8 +8,8 @@ namespace gradfold {
 void throw_error(Error::Kind kind, fmt::string_view format, fmt::format_args args) {
   std::string message = fmt::vformat(format, args);
   // Quoted input may hold line breaks or terminal escapes.
-  std::replace_if(
-      message.begin(), message.end(), [](unsigned char c) { return c < ' '; }, ' ');
+  std::ranges::replace_if(
+      message, [](unsigned char c) { return c < ' '; }, ' ');
   throw Error(kind, message);
 }
 

@@ -26,13 +26,12 @@ TextTable::TextTable(const Context& context, const std::vector<std::string>& pat
                                         : Distribution::kByPiece;
   open(distribution == Distribution::kByFile ? own_part(context, paths.size())
                                              : Range{0, paths.size()});
-  if ((distributed ? Workers(context, {}) : Workers())
+  if (readers_of(context, distribution)
           .any(!options.sep.is_set() && looks_like_libsvm(files_.front().text.view))) {
     if (distribution == Distribution::kByFile) open({0, paths.size()});
     return;
   }
   std::vector<CsvText> texts;
-  texts.reserve(files_.size());
   for (const TextFile& file : files_)
     texts.push_back({file.path, file.text.view, {}, file.text.is_mapped});
   csv_.emplace(context, texts, request, kCsvPieceBytes, distribution);
@@ -44,10 +43,6 @@ Table TextTable::read() {
   if (distributed_)
     own_rows(table, collective_of(context_)->rank, own_part(context_, table.rows()));
   return table;
-}
-
-Range own_part(const Context& context, size_t count) {
-  return part_of(count, collective_of(context)->size, collective_of(context)->rank);
 }
 
 }  // namespace gradfold

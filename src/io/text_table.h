@@ -32,7 +32,4 @@ class TextTable {
   std::optional<CsvReader> csv_;
 };
 
-// This worker's stretch of some items.
-Range own_part(const Context& context, size_t count);
-
 }  // namespace gradfold

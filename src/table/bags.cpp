@@ -36,8 +36,7 @@ std::vector<std::string> words_of(const std::string& cell) {
   // Most numbers occur once, but their shapes recur: prices, years, telephone numbers.
   for (size_t index = 0, count = words.size(); index < count; ++index) {
     std::string shape = words[index];
-    std::replace_if(
-        shape.begin(), shape.end(), [](char c) { return c >= '0' && c <= '9'; }, '#');
+    std::ranges::replace_if(shape, is_digit, '#');
     if (shape != words[index]) words.push_back(std::move(shape));
   }
   return words;

@@ -1,10 +1,8 @@
 #include "table/column.h"
 
-#include <algorithm>
 #include <bit>
 #include <cmath>
 #include <cstring>
-#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -12,6 +10,7 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/platform/spool.h"
+#include "core/portable_math.h"
 #include "core/text.h"
 #include "table/dates.h"
 #include "table/label_pool.h"
@@ -231,13 +230,7 @@ bool Column::has_long_integers() const {
 }
 
 std::optional<Column> Column::exact_labels() const {
-  if (!has_long_integers()) return std::nullopt;
-  LabelPool labels;
-  std::vector<int32_t> codes;
-  codes.reserve(rows());
-  for (const std::string& text : texts()) codes.push_back(text.empty() ? -1 : labels.code_of(text));
-  return Column(name_, ColumnType::kCategory, {own_chunk(std::move(codes))},
-                std::move(labels).take());
+  return has_long_integers() ? std::optional(category_column(name_, texts())) : std::nullopt;
 }
 
 std::optional<std::vector<Chunk>> Column::exact_copy() const {
@@ -354,26 +347,20 @@ std::optional<Chunk> integer_chunk(std::span<const std::optional<__int128_t>> va
 }
 
 Chunk narrow_chunk(std::span<const double> values) {
-  constexpr double kRounder = 0x1.8p52;  // adding it drops the fraction
   uint64_t not_float = 0;
   uint64_t not_short = 0;
   uint64_t not_byte = 0;
   for (const double value : values) {
     const auto bits = std::bit_cast<uint64_t>(value);
-    const uint64_t whole =
-        std::bit_cast<uint64_t>(value + kRounder) - std::bit_cast<uint64_t>(kRounder);
-    const uint64_t changed = bits ^ std::bit_cast<uint64_t>((value + kRounder) - kRounder);
+    const auto whole =
+        std::bit_cast<uint64_t>(value + kRoundingShift) - std::bit_cast<uint64_t>(kRoundingShift);
+    const auto changed = bits ^ std::bit_cast<uint64_t>(value + kRoundingShift - kRoundingShift);
     not_byte |= changed | whole >> 8;
     not_short |= changed | (whole + 0x8000) >> 16;
     not_float |= bits ^ std::bit_cast<uint64_t>(static_cast<double>(static_cast<float>(value)));
   }
   const auto copy_as = [&]<class T>(T, Storage storage) {
-    const auto owner = std::make_shared<const std::vector<T>>(values.begin(), values.end());
-    return Chunk{.data = owner->data(),
-                 .rows = values.size(),
-                 .storage = storage,
-                 .stride = sizeof(T),
-                 .owner = owner};
+    return own(std::vector<T>(values.begin(), values.end()), storage);
   };
   return not_byte == 0    ? copy_as(uint8_t{}, Storage::kUint8)
          : not_short == 0 ? copy_as(int16_t{}, Storage::kInt16)
@@ -382,6 +369,16 @@ Chunk narrow_chunk(std::span<const double> values) {
 }
 
 Chunk missing_chunk(size_t rows) { return {.data = &kMissing, .rows = rows, .stride = 0}; }
+
+Column category_column(std::string name, const std::vector<std::string>& texts) {
+  LabelPool labels;
+  std::vector<int32_t> codes;
+  for (const std::string& text : texts) codes.push_back(text.empty() ? -1 : labels.code_of(text));
+  return {std::move(name),
+          ColumnType::kCategory,
+          {own_chunk(std::move(codes))},
+          std::move(labels).take()};
+}
 
 std::vector<Column> make_columns(const Context& context, size_t count,
                                  const std::function<Column(size_t)>& make) {

@@ -172,6 +172,9 @@ std::optional<Chunk> integer_chunk(std::span<const std::optional<__int128_t>> va
 Chunk narrow_chunk(std::span<const double> values);
 Chunk missing_chunk(size_t rows);
 
+// A categorical column with a row for each text. An empty text is missing.
+Column category_column(std::string name, const std::vector<std::string>& texts);
+
 // make(0), make(1), ... in parallel.
 std::vector<Column> make_columns(const Context& context, size_t count,
                                  const std::function<Column(size_t)>& make);

@@ -1,6 +1,6 @@
 #include "table/dates.h"
 
-#include <fmt/format.h>
+#include <fmt/chrono.h>
 
 #include <array>
 #include <chrono>
@@ -154,13 +154,9 @@ std::optional<double> parse_timestamp(std::string_view text, DateOrder order) {
 
 std::string format_timestamp(double seconds) {
   if (!(std::fabs(seconds) < 2e11)) return format_number(seconds);
-  const auto days = static_cast<int>(std::floor(seconds / kDay));
-  const std::chrono::year_month_day date{std::chrono::sys_days(std::chrono::days(days))};
-  const auto time = static_cast<int>(seconds - static_cast<double>(days * kDay));
-  return fmt::format("{:04}-{:02}-{:02}", static_cast<int>(date.year()),
-                     static_cast<unsigned>(date.month()), static_cast<unsigned>(date.day())) +
-         (time == 0 ? ""
-                    : fmt::format(" {:02}:{:02}:{:02}", time / 3600, time / 60 % 60, time % 60));
+  const auto whole = static_cast<std::time_t>(std::floor(seconds));
+  const std::tm time = fmt::gmtime(whole);
+  return whole % kDay == 0 ? fmt::format("{:%F}", time) : fmt::format("{:%F %T}", time);
 }
 
 }  // namespace gradfold

@@ -8,7 +8,6 @@
 #include "table/dates.h"
 #include "table/label_matcher.h"
 #include "table/spellings.h"
-#include "table/table_access.h"
 
 namespace gradfold {
 namespace {

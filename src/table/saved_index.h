@@ -2,7 +2,6 @@
 
 #include <vector>
 
-#include "gradfold/context.h"
 #include "gradfold/table.h"
 
 namespace gradfold {

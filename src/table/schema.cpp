@@ -1,13 +1,10 @@
 #include "table/schema.h"
 
-#include <algorithm>
-#include <cmath>
 #include <map>
 #include <set>
 #include <unordered_map>
 
 #include "core/fail.h"
-#include "core/parallel.h"
 #include "core/text.h"
 #include "core/unicode.h"
 #include "table/dates.h"
@@ -111,29 +108,33 @@ LabelCounts merge_counts(const LabelCounts& own, bool are_numbers, const Workers
   return all;
 }
 
+// How many distinct values the rows hold. The count stops at the first past `most`.
+size_t count_distinct(const Column& column, const RowSet& rows, size_t most,
+                      const Workers& workers = {}) {
+  std::vector<double> found;
+  const auto add = [&](double value) {
+    if (found.size() <= most && std::ranges::find(found, value) == found.end())
+      found.push_back(value);
+  };
+  for_each_present(column, rows, add, [&] { return found.size() > most; });
+  std::ranges::for_each(workers.pool(found), add);
+  return found.size();
+}
+
 FieldType type_of(const Column& column, const RowSet& rows, const Workers& workers) {
   // A part with no values may have any type.
   const bool has_say = workers.is_alone() || column.type() > ColumnType::kCategory ||
-                       !few_values(column, rows, 0).empty();
+                       count_distinct(column, rows, 0) > 0;
   const size_t rank = static_cast<size_t>(column.type()) + (has_say ? kSay : 0);
-  switch (static_cast<ColumnType>(workers.largest(rank) % kSay)) {
-    case ColumnType::kBoolean:
-      return FieldType::kBoolean;
-    case ColumnType::kTimestamp:
-      return FieldType::kTimestamp;
-    case ColumnType::kText:
-      return type_of_text(column, rows, workers);
-    case ColumnType::kCategory:
-      return FieldType::kCategory;
-    case ColumnType::kImage:
-      return FieldType::kImage;
-    case ColumnType::kList:
-      return FieldType::kBag;
-    case ColumnType::kNumber:
-    case ColumnType::kUnreadable:
-      break;
-  }
-  return FieldType::kNumber;
+  const size_t type = workers.largest(rank) % kSay;
+  if (static_cast<ColumnType>(type) == ColumnType::kText)
+    return type_of_text(column, rows, workers);
+  using enum FieldType;
+  // In the order of ColumnType.
+  constexpr std::array kByColumnType{kNumber,   kBoolean, kTimestamp, kCategory,
+                                     kCategory, kBag,     kImage,     kNumber};
+  static_assert(kByColumnType.size() == static_cast<size_t>(ColumnType::kUnreadable) + 1);
+  return kByColumnType[type];
 }
 
 }  // namespace
@@ -188,29 +189,13 @@ LabelCounts count_labels(const Column& column, const RowSet& rows, const Workers
   std::vector<std::pair<double, size_t>> sorted(counts.begin(), counts.end());
   std::sort(sorted.begin(), sorted.end());
   LabelCounts labels;
-  labels.reserve(sorted.size());
-  for (const auto& [value, count] : sorted) {
-    labels.emplace_back(column.text_of(value), count);
-  }
+  for (const auto& [value, count] : sorted) labels.emplace_back(column.text_of(value), count);
   return labels;
-}
-
-std::vector<double> few_values(const Column& column, const RowSet& rows, size_t most,
-                               const Workers& workers) {
-  std::vector<double> found;
-  const auto add = [&](double value) {
-    if (found.size() <= most && std::find(found.begin(), found.end(), value) == found.end())
-      found.push_back(value);
-  };
-  for_each_present(column, rows, add, [&] { return found.size() > most; });
-  std::ranges::for_each(workers.pool(found), add);
-  std::sort(found.begin(), found.end());
-  return found;
 }
 
 bool holds_long_codes(const Column& column, const RowSet& rows, const Workers& workers) {
   constexpr size_t kFewDoubles = 256;
-  const size_t doubles = few_values(column, rows, kFewDoubles, workers).size();
+  const size_t doubles = count_distinct(column, rows, kFewDoubles, workers);
   if (doubles > kFewDoubles) return false;
   const size_t distinct = count_labels(column, rows, workers).size();
   return distinct > doubles && 2 * distinct <= workers.all_rows(rows.size());
@@ -220,8 +205,7 @@ std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::s
                                   std::string_view source, const std::vector<size_t>& set_aside) {
   std::vector<size_t> in_order;
   for (size_t column = 0; column < names.size(); ++column) {
-    if (std::find(set_aside.begin(), set_aside.end(), column) != set_aside.end()) continue;
-    in_order.push_back(column);
+    if (std::ranges::count(set_aside, column) == 0) in_order.push_back(column);
   }
   if (std::ranges::equal(
           in_order, schema.features, {}, [&](size_t column) -> auto& { return names[column]; },

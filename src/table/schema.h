@@ -12,8 +12,6 @@
 #include <vector>
 
 #include "cluster/workers.h"
-#include "gradfold/context.h"
-#include "gradfold/table.h"
 #include "table/column.h"
 #include "table/derived.h"
 #include "table/foreign_rules.h"
@@ -132,10 +130,6 @@ using LabelCounts = std::vector<std::pair<std::string, size_t>>;
 // The distinct values of `rows` as text, with their row counts: labels in byte order, and numbers
 // in numeric order. A label that occurs in several Unicode forms counts as the composed one.
 LabelCounts count_labels(const Column& column, const RowSet& rows, const Workers& workers = {});
-
-// The distinct values, ascending; or more than `most` of them.
-std::vector<double> few_values(const Column& column, const RowSet& rows, size_t most,
-                               const Workers& workers = {});
 
 // Whether the column holds whole numbers that repeat, and that as doubles would be fewer, and few.
 bool holds_long_codes(const Column& column, const RowSet& rows, const Workers& workers);

@@ -145,17 +145,9 @@ std::vector<int32_t> columns_worth_keeping(size_t width, std::span<const int32_t
   return kept;
 }
 
-template std::vector<Column> sparse_columns_at(std::span<const int32_t>, size_t,
-                                               std::span<const int64_t>, std::span<const int32_t>,
-                                               std::span<const float>);
-template std::vector<Column> sparse_columns_at(std::span<const int32_t>, size_t,
-                                               std::span<const int64_t>, std::span<const int32_t>,
-                                               std::span<const double>);
-template std::vector<Column> sparse_columns(const std::vector<std::string>&,
-                                            std::span<const int64_t>, std::span<const int32_t>,
-                                            std::span<const float>);
-template std::vector<Column> sparse_columns(const std::vector<std::string>&,
-                                            std::span<const int64_t>, std::span<const int32_t>,
-                                            std::span<const double>);
+template decltype(sparse_columns<float>) sparse_columns<float>;
+template decltype(sparse_columns<double>) sparse_columns<double>;
+template decltype(sparse_columns_at<float>) sparse_columns_at<float>;
+template decltype(sparse_columns_at<double>) sparse_columns_at<double>;
 
 }  // namespace gradfold

@@ -54,8 +54,7 @@ bool spells_missing(std::string_view text) {
   static constexpr std::array kSpellings{""sv,     "NA"sv,   "N/A"sv,  "n/a"sv,  "NaN"sv,
                                          "nan"sv,  "null"sv, "NULL"sv, "#N/A"sv, "#NA"sv,
                                          "<NA>"sv, "NaT"sv,  "\\N"sv,  "?"sv};
-  return text.size() <= 4 &&
-         std::find(kSpellings.begin(), kSpellings.end(), text) != kSpellings.end();
+  return text.size() <= 4 && std::ranges::count(kSpellings, text) > 0;
 }
 
 bool spells_missing_number(std::string_view text) {
@@ -63,7 +62,7 @@ bool spells_missing_number(std::string_view text) {
                                          "-"sv,    "--"sv, "–"sv,   "—"sv,    "."sv,    "\\n"sv};
   return spells_missing(text) ||
          (text.size() <= 4 &&
-          std::find(kSpellings.begin(), kSpellings.end(), lower_case(text)) != kSpellings.end());
+          std::count(kSpellings.begin(), kSpellings.end(), lower_case(text)) > 0);
 }
 
 std::optional<double> parse_boolean(std::string_view text) {

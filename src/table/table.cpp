@@ -1,6 +1,5 @@
 #include "gradfold/table.h"
 
-#include <algorithm>
 #include <unordered_set>
 #include <utility>
 

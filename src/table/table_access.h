@@ -1,9 +1,7 @@
 // What the library does with a Table beyond its public face.
 #pragma once
 
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "cluster/workers.h"

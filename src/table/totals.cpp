@@ -185,19 +185,15 @@ std::vector<size_t> find_totals(std::span<const double> probe, size_t columns,
 std::vector<bool> mark_totals(const Context& context, const Table& table, const RowSet& rows,
                               size_t target) {
   const Workers workers = workers_of(context, table, rows);
-  const auto holds_numbers = [&](size_t column) {
-    return !workers.any(rows.size() > 0 && column_at(table, column).type() != ColumnType::kNumber);
-  };
-  const auto is_sparse = [&](size_t column) {
-    return column_at(table, column).stored_rows().has_value();
-  };
   bool searched = workers.all_rows(rows.size()) <= kMostRowsWithTotals;
   for (size_t column = 0; searched && column < column_count(table); ++column)
-    searched = !is_sparse(column) && column_at(table, column).images() == nullptr;
+    searched =
+        !column_at(table, column).stored_rows() && column_at(table, column).images() == nullptr;
   if (workers.any(!searched)) return std::vector<bool>(rows.size());
 
   const auto read = [&](size_t column) {
-    if (!holds_numbers(column)) return std::vector<double>();
+    if (workers.any(rows.size() > 0 && column_at(table, column).type() != ColumnType::kNumber))
+      return std::vector<double>();
     std::vector<double> own(rows.size());
     rows.read(column_at(table, column), 0, own);
     return workers.gather(own);

@@ -5,8 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "gradfold/context.h"
-#include "gradfold/table.h"
 #include "table/column.h"
 
 namespace gradfold {

@@ -139,12 +139,7 @@ class Piece {
     bool fits = true;
     for (; !last; ++fields)
       fits = scanner.field(last).empty() && fits && fields < part->most_fields;
-    if (!fits) {
-      fail(
-          "{}: the row has {}, but the first row has {}; mend it, or set --sep, --quote or "
-          "--skip-rows",
-          part->csv.where(offset), count_of(fields, "field"), places.size());
-    }
+    if (!fits) fail_row_width({&part->csv, offset}, fields, places.size());
   }
 
   [[gnu::noinline]] void fill_short_row(size_t fields, size_t offset, Scratch& scratch) {
@@ -231,11 +226,7 @@ void unite_labels(const Context& context, RawColumn& column) {
       if (is_own) united.push_back(code);
     }
   }
-  for (Chunk& chunk : column.chunks) {
-    std::vector<int32_t> recode = *chunk.recode;
-    for (int32_t& code : recode) code = united[code];
-    chunk.recode = std::make_shared<const std::vector<int32_t>>(std::move(recode));
-  }
+  column.renumber(united);
   column.labels = std::move(labels).take();
   column.uses = std::move(uses);
 }
@@ -246,23 +237,37 @@ std::vector<Piece> cut_pieces(const Context& context, std::span<const CsvPart> p
       rules.piece_bytes < kCsvPieceBytes
           ? rules.piece_bytes
           : std::max(rules.piece_bytes, rules.readings.size() * kPieceBytesPerColumn);
-  const Collective* workers =
-      rules.distribution == Distribution::kByPiece ? collective_of(context) : nullptr;
-  if (workers != nullptr)
-    piece_bytes = std::min(piece_bytes, parts.front().csv.text.size() / (8 * workers->size) + 1);
+  const bool is_divided = rules.distribution == Distribution::kByPiece;
+  if (is_divided) {
+    const size_t fewest_pieces = 8 * collective_of(context)->size;
+    piece_bytes = std::min(piece_bytes, parts.front().csv.text.size() / fewest_pieces + 1);
+  }
   std::vector<Piece> pieces;
   for (const CsvPart& part : parts) {
     const std::vector<size_t> cuts = part.csv.cut(part.body, piece_bytes);
     for (size_t cut = 1; cut < cuts.size(); ++cut)
       pieces.emplace_back(part, Range{cuts[cut - 1], cuts[cut]}, rules);
   }
-  if (workers == nullptr) return pieces;
-  const Range own = part_of(pieces.size(), workers->size, workers->rank);
-  return {pieces.begin() + static_cast<ptrdiff_t>(own.begin),
-          pieces.begin() + static_cast<ptrdiff_t>(own.end)};
+  if (!is_divided) return pieces;
+  const Range own = own_part(context, pieces.size());
+  return {pieces.data() + own.begin, pieces.data() + own.end};
 }
 
 }  // namespace
+
+void RawColumn::renumber(const std::vector<int32_t>& new_codes) {
+  for (Chunk& chunk : chunks) {
+    std::vector<int32_t> recode = *chunk.recode;
+    for (int32_t& code : recode) code = new_codes[code];
+    chunk.recode = std::make_shared<const std::vector<int32_t>>(std::move(recode));
+  }
+}
+
+void fail_row_width(const LabelUse& row, size_t fields, size_t wanted) {
+  fail(
+      "{}: the row has {}, but the first row has {}; mend it, or set --sep, --quote or --skip-rows",
+      row.where(), count_of(fields, "field"), wanted);
+}
 
 void add_use(LabelUse& all, const LabelUse& more) {
   if (all.rows == 0) all = {more.file, more.first_offset, 0};

@@ -46,6 +46,9 @@ struct RawColumn {
   std::vector<Chunk> chunks;        // of numbers, or of the labels' codes
   std::vector<std::string> labels;  // the words for missing among them
   std::vector<LabelUse> uses;       // by label
+
+  // Gives the chunks' labels new codes, indexed by the old ones. −1 is missing.
+  void renumber(const std::vector<int32_t>& new_codes);
 };
 
 // On a cluster each worker reads files of its own, or else its stretch of the same files.
@@ -84,6 +87,8 @@ struct RawTable {
   LabelUse last_row;
   ShortRows short_rows;
 };
+
+[[noreturn]] void fail_row_width(const LabelUse& row, size_t fields, size_t wanted);
 
 RawTable read_columns(const Context& context, std::span<const CsvPart> parts,
                       const CsvRules& rules);

@@ -5,7 +5,6 @@
 #include <utility>
 
 #include "core/fail.h"
-#include "core/internals.h"
 #include "core/parallel.h"
 #include "core/text.h"
 #include "io/csv/csv_totals.h"
@@ -242,25 +241,17 @@ void CsvReader::leave_out_totals(RawTable& raw) {
   raw = read_columns(context_, parts_, rules_);
 }
 
-// Some programs leave off a row's empty last cells. A single short row is more likely damaged or
-// cut off, and short lines at the very end are footnotes.
-void CsvReader::check_short_rows(const ShortRows& rows) const {
-  const size_t count =
-      readers_of(context_, rules_.distribution).sum(rows.first.rows - rows.footnotes);
-  if (rows.first.rows == 0 || count > 1) return;
-  fail(
-      "{}: the row has {}, but the first row has {}; mend it, or set --sep, --quote or --skip-rows",
-      rows.first.where(), count_of(rows.first_fields, "field"), layout().names.size());
-}
-
 Table CsvReader::read() {
   RawTable raw = read_columns(context_, parts_, rules_);
   if (!options_.reading.keep_totals) leave_out_totals(raw);
-  check_short_rows(raw.short_rows);
-  if (raw.short_rows.first.rows > 0) {
-    note(context_,
-         fmt::format("read the last cells as empty in {} with fewer fields, from {}",
-                     count_of(raw.short_rows.first.rows, "row"), raw.short_rows.first.where()));
+  const auto& [short_rows, fields, footnotes] = raw.short_rows;
+  // Some programs leave off a row's empty last fields. A single short row is more likely damaged or
+  // cut off, and short lines at the very end are footnotes.
+  const size_t count = readers_of(context_, rules_.distribution).sum(short_rows.rows - footnotes);
+  if (short_rows.rows > 0) {
+    if (count <= 1) fail_row_width(short_rows, fields, layout().names.size());
+    note(context_, fmt::format("read the last cells as empty in {} with fewer fields, from {}",
+                               count_of(short_rows.rows, "row"), short_rows.where()));
   }
   if (raw.comments.rows > 0) {
     note(context_, fmt::format("left out {}, from {} (--comment none overrides)",

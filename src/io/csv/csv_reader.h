@@ -33,7 +33,6 @@ class CsvReader {
   void plan_targets(const Schema* schema);
   char choose_decimal_mark(const Schema* schema) const;
   void leave_out_totals(RawTable& raw);
-  void check_short_rows(const ShortRows& rows) const;
   Table make_table(RawTable raw) const;
 
   const Context& context_;

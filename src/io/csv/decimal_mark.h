@@ -10,7 +10,6 @@ namespace gradfold {
 // with a mark can be read both ways: 1,234, or 1.234 in a column with 950.
 // Where the numbers do not tell, it is `usual`, unless that is 0.
 char detect_decimal_mark(std::span<const CsvPart> parts, const std::vector<std::string>& names,
-                         const std::vector<Reading>& readings, const Workers& workers,
-                         char usual = 0);
+                         const std::vector<Reading>& readings, const Workers& workers, char usual);
 
 }  // namespace gradfold

@@ -51,8 +51,7 @@ bool is_real(const RawColumn& column, size_t code, const std::string& name, bool
   if (!company.are_codes && 2 * column.uses[code].rows < company.fewest_rows) return false;
   fail(
       "{}: the target {} has {}, which may be a class or mean missing; pass --not-na {} for a "
-      "class, "
-      "or --na {} to leave out its {}",
+      "class, or --na {} to leave out its {}",
       column.uses[code].where(), quote(name), quote(word), word, word,
       count_of(column.uses[code].rows, "row"));
 }
@@ -81,11 +80,7 @@ void drop_missing_words(RawColumn& column, const std::string& name, const Missin
   }
   column.labels.resize(kept);
   column.uses.resize(kept);
-  for (Chunk& chunk : column.chunks) {
-    std::vector<int32_t> recode = *chunk.recode;
-    for (int32_t& code : recode) code = new_codes[code];
-    chunk.recode = std::make_shared<const std::vector<int32_t>>(std::move(recode));
-  }
+  column.renumber(new_codes);
 }
 
 }  // namespace gradfold

@@ -7,7 +7,6 @@
 
 #include "io/chunk_keeper.h"
 #include "io/csv/csv_columns.h"
-#include "table/dates.h"
 #include "table/schema.h"
 
 namespace gradfold {

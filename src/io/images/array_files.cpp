@@ -44,8 +44,7 @@ size_t read_integer(std::string_view bytes, size_t at, size_t count, bool big_en
 }
 
 const ItemType* idx_type(char code) {
-  const auto* found = std::find_if(kTypes.begin(), kTypes.end(),
-                                   [&](const ItemType& type) { return type.idx == code; });
+  const auto* found = std::ranges::find(kTypes, code, &ItemType::idx);
   return code != 0 && found != kTypes.end() ? found : nullptr;
 }
 
@@ -70,9 +69,7 @@ ArrayHeader npy_header_of(std::string_view bytes) {
     return rest.substr(1, rest.find_first_of(ends, 1) - 1);
   };
   const std::string_view code = value_of("descr", "'\"");
-  const auto* type = std::find_if(kTypes.begin(), kTypes.end(), [&](const ItemType& known) {
-    return code.size() == 3 && code.ends_with(known.npy);
-  });
+  const auto* type = std::ranges::find(kTypes, code.substr(code.empty() ? 0 : 1), &ItemType::npy);
   if (type == kTypes.end()) fail("it holds the type {}, not plain numbers", quote(code));
   ArrayHeader header{{}, type, code.front() == '>', 8 + length_bytes + length};
   for (const std::string& extent : split(value_of("shape", ")"), ',')) {

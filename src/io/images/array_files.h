@@ -1,7 +1,6 @@
 // IDX and NumPy's .npy.
 #pragma once
 
-#include <memory>
 #include <string>
 #include <string_view>
 #include <vector>

@@ -1,6 +1,7 @@
-#include "io/images/exif.h"
-
+// Turns a picture as its EXIF data says.
 #include <algorithm>
+
+#include "io/images/pictures.h"
 
 namespace gradfold {
 namespace {

@@ -8,13 +8,11 @@
 #include "core/fail.h"
 #include "core/file_bytes.h"
 #include "core/file_kinds.h"
-#include "core/internals.h"
 #include "core/parallel.h"
 #include "core/text.h"
 #include "io/images/array_files.h"
 #include "io/images/pictures.h"
 #include "io/source_files.h"
-#include "table/label_pool.h"
 #include "table/table_access.h"
 
 namespace gradfold {
@@ -112,10 +110,8 @@ void check_sizes(const std::string& folder, const std::vector<std::string>& file
   };
   std::map<std::pair<size_t, size_t>, size_t> counts;
   for (const Picture& picture : pictures) ++counts[size_of(picture)];
-  const auto usual =
-      std::max_element(counts.begin(), counts.end(), [](const auto& a, const auto& b) {
-        return a.second < b.second;
-      })->first;
+  const auto count = [](const auto& entry) { return entry.second; };
+  const auto usual = std::ranges::max_element(counts, {}, count)->first;
   for (size_t index = 0; index < files.size(); ++index) {
     const auto size = size_of(pictures[index]);
     if (size == usual) continue;
@@ -163,15 +159,11 @@ Images read_folder(const Context& context, const std::string& folder, bool wants
 
 // A picture's class is the subfolder that it is in. One that is in none has no label.
 std::optional<Column> labels_of_folders(const std::vector<std::string>& files) {
-  LabelPool labels;
-  std::vector<int32_t> codes;
-  for (const std::string& file : files) {
-    const size_t slash = file.find('/');
-    codes.push_back(slash == std::string::npos ? -1 : labels.code_of(file.substr(0, slash)));
-  }
-  if (labels.labels().empty()) return std::nullopt;
-  return Column(kLabelColumn, ColumnType::kCategory, {own_chunk(std::move(codes))},
-                std::move(labels).take());
+  std::vector<std::string> names;
+  for (const std::string& file : files)
+    names.push_back(file.find('/') == std::string::npos ? "" : file.substr(0, file.find('/')));
+  Column labels = category_column(kLabelColumn, names);
+  return labels.labels().empty() ? std::nullopt : std::optional(std::move(labels));
 }
 
 Column read_labels(const Context& context, const std::string& path, size_t count) {

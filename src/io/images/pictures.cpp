@@ -15,7 +15,6 @@
 
 #include "chess/recognition.h"
 #include "core/fail.h"
-#include "io/images/exif.h"
 
 namespace gradfold {
 namespace {
