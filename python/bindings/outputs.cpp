@@ -18,7 +18,7 @@ constexpr size_t kReclaimableBytes = size_t{32} << 20;
 
 using Block = Buffer<uint8_t>;
 
-// Guarded by the GIL, newest first. Never destroyed, since arrays can outlive static objects.
+// The GIL guards this list, newest first. It is never destroyed, as arrays can outlive statics.
 std::deque<Block>& kept_blocks() {
   static auto* blocks = new std::deque<Block>();
   return *blocks;

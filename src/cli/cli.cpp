@@ -25,10 +25,10 @@ constexpr int kBadUsage = 2;
 constexpr int kInterrupted = 130;
 
 void execute(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_files,
-             Launch& launch, std::shared_ptr<Collective>& workers) {
+             Launch& launch, std::shared_ptr<Collective>& collective) {
   const bool trains = !arguments.empty() && arguments.front() == "train";
   if (launch.rank > 0 && !trains) return;
-  if (trains) workers = launch.join();
+  if (trains) collective = launch.join();
   Request request;
   request.read_arrow_files = read_arrow_files;
   const Command command = parse_arguments(arguments, request);
@@ -40,18 +40,18 @@ void execute(const std::vector<std::string>& arguments, const ArrowFileReader& r
   catch_interrupts();
 
   Console console(request.is_net() ? "epoch" : "round");
-  const int cores = workers ? meet_workers(*workers, request) : 0;
+  const int cores = collective ? meet_workers(*collective, request) : 0;
   Context context(request.threads == -1 || request.threads == 0 ? cores : request.threads);
-  if (workers) {
+  if (collective) {
     if (std::ranges::count(request.files, "-") > 0)
       fail_usage("under mpirun the data must be files, and not standard input");
-    join_cluster(context, workers);
+    join_cluster(context, collective);
   }
   context.use_device(request.device, request.device_memory.empty()
                                          ? 0
                                          : parse_bytes(request.device_memory, "--device-memory"));
   context.should_cancel = is_interrupted;
-  // A rank that reads files of its own has its own notes on them.
+  // A worker that reads files of its own prints its own notes on them.
   if (!request.quiet && (launch.rank == 0 || request.files.size() >= launch.ranks))
     context.on_note = [&](const std::string& text) { console.note(text); };
   if (!request.quiet && launch.rank == 0) {
@@ -63,17 +63,18 @@ void execute(const std::vector<std::string>& arguments, const ArrowFileReader& r
   command(context, request);
 }
 
-int report(std::string_view message, int status, const Launch& launch, Collective* workers) {
-  // Ranks often fail alike. The one with most to say goes first, and its abort silences the rest.
+int report(std::string_view message, int status, const Launch& launch, Collective* collective) {
+  // Workers often fail for the same reason, so they take turns, and the first to print aborts the
+  // job. A worker that cannot name the faulty line waits longer.
   using namespace std::chrono_literals;
   const auto turn = 500ms + 50ms * std::min<int>(static_cast<int>(launch.rank), 20);
-  if (workers != nullptr && launch.rank > 0)
+  if (collective != nullptr && launch.rank > 0)
     std::this_thread::sleep_for(is_interrupted() || message == "interrupted" ? 60s : turn);
-  if (workers != nullptr && message.find(kElsewhere) != std::string_view::npos)
+  if (collective != nullptr && message.find(kElsewhere) != std::string_view::npos)
     std::this_thread::sleep_for(5s);
   std::fprintf(stderr, "gradfold: %s\n", std::string(message).c_str());
   if (is_interrupted()) status = kInterrupted;
-  if (workers != nullptr) workers->abort(status);
+  if (collective != nullptr) collective->abort(status);
   return status;
 }
 
@@ -81,20 +82,20 @@ int report(std::string_view message, int status, const Launch& launch, Collectiv
 
 int run(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_files) {
   Launch launch;
-  std::shared_ptr<Collective> workers;
+  std::shared_ptr<Collective> collective;
   try {
-    execute(arguments, read_arrow_files, launch, workers);
+    execute(arguments, read_arrow_files, launch, collective);
     return 0;
   } catch (const Error& error) {
     const int status = error.kind() == Error::Kind::kUsage       ? kBadUsage
                        : error.kind() == Error::Kind::kCancelled ? kInterrupted
                                                                  : kFailed;
-    return report(error.what(), status, launch, workers.get());
+    return report(error.what(), status, launch, collective.get());
   } catch (const std::bad_alloc&) {
     return report("out of memory; use --memory, less data, a smaller batch or a smaller model",
-                  kFailed, launch, workers.get());
+                  kFailed, launch, collective.get());
   } catch (const std::exception& error) {
-    return report(error.what(), kFailed, launch, workers.get());
+    return report(error.what(), kFailed, launch, collective.get());
   }
 }
 

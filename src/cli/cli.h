@@ -8,8 +8,7 @@
 
 namespace gradfold::cli {
 
-// Reads Parquet or Feather files as one table, and counts the rows of each. The Python package
-// supplies one.
+// Reads Parquet or Feather files as one table, and counts each file's rows. Python supplies it.
 using ArrowFileReader =
     std::function<std::pair<Table, std::vector<size_t>>(const std::vector<std::string>& paths)>;
 

@@ -10,13 +10,13 @@
 
 namespace gradfold::cli {
 
-// A parsed command line. Every command has options; only train has the rest of a FitRequest.
+// A parsed command line. All commands use `options`, and only `train` the rest of the FitRequest.
 struct Request : FitRequest {
   std::string model;
   std::vector<std::string> files;
   std::vector<std::string> keep;
   std::string output;
-  bool output_is_last_file = false;  // so it may be the last of a pattern that the shell expanded
+  bool output_is_last_file = false;  // not named by -o, so it may be meant as an input
   std::string format;
   std::vector<std::string> valid;
   std::string labels;

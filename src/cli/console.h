@@ -9,7 +9,7 @@
 
 namespace gradfold::cli {
 
-// To standard output. A failed write is an error.
+// Writes to standard output, and throws if that fails.
 void print(std::string_view text);
 
 using Json = nlohmann::ordered_json;
@@ -20,7 +20,7 @@ void print_json(Json result, const Stopwatch* stopwatch = nullptr);
 // Shows notes and progress on standard error: a bar on a terminal, and plain lines elsewhere.
 class Console {
  public:
-  // `unit` is what a step is called.
+  // `unit` names a step of training: "round" or "epoch".
   explicit Console(std::string_view unit);
   ~Console() { clear_bar(); }
   Console(const Console&) = delete;

@@ -31,7 +31,7 @@ void write_npy(const std::string& path, Shape shape, std::vector<float>& values,
   file.commit();
 }
 
-// Pictures keep the names that they came with, and others are numbered.
+// Where each predicted picture goes: under its input's file name, or its number if it has none.
 std::vector<fs::path> picture_paths(const Request& request, const Images& inputs) {
   std::vector<fs::path> paths;
   std::vector<OutputName> outputs;
@@ -49,7 +49,7 @@ std::vector<fs::path> picture_paths(const Request& request, const Images& inputs
   return paths;
 }
 
-// The net's outputs run from 0 to 1.
+// `values` are (pictures, channels, height, width), from 0 to 1.
 void write_pictures(const Context& context, const std::vector<fs::path>& paths, Shape shape,
                     const std::vector<float>& values) {
   if (shape.channels != 1 && shape.channels != 3)

@@ -60,9 +60,9 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
          : std::filesystem::exists(path, absent)                ? "holds no images"
                                                                 : "does not exist");
   }
-  const Collective* workers = request.is_net() ? nullptr : collective_of(context);
+  const Collective* collective = request.is_net() ? nullptr : collective_of(context);
   if (!is_arrow_file(path)) {
-    table = text.emplace(context, paths, reading, workers != nullptr).read();
+    table = text.emplace(context, paths, reading, collective != nullptr).read();
     return;
   }
   for (const std::string& other : paths) {
@@ -77,7 +77,7 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
         "'.[arrow]'",
         path);
   }
-  const bool by_file = workers != nullptr && paths.size() >= workers->size;
+  const bool by_file = collective != nullptr && paths.size() >= collective->size;
   const Range own = by_file ? own_part(context, paths.size()) : Range{0, paths.size()};
   std::vector<size_t> rows;
   std::tie(table, rows) =
@@ -85,8 +85,8 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
   mark_missing(table, reading.options.reading.na);
   for (size_t index = 0; index < rows.size(); ++index)
     add_file(table, paths[own.begin + index], rows[index]);
-  if (workers != nullptr)
-    own_rows(table, workers->rank,
+  if (collective != nullptr)
+    own_rows(table, collective->rank,
              by_file ? Range{0, table.rows()} : own_part(context, table.rows()));
 }
 

@@ -9,20 +9,20 @@
 
 namespace gradfold::cli {
 
-// Files of any supported kind as one table, or images.
+// Reads files of any supported format, or images, as one table.
 struct Input {
   // On a cluster, a fit of trees gets a distributed table; a net needs every row on every worker.
   Input(const Context& context, const Request& request, const std::vector<std::string>& paths,
         const ReadRequest& reading, const std::string& labels = "");
 
-  std::optional<TextTable> text;  // if it is text
+  std::optional<TextTable> text;  // set for CSV and LibSVM
   Table table;
 };
 
-// A pattern such as parts/*.csv becomes the files that match, in byte order.
+// Replaces each pattern, such as parts/*.csv, by the files that match it, in byte order.
 std::vector<std::string> expand_patterns(const std::vector<std::string>& words);
 
-// For data that cannot be several files.
+// The only path, for data that cannot be several files. A second path is an error.
 const std::string& only_file(const std::vector<std::string>& paths);
 
 }  // namespace gradfold::cli

@@ -72,7 +72,7 @@ Json describe_model(const std::string& path) {
   const std::vector<double> splits = whole.importances(Importance::kSplits);
   const double total_gain = std::accumulate(gains.begin(), gains.end(), 0.0);
   size_t leaves = 0;
-  int64_t smallest_leaf = std::numeric_limits<int64_t>::max();
+  int64_t smallest_leaf = INT64_MAX;
   for (const Tree& tree : model.forest.trees) {
     leaves += tree.leaves.size();
     for (const Leaf& leaf : tree.leaves) smallest_leaf = std::min(smallest_leaf, leaf.rows);
@@ -162,16 +162,16 @@ std::string as_text(const Json& value) {
   return join(items, ", ");
 }
 
-// An array of objects as aligned columns.
+// Lays out an array of objects as aligned columns.
 std::string as_grid(const Json& rows) {
   std::vector<std::string> lines(rows.size() + 1);
   for (const auto& [key, unused] : rows.front().items()) {
-    std::vector<std::string> cells{key};
-    for (const Json& row : rows) cells.push_back(as_text(row.at(key)));
+    std::vector<std::string> texts{key};
+    for (const Json& row : rows) texts.push_back(as_text(row.at(key)));
     size_t width = 0;
-    for (const std::string& cell : cells) width = std::max(width, cell.size());
+    for (const std::string& text : texts) width = std::max(width, text.size());
     for (size_t line = 0; line < lines.size(); ++line)
-      lines[line] += fmt::format("{:<{}}  ", cells[line], width);
+      lines[line] += fmt::format("{:<{}}  ", texts[line], width);
   }
   for (std::string& line : lines) line.erase(line.find_last_not_of(' ') + 1);
   return "\n" + join(lines, "\n") + "\n";

@@ -13,7 +13,7 @@
 namespace gradfold::cli {
 namespace {
 
-// The first of these variables that holds a count.
+// The value of the first of these environment variables that holds a count.
 std::optional<size_t> launcher_value(std::initializer_list<const char*> names) {
   for (const char* name : names) {
     const int64_t value = parse_integer(environment_variable(name).value_or("")).value_or(-1);
@@ -22,7 +22,7 @@ std::optional<size_t> launcher_value(std::initializer_list<const char*> names) {
   return std::nullopt;
 }
 
-// Open MPI's name, or else that of MPICH and of Slurm's PMI-2.
+// The first variable is Open MPI's. The second is set by MPICH and by Slurm's PMI-2.
 std::optional<size_t> mpi_ranks() { return launcher_value({"OMPI_COMM_WORLD_SIZE", "PMI_SIZE"}); }
 
 // PMIx tells a process only its rank. Slurm's count applies unless another launcher runs within it.
@@ -41,12 +41,12 @@ std::shared_ptr<Collective> open_mpi() {
   }
 }
 
-void check_same_job(Collective& workers, const Request& request) {
+void check_same_job(Collective& collective, const Request& request) {
   std::vector<std::string> words = request.files;
   words.push_back(request.output);
   for (const auto& [name, value] : options_as_text(request.options))
     words.insert(words.end(), {name, value});
-  const std::vector<std::string> jobs = workers.all_gather(join(words, "\n"));
+  const std::vector<std::string> jobs = collective.all_gather(join(words, "\n"));
   for (size_t rank = 1; rank < jobs.size(); ++rank) {
     if (jobs[rank] == jobs[0]) continue;
     fail_usage(
@@ -56,11 +56,11 @@ void check_same_job(Collective& workers, const Request& request) {
   }
 }
 
-int own_cores(Collective& workers) {
+int own_cores(Collective& collective) {
   const std::string machine = host_name();
   const CoreSet own = allowed_cores();
   std::vector<CoreSet> on_this_machine;
-  for (std::string& bytes : workers.all_gather(Packet().put_all(machine).put_all(own).bytes())) {
+  for (std::string& bytes : collective.all_gather(Packet().put_all(machine).put_all(own).bytes())) {
     Packet other(std::move(bytes));
     if (other.take_all<std::string>() == machine)
       on_this_machine.push_back(other.take_all<CoreSet>());
@@ -78,24 +78,24 @@ std::shared_ptr<Collective> Launch::join() {
   const std::optional<size_t> pmix_rank = launcher_value({"PMIX_RANK"});
   const std::optional<size_t> started = pmix_rank && !mpi_ranks() ? slurm_ranks() : ranks;
   if (started && *started <= 1) return nullptr;
-  std::shared_ptr<Collective> workers = open_mpi();
+  std::shared_ptr<Collective> collective = open_mpi();
   // An MPI that does not speak the launcher's protocol makes each process a world of its own.
   const size_t fewest = started.value_or(pmix_rank.value_or(0) + 1);
-  if (workers->size < fewest) {
+  if (collective->size < fewest) {
     fail(
         "{} or more ranks were started, but MPI joins only {}; build the plug-in against the MPI "
         "that the launcher serves, or choose that one with srun --mpi",
-        fewest, workers->size);
+        fewest, collective->size);
   }
-  rank = workers->rank;
-  ranks = workers->size;
-  return ranks > 1 ? workers : nullptr;
+  rank = collective->rank;
+  ranks = collective->size;
+  return ranks > 1 ? collective : nullptr;
 }
 
-int meet_workers(Collective& workers, const Request& request) {
-  workers.timeout_seconds = request.worker_timeout;
-  check_same_job(workers, request);
-  return own_cores(workers);
+int meet_workers(Collective& collective, const Request& request) {
+  collective.timeout_seconds = request.worker_timeout;
+  check_same_job(collective, request);
+  return own_cores(collective);
 }
 
 }  // namespace gradfold::cli

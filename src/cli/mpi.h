@@ -8,20 +8,20 @@
 
 namespace gradfold::cli {
 
-// From the launcher's environment. Without one, it is rank 0 of 1. So it is too under PMIx alone
-// until `join`, since a cluster may set that up for every srun, and its tasks may be unrelated.
+// This process's rank, as the launcher's environment gives it; with no launcher, rank 0 of 1. PMIx
+// alone counts as none until `join`, since a cluster may set it up for unrelated tasks.
 struct Launch {
   Launch();
 
-  // Connects to the other ranks. Null if there are none.
+  // Connects to the other workers, or returns null if there are none.
   std::shared_ptr<Collective> join();
 
   size_t rank = 0;
   size_t ranks = 1;
 };
 
-// Every rank calls this first. It checks that all have the same job, and returns this one's share
-// of its machine's cores.
-int meet_workers(Collective& workers, const Request& request);
+// Every worker calls this first. It checks that all have the same files and options, and returns
+// how many of its machine's cores this worker may use.
+int meet_workers(Collective& collective, const Request& request);
 
 }  // namespace gradfold::cli

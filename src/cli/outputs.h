@@ -16,7 +16,7 @@ std::vector<std::string> input_files(const Request& request);
 
 void check_outputs(Command command, const Request& request);
 
-// Whether writing there would replace anything. An empty file only holds a name.
+// Whether writing to the path would lose anything. An empty file or a stream has nothing to lose.
 bool holds_bytes(const std::string& path);
 
 }  // namespace gradfold::cli

@@ -10,7 +10,7 @@ namespace gradfold::cli {
 
 bool is_chess_net(const Model& model);
 
-// The mover's value of each position of the request's file.
+// The value of each position in the request's file, for the side to move.
 std::vector<double> predict_position_file(const Context& context, const Model& model,
                                           const Request& request);
 

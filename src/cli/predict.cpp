@@ -20,7 +20,7 @@
 namespace gradfold::cli {
 namespace {
 
-// A spreadsheet would run text that starts as a formula does, so that gets an apostrophe first.
+// A spreadsheet would run text that starts like a formula, so such text gets an apostrophe first.
 std::string csv_field(std::string_view text) {
   const std::string_view start =
       text.substr(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
@@ -39,15 +39,15 @@ struct TextColumn {
   std::vector<std::string> values;
 };
 
-// Predictions of (rows, width). With classes, each row also names its likeliest.
+// `values` are (rows, width). If there are classes, each row is written with its likeliest one.
 struct Predictions {
   std::vector<double> values;
   size_t width = 0;
   std::vector<std::string> classes;
-  std::vector<TextColumn> texts = {};     // the pictures' files, and the columns that are kept
-  std::vector<std::string> outputs = {};  // their names, if there are several and no classes
+  std::vector<TextColumn> texts = {};  // the pictures' files, and the columns that are kept
+  std::vector<std::string> score_names = {};
   std::vector<std::string> extra_names = {};
-  std::vector<double> extras = {};  // (rows, extra_names)
+  std::vector<double> extras = {};  // (rows, extra_names): SHAP values or leaves
 
   size_t rows() const { return values.size() / width; }
   std::span<const double> row(size_t index) const { return {&values[index * width], width}; }
@@ -63,7 +63,7 @@ struct Predictions {
     std::vector<std::string> names;
     if (!classes.empty() || width == 1) names.emplace_back("prediction");
     for (size_t k = 0; k < width && width > 1; ++k) {
-      names.push_back(classes.empty() ? "prediction_" + outputs[k] : "p_" + classes[k]);
+      names.push_back(classes.empty() ? "prediction_" + score_names[k] : "p_" + classes[k]);
     }
     names.insert(names.end(), extra_names.begin(), extra_names.end());
     for (const TextColumn& column : texts) {
@@ -104,7 +104,7 @@ void write_csv(const Context& context, const Predictions& predictions,
   }
 }
 
-// The columns of the CSV form, by name.
+// An object with an array for each column that the CSV would have.
 Json to_json(const Predictions& predictions) {
   const std::vector<std::string> header = predictions.header();
   std::vector<Json> columns(header.size(), Json::array());
@@ -122,8 +122,7 @@ Json to_json(const Predictions& predictions) {
   return named;
 }
 
-// Of the raw scores.
-std::vector<std::string> output_names(const Model& model) {
+std::vector<std::string> name_scores(const Model& model) {
   const ModelState& state = state_of(model);
   std::vector<std::string> names =
       state.schema.targets.empty() ? model.classes() : state.schema.targets;
@@ -134,7 +133,7 @@ std::vector<std::string> output_names(const Model& model) {
   return names;
 }
 
-// Features that the trees never use are left out of a sparse table's, which would be mostly those.
+// Most features of a LibSVM file are in no tree, so for such a file those get no column.
 void add_explanation(const Context& context, const Model& model, const Table& table,
                      Predictions& predictions) {
   const std::vector<std::string> names = model.feature_names();
@@ -143,8 +142,8 @@ void add_explanation(const Context& context, const Model& model, const Table& ta
     features.resize(names.size());
     std::iota(features.begin(), features.end(), 0);
   }
-  for (const std::string& output : predictions.outputs) {
-    const std::string suffix = predictions.outputs.size() > 1 ? "_" + output : "";
+  for (const std::string& output : predictions.score_names) {
+    const std::string suffix = predictions.score_names.size() > 1 ? "_" + output : "";
     for (const uint32_t feature : features)
       predictions.extra_names.push_back("shap_" + names[feature] + suffix);
     predictions.extra_names.push_back("base_value" + suffix);
@@ -187,7 +186,7 @@ Predictions predict_file(const Context& context, const Model& model, const Reque
   const Output output = request.raw ? Output::kRaw : Output::kValue;
   Predictions predictions{model.predict(context, table, output), model.outputs(output),
                           request.raw ? std::vector<std::string>() : model.classes(),
-                          std::move(kept), output_names(model)};
+                          std::move(kept), name_scores(model)};
   if (request.explain) add_explanation(context, model, table, predictions);
   if (request.leaves) add_leaves(context, model, table, predictions);
   return predictions;

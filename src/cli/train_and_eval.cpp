@@ -20,7 +20,7 @@
 namespace gradfold::cli {
 namespace {
 
-// `metrics` holds the first set's scores, and any other set's under "set.metric".
+// In JSON, "metrics" holds the first set's scores by metric, and any other set's as "set.metric".
 void print_scores(Json facts, const std::vector<Score>& scores, const Request& request) {
   for (const Score& score : scores) {
     const bool first_set = score.set == scores.front().set;
@@ -96,8 +96,8 @@ bool trains_on_positions(const Request& request) {
          chess::detect_format(request.files.front());
 }
 
-// If `train` is interrupted after it has written a checkpoint, that one's model becomes the output,
-// unless it would replace a file.
+// If `train` is interrupted after it has written a checkpoint, the checkpoint's model is saved as
+// the output, unless that would replace a file.
 ReportedFit train_or_rescue(const CheckpointWatch& watch, const std::string& output,
                             const std::function<ReportedFit()>& train) {
   try {
@@ -168,8 +168,8 @@ void train_command(Context& context, const Request& request) {
   Json facts{{"rows", result.record.rows},
              {"objective", objective},
              {net ? "epochs" : "rounds", result.rounds}};
-  if (const Collective* workers = collective_of(context))
-    facts.update({{"ranks", workers->size}, {"bytes_sent", workers->bytes_sent}});
+  if (const Collective* collective = collective_of(context))
+    facts.update({{"ranks", collective->size}, {"bytes_sent", collective->bytes_sent}});
   print_scores(std::move(facts), scores, request);
 }
 

@@ -10,7 +10,7 @@
 
 namespace gradfold {
 
-// The worker that reports and writes.
+// The first worker is the one that reports and writes files. A job that runs alone is the first.
 inline bool is_first_worker(const Context& context) {
   return collective_of(context) == nullptr || collective_of(context)->rank == 0;
 }
@@ -20,7 +20,7 @@ inline Range own_part(const Context& context, size_t count) {
   return part_of(count, collective_of(context)->size, collective_of(context)->rank);
 }
 
-// Plain values, taken out in the order in which they were put in.
+// A message between workers. Values are taken out in the order in which they were put in.
 class Packet {
  public:
   explicit Packet(std::string bytes = {}) : bytes_(std::move(bytes)) {}
@@ -31,7 +31,7 @@ class Packet {
     bytes_.append(reinterpret_cast<const char*>(&value), sizeof value);
     return *this;
   }
-  // A string, a vector or a span.
+  // Puts the length and the items of a string, a vector or a span.
   template <class Values>
   Packet& put_all(const Values& values) {
     put(values.size());
@@ -65,13 +65,14 @@ class Packet {
   size_t taken_ = 0;
 };
 
-// Every worker's packet, by rank. If any worker has been asked to cancel, all throw here, which is
-// the only place where a job on a cluster does.
+// Returns every worker's packet, by rank. If any worker has been asked to cancel, all of them
+// throw. A job on a cluster is cancelled nowhere else, so no worker is left waiting.
 std::vector<Packet> all_gather(const Context& context, Packet own);
 
 void reduce_scatter(const Context& context, std::span<int64_t> words, std::span<const size_t> cuts);
 
-// For memory of which each byte has been written by at most one worker, and is 0 in the others.
+// Gives every worker the bytes that the others wrote. Each byte must have been written by at most
+// one worker, and be 0 in the rest.
 void all_combine(const Context& context, std::span<std::byte> memory);
 
 // How many cores a worker that is allowed `own` may keep busy, and at least 1, if each core and the

@@ -11,12 +11,12 @@
 
 namespace gradfold {
 
-// A call throws if a worker is lost, or has not made it within `timeout_seconds`.
+// A call throws if a worker is lost, or has not made the same call within `timeout_seconds`.
 class Collective {
  public:
   virtual ~Collective() = default;
 
-  // Every worker's bytes, by rank.
+  // Returns every worker's bytes, by rank.
   virtual std::vector<std::string> all_gather(std::string_view own) = 0;
   // The first half of an all-reduce. The words are cut into a part for each worker, which starts at
   // cuts[rank]. Each worker's own part becomes the sum over all of them.

@@ -7,54 +7,55 @@
 
 namespace gradfold {
 
-// Where this worker's rows lie among those of all workers. Whatever involves the others is a
-// collective call. A default one is a job that has every row, and each call then does nothing.
+// Where this worker's rows lie among those of all workers, with the collective calls on them. By
+// default it stands for a job that has every row, and the calls then communicate nothing.
 class Workers {
  public:
-  // Consecutive rows. `order` places them among every worker's parts, and ascends within one's.
+  // Consecutive rows. The whole table is all workers' parts, sorted by `order`. Each worker lists
+  // its own parts in that order.
   struct Part {
     size_t order = 0;
     size_t rows = 0;
   };
 
   Workers() = default;
-  // The context must outlive it.
+  // A collective call. The context must outlive the result.
   Workers(const Context& context, const std::vector<Part>& parts);
 
   bool is_alone() const { return context_ == nullptr; }
   const Context& context() const { return *context_; }
   size_t all_rows(size_t own_rows) const { return is_alone() ? own_rows : all_rows_; }
 
-  // That of some of the rows, by their ascending positions.
+  // The Workers for a subset of the rows, which are given by their ascending positions.
   Workers pick(std::span<const uint32_t> positions) const;
 
-  // Calls visit(rows, shift) for each run within `rows`. A row plus the shift is its place among
-  // all.
+  // Calls visit(rows, shift) for the overlap of `rows` with each of this worker's parts. A row's
+  // position plus the shift is its position among all workers' rows.
   template <class Visit>
   void for_each_run(Range rows, const Visit& visit) const {
     if (is_alone()) return visit(rows, size_t{0});
-    for (const Run& run : own_runs()) {
-      const Range common{std::max(rows.begin, run.rows.begin), std::min(rows.end, run.rows.end)};
-      if (common.begin < common.end) visit(common, run.first - run.rows.begin);
+    for (const PlacedPart& part : own_parts()) {
+      const Range common{std::max(rows.begin, part.rows.begin), std::min(rows.end, part.rows.end)};
+      if (common.begin < common.end) visit(common, part.first - part.rows.begin);
     }
   }
 
-  // From (planes, own rows) to (planes, all rows), and back.
+  // gather turns (planes, own rows) into (planes, all rows), and keep_own does the reverse.
   std::vector<double> gather(std::span<const double> own) const;
   template <class Values>
   Values keep_own(const Values& all) const {
     if (is_alone()) return all;
     Values own;
     for (size_t plane = 0; plane < all.size(); plane += all_rows_) {
-      for (const Run& run : own_runs()) {
-        const auto first = all.begin() + static_cast<ptrdiff_t>(plane + run.first);
-        own.insert(own.end(), first, first + static_cast<ptrdiff_t>(run.rows.size()));
+      for (const PlacedPart& part : own_parts()) {
+        const auto first = all.begin() + static_cast<ptrdiff_t>(plane + part.first);
+        own.insert(own.end(), first, first + static_cast<ptrdiff_t>(part.rows.size()));
       }
     }
     return own;
   }
 
-  // Every worker's values, in an order that means nothing.
+  // Returns all workers' values, by rank, which need not be the order of their rows.
   template <class T>
   std::vector<T> pool(std::vector<T> own) const {
     if (is_alone()) return own;
@@ -66,7 +67,7 @@ class Workers {
     return all;
   }
 
-  // Of partial results that merge exactly.
+  // Merges each partial result with the other workers' at the same index. Merging must be exact.
   template <class Partial>
   void merge(std::span<Partial> partials) const {
     if (is_alone()) return;
@@ -86,16 +87,18 @@ class Workers {
   bool any(bool own) const { return largest(own ? 1 : 0) > 0; }
 
  private:
-  struct Run {
+  struct PlacedPart {
     size_t order = 0;
-    Range rows;        // among its worker's
-    size_t first = 0;  // among all
+    Range rows;        // positions among its own worker's rows
+    size_t first = 0;  // the first row's position among all rows
   };
 
-  const std::vector<Run>& own_runs() const { return runs_[collective_of(*context_)->rank]; }
+  const std::vector<PlacedPart>& own_parts() const {
+    return parts_[collective_of(*context_)->rank];
+  }
 
   const Context* context_ = nullptr;
-  std::vector<std::vector<Run>> runs_;  // by rank
+  std::vector<std::vector<PlacedPart>> parts_;  // by rank
   size_t all_rows_ = 0;
 };
 

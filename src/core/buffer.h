@@ -35,7 +35,7 @@ class Buffer {
     size_ = size;
   }
 
-  // As reset, with room to spare, for sizes that wander from one use to the next.
+  // Does what reset does, but allocates half as much again, for sizes that vary between uses.
   void reset_roomily(size_t size) {
     if (size > capacity_) reset(size + size / 2);
     size_ = size;

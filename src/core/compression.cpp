@@ -35,7 +35,7 @@ class Decoder {
   Decoder(const Decoder&) = delete;
   Decoder& operator=(const Decoder&) = delete;
 
-  // Fills `out`, or less of it where the data ends or is damaged. Returns how much.
+  // Fills `out` unless the data ends or is damaged, and returns the number of bytes written.
   size_t fill(std::span<char> out) {
     size_t written = 0;
     while (written < out.size() && !is_whole() && !damaged) {
@@ -90,7 +90,7 @@ class Decoder {
 }  // namespace
 
 bool is_compressed(std::string_view bytes) {
-  // The last is a frame of notes, with any of 16 marks. Parallel zstd writes one first.
+  // The last test is for the 16 marks of a skippable frame, which parallel zstd writes first.
   return bytes.starts_with(kGzipMark) || bytes.starts_with("\x28\xb5\x2f\xfd") ||
          (bytes.size() >= 4 && (bytes[0] & 0xf0) == 0x50 && bytes.substr(1, 3) == "\x2a\x4d\x18");
 }

@@ -1,4 +1,4 @@
-// gzip and zstd, told by their first bytes.
+// Decompresses gzip and zstd, which are recognised by their first bytes.
 #pragma once
 
 #include <functional>
@@ -9,12 +9,11 @@ namespace gradfold {
 
 bool is_compressed(std::string_view bytes);
 
-// Calls `take` on each stretch of the output, with how many of the bytes have been read. `path`
-// names them in errors.
+// Calls `take` on each block of output, with the count of `bytes` read so far. Errors name `path`.
 void decompress(const std::string& path, std::string_view bytes,
                 const std::function<void(std::string_view out, size_t read)>& take);
 
-// Up to `count` bytes from the start of a file's compressed bytes; fewer if they are damaged.
+// The first `count` bytes of the output, or fewer if the input ends or is damaged.
 std::string decompress_start(std::string_view bytes, size_t count);
 
 }  // namespace gradfold

@@ -47,7 +47,7 @@ struct Context::Pool {
 
   int threads;
   std::shared_ptr<Collective> collective;
-  std::atomic<int> shields = 0;  // the Uninterrupted that live
+  std::atomic<int> shields = 0;  // how many Uninterrupted objects exist
   std::optional<tbb::global_control> extra_threads;
   tbb::task_arena arena;
 };

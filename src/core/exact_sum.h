@@ -19,7 +19,7 @@ class ExactSum {
       return;
     }
     // term = ±mantissa × 2^(position − 1074)
-    const uint64_t mantissa = (bits & kFraction) | (exponent > 0 ? kFraction + 1 : 0);
+    const uint64_t mantissa = (bits & kMantissaBits) | (exponent > 0 ? kMantissaBits + 1 : 0);
     const unsigned position = exponent > 0 ? exponent - 1 : 0;
     const unsigned shift = position % 32;
     const uint64_t above = mantissa >> (32 - shift);
@@ -35,7 +35,7 @@ class ExactSum {
   double value() const;
 
  private:
-  static constexpr uint64_t kFraction = (uint64_t{1} << 52) - 1;
+  static constexpr uint64_t kMantissaBits = (uint64_t{1} << 52) - 1;
   static constexpr uint32_t kCarryEvery = 1U << 29;  // keeps every digit below 2^62
 
   void carry();
@@ -50,7 +50,7 @@ struct Moments {
   double deviation = 0;  // of the population
 };
 
-// By exact sums, so the order of the values cannot matter. There must be one or more.
+// The sums are exact, so the order of the values cannot matter. `values` must not be empty.
 Moments moments_of(std::span<const double> values);
 
 struct ExactMean {

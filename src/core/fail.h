@@ -8,7 +8,7 @@ namespace gradfold {
 
 [[noreturn]] void throw_error(Error::Kind kind, fmt::string_view format, fmt::format_args args);
 
-// Bad data or a bad model.
+// Throws the error for bad data or a bad model.
 template <class... Args>
 [[noreturn]] void fail(fmt::format_string<Args...> format, Args&&... args) {
   throw_error(Error::Kind::kData, format, fmt::make_format_args(args...));

@@ -13,7 +13,7 @@
 namespace gradfold {
 namespace {
 
-// What `produce` gives: in memory if it is small enough, and otherwise mapped from the disk.
+// Collects the bytes that `produce` gives: in memory if they are few, or else in a mapped file.
 FileBytes collect(const Context& context, const std::function<void(const TakeBytes&)>& produce) {
   constexpr size_t kMostHeldBytes = size_t{256} << 20;
   std::string held;

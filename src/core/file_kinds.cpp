@@ -46,7 +46,7 @@ struct Signature {
   size_t at = 0;
 };
 
-// These count only in a file that is not plain text, since a header may well start with "BM".
+// A signature counts only in a binary file, since a CSV header may well start with "ORC".
 constexpr std::array kSignatures{
     Signature{"\x1f\x8b\x08", packed_kind("compressed with gzip")},
     Signature{"\xfd\x37zXZ\0"sv, packed_kind("compressed with xz")},
@@ -121,10 +121,10 @@ std::optional<FileKind> identify_binary(std::string_view start) {
   if (start.size() < 10) return std::nullopt;
   if (start.starts_with("BM") && start.substr(6, 4) == "\0\0\0\0"sv)
     return picture_kind("a BMP picture");
-  // The second byte is the protocol.
+  // A pickle's second byte is the version of its protocol.
   if (start[0] == '\x80' && start[1] >= 2 && start[1] <= 5)
     return FileKind{"a Python pickle", Content::kAnything, kExportFromPython};
-  // The version of the format, and then the name of what wrote it.
+  // ONNX starts with the version of its format, and then the name of the program that wrote it.
   if (start[0] == '\x08' && start[1] > 0 && start[1] < 20 && start[2] == '\x12')
     return FileKind{"an ONNX model", Content::kModel, "use the model that it was exported from"};
   return std::nullopt;
@@ -173,7 +173,7 @@ std::optional<FileKind> identify_file(std::string_view bytes) {
 }
 
 std::string describe_mismatch(const FileKind& kind, Content wanted) {
-  // In the order of Content: its name, and what to give in place of something quite different.
+  // For each Content: its name, and the advice for a file that holds something quite different.
   constexpr std::array<std::array<std::string_view, 2>, 6> kWanted{{
       {"CSV or TSV text or LibSVM", ""},
       {"IDX or .npy", "give one of those, or for images a folder of PNG or JPEG files"},

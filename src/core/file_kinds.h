@@ -1,4 +1,4 @@
-// What a file is by its first bytes, so that a reader that cannot take it can say so.
+// Recognises a file by its first bytes, so that a reader that refuses it can say what it is.
 #pragma once
 
 #include <cstddef>
@@ -12,19 +12,17 @@ namespace gradfold {
 enum class Content { kTable, kArray, kPicture, kPositions, kModel, kNet, kAnything };
 
 struct FileKind {
-  std::string_view name;  // with its article
+  std::string_view name;  // such as "a zip archive"
   Content content;
-  std::string_view advice;  // how to make use of it
+  std::string_view advice;  // tells the user how to make the file readable
 };
 
-// How much of a file's start is looked at.
 inline constexpr size_t kBytesThatTellKinds = size_t{1} << 16;
 
-// Nothing that can be delimited text or LibSVM has a kind. Nor have chess positions; see
-// chess::identify_any.
+// Returns nothing for what may be CSV or LibSVM, or for chess positions (see chess::identify_any).
 std::optional<FileKind> identify_file(std::string_view bytes);
 
-// "a zip archive, not a model; unpack it first", to follow "it is".
+// Words to follow "it is", such as "a zip archive, not a model; unpack it first".
 std::string describe_mismatch(const FileKind& kind, Content wanted);
 
 }  // namespace gradfold

@@ -6,7 +6,7 @@
 
 namespace gradfold {
 
-// Templates, so that the core need not see the classes of the layers above it.
+// Reaches private members of public classes, by templates so that the core need not include them.
 struct Internals {
   static auto& pool(auto& context) { return *context.pool_; }
   static auto& device(auto& context) { return context.device_; }

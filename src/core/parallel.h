@@ -40,7 +40,7 @@ Collective* collective_of(const Context& context);
 void note(const Context& context, const std::string& text);
 void throw_if_cancelled(const Context& context);
 
-// While one lives, the context's job cannot be cancelled: for work that must be whole or not begun.
+// While this object exists the job cannot be cancelled, so work that was begun is finished.
 class Uninterrupted {
  public:
   explicit Uninterrupted(const Context& context);

@@ -11,7 +11,7 @@ namespace gradfold {
 // Adding this to a double below 2^51 rounds it to a whole number, held in the low bits.
 inline constexpr double kRoundingShift = 0x1.8p52;
 
-// Nearest whole number, ties to even. |x| < 2^51.
+// The nearest whole number, with ties to even. |x| must be below 2^51.
 [[gnu::always_inline]] constexpr int64_t round_to_int(double x) {
   return std::bit_cast<int64_t>(x + kRoundingShift) - std::bit_cast<int64_t>(kRoundingShift);
 }
@@ -38,7 +38,7 @@ inline constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
   return series * std::bit_cast<double>((std::bit_cast<uint64_t>(shifted) + 1023) << 52);
 }
 
-// For normal, finite x above zero.
+// x must be normal, finite and above zero.
 [[gnu::always_inline]] constexpr double portable_log(double x) {
   // x = m × 2^k with m in [√½, √2).
   constexpr auto kRootHalf = std::bit_cast<int64_t>(0x1.6a09e667f3bcdp-1);

@@ -6,7 +6,7 @@
 
 namespace gradfold {
 
-// Part of every key, so the values reach model files and must never change.
+// What random numbers are drawn for. The values seed them, so changing one changes the models.
 enum class Purpose : uint64_t {
   kBinSample = 1,
   kHoldOut = 2,
@@ -39,7 +39,7 @@ class Random {
     return other;
   }
 
-  // In [0, 1).
+  // A number in [0, 1).
   constexpr double uniform(uint64_t index) const {
     return static_cast<double>(static_cast<int64_t>(bits(index) >> 11)) * 0x1p-53;
   }

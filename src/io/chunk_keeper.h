@@ -12,11 +12,11 @@ namespace gradfold {
 // rows, so values wait here until they are binned.
 class ChunkKeeper {
  public:
-  // `memory` is what the whole job should stay within. For 0 there is a usual limit, which gives
-  // way if the disk is full. Of a source that is known to be far larger, nothing stays in memory.
+  // `memory` is the limit in bytes for the whole job. For 0 a default applies, and is exceeded if
+  // the disk is full. If `source_bytes` is far above the limit, every chunk goes to disk.
   explicit ChunkKeeper(size_t memory, size_t source_bytes = 0);
 
-  // A copy of the values. Any thread may call it.
+  // Copies the values into a chunk. Any thread may call this.
   Chunk keep(std::span<const double> values);
 
  private:

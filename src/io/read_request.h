@@ -5,12 +5,11 @@
 
 namespace gradfold {
 
-// How a file is to be read.
 struct ReadRequest {
   FitSpec options;
-  // If given, it decides how values are spelt, which columns are read, and their types.
+  // A model's schema decides how values are spelt, which columns are read, and their types.
   const Schema* schema = nullptr;
-  // Training goes on from the schema's model, so the file may bring more columns than that has.
+  // Set if training goes on from that model. The file may then add columns to the schema's.
   bool trains_on = false;
 };
 

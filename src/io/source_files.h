@@ -13,10 +13,10 @@ std::vector<std::string> query_files(const std::string& path);
 
 // Adds the path, and a folder's pictures or a file's query files, to `files`.
 void add_source_files(std::vector<std::string>& files, const std::string& path);
-// Adds those that the table was read from.
+// Adds the files that the table was read from.
 void add_source_files(std::vector<std::string>& files, const Table& table);
 
-// Says that the table was also read from this file, though none of its rows is counted there.
+// Records a file that the table was read from but that gave it no rows, such as images' labels.
 void add_side_file(Table& table, const std::string& path);
 
 }  // namespace gradfold

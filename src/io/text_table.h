@@ -9,9 +9,8 @@
 
 namespace gradfold {
 
-// Files of delimited text or of LibSVM, by what they hold. "-" is standard input. The
-// request's schema must outlive this. If it is `distributed`, each worker of the context's
-// cluster reads its own part.
+// Reads files as CSV or as LibSVM, whichever they hold. "-" is standard input. The request's schema
+// must outlive the reader. If `distributed`, each worker reads only its own part.
 class TextTable {
  public:
   TextTable(const Context& context, const std::vector<std::string>& paths,

@@ -20,8 +20,8 @@ bool continues_character(char c) { return (c & 0xc0) == 0x80; }
 
 // Letters beyond ASCII count as parts of words, except the signs of Latin-1 and the characters from
 // U+2000 on, which include those of scripts that have no spaces.
-std::vector<std::string> words_of(const std::string& cell) {
-  const std::string text = lower_case(cell);
+std::vector<std::string> words_of(const std::string& entry) {
+  const std::string text = lower_case(entry);
   std::vector<std::string> words;
   bool in_word = false;
   for (size_t at = 0, end = 0; at < text.size(); at = end) {
@@ -42,11 +42,11 @@ std::vector<std::string> words_of(const std::string& cell) {
   return words;
 }
 
-std::vector<std::string> items_between(std::string_view cell, std::string_view separator) {
+std::vector<std::string> items_between(std::string_view entry, std::string_view separator) {
   std::vector<std::string> items;
-  for (size_t at = 0, end = 0; at <= cell.size(); at = end + separator.size()) {
-    end = std::min(cell.find(separator, at), cell.size());
-    const std::string_view item = trim(cell.substr(at, end - at));
+  for (size_t at = 0, end = 0; at <= entry.size(); at = end + separator.size()) {
+    end = std::min(entry.find(separator, at), entry.size());
+    const std::string_view item = trim(entry.substr(at, end - at));
     if (!item.empty()) items.emplace_back(item);
   }
   return items;
@@ -58,14 +58,14 @@ void for_each_bag(const Column& column, const RowSet& rows, const std::string& s
                   const Visit& visit) {
   const bool lists = column.type() == ColumnType::kList;
   const std::optional<Column> as_text = lists ? std::optional(column.joined_lists()) : std::nullopt;
-  const Column& cells = lists ? *as_text : column;
+  const Column& entries = lists ? *as_text : column;
   std::vector<double> values(rows.size());
-  rows.read(cells, 0, values);
+  rows.read(entries, 0, values);
   for (const double value : values) {
-    const std::string cell = std::isnan(value) ? "" : cells.text_of(value);
-    visit(lists               ? items_between(cell, kListSeparator)
-          : separator.empty() ? words_of(cell)
-                              : items_between(cell, separator));
+    const std::string entry = std::isnan(value) ? "" : entries.text_of(value);
+    visit(lists               ? items_between(entry, kListSeparator)
+          : separator.empty() ? words_of(entry)
+                              : items_between(entry, separator));
   }
 }
 

@@ -1,4 +1,4 @@
-// Columns whose cells are bags of items: words of a text, or the items of a list.
+// Columns whose values are bags of items: the words of a text, or the items of a list.
 #pragma once
 
 #include <cstdint>
@@ -15,8 +15,8 @@ struct IndexLists {
   std::vector<uint32_t> indices;
 };
 
-// The items that `min_count` or more of the rows hold, in byte order. With an empty `separator`,
-// the items of a text are its words, in lower case, its signs, and the shapes of its numbers.
+// A field whose labels are the items in `min_count` or more rows, in byte order. With an empty
+// `separator`, a text's items are its words in lower case, its signs, and its numbers' shapes.
 Field infer_bag(const Column& column, const RowSet& rows, const std::string& separator,
                 size_t min_count);
 

@@ -24,17 +24,17 @@ bool bit_at(const void* bits, size_t index) {
 
 double half_to_double(uint16_t bits) {
   const int exponent = bits >> 10 & 31;
-  const int fraction = bits & 1023;
-  double magnitude = fraction == 0 ? std::numeric_limits<double>::infinity() : kMissing;
+  const int mantissa = bits & 1023;
+  double magnitude = mantissa == 0 ? HUGE_VAL : kMissing;
   if (exponent < 31) {
-    magnitude = exponent == 0 ? fraction * 0x1p-24 : std::ldexp(fraction + 1024, exponent - 25);
+    magnitude = exponent == 0 ? mantissa * 0x1p-24 : std::ldexp(mantissa + 1024, exponent - 25);
   }
   return (bits & 0x8000) != 0 ? -magnitude : magnitude;
 }
 
 // Whole seconds and the fraction are converted apart, so an instant reads the same in any unit.
 double ticks_to_seconds(int64_t ticks, const Chunk& chunk) {
-  if (ticks == std::numeric_limits<int64_t>::min()) return kMissing;
+  if (ticks == INT64_MIN) return kMissing;
   int64_t seconds = ticks / chunk.ticks_per_second;
   int64_t rest = ticks % chunk.ticks_per_second;
   if (rest < 0) {
@@ -86,7 +86,7 @@ void load_dense(const Chunk& chunk, RowOf row_of, std::span<double> out) {
   }
 }
 
-// The rows ascend.
+// Does what load_dense does, for a chunk that may be sparse or on disk. The rows must ascend.
 template <class RowOf>
 void load(const Chunk& chunk, RowOf row_of, std::span<double> out) {
   if (chunk.spool != nullptr && !out.empty()) {
@@ -128,7 +128,7 @@ bool stores_64_bit_integers(const Chunk& chunk) {
          chunk.ticks_per_second == 0;
 }
 
-// For a chunk that stores 64-bit integers. Nothing if the value is missing.
+// The value at a row of a chunk of 64-bit integers, or nothing if it is missing.
 std::optional<__int128_t> integer_at(const Chunk& chunk, size_t row) {
   if (chunk.validity != nullptr && !bit_at(chunk.validity, chunk.first_bit + row))
     return std::nullopt;
@@ -328,7 +328,7 @@ Chunk own_chunk(std::vector<double> values) { return own(std::move(values), Stor
 Chunk own_chunk(std::vector<int32_t> values) { return own(std::move(values), Storage::kInt32); }
 
 std::optional<Chunk> integer_chunk(std::span<const std::optional<__int128_t>> values) {
-  // The values, and after them a bit for each that is present.
+  // The words hold the values, and after them a bit for each that is present.
   std::vector<uint64_t> words(values.size() + ceil_div(values.size(), 64));
   __int128_t low = 0;
   __int128_t high = 0;

@@ -25,8 +25,8 @@ enum class ColumnType {
   kBoolean,     // reads as 0 or 1
   kTimestamp,   // reads as seconds since 1970, UTC
   kText,        // reads as a position in the labels, which may yet prove to be dates or booleans
-  kCategory,    // as kText, but its owner has declared it categorical
-  kList,        // as kText, with each list's items joined; only a bag can read it
+  kCategory,    // reads as kText does, but was declared categorical
+  kList,        // stored as text, with each list's items joined; only a bag can read it
   kImage,       // only a network can read it
   kUnreadable,  // bytes, records and the like; reading it is an error
 };
@@ -51,24 +51,24 @@ enum class Storage {
   kBit,
 };
 
-// A run of a column's rows, left where and as their owner keeps them.
+// Consecutive rows of a column, in the memory and the type in which their owner keeps them.
 struct Chunk {
   const void* data = nullptr;
   size_t rows = 0;
   Storage storage = Storage::kFloat64;
   ptrdiff_t stride = sizeof(double);  // bytes
   const uint8_t* validity = nullptr;  // a bit for each row, set if present; null if all are
-  size_t first_bit = 0;               // of row 0, in `validity` and in kBit data
+  size_t first_bit = 0;               // the bit of row 0, in `validity` and in kBit data
   // If set, values are ticks of time, and read as ticks × seconds_per_tick / ticks_per_second.
   // The lowest int64 is then missing.
   int64_t ticks_per_second = 0;
   int64_t seconds_per_tick = 1;
-  // From this chunk's codes to the column's, with −1 for missing; null if they are the same.
+  // The column's code for each of this chunk's, or −1 for missing. It is null if they are the same.
   std::shared_ptr<const std::vector<int32_t>> recode = {};
   std::shared_ptr<const void> owner = {};
   // If set, `data` has values for these rows alone, which ascend, and the rest are 0.
   std::optional<std::span<const uint32_t>> stored = {};
-  // If set, the values lie there in place of at `data`.
+  // If set, the values are in this file at `spool_offset`, and `data` is null.
   const Spool* spool = nullptr;
   size_t spool_offset = 0;
 };
@@ -77,19 +77,19 @@ struct Chunk {
 struct ColumnTraits {
   enum class Origin : uint8_t {
     kNamed,
-    kUnnamed,   // its cell in the header is empty
+    kUnnamed,   // its name in the header is empty
     kRowIndex,  // a frame's index, which its file stores among the columns
     kArgument,  // an array that the caller passed beside the table
   };
 
-  // Other libraries take categories from these by rules of their own.
+  // What held the column in Python. Imported models take categories from each by different rules.
   enum class Container : uint8_t { kOther, kMatrix, kPandasCategorical };
 
   Origin origin = Origin::kNamed;
   Container container = Container::kOther;
   bool has_text_labels = false;  // it is categorical, and its categories are strings
   bool ordered = false;          // its labels are listed from the lowest to the highest
-  uint32_t sparse_width = 0;     // as Schema::sparse_width, of the matrix that it came from
+  uint32_t sparse_width = 0;     // the width of its sparse matrix, if some columns were left out
   std::shared_ptr<const Notation> notation = {};  // null if there is nothing to remember
 };
 
@@ -108,45 +108,45 @@ class Column {
   const Images* images() const { return images_.get(); }  // null for any other type
   size_t rows() const { return starts_.back(); }
 
-  // A value that was read from this column, as a label.
+  // The text for a value that read() gave: its label, its number, or "true" or "false".
   std::string text_of(double value) const;
 
-  // Every row, with whole numbers exact and missing values empty.
+  // The text of every row, with whole numbers exact and missing values empty.
   std::vector<std::string> texts() const;
 
-  // Whether it holds whole numbers that a double would round.
+  // Whether the column holds whole numbers that a double would round.
   bool has_long_integers() const;
 
-  // If it holds whole numbers that a double would round: the same column, with labels for them.
+  // The column with its numbers as labels, if it has long integers.
   std::optional<Column> exact_labels() const;
 
   // A copy in which these labels, and these numbers in any spelling, are missing.
   Column with_missing(const std::vector<std::string>& words) const;
 
-  // If it holds whole numbers that a double would round: copies of its chunks, which are exact.
+  // Exact copies of the chunks, if the column has long integers.
   std::optional<std::vector<Chunk>> exact_copy() const;
 
-  // A copy of these rows, in this order.
+  // A column of the picked rows, which may repeat and come in any order.
   Column repeat(std::span<const uint32_t> picked) const;
 
-  // A column of lists, as one of text.
+  // Turns a column of lists into text, with kListSeparator between the items.
   Column joined_lists() const { return {name_, ColumnType::kText, chunks_, labels_}; }
 
-  // A pandas categorical in which the empty text is a category like any other, and not missing.
+  // A copy of a pandas categorical in which the empty text is a category, and not missing.
   Column with_empty_label() const {
     Column copy = *this;
     for (Chunk& chunk : copy.chunks_) chunk.recode = nullptr;
     return copy;
   }
 
-  // The rows that a sparse column stores, or nothing if it is dense; and their values.
+  // The rows that a sparse column stores, or nothing if it is dense. read_stored reads them.
   std::optional<std::span<const uint32_t>> stored_rows() const {
     return chunks_.size() == 1 ? chunks_[0].stored : std::nullopt;
   }
   void read_stored(std::span<double> out) const;
 
   void read(size_t first, std::span<double> out) const;
-  // `rows` ascend.
+  // Reads the values at `rows`, which must ascend.
   void gather(std::span<const uint32_t> rows, double* out) const;
 
   ColumnTraits traits;
@@ -163,19 +163,18 @@ class Column {
   std::shared_ptr<const Images> images_;
 };
 
-// A chunk that owns its values.
 Chunk own_chunk(std::vector<double> values);
 Chunk own_chunk(std::vector<int32_t> values);
-// Of whole numbers that fit 64 bits, with or without a sign; or else nothing.
+// A chunk of signed or unsigned 64-bit integers, or nothing if the values fit neither.
 std::optional<Chunk> integer_chunk(std::span<const std::optional<__int128_t>> values);
-// A copy, in the narrowest type that holds every value exactly.
+// Copies the values into the narrowest type that holds them all exactly.
 Chunk narrow_chunk(std::span<const double> values);
 Chunk missing_chunk(size_t rows);
 
 // A categorical column with a row for each text. An empty text is missing.
 Column category_column(std::string name, const std::vector<std::string>& texts);
 
-// make(0), make(1), ... in parallel.
+// Calls make(index) for each index below `count`, in parallel.
 std::vector<Column> make_columns(const Context& context, size_t count,
                                  const std::function<Column(size_t)>& make);
 
@@ -201,7 +200,7 @@ class RowSet {
   // The column's values for the rows from position `first` on.
   void read(const Column& column, size_t first, std::span<double> out) const;
 
-  // For each row of the table up to the last here, its position, or kAbsent.
+  // For each row of the table up to the last in this set: its position in the set, or kAbsent.
   static constexpr uint32_t kAbsent = UINT32_MAX;
   std::vector<uint32_t> positions() const;
 

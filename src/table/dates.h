@@ -12,7 +12,7 @@ enum class DateOrder { kUnknown, kDayFirst, kMonthFirst };
 // its year first, a month's name, or points as in 31.01.2024; 31/01/2024 needs an order.
 std::optional<double> parse_timestamp(std::string_view text, DateOrder order = DateOrder::kUnknown);
 
-// ISO 8601 in UTC, without the time at midnight.
+// Writes ISO 8601 in UTC, and leaves out a time of midnight.
 std::string format_timestamp(double seconds);
 
 }  // namespace gradfold

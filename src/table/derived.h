@@ -15,13 +15,13 @@ struct Derived {
 
   size_t source = 0;
   Kind kind = Kind::kLookup;
-  std::vector<double> by_code = {};  // kLookup: for a missing value, and then for each category
+  std::vector<double> by_code = {};  // for kLookup: the value for missing, then for each code
 
   // `value` is a timestamp, or a category's code.
   double of(double value) const;
 };
 
-// Few enough for a row's to be held on the stack.
+// The limit lets a row's derived values be held on the stack.
 inline constexpr size_t kMostDerived = 1024;
 
 }  // namespace gradfold

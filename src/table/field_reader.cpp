@@ -14,7 +14,7 @@ namespace {
 
 constexpr double kRounded = -1;
 
-// Text is read as the training file's was.
+// Parses a label as a value of this type, in the notation of the training file.
 std::optional<double> label_as(FieldType type, std::string_view label, const Notation& notation) {
   if (spells_missing_number(label) || is_listed(notation.missing, label, notation.decimal))
     return kMissing;
@@ -194,7 +194,7 @@ void FieldReader::read_field(const RowSet& rows, size_t first, std::span<double>
         out, [&](double value) { return foreign_missing_->holds(value); }, kMissing);
 }
 
-// From the column's labels or numbers to the field's.
+// Turns the column's codes or numbers in `out` into the field's codes or numbers.
 void FieldReader::translate(const RowSet& rows, size_t first, std::span<double> out) const {
   for (size_t i = 0; i < out.size(); ++i) {
     if (std::isnan(out[i])) continue;

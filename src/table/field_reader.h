@@ -14,21 +14,20 @@
 namespace gradfold {
 
 // Reads a column as a model's field sees it: numbers, or codes into the field's labels, with NaN
-// for missing. The column may store them otherwise, as text or with its own codes. The table must
-// outlive it.
+// for missing. The column may hold text, or codes of its own. The table must outlive the reader.
 class FieldReader {
  public:
   FieldReader(const Table& table, size_t column, const Field& field)
       : FieldReader(table, column, field, field.has_own_labels() ? &field : nullptr) {}
-  // See listed_fields.
+  // For an imported model, `listed` is the field whose labels give the column its codes.
   FieldReader(const Table& table, size_t column, const Field& field, const Field* listed);
 
   void read(const RowSet& rows, size_t first, std::span<double> out) const;
 
-  // All of `some`, which are the rows at `places` among those that the reader was set up for.
+  // Reads the rows `some`. Values given to derive() are taken from the positions `places` instead.
   void read_some(const RowSet& some, std::span<const uint32_t> places, std::span<double> out) const;
 
-  // From now on it reads what is derived from the field, or else `given`, by position in the rows.
+  // Makes the reader give the derived feature. `given`, if set, holds its value for each position.
   void derive(const Derived& derived, const double* given = nullptr) {
     derived_ = &derived;
     given_ = given;
@@ -36,14 +35,14 @@ class FieldReader {
 
   bool gives_codes() const { return coded_ && !ordered_ && derived_ == nullptr; }
 
-  // Whether it reads a sparse column's numbers as they are. A cluster treats them as dense.
+  // Whether the reader gives a sparse column's numbers unchanged. A cluster treats them as dense.
   bool is_sparse() const {
     return !coded_ && derived_ == nullptr && markers_.empty() && column_.stored_rows() &&
            !unstored_is_missing_ && !(foreign_missing_ && foreign_missing_->holds(0)) &&
            !is_distributed(table_);
   }
   size_t stored_count() const { return column_.stored_rows()->size(); }
-  // The stored entries among some rows, given RowSet::positions: where each is, and its value.
+  // Reads the stored entries within a RowSet, whose positions() are given: their places and values.
   void read_stored(std::span<const uint32_t> positions, std::vector<uint32_t>& places,
                    std::vector<double>& values) const;
 
@@ -57,7 +56,7 @@ class FieldReader {
   double code_of_number(double number) const;
 
   const Table& table_;
-  std::shared_ptr<const Column> exact_;  // stands in for a column that would lose some labels
+  std::shared_ptr<const Column> exact_;  // replaces a column that would lose labels
   const Column& column_;
   const Derived* derived_ = nullptr;
   const double* given_ = nullptr;
@@ -68,15 +67,15 @@ class FieldReader {
   double unseen_;
   bool unstored_is_missing_;
   std::optional<Interval> foreign_missing_;
-  std::shared_ptr<const ImportedCodes> imported_;  // if its numbers are another library's codes
-  std::string way_out_;                            // for an unreadable label of an imported model
+  std::shared_ptr<const ImportedCodes> imported_;  // set if numbers are another library's codes
+  std::string way_out_;                            // ends the error for an unreadable label
   std::vector<double> markers_;                    // numbers that stand for missing
-  std::vector<std::pair<double, double>> codes_by_number_;  // sorted; below 0 if it cannot be told
-  std::vector<double> by_label_;                            // for each of the column's labels
-  std::vector<bool> unreadable_;                            // likewise
+  std::vector<std::pair<double, double>> codes_by_number_;  // sorted; ambiguous codes are −1
+  std::vector<double> by_label_;  // the value of each of the column's labels
+  std::vector<bool> unreadable_;  // which of those labels are errors
 };
 
-// A reader for each feature of the schema, and then for each that is derived. See match_columns.
+// Readers for the schema's features, then its derived ones. Columns `set_aside` hold no feature.
 std::vector<FieldReader> feature_readers(const Table& table, const Schema& schema,
                                          const std::vector<size_t>& set_aside = {});
 

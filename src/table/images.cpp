@@ -13,7 +13,7 @@ namespace {
 template <class T>
 void standardise(const T* __restrict values, size_t step, size_t count, float mean, float scale,
                  float* __restrict out) {
-  if (step == 1) {  // apart, so that it vectorises
+  if (step == 1) {  // a loop of its own, so that it vectorises
     for (size_t i = 0; i < count; ++i) out[i] = (static_cast<float>(values[i]) - mean) * scale;
   } else {
     for (size_t i = 0; i < count; ++i)
@@ -21,7 +21,7 @@ void standardise(const T* __restrict values, size_t step, size_t count, float me
   }
 }
 
-// Moves `count` floats by `by` places, within themselves.
+// Shifts `count` floats by `by` places, and fills the gap with `blank`.
 void slide(float* values, ptrdiff_t count, ptrdiff_t by, float blank) {
   by = std::clamp(by, -count, count);
   if (by > 0) std::copy_backward(values, values + count - by, values + count);

@@ -1,4 +1,4 @@
-// Images of one size, left where and as their owner keeps them.
+// Images of one size, in the memory and the layout in which their owner keeps them.
 #pragma once
 
 #include <cstdint>
@@ -22,14 +22,13 @@ struct Images {
   const uint8_t* bytes = nullptr;  // one of these two is set
   const float* floats = nullptr;
   std::shared_ptr<const void> owner = {};
-  std::vector<std::string> files = {};  // if they came from a folder
+  std::vector<std::string> files = {};  // paths within the folder, if they came from one
 
-  // Writes (value − mean) × scale as planes of (channels, height, width). A grey image fills them
-  // all.
+  // Writes (value − mean) × scale as (channels, height, width). A grey image fills every channel.
   void read(size_t index, size_t channels, float mean, float scale, float* planes) const;
 };
 
-// Mirrors one image of planes, and moves it. What comes into view is `blank`.
+// Mirrors an image of (channels, height, width) if `flip`, and shifts it. `blank` fills the gaps.
 void flip_and_shift(Shape shape, bool flip, ptrdiff_t down, ptrdiff_t right, float blank,
                     float* planes);
 

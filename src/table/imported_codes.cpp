@@ -20,7 +20,7 @@ bool spells_only_numbers(const Column& column) {
   });
 }
 
-// The library's code for each label, where its file listed them.
+// The library's code for each of the column's labels, when the model's file lists its labels.
 LabelReading codes_in_list(const Column& column, const Field& listed) {
   const std::vector<std::string> known = recalled_labels(listed, column);
   const bool holds_codes = listed.foreign.numbers_are_codes && !is_frame_categorical(column) &&
@@ -37,7 +37,7 @@ LabelReading codes_in_list(const Column& column, const Field& listed) {
   return reading;
 }
 
-// Likewise where it listed none.
+// The library's code for each of the column's labels, when the model's file lists none.
 LabelReading codes_without_list(const Column& column, const Field& field, size_t fewest_levels) {
   const bool by_position = is_frame_categorical(column) && field.foreign.takes_frame_codes;
   const bool is_complete = column.labels().size() >= fewest_levels;

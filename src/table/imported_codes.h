@@ -1,4 +1,4 @@
-// How an imported model takes a categorical feature, which is as its own library would.
+// An imported model reads a categorical feature as the library that trained it would.
 #pragma once
 
 #include <string>
@@ -24,26 +24,25 @@ class ImportedCodes {
   ForeignRules rules_;
   bool is_categorical_;
   double labels_;
-  double stray_;                                   // for a number that is no code
-  std::vector<std::pair<double, double>> places_;  // sorted: the library's code, and the one here
+  double stray_;                                   // the result for an unknown code
+  std::vector<std::pair<double, double>> places_;  // sorted: (the library's code, Gradfold's)
 };
 
 // What each of a column's labels reads as.
 struct LabelReading {
   std::vector<double> values;
   std::vector<bool> refused;
-  std::string way_out = {};  // ends the error for one that is refused
+  std::string way_out = {};  // ends the error for a refused label
 };
 
 // `listed` is the feature whose labels give the column its codes, or null if there is none.
 LabelReading read_imported_labels(const Column& column, const Field& field, const Field* listed);
 
-// The field's labels, with those that it forgot taken from a pandas categorical whose own list
-// agrees with the rest.
+// The field's labels. Blank ones are filled in from a pandas categorical that agrees on the rest.
 std::vector<std::string> recalled_labels(const Field& field, const Column& column);
 
-// `listed` for each feature, given the column that holds it. LightGBM hands its lists of labels to
-// a frame's categoricals in order, which settles whose they are where its file did not.
+// For each feature, the field whose labels give its column codes, or null. LightGBM hands its lists
+// of labels to a frame's categoricals in order, which settles any that its file left unclear.
 std::vector<const Field*> listed_fields(const std::vector<Field>& features,
                                         const std::vector<const Column*>& columns);
 

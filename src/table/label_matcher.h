@@ -14,10 +14,10 @@ class LabelMatcher {
  public:
   explicit LabelMatcher(const std::vector<std::string>& labels);
 
-  // The label with that text; or else one with its value, so that "1", "1.0" and "true" are one
-  // category; or else one that differs only in Unicode form; or else one of its likeness.
+  // The code of the label with that text; or else with its value, so that "1", "1.0" and "true" are
+  // one category; or else with its composed Unicode form; or else with its likeness().
   std::optional<size_t> find(std::string_view text) { return search(text, true); }
-  // Likewise, but never by value.
+  // Searches as find does, but never by value.
   std::optional<size_t> find_word(std::string_view text) { return search(text, false); }
 
  private:
@@ -35,14 +35,14 @@ class LabelMatcher {
 // What is left of a label without its case, and without any spaces or quotes around it.
 std::string likeness(std::string_view label);
 
-// Those of `texts` that stand for none of the labels.
+// The texts that stand for none of the labels.
 std::vector<std::string> unknown_among(const std::vector<std::string>& labels,
                                        std::vector<std::string> texts);
 
 // The number, boolean or timestamp that a label spells; or NaN.
 double label_value(std::string_view label);
 
-// Whether it is a whole number with digits that its double would not give back.
+// Whether the label is a whole number whose digits a double would not keep.
 bool is_long_integer(std::string_view label);
 
 }  // namespace gradfold

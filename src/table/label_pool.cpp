@@ -3,7 +3,6 @@
 #include <xxhash.h>
 
 #include <algorithm>
-#include <limits>
 
 #include "core/fail.h"
 
@@ -18,7 +17,7 @@ size_t LabelPool::slot_of(std::string_view label) const {
 
 int32_t LabelPool::code_of(std::string_view label) {
   if (labels_.size() * 2 >= slots_.size()) {
-    if (labels_.size() > std::numeric_limits<int32_t>::max() / 2) {
+    if (labels_.size() > INT32_MAX / 2) {
       fail("a text column has more than 2^30 distinct values; drop it");
     }
     slots_.assign(std::max<size_t>(16, slots_.size() * 2), -1);

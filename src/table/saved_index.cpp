@@ -13,14 +13,14 @@ bool is_declared_index(const Column& column) {
          column.name().starts_with("__index_level_") || column.name() == "__null_dask_index__";
 }
 
-// pandas makes up a name when it reads such a column back.
+// pandas calls a nameless column "Unnamed: 0" when it reads one, and may save it so.
 bool has_no_name(const Column& column) {
   return column.traits.origin == ColumnTraits::Origin::kUnnamed ||
          column.name().starts_with("Unnamed: ");
 }
 
-// An index has no fractions and no gaps. Its values mostly differ; or, where frames or partitions
-// were joined, they mostly rise from one row to the next.
+// An index has only whole numbers or labels, and none is missing. Its values mostly differ; or,
+// where frames or partitions were joined, they mostly rise from one row to the next.
 bool tells_rows_apart(const Column& column, const RowSet& rows, const Workers& workers) {
   if (workers.any(column.type() > ColumnType::kCategory || column.stored_rows())) return false;
   std::vector<double> values(rows.size());

@@ -6,9 +6,8 @@
 
 namespace gradfold {
 
-// The columns that hold a frame's row index, as pandas, Dask and R save it. They are known by the
-// file's own word, or else by having no name, coming first and numbering or naming the rows. On a
-// cluster it is a collective call.
+// The columns that hold a frame's row index, as pandas, Dask and R save it. Either the file marks
+// them, or they come first, have no name and tell the rows apart. This is a collective call.
 std::vector<size_t> saved_index_columns(const Context& context, const Table& table);
 
 }  // namespace gradfold

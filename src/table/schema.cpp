@@ -14,7 +14,7 @@
 namespace gradfold {
 namespace {
 
-constexpr size_t kSay = 256;  // above any ColumnType
+constexpr size_t kHasValues = 256;  // added to a ColumnType, so that it outranks any without
 
 std::vector<size_t> count_codes(const Column& column, const RowSet& rows) {
   std::vector<size_t> counts(column.labels().size());
@@ -67,7 +67,7 @@ void sort_as_numbers(LabelCounts& counts) {
   });
 }
 
-// Composed, and with plain spaces for no-break ones.
+// The label in composed Unicode form, with plain spaces for no-break ones.
 std::string usual_form(const std::string& label) {
   constexpr std::string_view kNoBreakSpace = "\u00a0";
   std::string form = composed(label);
@@ -76,7 +76,8 @@ std::string usual_form(const std::string& label) {
   return form;
 }
 
-// A label that has one form keeps it, so that a classifier answers in the words that it was taught.
+// Merges labels that have the same usual form. A label that occurs in only one form keeps it, so
+// that a classifier answers in the words that it was taught.
 LabelCounts unite_forms(LabelCounts counts) {
   std::map<std::string, std::vector<size_t>> unusual;
   for (size_t index = 0; index < counts.size(); ++index) {
@@ -122,11 +123,11 @@ size_t count_distinct(const Column& column, const RowSet& rows, size_t most,
 }
 
 FieldType type_of(const Column& column, const RowSet& rows, const Workers& workers) {
-  // A part with no values may have any type.
-  const bool has_say = workers.is_alone() || column.type() > ColumnType::kCategory ||
-                       count_distinct(column, rows, 0) > 0;
-  const size_t rank = static_cast<size_t>(column.type()) + (has_say ? kSay : 0);
-  const size_t type = workers.largest(rank) % kSay;
+  // The workers agree on a type. One whose rows hold no values may have any, so the others decide.
+  const bool has_values = workers.is_alone() || column.type() > ColumnType::kCategory ||
+                          count_distinct(column, rows, 0) > 0;
+  const size_t rank = static_cast<size_t>(column.type()) + (has_values ? kHasValues : 0);
+  const size_t type = workers.largest(rank) % kHasValues;
   if (static_cast<ColumnType>(type) == ColumnType::kText)
     return type_of_text(column, rows, workers);
   using enum FieldType;

@@ -35,8 +35,8 @@ struct Field {
   std::vector<std::string> labels = {};
   // The labels run from the lowest to the highest, and trees split on their codes as on numbers.
   bool ordered = false;
-  // For exports, which could not tell from the labels that are left: that they are strings though
-  // they spell numbers, and that they are not their own codes though they are whole numbers.
+  // Exports cannot tell these two facts from the labels that are left: that the labels are strings
+  // though they spell numbers, and that they are not their own codes though they are whole numbers.
   bool labels_are_text = false;
   bool codes_are_positions = false;
   ForeignRules foreign = {};
@@ -45,7 +45,7 @@ struct Field {
   Shape shape = {};                               // of an image
   std::shared_ptr<const Notation> notation = {};  // null if there was nothing to remember
 
-  // Whether a split lists its codes.
+  // Whether trees split the field by sets of codes, and not by a threshold.
   bool is_categorical() const { return type == FieldType::kCategory && !ordered; }
   bool has_own_labels() const { return type == FieldType::kCategory && !foreign.labels_are_codes; }
   // Whether the code labels.size() stands for values that have no label, and are not missing.
@@ -78,15 +78,15 @@ struct FeatureColumn {
 struct Schema {
   std::vector<Field> features;
   Field target;
-  std::vector<std::string> targets = {};  // their names, if there are several
+  std::vector<std::string> targets = {};  // the targets' names, if there are several
   std::vector<Derived> derived = {};      // trees number these after the features
-  // The columns that are added to the raw scores, one for each; or none.
+  // The names of the columns that are added to the scores, one for each score; or none.
   std::vector<std::string> offsets = {};
-  // If the features are only those columns of a sparse matrix that held anything, and are named by
-  // their positions there: its number of columns. Otherwise 0.
+  // The width of the sparse matrix that the model was trained on, if its empty columns were left
+  // out of the features, or else 0. The features are then named by their positions in it.
   size_t sparse_width = 0;
-  // Trees split where rounding to float32 moves no value across, unless the data is finer than
-  // that. Otherwise they split halfway between values.
+  // If set, trees split where rounding to float32 moves no value across, unless the data is finer
+  // than that. If not, they split halfway between values.
   bool float_edges = false;
 
   std::vector<std::string> feature_names() const;
@@ -103,8 +103,7 @@ inline std::vector<std::string> target_names_of(const Field& target,
   return several.empty() ? std::vector{target.name} : several;
 }
 
-// Calls visit(value) for those of `rows` that are not missing. Between blocks it asks if that is
-// `enough`.
+// Calls visit(value) for each of `rows` that is not missing. Between blocks, `enough` may stop it.
 template <class Visit>
 void for_each_present(const Column& column, const RowSet& rows, const Visit& visit,
                       const std::function<bool()>& enough = nullptr) {
@@ -118,7 +117,7 @@ void for_each_present(const Column& column, const RowSet& rows, const Visit& vis
   }
 }
 
-// Those that the features and the target have; none if there is no schema.
+// The notations of the features and the target. There are none if the schema is null.
 std::vector<const Notation*> notations_of(const Schema* schema);
 
 // The type that a column takes, given the rows in use. Text that spells only booleans or only
@@ -131,12 +130,12 @@ using LabelCounts = std::vector<std::pair<std::string, size_t>>;
 // in numeric order. A label that occurs in several Unicode forms counts as the composed one.
 LabelCounts count_labels(const Column& column, const RowSet& rows, const Workers& workers = {});
 
-// Whether the column holds whole numbers that repeat, and that as doubles would be fewer, and few.
+// Whether the column holds repeated codes, of which some would become equal as doubles.
 bool holds_long_codes(const Column& column, const RowSet& rows, const Workers& workers);
 
-// The column that holds each feature. They match as match_names has it; where either side has only
-// positions for names and the counts agree, in order. The columns `set_aside`, such as the target,
-// hold no feature. `source` names the table in errors.
+// The column that holds each feature, as match_names finds it. If either side has only positions
+// for names, and the counts agree, they match in order. The columns `set_aside`, such as the
+// target, hold no feature. `source` names the table in errors.
 std::vector<size_t> match_columns(const Schema& schema, const std::vector<std::string>& names,
                                   std::string_view source,
                                   const std::vector<size_t>& set_aside = {});

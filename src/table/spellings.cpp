@@ -17,7 +17,7 @@ constexpr std::array kSpaces{" "sv, "\u00a0"sv, "\u202f"sv, "\u2009"sv};
 constexpr std::array kSigns{"$"sv, "€"sv, "£"sv, "¥"sv, "₹"sv, "%"sv};
 constexpr size_t kLongestAmount = 64;
 
-// Returns the choice that it took, or nothing.
+// Takes one of the choices from the start of the text and returns it, or "" if none is there.
 std::string_view take_front(std::string_view& text, std::span<const std::string_view> choices) {
   for (const std::string_view choice : choices) {
     if (!text.starts_with(choice)) continue;
@@ -33,7 +33,7 @@ std::string_view take_digits(std::string_view& text) {
   return digits;
 }
 
-// The digits before the decimal mark, which one kind of mark may cut into threes.
+// Takes the digits before the decimal mark, which one kind of mark may group in threes.
 std::string take_whole_part(std::string_view& text, char decimal) {
   std::string digits(take_digits(text));
   if (digits.empty() || digits.size() > 3 || digits.front() == '0') return digits;
@@ -97,9 +97,9 @@ std::optional<Amount> parse_amount(std::string_view text, char decimal) {
   std::string plain = take_whole_part(text, decimal);
   if (text.starts_with(decimal)) {
     text.remove_prefix(1);
-    const std::string_view fraction = take_digits(text);
-    if (fraction.empty()) return std::nullopt;
-    plain.append(".").append(fraction);
+    const std::string_view decimals = take_digits(text);
+    if (decimals.empty()) return std::nullopt;
+    plain.append(".").append(decimals);
   }
   take_minus();
   if (unit.empty()) {

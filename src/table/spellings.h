@@ -6,16 +6,16 @@
 
 namespace gradfold {
 
-// "", "NA", "null", "?" and the like: missing in any column.
+// Whether the text means missing in any column, as "", "NA", "null" and "?" do.
 bool spells_missing(std::string_view text);
 
-// Also "None", "-" and the like, which are ordinary labels in a column of text.
+// Also accepts "None", "-" and the like, which are ordinary labels in a column of text.
 bool spells_missing_number(std::string_view text);
 
 // 1 or 0 for "true" or "false" in any case.
 std::optional<double> parse_boolean(std::string_view text);
 
-// Also for "yes", "no", "y", "n", "t" and "f", which may well be ordinary labels.
+// Also accepts "yes", "no", "y", "n", "t" and "f", which may well be ordinary labels.
 std::optional<double> parse_answer(std::string_view text);
 
 struct Amount {

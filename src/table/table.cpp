@@ -13,17 +13,18 @@ namespace gradfold {
 namespace {
 
 template <class T>
-Table& add_views(Table& table, const std::vector<std::string>& names, std::span<const T> values) {
+Table& add_borrowed(Table& table, const std::vector<std::string>& names,
+                    std::span<const T> values) {
   if (names.empty() || values.size() % names.size() != 0) {
     fail_usage("{} values do not fill rows of {} columns", values.size(), names.size());
   }
   std::vector<Column> columns;
   for (size_t index = 0; index < names.size(); ++index) {
-    const Chunk view{.data = values.empty() ? nullptr : &values[index],
-                     .rows = values.size() / names.size(),
-                     .storage = sizeof(T) == sizeof(float) ? Storage::kFloat32 : Storage::kFloat64,
-                     .stride = static_cast<ptrdiff_t>(names.size() * sizeof(T))};
-    columns.emplace_back(names[index], ColumnType::kNumber, std::vector{view});
+    const Chunk chunk{.data = values.empty() ? nullptr : &values[index],
+                      .rows = values.size() / names.size(),
+                      .storage = sizeof(T) == sizeof(float) ? Storage::kFloat32 : Storage::kFloat64,
+                      .stride = static_cast<ptrdiff_t>(names.size() * sizeof(T))};
+    columns.emplace_back(names[index], ColumnType::kNumber, std::vector{chunk});
   }
   add_columns(table, std::move(columns));
   return table;
@@ -56,29 +57,29 @@ Table& Table::add_images(std::string name, std::span<const float> values,
 }
 
 Table& Table::add(std::string name, std::span<const double> values) {
-  return add_views(*this, {std::move(name)}, values);
+  return add_borrowed(*this, {std::move(name)}, values);
 }
 
 Table& Table::add(std::string name, std::span<const float> values) {
-  return add_views(*this, {std::move(name)}, values);
+  return add_borrowed(*this, {std::move(name)}, values);
 }
 
 Table& Table::add(std::string name, std::span<const int32_t> codes,
                   std::vector<std::string> labels) {
-  const Chunk view{.data = codes.data(),
-                   .rows = codes.size(),
-                   .storage = Storage::kInt32,
-                   .stride = sizeof(int32_t)};
-  add_columns(*this, {Column(std::move(name), ColumnType::kCategory, {view}, std::move(labels))});
+  const Chunk chunk{.data = codes.data(),
+                    .rows = codes.size(),
+                    .storage = Storage::kInt32,
+                    .stride = sizeof(int32_t)};
+  add_columns(*this, {Column(std::move(name), ColumnType::kCategory, {chunk}, std::move(labels))});
   return *this;
 }
 
 Table& Table::add_matrix(const std::vector<std::string>& names, std::span<const double> values) {
-  return add_views(*this, names, values);
+  return add_borrowed(*this, names, values);
 }
 
 Table& Table::add_matrix(const std::vector<std::string>& names, std::span<const float> values) {
-  return add_views(*this, names, values);
+  return add_borrowed(*this, names, values);
 }
 
 Table& Table::add_sparse(const std::vector<std::string>& names, std::span<const int64_t> offsets,

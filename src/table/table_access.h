@@ -19,34 +19,34 @@ void add_columns(Table& table, std::vector<Column> columns);
 
 void replace_column(Table& table, size_t index, Column column);
 
-// As Column::with_missing, for every column.
+// Applies Column::with_missing to every column.
 void mark_missing(Table& table, const std::vector<std::string>& words);
 
-// As Schema::sparse_width.
+// The width of the sparse matrix that the table came from, if columns were left out, or else 0.
 size_t sparse_width(const Table& table);
 
-// Says that the table's next rows come from this file.
+// Records that the table's next `rows` come from this file, where they start at `first_row`.
 void add_file(Table& table, const std::string& path, size_t rows, size_t first_row = 0);
 
 // The file or files that the table was read from, or "".
 const std::string& table_file(const Table& table);
 
-// Makes the table one worker's view of a larger one, and these rows a part that this worker trains
-// on. Parts are given in their order; see Workers::Part.
+// Marks the table as distributed, and these rows as a part that this worker trains on. Parts must
+// be added in their order; see Workers::Part.
 void own_rows(Table& table, size_t order, Range rows);
 bool is_distributed(const Table& table);
-// All of them, unless the table is shared.
+// The rows that this worker trains on: all of them, unless the table is distributed.
 RowSet owned_rows(const Table& table);
-// That of some of those.
+// Where `rows`, a subset of the owned rows, lie among all workers'. This is a collective call.
 Workers workers_of(const Context& context, const Table& table, const RowSet& rows);
 
 // The column that the file's format makes the target, or "".
 const std::string& usual_target(const Table& table);
 
-// Whether its format gave it the column "qid".
+// Whether the table was read from LibSVM with queries, and so has the column "qid".
 bool has_queries(const Table& table);
 
-// The option `target` is one column's name, or failing that several with commas.
+// Splits the option `target` at its commas, unless the whole of it is a column's name.
 std::vector<std::string> target_names(const std::vector<std::string>& names,
                                       const std::string& text);
 

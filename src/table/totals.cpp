@@ -13,7 +13,7 @@ namespace {
 constexpr size_t kFewestTerms = 3;
 constexpr size_t kFewestTermsToBreakATie = 10;
 constexpr size_t kMostSummaryRows = 3;
-constexpr double kLargestRounding = 0.005;  // as a fraction of the total, or of the largest cell
+constexpr double kLargestRounding = 0.005;  // as a fraction of the total, or of the largest entry
 constexpr double kFloatRounding = 2e-7;     // of a float32, with room for its sum's
 
 // The place of the last digit of a number, such as 0.01 for 3.25; 0 if it has very many.
@@ -25,7 +25,7 @@ double last_place(double value) {
   return 0;
 }
 
-// Some cells of a column, added up.
+// Some values of a column, added up.
 struct Terms {
   void add(double value) {
     if (!std::isfinite(value)) return;
@@ -37,7 +37,7 @@ struct Terms {
       place = std::min(place, last_place(value));
   }
 
-  // Each cell may be shown rounded, while the total is of what lies behind it.
+  // Each term may be shown rounded, while the total was taken before the rounding.
   bool add_up_to(double total) const {
     const double error = std::fabs(total - sum) - kFloatRounding * magnitude;
     return error <= kLargestRounding * std::fabs(total) &&
@@ -50,8 +50,8 @@ struct Terms {
     return error <= kLargestRounding * largest && error <= (last_place(mean) + place) / 2;
   }
 
-  // Whether an ordinary cell would hardly equal the sum by chance: it is larger than any, or agrees
-  // to five digits.
+  // Whether an ordinary entry would hardly equal the sum by chance: it is larger than any, or
+  // agrees to five digits.
   bool prove(double total) const {
     return nonzero >= kFewestTerms && add_up_to(total) &&
            (std::fabs(total) > largest || (last_place(total) < 1e-4 * std::fabs(total) &&
@@ -61,7 +61,7 @@ struct Terms {
   double sum = 0;
   double magnitude = 0;
   double largest = 0;
-  double place = 1;  // of the last digit, in the first few
+  double place = 1;  // the smallest last_place() among the first few terms
   size_t count = 0;
   size_t nonzero = 0;
 };
@@ -72,44 +72,44 @@ Terms terms_of(std::span<const double> values) {
   return terms;
 }
 
-// That a row sums up the rows in a range, but for those that other claims are about.
+// The claim that `row` sums up the rows `of`, leaving out the rows of other claims.
 struct Claim {
   size_t row;
   Range of;
 };
 using Claims = std::vector<Claim>;  // by ascending row
 
-// A subtotal after each run of rows, up to the end or up to a grand total.
+// Finds a subtotal after each group of rows, up to the end or up to a grand total.
 Claims subtotals_in(std::span<const double> values) {
   Claims claims;
-  Terms run;
+  Terms group;
   size_t begin = 0;
   for (size_t row = 0; row < values.size(); ++row) {
-    if (!run.prove(values[row])) {
-      run.add(values[row]);
+    if (!group.prove(values[row])) {
+      group.add(values[row]);
       continue;
     }
     claims.push_back({row, {begin, row}});
     begin = row + 1;
-    run = {};
+    group = {};
   }
   if (claims.size() < 2 || begin + 1 < values.size()) return {};
   if (begin < values.size()) claims.push_back({begin, {0, begin}});
   return claims;
 }
 
-// A quick test, for a long column: whether its first cell or one of its last is half of its sum, or
-// a third of it, as a total is without and with subtotals.
+// A quick test, for a long column: whether its first entry or one of its last is half of its sum,
+// or a third of it, as a total is without and with subtotals.
 bool may_hold_a_total(std::span<const double> values) {
   double sum = 0;
   for (const double value : values) sum += std::isfinite(value) ? value : 0;
-  const auto is_total = [&](double cell) {
-    return std::fabs(sum / cell - 2) < 0.02 || std::fabs(sum / cell - 3) < 0.03;
+  const auto is_total = [&](double entry) {
+    return std::fabs(sum / entry - 2) < 0.02 || std::fabs(sum / entry - 3) < 0.03;
   };
   return is_total(values.front()) || std::ranges::any_of(values.last(kMostSummaryRows), is_total);
 }
 
-// What one column suggests, most rows first.
+// The sets of claims that one column suggests, with the largest first.
 std::vector<Claims> suggested_by(std::span<const double> values) {
   if (values.size() > kMostRowsSearchedClosely && !may_hold_a_total(values)) return {};
   std::vector<Claims> suggested{subtotals_in(values)};
@@ -117,7 +117,7 @@ std::vector<Claims> suggested_by(std::span<const double> values) {
   size_t end = rows - std::min(rows, kMostSummaryRows);
   for (Terms above = terms_of(values.first(end)); end < rows; above.add(values[end++])) {
     const auto summary = values.subspan(end);
-    const auto fits = [&](double cell) { return above.prove(cell) || above.average_to(cell); };
+    const auto fits = [&](double entry) { return above.prove(entry) || above.average_to(entry); };
     if (!std::ranges::all_of(summary, fits)) continue;
     Claims& claims = suggested.emplace_back();
     for (size_t row = end; row < rows; ++row) claims.push_back({row, {0, end}});
@@ -128,17 +128,17 @@ std::vector<Claims> suggested_by(std::span<const double> values) {
   return suggested;
 }
 
-// How the numbers in one row bear a claim out.
+// Counts the columns in which a claimed row holds the sum, the mean, or neither.
 struct Votes {
   size_t sums = 0;
   size_t means = 0;
   size_t against = 0;
-  size_t most_terms = 0;  // of a sum that proves it
+  size_t most_terms = 0;  // in any sum that proves the claim
 
-  void add(const Terms& terms, double cell) {
-    if (!std::isfinite(cell) || (cell == 0 && terms.nonzero == 0)) return;
-    ++(terms.add_up_to(cell) ? sums : terms.average_to(cell) ? means : against);
-    if (terms.prove(cell)) most_terms = std::max(most_terms, terms.nonzero);
+  void add(const Terms& terms, double entry) {
+    if (!std::isfinite(entry) || (entry == 0 && terms.nonzero == 0)) return;
+    ++(terms.add_up_to(entry) ? sums : terms.average_to(entry) ? means : against);
+    if (terms.prove(entry)) most_terms = std::max(most_terms, terms.nonzero);
   }
 
   bool for_a_total() const {
@@ -146,7 +146,7 @@ struct Votes {
            (sums > against || (sums == against && most_terms >= kFewestTermsToBreakATie));
   }
   bool for_an_average() const { return means > 0 && against == 0; }
-  // So that an ordinary row is not checked in every column of a wide table.
+  // Giving up early saves checking an ordinary row in every column of a wide table.
   bool is_hopeless() const { return against > sums + kFewestTermsToBreakATie; }
 };
 
@@ -156,11 +156,11 @@ bool hold(const Claims& claims, size_t columns,
   for (size_t column = 0; column < columns; ++column) {
     std::vector<double> values = read(column);
     if (values.empty()) continue;
-    std::vector<double> cells;
-    for (const Claim& claim : claims) cells.push_back(std::exchange(values[claim.row], kMissing));
+    std::vector<double> entries;
+    for (const Claim& claim : claims) entries.push_back(std::exchange(values[claim.row], kMissing));
     for (size_t index = 0; index < claims.size(); ++index) {
       const Range of = claims[index].of;
-      votes[index].add(terms_of(std::span(values).subspan(of.begin, of.size())), cells[index]);
+      votes[index].add(terms_of(std::span(values).subspan(of.begin, of.size())), entries[index]);
       if (votes[index].is_hopeless()) return false;
     }
   }

@@ -15,8 +15,8 @@ inline constexpr size_t kMostRowsWithTotals = size_t{1} << 21;
 inline constexpr size_t kMostRowsSearchedClosely = size_t{1} << 14;
 
 // The rows, ascending, that hold the sums of the rest: the first; or the last, with any averages
-// beside it; or subtotals that run to the end. `probe` is a column that suggests them, and all of
-// the `columns` then have a say. `read` gives one, with NaN for a cell that is not a number.
+// beside it; or subtotals that run to the end. The column `probe` suggests rows, and all `columns`
+// then vote on them. read(index) gives a column, with NaN for what is not a number.
 std::vector<size_t> find_totals(std::span<const double> probe, size_t columns,
                                 const std::function<std::vector<double>(size_t)>& read);
 

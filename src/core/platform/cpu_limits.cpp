@@ -28,8 +28,8 @@ std::optional<int> quota_in(const std::string& folder, bool v2) {
   return static_cast<int>(std::min<int64_t>((quota - 1) / period + 1, kMaxThreads));
 }
 
-// A list has a count for each level of nesting, the outermost first. As in OpenMP's runtimes, what
-// is not a positive number sets no limit.
+// The variable lists a count for each level of nesting, the outermost first. As in OpenMP's
+// runtimes, anything but a positive number sets no limit.
 int openmp_limit(const char* variable) {
   const std::string_view list = environment_variable(variable).value_or("");
   const int64_t count = parse_integer(trim(list.substr(0, list.find(',')))).value_or(0);

@@ -28,7 +28,7 @@ struct CacheSizes {
 };
 const CacheSizes& cache_sizes();
 
-// As Linux lists them under `root`. What it does not list keeps its default.
+// Reads the sizes from `root`/sys. A size that Linux does not list keeps its default.
 CacheSizes read_cache_sizes(const std::string& root = "");
 
 }  // namespace gradfold

@@ -41,7 +41,7 @@ class InputFile {
   size_t size_ = 0;
 };
 
-// A shared mapping of an open file, which lasts as long as its copies. Null if it fails.
+// Maps an open file until the last copy of the pointer is gone. Returns null if that fails.
 std::shared_ptr<char> map_file(int descriptor, size_t size, bool writable);
 
 // Tells the system that part of a mapped file need not stay in this process's memory.
@@ -50,7 +50,7 @@ void release_pages(std::string_view mapped);
 // Where the path's symbolic links lead, whether or not a file is there.
 std::string follow_links(const std::string& path);
 
-// Whether it is a device, a pipe or a file that the process was given open, such as /dev/stdout.
+// Whether the path is a device, a pipe or one of the process's open files, such as /dev/stdout.
 bool is_stream(const std::string& path);
 
 // Writes a draft with no name, which commit() puts at `path` in one step, with the permissions of

@@ -14,8 +14,8 @@ namespace {
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
-// Mapped blocks go back to the system when freed, and keep the huge-page advice to themselves.
-// The address sanitizer can only guard what comes from malloc.
+// A mapped block goes back to the system when freed, and its huge pages affect no other block. The
+// address sanitizer can only guard what comes from malloc.
 bool is_mapped([[maybe_unused]] size_t bytes) {
 #ifdef __SANITIZE_ADDRESS__
   return false;

@@ -12,7 +12,7 @@ void free_aligned(void* memory, size_t bytes) noexcept;
 // Asks for huge pages under memory not yet touched, which makes scattered reads much faster.
 void advise_huge_pages(void* memory, size_t bytes);
 
-// Lets the system take these pages back if it runs short. They then read as zeros.
+// Lets the system take these pages back if it runs short. Their contents may be lost.
 void offer_pages(void* memory, size_t bytes);
 
 }  // namespace gradfold

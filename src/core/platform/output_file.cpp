@@ -19,14 +19,14 @@ namespace {
 
 constexpr const char* kOpenFiles = "/proc/self/fd";
 
-// The number, if the path is an entry among this process's open files, as /dev/fd/1 is.
+// The file descriptor that the path names, as /dev/fd/1 names 1; or nothing.
 std::optional<int64_t> descriptor_named(const std::filesystem::path& path) {
   std::error_code absent;
   if (!std::filesystem::equivalent(path.parent_path(), kOpenFiles, absent)) return std::nullopt;
   return parse_integer(path.filename().string());
 }
 
-// Lets those read and write the open file who may read and write `path`, and nobody else.
+// Gives the open file the owner, group, access list and permissions of `path`.
 void copy_access(const std::string& path, const struct stat& facts, int descriptor) {
   constexpr const char* kList = "system.posix_acl_access";
   constexpr size_t kLongestList = size_t{1} << 16;
@@ -35,12 +35,12 @@ void copy_access(const std::string& path, const struct stat& facts, int descript
   std::string list(kLongestList, '\0');
   const ssize_t size = getxattr(path.c_str(), kList, list.data(), list.size());
   size > 0 ? fsetxattr(descriptor, kList, list.data(), size, 0) : fremovexattr(descriptor, kList);
-  // Another group gets what everyone has.
+  // If the group could not be kept, the new group gets only the permissions that everyone has.
   const mode_t mode = facts.st_mode;
   fchmod(descriptor, keeps_group ? mode & 0777 : (mode & 0707) | (mode & 07) << 3);
 }
 
-// Offers `make` names beside `destination` until one is free. Returns it, or "" with errno set.
+// Tries `make` on names beside `destination`. Returns the first free one, or "" with errno set.
 template <class Make>
 std::string make_temporary(const std::string& destination, const Make& make) {
   for (int attempt = 0;; ++attempt) {

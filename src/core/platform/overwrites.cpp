@@ -14,7 +14,7 @@
 namespace gradfold {
 namespace {
 
-// A file's device and number; or, for one that is yet to be made, its folder's and its name.
+// A file's device and inode. A file that does not exist yet has its folder's, and its own name.
 using FileIdentity = std::tuple<dev_t, ino_t, std::string>;
 
 std::optional<FileIdentity> identity_of(const struct stat& facts) {

@@ -40,7 +40,7 @@ const void* load_plugin_file(std::string_view name) {
     const fs::path path = fs::path(folder) / file;
     std::error_code absent;
     if (folder.empty() || !fs::exists(path, absent)) continue;
-    // MPI's own components need its symbols.
+    // MPI loads components of its own, which need its symbols to be global.
     void* library = dlopen(path.c_str(), RTLD_NOW | (name == "mpi" ? RTLD_GLOBAL : RTLD_LOCAL));
     const void* entry = library != nullptr ? dlsym(library, "gradfold_plugin") : nullptr;
     if (entry == nullptr) fail("its plug-in does not load: {}", dlerror());

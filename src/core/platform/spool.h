@@ -8,8 +8,7 @@
 
 namespace gradfold {
 
-// A file with no name in TMPDIR, or else in /var/tmp, which goes when the last user does. Any
-// thread may append and read.
+// A temporary file with no name, in TMPDIR or else /var/tmp. Any thread may append and read.
 class Spool {
  public:
   Spool();
@@ -19,13 +18,13 @@ class Spool {
 
   size_t size() const { return size_; }
 
-  // Returns where the bytes went.
+  // Returns the offset at which the bytes were written.
   size_t append(std::span<const char> bytes);
   // Takes the disk space now, so that writing to the mapping cannot fail.
   void grow(size_t bytes);
   void read(size_t offset, std::span<char> out) const;
 
-  // All of it, to read and write. The mapping outlives this.
+  // Maps the whole file for reading and writing. The mapping may outlive the Spool.
   std::shared_ptr<char> map() const;
 
  private:

@@ -15,20 +15,20 @@ namespace {
 
 constexpr size_t kPieceBytesPerColumn = 2048;  // so that a wide table's chunks are not tiny
 
-// One column's share of one piece of the text.
-struct Cells {
+// What one piece of the text holds of one column.
+struct PieceColumn {
   Reading reading = Reading::kInfer;
   bool saw_word = false;
-  Chunk values;  // numbers, or codes
+  Chunk values;  // numbers, or codes of `labels`
   LabelPool labels;
   std::vector<LabelUse> uses;
 };
 
-// A thread's values by column, until its piece is done.
+// The values of each column, while a thread parses a piece.
 using Scratch = std::vector<std::vector<double>>;
 
 // Whether the numbers must be read again as text, since doubles may have made some of them equal.
-// Unless they are `labels`, that matters only where few doubles lie between them.
+// For `labels`, any number past 2^53 may have. Otherwise all must also lie very close together.
 bool needs_digits(std::span<const double> numbers, bool labels) {
   const auto is_long = [](double number) { return std::fabs(number) >= kLargestExact; };
   if (labels) return std::ranges::any_of(numbers, is_long);
@@ -40,7 +40,7 @@ bool needs_digits(std::span<const double> numbers, bool labels) {
          });
 }
 
-// Goes from row to row of some text, past whatever is not one.
+// Finds each row of data, past blank lines, comments, empty rows and rows that are left out.
 class RowFinder {
  public:
   RowFinder(const CsvPart& part, Range bytes, const CsvRules& rules)
@@ -109,7 +109,7 @@ class Piece {
   }
 
   const CsvPart* part;
-  std::vector<Cells> columns;
+  std::vector<PieceColumn> columns;
   size_t rows = 0;
   size_t last_offset = 0;
   LabelUse empty_rows;
@@ -125,14 +125,14 @@ class Piece {
     size_t fields = 0;
     bool last = false;
     for (; !last && fields < places.size(); ++fields) {
-      Cells& cells = columns[places[fields]];
+      PieceColumn& column = columns[places[fields]];
       std::vector<double>& numbers = scratch[places[fields]];
-      if (double number = 0; cells.reading == Reading::kInfer && in_place &&
+      if (double number = 0; column.reading == Reading::kInfer && in_place &&
                              scanner.take_number(decimal, number, last)) {
         numbers.push_back(number);
         continue;
       }
-      add_cell(cells, numbers, scanner.field(last), offset);
+      add_field(column, numbers, scanner.field(last), offset);
     }
     if (fields < places.size()) return fill_short_row(fields, offset, scratch);
     short_rows.footnotes = 0;
@@ -145,7 +145,7 @@ class Piece {
   [[gnu::noinline]] void fill_short_row(size_t fields, size_t offset, Scratch& scratch) {
     bool lacks_a_value = false;
     for (const size_t column : std::span(part->columns).subspan(fields)) {
-      add_cell(columns[column], scratch[column], "", offset);
+      add_field(columns[column], scratch[column], "", offset);
       lacks_a_value = lacks_a_value || rules_->readings[column] != Reading::kSkip;
     }
     short_rows.footnotes = lacks_a_value && fields == 1 ? short_rows.footnotes + 1 : 0;
@@ -154,14 +154,14 @@ class Piece {
     add_use(short_rows.first, {&part->csv, offset, 1});
   }
 
-  void add_cell(Cells& cells, std::vector<double>& numbers, std::string_view field,
-                size_t offset) const {
-    if (cells.reading == Reading::kInfer) add_number(cells, numbers, field);
-    if (cells.reading != Reading::kInfer && cells.reading != Reading::kSkip)
-      numbers.push_back(add_label(cells, field, offset));
+  void add_field(PieceColumn& column, std::vector<double>& numbers, std::string_view field,
+                 size_t offset) const {
+    if (column.reading == Reading::kInfer) add_number(column, numbers, field);
+    if (column.reading != Reading::kInfer && column.reading != Reading::kSkip)
+      numbers.push_back(add_label(column, field, offset));
   }
 
-  void add_number(Cells& cells, std::vector<double>& numbers, std::string_view field) const {
+  void add_number(PieceColumn& column, std::vector<double>& numbers, std::string_view field) const {
     const std::optional<double> number = std::ranges::count(rules_->missing, field) > 0
                                              ? kMissing
                                              : parse_number(field, rules_->decimal);
@@ -169,16 +169,16 @@ class Piece {
       numbers.push_back(number.value_or(kMissing));
       return;
     }
-    cells.saw_word = true;
+    column.saw_word = true;
     // With no earlier rows to read again, the piece can go straight on with text.
-    cells.reading = numbers.empty() ? Reading::kText : Reading::kSkip;
+    column.reading = numbers.empty() ? Reading::kText : Reading::kSkip;
   }
 
-  int32_t add_label(Cells& cells, std::string_view field, size_t offset) const {
-    const int32_t code = cells.labels.code_of(field);
-    if (cells.uses.size() < cells.labels.labels().size())
-      cells.uses.push_back({&part->csv, offset, 0});
-    ++cells.uses[code].rows;
+  int32_t add_label(PieceColumn& column, std::string_view field, size_t offset) const {
+    const int32_t code = column.labels.code_of(field);
+    if (column.uses.size() < column.labels.labels().size())
+      column.uses.push_back({&part->csv, offset, 0});
+    ++column.uses[code].rows;
     return code;
   }
 
@@ -191,12 +191,12 @@ RawColumn join_pieces(std::vector<Piece>& pieces, size_t index, Reading reading)
   column.reading = reading;
   LabelPool labels;
   for (Piece& piece : pieces) {
-    Cells cells = std::move(piece.columns[index]);
-    Chunk& chunk = column.chunks.emplace_back(std::move(cells.values));
+    PieceColumn own = std::move(piece.columns[index]);
+    Chunk& chunk = column.chunks.emplace_back(std::move(own.values));
     if (reading == Reading::kSkip || reading == Reading::kInfer) continue;
     std::vector<int32_t> recode;
-    for (const std::string& label : cells.labels.labels()) {
-      const LabelUse use = cells.uses[recode.size()];
+    for (const std::string& label : own.labels.labels()) {
+      const LabelUse use = own.uses[recode.size()];
       recode.push_back(labels.code_of(label));
       column.uses.resize(labels.labels().size());
       add_use(column.uses[recode.back()], use);
@@ -215,7 +215,7 @@ void unite_labels(const Context& context, RawColumn& column) {
   std::vector<Packet> packets = all_gather(context, std::move(own));
   LabelPool labels;
   std::vector<LabelUse> uses;
-  std::vector<int32_t> united;  // for each of this worker's codes
+  std::vector<int32_t> united;  // the new code for each of this worker's old ones
   for (size_t rank = 0; rank < packets.size(); ++rank) {
     const bool is_own = rank == collective_of(context)->rank;
     while (!packets[rank].is_empty()) {
@@ -297,7 +297,7 @@ RawTable read_columns(const Context& context, std::span<const CsvPart> parts,
     pieces[index].parse(rules.readings, scratch[thread], keeper);
   });
 
-  // A piece took a column for numbers until it met a word. If any piece did, all need the text.
+  // A piece reads a column as numbers until it meets a word. If any did, all must read it as text.
   std::vector<Reading> settled = rules.readings;
   for (const Piece& piece : pieces) {
     for (size_t column = 0; column < settled.size(); ++column) {
@@ -309,7 +309,7 @@ RawTable read_columns(const Context& context, std::span<const CsvPart> parts,
     if (everywhere[index] == Reading::kText) settled[index % settled.size()] = Reading::kText;
   }
   for_each_task(context, pieces.size(), [&](size_t index, size_t thread) {
-    if (!std::ranges::equal(pieces[index].columns, settled, {}, &Cells::reading))
+    if (!std::ranges::equal(pieces[index].columns, settled, {}, &PieceColumn::reading))
       pieces[index].parse(settled, scratch[thread], keeper);
   });
 

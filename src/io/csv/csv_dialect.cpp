@@ -44,7 +44,7 @@ char steadiest_separator(CsvText csv, size_t start) {
   return best;
 }
 
-// Whether its quotes do not pair up, while every line that is not blank has as many tabs.
+// Whether the quotes do not pair up, while all lines that are not blank have equally many tabs.
 bool has_stray_quotes(const CsvText& csv, size_t start) {
   const std::string_view text = csv.text.substr(start);
   if (csv.find_quote(start) == std::string_view::npos) return false;
@@ -93,7 +93,7 @@ bool escapes_with_backslashes(CsvText csv, size_t start) {
   return reads_evenly(csv, start);
 }
 
-// Tells the rules for comments what a row looks like.
+// Records what the rows look like, so that comments can be told from rows that start with #.
 void describe_rows(CsvText& csv, size_t start) {
   const std::vector<CsvRecord> sample = first_records(csv, start);
   const auto count = [&](auto test) {
@@ -109,7 +109,7 @@ void describe_rows(CsvText& csv, size_t start) {
       sample.size() > 1 && std::all_of(sample.begin() + 1, sample.end(), [](const CsvRecord& row) {
         return std::ranges::any_of(row.fields, is_value);
       });
-  // Nothing but lines like comments are rows after all.
+  // If every line looks like a comment, they are rows after all.
   if (sample.empty() && !comments.is_sure) comments.mark = 0;
 }
 

@@ -17,7 +17,7 @@ struct CsvRecord {
   std::vector<std::string> fields;
 
   size_t filled() const { return fields.size() - std::count(fields.begin(), fields.end(), ""); }
-  // Up to the last field that is filled.
+  // The number of fields up to the last that is not empty.
   size_t extent() const {
     return fields.rend() - std::find_if(fields.rbegin(), fields.rend(),
                                         [](const std::string& field) { return !field.empty(); });
@@ -26,15 +26,15 @@ struct CsvRecord {
 
 struct UsualWidth {
   size_t fields = 1;
-  size_t records = 0;  // that have that many, unless it is 1
+  size_t records = 0;  // how many records have that many fields; 0 if `fields` is 1
 };
 
-// Stops early at a malformed record, which the full read reports if this dialect is chosen.
+// Up to 100 records from `start`. It stops at a malformed one, which the full read will report.
 std::vector<CsvRecord> first_records(const CsvText& csv, size_t start);
 
 UsualWidth usual_width(std::span<const CsvRecord> records);
 
-// The most fields that any record fills, up to `most`.
+// The largest extent of any record, or `most` if that is less.
 size_t widest_record(const CsvText& csv, size_t start, size_t most);
 
 // Whether the field is a number or a date.

@@ -23,20 +23,20 @@ bool is_word(const std::string& field) { return !spells_missing_number(field) &&
 enum class Header { kNo, kMaybe, kYes };
 
 // Whether the first record's numbers count up in even steps: from 0, as pandas names an array's
-// columns, or as years do above columns with fractions.
+// columns, or as years do above columns whose numbers are not whole.
 bool counts_up(std::span<const CsvRecord> records) {
   const std::vector<std::string>& first = records.front().fields;
   std::vector<int64_t> numbers;
-  bool over_fractions = false;
+  bool over_decimals = false;
   for (size_t column = 0; column < first.size(); ++column) {
     if (!is_value(first[column])) continue;
     const std::optional<int64_t> number = parse_integer(first[column]);
     if (!number || *number < 0) return false;
     numbers.push_back(*number);
     for (const CsvRecord& record : records.subspan(1)) {
-      over_fractions =
-          over_fractions || (column < record.fields.size() && is_value(record.fields[column]) &&
-                             !parse_integer(record.fields[column]));
+      over_decimals =
+          over_decimals || (column < record.fields.size() && is_value(record.fields[column]) &&
+                            !parse_integer(record.fields[column]));
     }
   }
   if (numbers.size() < 3 || numbers[1] <= numbers[0]) return false;
@@ -45,10 +45,10 @@ bool counts_up(std::span<const CsvRecord> records) {
   }
   const bool from_zero = numbers[0] == 0 && numbers[1] == 1;
   if (from_zero) return numbers.size() == records.front().filled();
-  return over_fractions && numbers[0] >= kEarliestYear;
+  return over_decimals && numbers[0] >= kEarliestYear;
 }
 
-// Whether it holds every expected name, where those are numbers that no position explains.
+// Whether the record holds every expected name, and some of those are not positions of columns.
 bool holds_expected_numbers(const CsvRecord& first, const Names& expected) {
   const Names present(first.fields.begin(), first.fields.end());
   const auto is_no_position = [&](std::string_view name) {
@@ -121,7 +121,7 @@ size_t count_titles(std::span<const CsvRecord> records, const Names& expected, b
              : 0;
 }
 
-// The lines like comments above the table, and the last of them, which may be the header.
+// The lines above the table that look like comments. The `last` of them may be the header.
 struct Preamble {
   Preamble(const CsvText& csv, size_t start) : end(start) {
     CsvText prose = csv;

@@ -13,17 +13,17 @@ namespace gradfold {
 struct CsvLayout {
   CsvText csv;
   size_t start = 0;  // the offset of the header, or of the first row if there is none
-  size_t body = 0;   // that of the first row of data
+  size_t body = 0;   // the offset of the first row of data
   bool has_header = false;
   std::vector<std::string> names = {};  // positions from "0" where the file gives none
-  std::vector<size_t> unnamed = {};     // the columns whose cell in the header is empty
-  size_t most_fields = 0;               // in a row; those beyond the names are empty
+  std::vector<size_t> unnamed = {};     // the columns whose name in the header is empty
+  size_t most_fields = 0;               // that a row may have; any beyond the names must be empty
 };
 
 struct ExpectedColumns {
   std::vector<std::string> names;  // a first row that holds any of them is a header
-  size_t fewest = 0;               // in a file with no header, even if the last ones are empty
-  bool continues = false;          // an earlier file, so that a row of words may well be data
+  size_t fewest = 0;               // columns of a file with no header, even if empty
+  bool continues = false;          // the file follows another, so a first row of words may be data
 };
 
 // The options `sep`, `quote`, `comment`, `skip_rows` and `header` override what is found.

@@ -124,7 +124,7 @@ void CsvReader::follow_schema(const Schema& schema) {
   const std::vector<std::string>& names = layout().names;
   std::vector<Reading>& readings = rules_.readings = std::vector(names.size(), Reading::kSkip);
   std::vector<size_t> set_aside;
-  // These are not judged here, since prediction does not read them.
+  // Targets, weights and the like get no error for their type here, since prediction ignores them.
   const auto leave_as_it_is = [&](size_t column) {
     plans_[column].wanted = FieldType::kCategory;
     readings[column] = Reading::kInfer;
@@ -195,7 +195,7 @@ void CsvReader::follow_notation(const Schema& schema, bool trains_on) {
       plans_[*column].keeps_digits = schema.features[feature].type == FieldType::kCategory;
     }
   }
-  // Among percentages, even a plain number must be looked at.
+  // A column of percentages is read as text, so that a number without its % can be refused.
   for (size_t column = 0; column < plans_.size(); ++column) {
     const Field* field = plans_[column].field;
     if (field != nullptr && field->notation && !fits_unit(field->notation->unit, "", 1) &&
@@ -213,7 +213,7 @@ Table CsvReader::make_table(RawTable raw) const {
                        plan.field != nullptr ? &plan.field->labels : nullptr, plan.is_target);
   });
   const std::string order = *options_.reading.date_order;
-  // Unicode shows itself, so only another encoding is worth remembering.
+  // UTF encodings are recognised from the bytes, so a model remembers only the others.
   const std::string encoding = lower_case(*options_.reading.encoding);
   const Notation given{.decimal = rules_.decimal,
                        .order = order.empty()    ? DateOrder::kUnknown

@@ -11,17 +11,17 @@
 
 namespace gradfold {
 
-// Files of delimited text in UTF-8, as one table. The texts must outlive it.
+// Reads files of delimited text in UTF-8 as one table. The texts must outlive the reader.
 class CsvReader {
  public:
   CsvReader(const Context& context, std::span<const CsvText> files, const ReadRequest& request,
             size_t piece_bytes = kCsvPieceBytes, Distribution distribution = Distribution::kNone);
 
   Table read();
-  // After that: the text of some columns as it stands, for the same rows.
+  // Reads the named columns as unchanged text, for the rows that an earlier read() gave.
   Table read_verbatim(const std::vector<std::string>& names, std::string_view option) const;
 
-  // That of the table's first file.
+  // The layout of the table's first file.
   const CsvLayout& layout() const { return first_; }
   char decimal() const { return rules_.decimal; }
 

@@ -73,7 +73,7 @@ class QuoteFinder {
  private:
   const CsvText& csv_;
   size_t begin_;
-  size_t mark_at_ = 0;  // the next that may start a comment
+  size_t mark_at_ = 0;  // the offset of the next mark that may start a comment
 };
 
 }  // namespace
@@ -207,7 +207,7 @@ std::string_view CsvScanner::quoted_field() {
   return unescape(inner, true);
 }
 
-// One without quotes around it, in a file with escapes.
+// Takes a field that has no quotes around it, in a file with backslash escapes.
 std::string_view CsvScanner::escaped_field() {
   const char* stop = at_;
   for (; stop != end_ && !is_line_end(*stop); ++stop) {
@@ -218,7 +218,7 @@ std::string_view CsvScanner::escaped_field() {
   return unescape(value, false);
 }
 
-// A backslash before anything else stays, as in a path or in \N.
+// A backslash that escapes no quote, separator or backslash stays, as in a path or in \N.
 std::string_view CsvScanner::unescape(std::string_view text, bool is_quoted) {
   const Dialect& dialect = csv_.dialect;
   unescaped_.clear();

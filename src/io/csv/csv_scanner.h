@@ -20,15 +20,13 @@ class BadQuote : public Error {
       : Error(Kind::kData, problem + "; if quotes are plain text here, pass --quote none") {}
 };
 
-// Which lines are comments.
+// The rules that tell which lines are comments.
 struct Comments {
-  char mark = 0;         // that starts them; 0 for none
-  bool is_sure = false;  // every line that starts so is one, even if it could be a row
-  // What a row looks like: its number of fields, or 0 while that is unknown; and whether the first
-  // is a number or a date.
-  size_t fields = 0;
-  bool start_with_values = false;
-  bool all_have_values = false;  // in some field
+  char mark = 0;         // the character that starts a comment; 0 for none
+  bool is_sure = false;  // every line with the mark is a comment, even if it could be a row
+  size_t fields = 0;     // how many a row has; 0 while that is unknown
+  bool start_with_values = false;  // most rows start with a number or a date
+  bool all_have_values = false;    // every row has a number or a date in some field
 };
 
 struct Dialect {
@@ -44,11 +42,11 @@ struct CsvText {
   std::string_view text;
   Dialect dialect;
   bool is_mapped = false;
-  size_t first_quote = 0;  // there is none before this offset
+  size_t first_quote = 0;  // no quote comes before this offset
 
-  // Says that these bytes will not be read again soon.
+  // Lets the system drop these bytes from memory, if the text is mapped.
   void release(size_t begin, size_t end) const;
-  // The first `mark` from `begin` on. It releases what it passes over.
+  // The offset of the first `mark` from `begin` on, or npos. It releases what it passes over.
   size_t find(char mark, size_t begin) const;
   size_t find_quote(size_t begin) const;
 
@@ -74,7 +72,7 @@ class CsvScanner {
   size_t offset() const { return static_cast<size_t>(at_ - csv_.text.data()); }
   bool done() const { return at_ == end_; }
   void skip_blank_lines();
-  // Skips the line if it is a comment. There must be one left.
+  // Skips the line if it is a comment. The scanner must not be done.
   bool skip_comment() {
     if (*at_ != csv_.dialect.comments.mark || !csv_.is_comment(offset())) return false;
     at_ = csv_.text.data() + csv_.next_line(offset());
@@ -85,7 +83,7 @@ class CsvScanner {
   // Skips the record if all of its fields are empty.
   bool skip_empty_record();
 
-  // The view lasts until the next call. Sets `last` if the field ends its record.
+  // Takes a field, whose text is valid until the next call. Sets `last` if it ends its record.
   std::string_view field(bool& last);
   std::vector<std::string> record();
 

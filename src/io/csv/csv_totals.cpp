@@ -38,7 +38,7 @@ std::vector<double> read_amounts(const RawColumn& column, Range rows, char decim
 
 std::vector<LabelUse> find_csv_totals(const Context& context, std::span<const CsvPart> parts,
                                       const CsvRules& rules, const RawTable& table) {
-  // Workers that each read a stretch of the same file judge it together.
+  // Workers that read pieces of the same file search it together.
   const Workers workers =
       rules.distribution == Distribution::kByPiece ? Workers(context, {}) : Workers();
   std::vector<const RawColumn*> columns;

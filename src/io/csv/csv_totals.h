@@ -7,8 +7,8 @@
 
 namespace gradfold {
 
-// The rows of totals in each file, as find_totals knows them. This comes before the columns have
-// types, since such a row may have its label among numbers or dates.
+// Applies find_totals to each file. This must come before the columns get their types, since a row
+// of totals may have its label in a column of numbers or dates.
 std::vector<LabelUse> find_csv_totals(const Context& context, std::span<const CsvPart> parts,
                                       const CsvRules& rules, const RawTable& table);
 

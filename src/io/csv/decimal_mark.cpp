@@ -21,11 +21,11 @@ struct Sighting {
 struct Tally {
   size_t numbers = 0;
   size_t words = 0;
-  std::optional<Sighting> point;  // the first field that needs this mark
+  std::optional<Sighting> point;  // the first field whose decimal mark must be a point
   std::optional<Sighting> comma;
-  std::optional<Sighting> either;  // the first with a comma that reads both ways
-  // The first such as 1.200 in a column that also has one such as 950. Fractions are seldom written
-  // with three digits in some rows and none in others.
+  std::optional<Sighting> either;  // the first field with a comma that reads both ways
+  // The first field like 1.200 in a column that also has one like 950. Its point likely marks
+  // thousands, since few columns have three decimals in some rows and none in others.
   std::optional<Sighting> grouped;
   std::optional<Sighting> three_digits;
   bool has_plain_hundreds = false;
@@ -50,7 +50,7 @@ struct Tally {
   }
 };
 
-// Columns that are mostly words have no say.
+// The first sighting of that kind, in a column where over four fifths of the fields are numbers.
 const Sighting* first_of(const std::vector<Tally>& tallies, std::optional<Sighting> Tally::*kind) {
   for (const Tally& tally : tallies) {
     if (const std::optional<Sighting>& seen = tally.*kind; seen && tally.numbers > 4 * tally.words)

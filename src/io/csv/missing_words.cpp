@@ -13,15 +13,15 @@ bool is_capital(char c) { return c >= 'A' && c <= 'Z'; }
 bool is_small_letter(char c) { return c >= 'a' && c <= 'z'; }
 
 // What the rest of a column says about one of its words for missing.
-struct Company {
-  Company(const RawColumn& column, std::string_view word) {
+struct OtherLabels {
+  OtherLabels(const RawColumn& column, std::string_view word) {
     const auto own_case = is_capital(word.front()) ? is_capital : is_small_letter;
     const auto other_case = is_capital(word.front()) ? is_small_letter : is_capital;
     bool all_answers = true;
     for (size_t code = 0; code < column.labels.size() && resembles; ++code) {
       const std::string& label = column.labels[code];
       if (spells_missing(label)) {
-        has_empty_cells = has_empty_cells || label.empty();
+        has_empty_fields = has_empty_fields || label.empty();
         has_other_words = has_other_words || (!label.empty() && label != word);
         continue;
       }
@@ -33,22 +33,22 @@ struct Company {
     resembles = resembles && !all_answers;
   }
 
-  bool resembles = true;  // there are other labels, and they are words in the same case
-  bool are_codes = true;  // of two letters
-  bool has_empty_cells = false;
-  bool has_other_words = false;   // for missing
-  size_t fewest_rows = SIZE_MAX;  // of another label
+  bool resembles = true;  // there are some, and they are words in the same case as `word`
+  bool are_codes = true;  // `word` is NA, and they all have two letters
+  bool has_empty_fields = false;
+  bool has_other_words = false;   // the column has another word for missing
+  size_t fewest_rows = SIZE_MAX;  // how many rows the rarest of them has
 };
 
 bool is_real(const RawColumn& column, size_t code, const std::string& name, bool is_target) {
   const std::string& word = column.labels[code];
   if (word != "NA" && word != "NULL" && word != "null") return false;
-  const Company company(column, word);
-  if (!company.resembles) return false;
-  // A file has one way to say missing, so beside empty cells the word says something else.
-  if (company.has_empty_cells && !company.has_other_words) return true;
-  if (!is_target) return company.are_codes;
-  if (!company.are_codes && 2 * column.uses[code].rows < company.fewest_rows) return false;
+  const OtherLabels others(column, word);
+  if (!others.resembles) return false;
+  // A file has one way to say missing, so beside empty fields the word is a real label.
+  if (others.has_empty_fields && !others.has_other_words) return true;
+  if (!is_target) return others.are_codes;
+  if (!others.are_codes && 2 * column.uses[code].rows < others.fewest_rows) return false;
   fail(
       "{}: the target {} has {}, which may be a class or mean missing; pass --not-na {} for a "
       "class, or --na {} to leave out its {}",

@@ -15,8 +15,8 @@ struct MissingWords {
 };
 
 // Takes the words that mean missing out of a column's labels. If a model's labels are `known`, they
-// say which words are real. Otherwise the column's other labels do; and where those leave a doubt
-// in a target, whose rows would be lost, that is an error.
+// tell which words are real labels. Otherwise the column's other labels do. A doubt in a target is
+// an error, since its rows would be lost.
 void drop_missing_words(RawColumn& column, const std::string& name, const MissingWords& words,
                         const std::vector<std::string>* known, bool is_target);
 

@@ -10,13 +10,13 @@ namespace gradfold {
 
 inline constexpr size_t kShortDecimalReach = 32;  // bytes that may be looked at
 
-struct DigitRun {
+struct Digits {
   uint64_t value;
   size_t digits;
 };
 
-// Up to `most` digits, which is 8 or 0.
-inline DigitRun leading_digits(const char* text, size_t most = 8) {
+// Reads up to `most` digits from the start of the text. `most` is 8 or 0.
+inline Digits leading_digits(const char* text, size_t most = 8) {
   uint64_t word = 0;
   std::memcpy(&word, text, sizeof word);
   word ^= 0x3030303030303030;
@@ -29,8 +29,8 @@ inline DigitRun leading_digits(const char* text, size_t most = 8) {
   return {(word * 10000 + (word >> 32)) & 0xffffffff, digits};
 }
 
-// Reads a sign, up to 8 digits, and a fraction, of 15 digits in all. Their integer and its power of
-// ten are then exact, so one division rounds rightly. Returns where it stopped, or null.
+// Reads a sign, up to 8 digits and any decimals, with at most 15 digits in all. Their integer and
+// its power of ten are then exact, so one division rounds rightly. Returns the end, or null.
 inline const char* read_short_decimal(const char* text, char mark, double& number) {
   static constexpr std::array<int64_t, 16> kPowers = [] {
     std::array<int64_t, 16> powers{1};
@@ -38,13 +38,13 @@ inline const char* read_short_decimal(const char* text, char mark, double& numbe
     return powers;
   }();
   const uint64_t negative = *text == '-' ? 1 : 0;
-  const DigitRun whole = leading_digits(text += negative);
+  const Digits whole = leading_digits(text += negative);
   text += whole.digits;
   if (whole.digits == 0) return nullptr;
   number = static_cast<double>(static_cast<int64_t>(whole.value));
   if (*text == mark) {
-    const DigitRun first = leading_digits(text + 1);
-    const DigitRun second = leading_digits(text + 9, first.digits & 8);
+    const Digits first = leading_digits(text + 1);
+    const Digits second = leading_digits(text + 9, first.digits & 8);
     const size_t digits = first.digits + second.digits;
     if (whole.digits + digits >= kPowers.size()) return nullptr;
     const auto all = static_cast<int64_t>((whole.value * kPowers[first.digits] + first.value) *

@@ -22,7 +22,7 @@ constexpr double kFewestSeconds = 1e8;
 
 using Parse = std::function<std::optional<double>(const std::string& label)>;
 
-// A column's labels, read one way.
+// The result of parsing all of a column's labels as one type.
 struct Attempt {
   // Gives up once half of the rows have failed.
   Attempt(const RawColumn& column, const Parse& parse) {
@@ -57,7 +57,7 @@ Attempt as_dates(const RawColumn& column, DateOrder order, bool takes_seconds = 
           }};
 }
 
-// The order that a column's dates prove, if they do.
+// The order of day and month that the column's dates prove, or kUnknown.
 DateOrder proven_order(const RawColumn& column) {
   if (column.reading != Reading::kText || as_dates(column, DateOrder::kUnknown).is_whole())
     return DateOrder::kUnknown;
@@ -70,7 +70,7 @@ DateOrder proven_order(const RawColumn& column) {
                                                      : DateOrder::kMonthFirst;
 }
 
-// Whether reading its day as its month would change it.
+// Whether the label is another date when its day and month are swapped.
 bool depends_on_order(const std::string& label) {
   const bool starts_with_year = label.size() > 2 && is_digit(label[1]) && is_digit(label[2]);
   return !starts_with_year && parse_timestamp(label, DateOrder::kDayFirst) !=
@@ -110,7 +110,7 @@ class Typing {
     return column;
   }
 
-  std::string remark;  // for the user
+  std::string remark;  // a note for the user on how the column was read, or ""
 
  private:
   Column settle_type() {
@@ -136,8 +136,8 @@ class Typing {
     return unchanged(ColumnType::kText);
   }
 
-  // As 64-bit integers. If they do not fit those: as text where they are labels, or else as
-  // doubles.
+  // Stores the numbers as 64-bit integers. If they do not fit, they stay text in a column that must
+  // keep its digits, and become doubles in any other.
   Column exact_integers(const Attempt& numbers) {
     std::vector<std::optional<__int128_t>> by_label;
     bool fit = true;
@@ -168,7 +168,7 @@ class Typing {
     return (bare || amount.unit == unit_) && (unit_.empty() || !saw_bare_ || is_currency(unit_));
   }
 
-  // A model's number may come as a boolean too.
+  // Where a model wants numbers or booleans, words such as "true" are read too.
   Attempt read_numbers(std::optional<FieldType> wanted) {
     return {raw_, [&](const std::string& label) -> std::optional<double> {
               const std::optional<Amount> amount = parse_amount(label, spelling_.decimal);
@@ -242,7 +242,7 @@ class Typing {
           fmt::format("column {} is read as numbers, {} (--categorical overrides)", quote(name_),
                       unit_ == "%" ? "with 100% as 1" : "without the " + quote(unit_));
     }
-    take_note(type);
+    remember_notation(type);
     std::vector<Chunk> chunks;
     const Column codes = unchanged(ColumnType::kText);
     std::vector<double> values;
@@ -256,8 +256,7 @@ class Typing {
     return {name_, type, std::move(chunks)};
   }
 
-  // Of what a later file, with fewer rows, might not show.
-  void take_note(ColumnType type) {
+  void remember_notation(ColumnType type) {
     if (type == ColumnType::kTimestamp) {
       if (std::ranges::any_of(raw_.labels, depends_on_order))
         noted_.order =
@@ -288,8 +287,8 @@ std::vector<Column> settle_types(const Context& context, const std::vector<std::
                                  std::vector<RawColumn> columns,
                                  const std::vector<ColumnPlan>& plans, const Notation& given,
                                  ChunkKeeper& keeper) {
-  // A column keeps the order that a model knows it by. One whose dates read both ways follows the
-  // others, if they agree.
+  // A column keeps the order of day and month that its model knows. A column whose dates read both
+  // ways follows the other columns, if they agree.
   std::vector<DateOrder> orders(columns.size(), given.order);
   if (given.order == DateOrder::kUnknown) {
     for_each_task(context, columns.size(), [&](size_t column, size_t) {

@@ -11,12 +11,12 @@
 
 namespace gradfold {
 
-// What is known of a column before its cells are judged.
+// What is known of a column before its values are looked at.
 struct ColumnPlan {
-  // The type that a model needs, or kCategory where any will do. Where it is not set, no column of
-  // numbers or dates becomes one of categories without an error or a note.
+  // The type that a model needs, or kCategory where any will do. If it is not set, stray words
+  // among numbers or dates bring an error or a note.
   std::optional<FieldType> wanted;
-  const Field* field = nullptr;  // the model's, whose notation the cells must keep to
+  const Field* field = nullptr;  // the model's field, whose notation the values must keep to
   bool is_target = false;
   bool keeps_digits = false;  // whole numbers past 2^53 stay exact
   bool is_unnamed = false;

@@ -1,4 +1,4 @@
-// IDX and NumPy's .npy.
+// Arrays in IDX files and in NumPy's .npy files.
 #pragma once
 
 #include <string>
@@ -11,16 +11,16 @@ namespace gradfold {
 
 struct ArrayFile {
   std::vector<size_t> axes;
-  Chunk values;  // all of them, in row-major order
+  Chunk values;  // in row-major order
 };
 
-// By its first bytes, once decompressed.
+// `start` is the first bytes of a file, decompressed.
 bool is_array_file(std::string_view start);
 
 // Errors name `path`.
 ArrayFile parse_array(const std::string& path, std::string bytes);
 
-// float32.
+// The header of an .npy file that holds float32 values.
 std::string npy_header(const std::vector<size_t>& axes);
 
 }  // namespace gradfold

@@ -34,7 +34,7 @@ Picture turn_upright(Picture picture, std::string_view exif) {
   const size_t orientation = orientation_of(exif);
   if (orientation < 2 || orientation > 8) return picture;
   const auto [height, width, channels] = picture.shape;
-  // What is done to the stored pixels, with the transposition last.
+  // The stored pixels are mirrored first, and transposed last.
   const bool mirrors_columns =
       orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
   const bool mirrors_rows =

@@ -23,7 +23,7 @@ namespace fs = std::filesystem;
 Images read_array_of_images(const Context& context, const std::string& path) {
   const ArrayFile array = parse_array(path, read_file(path, &context));
   Images images = Images::of_axes(array.axes, path);
-  if (images.count == 0) fail("{} holds no images", path);  // so nothing vouches for their size
+  if (images.count == 0) fail("{} holds no images", path);  // and its header may claim any size
   images.owner = array.values.owner;
   if (array.values.storage == Storage::kUint8) {
     images.bytes = static_cast<const uint8_t*>(array.values.data);
@@ -102,7 +102,7 @@ std::vector<std::string> list_pictures(const Context& context, const std::string
   return std::move(found.pictures);
 }
 
-// The odd one out is named, even if it comes first.
+// Fails if the pictures differ in size, and names the first that lacks the commonest size.
 void check_sizes(const std::string& folder, const std::vector<std::string>& files,
                  const std::vector<Picture>& pictures) {
   const auto size_of = [](const Picture& picture) {

@@ -17,8 +17,8 @@ bool holds_images(const std::string& path);
 // The paths of the pictures that read_images() finds in a folder.
 std::vector<std::string> pictures_in(const std::string& folder);
 
-// As read_images(), for a net whose images have that many channels. A net of one takes grey
-// pictures that were saved as colour.
+// Reads images as read_images() does, for a net that takes this many channels. For one channel,
+// grey pictures that were saved as colour become grey.
 Table read_images_for(const Context& context, const std::string& path, const std::string& labels,
                       size_t channels);
 

@@ -27,7 +27,7 @@ void make_room(Picture& picture, Shape shape) {
   picture = {shape, std::vector<uint8_t>(shape.size())};
 }
 
-// The first `channels` of each pixel.
+// Keeps only the first `channels` of each pixel.
 void keep_channels(Picture& picture, size_t channels) {
   for (size_t pixel = 0; pixel < picture.shape.pixels(); ++pixel) {
     for (size_t k = 0; k < channels; ++k)
@@ -68,7 +68,7 @@ void inks_to_rgb(Picture& picture) {
   keep_channels(picture, 3);
 }
 
-// libpng leaves by a long jump, so nothing with a destructor may lie between it and a setjmp.
+// Errors in libpng leave by a long jump, so nothing with a destructor may be made after a setjmp.
 class PngReader {
  public:
   explicit PngReader(std::string_view bytes)
@@ -134,7 +134,7 @@ class PngReader {
   bool has_palette_ = false;
 };
 
-// libjpeg leaves likewise.
+// Errors in libjpeg also leave by a long jump, so the same rule holds as for PngReader.
 class JpegReader {
  public:
   JpegReader() {

@@ -25,7 +25,7 @@ std::string_view take_line(std::string_view& text) {
   return line.substr(0, line.find('#'));
 }
 
-// Empty at the end of the line.
+// Takes the next word, which is empty at the end of the line.
 std::string_view take_word(std::string_view& line) {
   const auto is_space = [](char c) { return c == ' ' || c == '\t' || c == '\r'; };
   const auto* first = std::find_if_not(line.begin(), line.end(), is_space);
@@ -57,7 +57,7 @@ struct Rows {
 struct Parser {
   const std::string& path;
   std::string_view text;
-  size_t columns;  // later ones are passed over
+  size_t columns;  // entries with this index or a higher one are passed over
   bool has_queries = false;
 
   [[noreturn]] void refuse(std::string_view word, std::string_view why) const {
@@ -107,7 +107,7 @@ struct Parser {
     rows.offsets.push_back(std::ssize(rows.indices));
   }
 
-  // The lines that start within `bytes`.
+  // Parses the lines that start within `bytes`.
   Rows read(Range bytes) const {
     const auto line_start = [&](size_t at) {
       return at == 0 ? 0 : std::min(text.find('\n', at - 1), text.size() - 1) + 1;
@@ -155,7 +155,7 @@ std::vector<double> read_query_sizes(const Context& context, const std::string& 
   return {};
 }
 
-// Ascending.
+// The indices of the schema's features, ascending.
 std::vector<int32_t> columns_needed(const Schema& schema, const std::string& path) {
   std::vector<int32_t> positions;
   for (const Field& feature : schema.features) {

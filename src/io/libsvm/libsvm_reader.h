@@ -11,10 +11,9 @@ namespace gradfold {
 // Whether the first lines with features are a label and then index:value pairs.
 bool looks_like_libsvm(std::string_view text);
 
-// The columns are "label", then "qid" if the lines have one or a file of query sizes lies beside
-// this one as PATH.query, and then the features, named by their indices. With a schema they are
-// its features and no others, unless training goes on from it.
-// Otherwise they are those that columns_worth_keeping keeps.
+// The columns are "label"; then "qid", if the lines have one or PATH.query lists the queries'
+// sizes; and then the features, named by their indices. A schema gives exactly its own features,
+// unless training goes on from it. Otherwise columns_worth_keeping chooses them.
 Table parse_libsvm(const Context& context, std::span<const TextFile> files,
                    const ReadRequest& request = {});
 

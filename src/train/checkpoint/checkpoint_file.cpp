@@ -21,7 +21,7 @@ bool is_taken(const std::string& path) {
   return std::filesystem::exists(path, absent);
 }
 
-// A checkpoint's JSON header, whose checksum tells it from any other. Empty for another file.
+// A checkpoint's JSON header, whose checksum identifies it; or "" if the file is no checkpoint.
 std::string checkpoint_header(const std::string& path) {
   uint64_t length = 0;
   const std::string start = peek_file(path, sizeof length);
@@ -41,7 +41,7 @@ std::map<int64_t, std::string> checkpoints_aside(const std::string& stem) {
   return numbered_files(stem + ".", kCheckpointSuffix);
 }
 
-// The usual name, and then those that were set aside.
+// The usual path of the checkpoint, and then the paths of any that were set aside.
 std::vector<std::string> checkpoint_names(const std::string& stem) {
   if (stem.empty()) return {};
   std::vector<std::string> names{checkpoint_path(stem)};
@@ -90,7 +90,7 @@ void CheckpointFile::write(const Context& context, TensorFile& file) {
   file.set_metadata(kProcessKey, std::to_string(process_id()));
   const std::string bytes = file.serialise();
   if (!own_header_.empty() && checkpoint_header(path_) != own_header_) {
-    // A run that began since may have set this one's aside, and then it stays there.
+    // A later fit may have set this fit's checkpoint aside. It is then written under its new name.
     if (const std::string moved = find_checkpoint(stem_, own_header_); !moved.empty())
       path_ = moved;
   }
@@ -130,7 +130,7 @@ CheckpointWatch::CheckpointWatch(const FitSpec& options)
 std::string CheckpointWatch::written() const {
   const std::string mark = fmt::format(R"("{}":"{}")", kProcessKey, process_id());
   for (const std::string& path : checkpoint_names(stem_)) {
-    // An earlier process may have had this one's number, as is usual in containers.
+    // An earlier process may have had the same process id, as is usual in containers.
     const std::string header = checkpoint_header(path);
     if (header.find(mark) != std::string::npos && std::ranges::count(earlier_headers_, header) == 0)
       return path;

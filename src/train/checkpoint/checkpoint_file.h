@@ -1,5 +1,5 @@
-// Whose a checkpoint is. A run replaces and removes only one that it wrote or resumed from. Another
-// run's, if it has the name that this one needs, is set aside as STEM.N-checkpoint.gf.
+// A fit replaces and removes only a checkpoint that it wrote or resumed from. If another fit's has
+// the name that it needs, that file is set aside as STEM.N-checkpoint.gf.
 #pragma once
 
 #include <string>
@@ -18,35 +18,34 @@ class CheckpointFile {
 
   const std::string& path() const { return path_; }
 
-  // Fails if the file cannot be written, or if something other than a checkpoint has its name.
-  // With `resumes`, returns the bytes of the one that is there, if any, and makes it this run's.
+  // Fails if the file cannot be written, or if something other than a checkpoint has its name. With
+  // `resumes`, it returns the bytes of any checkpoint there, which then belongs to this fit.
   std::string open(const Context& context, bool resumes);
   void write(const Context& context, TensorFile& file);
 
-  // For a run that cannot resume from path(): what else it can do.
+  // Advice that ends the error when the fit cannot resume from path().
   std::string ways_out() const;
 
  private:
   std::string stem_;
   std::string path_;
-  std::string own_header_;  // empty until the run has a checkpoint
+  std::string own_header_;  // empty until the fit has a checkpoint
 };
 
-// For the command, whose process makes one run. Made before that run, it finds its checkpoint
-// after.
+// Finds the checkpoint that the command's one fit wrote. It must be made before that fit starts.
 class CheckpointWatch {
  public:
   explicit CheckpointWatch(const FitSpec& options);
 
-  // Empty if the run wrote none.
+  // The checkpoint's path, or "" if the fit wrote none.
   std::string written() const;
-  // Once the run's model is saved: removes its checkpoint, and puts back the one that it set aside.
+  // Removes the fit's checkpoint, and puts back any that it set aside. Save the model first.
   void clean_up() const;
 
  private:
   std::string stem_;
   bool resumes_;
-  std::vector<std::string> earlier_headers_;  // the first is of the usual name, there or not
+  std::vector<std::string> earlier_headers_;  // starts with the usual path's, even if empty
 };
 
 }  // namespace gradfold
