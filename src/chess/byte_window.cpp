@@ -6,6 +6,7 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "core/unicode.h"
 
 namespace gradfold::chess {
 namespace {
@@ -45,7 +46,7 @@ std::optional<std::string_view> ByteWindow::line() {
   if (text.size() == kLongestLine) fail("a line is longer than {} bytes", kLongestLine);
   const bool first = offset() == 0;
   skip(std::min(text.size() + 1, ahead.size()));
-  if (first && text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
+  if (first) text = without_byte_order_mark(text);
   if (text.ends_with('\r')) text.remove_suffix(1);
   return trim(text);
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 
+#include "core/unicode.h"
 #include "gradfold/error.h"
 
 namespace gradfold::chess {
@@ -21,7 +22,8 @@ bool starts_with_record(std::string_view start, size_t bytes, Record (*decode)(s
 }
 
 std::string_view first_line(std::string_view start) {
-  start.remove_prefix(std::min(start.find_first_not_of("\xef\xbb\xbf \t\r\n"), start.size()));
+  start = without_byte_order_mark(start);
+  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
   return start.substr(0, start.find('\n'));
 }
 

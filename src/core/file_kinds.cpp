@@ -7,6 +7,7 @@
 
 #include "core/compression.h"
 #include "core/text.h"
+#include "core/unicode.h"
 
 namespace gradfold {
 namespace {
@@ -131,7 +132,7 @@ std::optional<FileKind> identify_binary(std::string_view start) {
 }
 
 std::optional<FileKind> identify_text(std::string_view start) {
-  if (start.starts_with("\xef\xbb\xbf")) start.remove_prefix(3);
+  start = without_byte_order_mark(start);
   start.remove_prefix(std::min(start.find_first_not_of(" \r\n"), start.size()));
   const std::string_view line = trim(start.substr(0, start.find_first_of("\r\n")));
   const std::string lower = lower_case(start.substr(0, 16));

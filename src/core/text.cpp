@@ -1,14 +1,14 @@
 #include "core/text.h"
-#include "core/fail.h"
 
 #include <fast_float/fast_float.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <array>
 #include <charconv>
-#include <cstring>
 #include <numeric>
+
+#include "core/fail.h"
+#include "core/unicode.h"
 
 namespace gradfold {
 namespace {
@@ -30,23 +30,6 @@ size_t edit_distance(std::string_view a, std::string_view b) {
     }
   }
   return row.back();
-}
-
-bool is_continuation(char byte) { return (static_cast<unsigned char>(byte) & 0xc0) == 0x80; }
-
-// The length of the multi-byte sequence that starts `text`, or 0 if it is not valid.
-size_t sequence_length(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
-  uint32_t point = lead & (0x7fU >> length);
-  for (size_t i = 1; i < length; ++i) {
-    if (!is_continuation(text[i])) return 0;
-    point = point << 6 | (static_cast<unsigned char>(text[i]) & 0x3fU);
-  }
-  const uint32_t smallest = length == 4 ? 0x10000 : length == 3 ? 0x800 : 0x80;
-  const bool surrogate = point >= 0xd800 && point < 0xe000;
-  return point < smallest || point > 0x10ffff || surrogate ? 0 : length;
 }
 
 }  // namespace
@@ -145,23 +128,6 @@ std::string suggest(std::string_view name, const std::vector<std::string>& known
   return fmt::format(
       "the choices are {}{}", join(some, ", "),
       known.size() > kListed ? fmt::format(" and {} more", known.size() - kListed) : std::string());
-}
-
-size_t find_invalid_utf8(std::string_view text) {
-  for (size_t at = 0; at < text.size();) {
-    std::array<uint64_t, 4> block{0x80};
-    if (at + sizeof block <= text.size()) std::memcpy(block.data(), &text[at], sizeof block);
-    if (((block[0] | block[1] | block[2] | block[3]) & 0x8080808080808080) == 0) {
-      at += sizeof block;
-    } else if (static_cast<unsigned char>(text[at]) < 0x80) {
-      ++at;
-    } else if (const size_t length = sequence_length(text.substr(at))) {
-      at += length;
-    } else {
-      return at;
-    }
-  }
-  return std::string_view::npos;
 }
 
 }  // namespace gradfold

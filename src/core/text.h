@@ -34,7 +34,4 @@ std::string count_of(size_t count, std::string_view noun);
 // "did you mean 'x'?" for the known name nearest to `name`, or else a list of some known names.
 std::string suggest(std::string_view name, const std::vector<std::string>& known);
 
-// The offset of the first byte that is not valid UTF-8, or npos.
-size_t find_invalid_utf8(std::string_view text);
-
 }  // namespace gradfold

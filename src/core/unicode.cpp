@@ -1,37 +1,78 @@
 #include "core/unicode.h"
 
-#include <utf8proc.h>
+#include <unicode/normalizer2.h>
+#include <unicode/ucnv.h>
+#include <unicode/unistr.h>
+#include <unicode/utf8.h>
 
 #include <algorithm>
-#include <cstdlib>
-#include <memory>
+#include <functional>
+#include <numeric>
 
+#include "core/fail.h"
 #include "core/text.h"
 
 namespace gradfold {
 namespace {
 
-std::string mapped(std::string_view text, int options) {
-  utf8proc_uint8_t* bytes = nullptr;
-  const utf8proc_ssize_t size =
-      utf8proc_map(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &bytes,
-                   static_cast<utf8proc_option_t>(UTF8PROC_STABLE | UTF8PROC_COMPOSE | options));
-  const std::unique_ptr<utf8proc_uint8_t, void (*)(void*)> owner(bytes, std::free);
-  return size < 0 ? std::string(text) : std::string(bytes, bytes + size);
+icu::UnicodeString in_form(const icu::Normalizer2* (*form)(UErrorCode&),
+                           const icu::UnicodeString& text) {
+  UErrorCode status = U_ZERO_ERROR;
+  const icu::Normalizer2* normalizer = form(status);
+  if (normalizer == nullptr) fail("ICU cannot load its data: {}", u_errorName(status));
+  return normalizer->normalize(text, status);
 }
 
 }  // namespace
 
 bool is_ascii(std::string_view text) {
-  return std::ranges::none_of(text, [](char byte) { return (byte & 0x80) != 0; });
+  return std::accumulate(text.begin(), text.end(), uint8_t{0}, std::bit_or<uint8_t>()) < 0x80;
+}
+
+int32_t next_character(std::string_view text, size_t& at) {
+  UChar32 character = 0;
+  U8_NEXT(text, at, text.size(), character);
+  return character;
+}
+
+size_t find_invalid_utf8(std::string_view text) {
+  constexpr size_t kBlock = 64;  // Most of a table is ASCII, which passes a block at a time.
+  for (size_t at = 0; at < text.size();) {
+    while (at + kBlock <= text.size() && is_ascii({&text[at], kBlock})) at += kBlock;
+    at = std::find_if(text.begin() + at, text.end(), [](char c) { return !U8_IS_SINGLE(c); }) -
+         text.begin();
+    while (at < text.size() && !U8_IS_SINGLE(text[at])) {
+      if (const size_t start = at; next_character(text, at) < 0) return start;
+    }
+  }
+  return std::string_view::npos;
+}
+
+std::string_view marked_encoding(std::string_view bytes) {
+  const icu::StringPiece start = bytes.substr(0, 8);
+  UErrorCode status = U_ZERO_ERROR;
+  const char* name = ucnv_detectUnicodeSignature(start.data(), start.size(), nullptr, &status);
+  return name != nullptr ? name : "";
+}
+
+std::string_view without_byte_order_mark(std::string_view text) {
+  return text.substr(marked_encoding(text) == "UTF-8" ? U8_LENGTH(0xfeff) : 0);
 }
 
 std::string composed(std::string_view text) {
-  return is_ascii(text) ? std::string(text) : mapped(text, 0);
+  if (is_ascii(text) || !is_utf8(text)) return std::string(text);
+  std::string form;
+  in_form(icu::Normalizer2::getNFCInstance, icu::UnicodeString::fromUTF8(text)).toUTF8String(form);
+  return form;
 }
 
 std::string folded(std::string_view text) {
-  return is_ascii(text) ? lower_case(text) : mapped(text, UTF8PROC_CASEFOLD | UTF8PROC_COMPAT);
+  if (is_ascii(text) || !is_utf8(text)) return lower_case(text);
+  icu::UnicodeString letters =
+      in_form(icu::Normalizer2::getNFKDInstance, icu::UnicodeString::fromUTF8(text));
+  std::string form;
+  in_form(icu::Normalizer2::getNFKCInstance, letters.foldCase()).toUTF8String(form);
+  return form;
 }
 
 }  // namespace gradfold

@@ -7,6 +7,7 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "core/unicode.h"
 #include "table/label_matcher.h"
 
 namespace gradfold {
@@ -68,8 +69,7 @@ std::vector<Field> imported_features(const std::vector<std::string>& names, size
   bool named = false;
   for (size_t index = 0; index < names.size(); ++index) {
     named = named || names[index] != fmt::format("{}{}", default_prefix, index);
-    if (find_invalid_utf8(names[index]) != std::string::npos)
-      fail("the name of feature {} is not UTF-8", index);
+    if (!is_utf8(names[index])) fail("the name of feature {} is not UTF-8", index);
   }
   std::vector<Field> features(count);
   for (size_t index = 0; index < count; ++index) {

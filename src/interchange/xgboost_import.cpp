@@ -165,7 +165,7 @@ Json read_labels(const Json& encoding, Version version) {
       label += static_cast<char>(whole_at(values, at));
     }
     if (!is_ascii(label) && version < Version{3, 4, 0}) return nullptr;
-    if (find_invalid_utf8(label) != std::string::npos) fail("a category's label is not UTF-8");
+    if (!is_utf8(label)) fail("a category's label is not UTF-8");
     labels.push_back(label);
   }
   return labels;

@@ -14,10 +14,10 @@ struct TextFile {
   std::string encoding = "UTF-8";  // that it was stored in
 };
 
-// `encoding` is a name that iconv knows. If it is empty, a byte-order mark decides, and text that
-// is not UTF-8 is in the encoding `usual`, or else Windows-1252. A file of another format is
-// refused by that format's name.
+// `encoding` is a name that iconv knows. If it is empty, the bytes are in the form of Unicode that
+// ICU finds, or if in none then in `code_page`, whose default is Windows-1252. A file of another
+// format is refused by that format's name.
 TextFile decode_text(const Context& context, std::string path, FileBytes bytes,
-                     std::string encoding, const std::string& usual = "");
+                     std::string encoding, const std::string& code_page = "");
 
 }  // namespace gradfold

@@ -12,12 +12,6 @@
 namespace gradfold {
 namespace {
 
-bool is_word_byte(char c) {
-  return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || static_cast<unsigned char>(c) >= 0xc3;
-}
-
-bool continues_character(char c) { return (c & 0xc0) == 0x80; }
-
 // Letters beyond ASCII count as parts of words, except the signs of Latin-1 and the characters from
 // U+2000 on, which include those of scripts that have no spaces.
 std::vector<std::string> words_of(const std::string& entry) {
@@ -25,9 +19,9 @@ std::vector<std::string> words_of(const std::string& entry) {
   std::vector<std::string> words;
   bool in_word = false;
   for (size_t at = 0, end = 0; at < text.size(); at = end) {
-    for (++end; end < text.size() && continues_character(text[end]);) ++end;
-    const bool letter = is_word_byte(text[at]) && static_cast<unsigned char>(text[at]) < 0xe2;
-    if (static_cast<unsigned char>(text[at]) > ' ') {
+    const int32_t c = next_character(text, end);
+    const bool letter = is_digit(text[at]) || (c >= 'a' && c <= 'z') || (c >= 0xc0 && c < 0x2000);
+    if (c < 0 || c > ' ') {
       if (!letter || !in_word) words.emplace_back();
       words.back().append(text, at, end - at);
     }

@@ -12,6 +12,7 @@
 #include "core/platform/spool.h"
 #include "core/portable_math.h"
 #include "core/text.h"
+#include "core/unicode.h"
 #include "table/dates.h"
 #include "table/label_pool.h"
 
@@ -165,7 +166,7 @@ Column::Column(std::string name, ColumnType type, std::vector<Chunk> chunks,
     fail("column {} has {} rows, and a table holds fewer than 2^32", quote(name_), rows());
   }
   const auto check_text = [&](const std::string& text) {
-    if (find_invalid_utf8(text) != std::string::npos) {
+    if (!is_utf8(text)) {
       fail("column {} holds {}, which is not UTF-8 text", quote(name_), quote(text));
     }
   };

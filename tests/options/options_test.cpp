@@ -1,4 +1,3 @@
-#include "core/text.h"
 #include "options/declarations.h"
 #include "support/checks.h"
 
@@ -63,14 +62,6 @@ TEST(Options, OnlyModelOptionsAreStored) {
       stored_options(parse_options({{"histogram_layout", "rows"}, {"sep", ";"}}), kTrees));
   EXPECT_EQ(stored, options_as_text(stored_options({}, kTrees)));
   EXPECT_EQ(stored.at("num_leaves"), "31");
-}
-
-TEST(Text, FindsInvalidUtf8) {
-  EXPECT_EQ(find_invalid_utf8("aé€😀"), std::string::npos);
-  for (const char* bad :
-       {"a\xe9", "a\xc0\x80", "a\xed\xa0\x80", "a\xf4\x90\x80\x80", "a\xe2\x82"}) {
-    EXPECT_EQ(find_invalid_utf8(bad), 1);
-  }
 }
 
 }  // namespace

@@ -13,6 +13,7 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "core/unicode.h"
 #include "table/label_pool.h"
 
 namespace gradfold {
@@ -310,9 +311,7 @@ Column read_column(const std::string& name, const ArrowSchema& schema,
   for (const Piece& piece : pieces) {
     if (piece.array.length > 0) chunks.push_back(read(piece));
   }
-  if (is_bytes(type) && std::ranges::any_of(labels.labels(), [](const std::string& label) {
-        return find_invalid_utf8(label) != std::string::npos;
-      }))
+  if (is_bytes(type) && !std::ranges::all_of(labels.labels(), is_utf8))
     return {name, ColumnType::kUnreadable, std::move(chunks)};
   Column column(name, kind, std::move(chunks), std::move(labels).take());
   column.traits.ordered = ordered;

@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "core/unicode.h"
 #include "table/dates.h"
 #include "table/spellings.h"
 
@@ -17,7 +18,7 @@ constexpr size_t kSampleFields = size_t{1} << 21;
 
 char single_character(const std::string& text, std::string_view name) {
   if (text == "tab" || text == "\\t") return '\t';
-  if (text.size() != 1 || text == "\n" || text == "\r" || (text.front() & 0x80) != 0) {
+  if (text.size() != 1 || text == "\n" || text == "\r" || !is_ascii(text)) {
     fail_usage("{} must be one character; got {}", name, quote(text));
   }
   return text.front();
