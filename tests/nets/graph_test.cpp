@@ -86,6 +86,7 @@ TEST(Graph, EveryKindOfStringKeepsItsLetters) {
                                     R"(""")"})
       EXPECT_EQ(name_of(fmt::format("{0}{1}{0}", quote, text)), text);
   }
+  EXPECT_EQ(name_of("'" + std::string(2000, '.') + "'"), std::string(2000, '.'));
   EXPECT_EQ(name_of(R"('\é')"), R"(\é)");
   EXPECT_EQ(name_of(R"("\\é\"........")"), R"(\é"........)");
   EXPECT_EQ(name_of("\"\"\"a\\\n  é\"\"\"\""), "aé\"");
@@ -93,13 +94,23 @@ TEST(Graph, EveryKindOfStringKeepsItsLetters) {
 }
 
 TEST(Graph, MalformedTextDoesNotUpsetTheParser) {
-  for (const char* text : {"é = 1", "a = é", "a = 1é", "a = [Ω]", "a = {、}", "a = \"\\é\""})
+  for (const char* text : {"\xe9", "a = '\xe9'", "a = '\xc3", "é = 1", "a = é", "a = 1é", "a = [Ω]",
+                           "a = {、}", "a = \"\\é\""})
     EXPECT_FAILS(parse_graph(text, "net.toml"), "not TOML");
   for (const char* part : {"a.", "'a,'.", R"("\"=#".)"}) {
     std::string key;
     for (int count = 0; count < 100'000; ++count) key += part;
-    EXPECT_FAILS(parse_graph(key + "a = 1", "net.toml"), "line 1: a key has too many parts");
+    for (const std::string& text : {key + "a = 1", "[" + key + "a]", "b = {" + key + "a = 1}"})
+      EXPECT_FAILS(parse_graph(text, "net.toml"), "line 1: a key has too many parts");
   }
+  EXPECT_FAILS(parse_graph("a = " + std::string(100'000, '['), "net.toml"), "not TOML");
+  // The deepest tables that reach the parser.
+  std::string key = "a";
+  for (int count = 0; count < 1024; ++count) key += ".a";
+  EXPECT_FAILS(
+      parse_graph(fmt::format("[{0}]\n{0} = [\n{{{0} = [\n{{{0} = [\n{{{0} = 1}}]}}]}}]", key),
+                  "net.toml"),
+      "'a' is not [options]");
 }
 
 TEST(Graph, ABadBatchIsRefusedBeforeItIsUsed) {

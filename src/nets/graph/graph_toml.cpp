@@ -1,5 +1,6 @@
 // The only file that includes the TOML parser, which is slow to compile.
 #define TOML_ENABLE_FORMATTERS 0
+#define TOML_MAX_NESTED_VALUES 8
 // Some malformed text breaks its assertions, which NDEBUG would turn into undefined behaviour.
 #undef NDEBUG
 #define TOML_ASSERT(condition) ((condition) ? void() : gradfold::refuse_malformed_toml())
@@ -30,10 +31,6 @@ namespace gradfold {
 
 namespace gradfold {
 namespace {
-
-constexpr size_t kMostBytes = size_t{1} << 24;
-// The parser recurses once for each part of a key, with no limit. A net's keys have two at most.
-constexpr size_t kMostKeyParts = 8;
 
 class GraphParser {
  public:
@@ -116,27 +113,16 @@ class GraphParser {
   GraphSpec graph_;
 };
 
-// Where the string that opens at `at` has ended.
-size_t end_of_string(std::string_view text, size_t at) {
-  const char quote = text[at];
-  const bool is_long = text.substr(at, 3) == std::string(3, quote);
-  const std::string_view closer = text.substr(at, is_long ? 3 : 1);
-  for (at += closer.size(); at < text.size() && !text.substr(at).starts_with(closer);)
-    at += text[at] == '\\' && quote == '"' ? 2 : 1;
-  // Further quotes at the end of a long string belong to it.
-  return is_long ? text.find_first_not_of(quote, at) : at + 1;
-}
-
+// toml++ 3.3 recurses once for each part of a dotted key, with no limit, until the stack overflows.
+// A key lies within one line, in a [header] or before an equals sign.
 void check_key_parts(std::string_view text, const std::string& source) {
-  size_t parts = 1;
-  for (size_t at = 0; at < text.size();) {
-    const char c = text[at];
-    parts = c == '\n' || c == ',' || c == '=' ? 1 : parts + (c == '.' ? 1 : 0);
-    if (parts > kMostKeyParts) {
-      fail("{}, line {}: a key has too many parts; put text in quotes", source,
-           std::ranges::count(text.substr(0, at), '\n') + 1);
-    }
-    at = c == '#' ? text.find('\n', at) : c == '"' || c == '\'' ? end_of_string(text, at) : at + 1;
+  constexpr int kMostDots = 1024;
+  for (size_t at = 0, number = 1; at < text.size(); ++number) {
+    const std::string_view line = text.substr(at, text.find('\n', at) - at);
+    const size_t end = line.find('[') < line.find('=') ? line.size() : line.rfind('=');
+    if (std::ranges::count(line.substr(0, end), '.') > kMostDots)
+      fail("{}, line {}: a key has too many parts", source, number);
+    at += line.size() + 1;
   }
 }
 
@@ -147,8 +133,6 @@ void refuse_malformed_toml() { throw std::invalid_argument("a key or a value is 
 GraphSpec parse_graph(std::string_view text, const std::string& source) {
   if (const std::optional<FileKind> kind = identify_file(text))
     fail("{} is {}", source, describe_mismatch(*kind, Content::kNet));
-  if (text.size() > kMostBytes) fail("{} is over 16 MiB, too long for a net's file", source);
-  if (find_invalid_utf8(text) != std::string_view::npos) fail("{} is not TOML in UTF-8", source);
   check_key_parts(text, source);
   try {
     return GraphParser(source).parse(toml::parse(text));
