@@ -39,7 +39,6 @@ endfunction()
 
 find_package(Threads REQUIRED)
 find_package(Iconv REQUIRED)
-find_library(gradfold_utf8proc utf8proc REQUIRED)
 
 gradfold_dependency(hwy libhwy-dev
   URL https://github.com/google/highway/archive/refs/tags/1.4.0.tar.gz

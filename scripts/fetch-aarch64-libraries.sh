@@ -5,8 +5,8 @@ set -euo pipefail
 
 packages=(libhwy-dev libhwy1 libtbb-dev libtbb12 libtbbmalloc2 libtbbbind-2-5 libfmt-dev libfmt9 libcli11-dev
   nlohmann-json3-dev libfast-float-dev libtomlplusplus-dev libxxhash-dev zlib1g-dev zlib1g
-  libpng-dev libpng16-16 libjpeg62-turbo-dev libjpeg62-turbo libzstd-dev libzstd1 libutf8proc-dev
-  libutf8proc2 libicu-dev libicu72 libgtest-dev)
+  libpng-dev libpng16-16 libjpeg62-turbo-dev libjpeg62-turbo libzstd-dev libzstd1
+  libicu-dev libicu72 libgtest-dev)
 root="$(cd "$(dirname "$0")/.." && pwd)/.toolchains/aarch64"
 [ "$(cat "$root/packages" 2>/dev/null)" != "${packages[*]}" ] || exit 0
 

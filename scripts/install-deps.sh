@@ -8,7 +8,7 @@ for group in "$@"; do
   case "$group" in
     build) packages+=(g++ cmake ninja-build libhwy-dev libtbb-dev libfmt-dev libcli11-dev
       nlohmann-json3-dev libfast-float-dev libtomlplusplus-dev libxxhash-dev zlib1g-dev libpng-dev
-      libjpeg-dev libzstd-dev libutf8proc-dev libicu-dev libgtest-dev) ;;
+      libjpeg-dev libzstd-dev libicu-dev libgtest-dev) ;;
     test) packages+=(git ca-certificates python3-dev python3-venv libgomp1 locales stockfish
       dataset-fashion-mnist) ;;
     mpi) packages+=(libopenmpi-dev openmpi-bin) ;;

@@ -23,7 +23,7 @@ configure_file(nets/graph/presets.cpp.in presets.cpp @ONLY)
 add_library(gradfold_objects OBJECT ${library_sources} "${CMAKE_CURRENT_BINARY_DIR}/presets.cpp")
 target_link_libraries(gradfold_objects PUBLIC gradfold_internal
   PRIVATE TBB::tbb Threads::Threads FastFloat::fast_float gradfold_xxhash gradfold_toml PNG::PNG ZLIB::ZLIB
-          gradfold_jpeg ${gradfold_zstd} gradfold_icu Iconv::Iconv ${gradfold_utf8proc} ${CMAKE_DL_LIBS})
+          gradfold_jpeg ${gradfold_zstd} gradfold_icu Iconv::Iconv ${CMAKE_DL_LIBS})
 
 # Nearly every file includes these, so they are parsed once.
 target_precompile_headers(gradfold_objects PRIVATE <algorithm> <array> <cmath> <functional> <map>
