@@ -44,8 +44,10 @@ class Dataset:
         copy: bool = True,
     ) -> None:
         labels = Labels(y, sample_weight, group, init_score)
-        if copy:  # a table copies a sparse matrix anyway
-            X, labels = X if is_sparse(X) else deepcopy(X), deepcopy(labels)
+        # Arrow's memory never changes, and a table copies a sparse matrix anyway.
+        is_arrow = hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc")
+        if copy:
+            X, labels = X if is_arrow or is_sparse(X) else deepcopy(X), deepcopy(labels)
         threads = thread_count(n_jobs)
         compact: list[int] | None = [] if is_automatic(categorical_feature) else None
         table = as_table(with_plain_classes(X, y), threads, compact=compact)

@@ -5,6 +5,7 @@ import pickle
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import scipy.sparse
 
@@ -71,6 +72,14 @@ def test_it_does_not_follow_later_changes_to_the_data(form):
     del x, y
     gc.collect()
     assert same(gradfold.BoostedRegressor().fit(dataset), expected)
+
+
+def test_a_stream_is_read_once_for_every_fit():
+    x, y, _ = rows()
+    dataset = gradfold.Dataset(pa.Table.from_pandas(x.assign(y=y)).to_reader(100), "y")
+    for rounds in (1, 2):
+        model, other = (gradfold.BoostedRegressor(n_estimators=rounds) for _ in range(2))
+        assert same(model.fit(dataset), other.fit(x.assign(y=y), "y"))
 
 
 def test_labels_beside_it_are_refused():
