@@ -133,3 +133,13 @@ def test_a_checkpoint_of_format_version_1_resumes(run, root, tmp_path, name):
         for model in (f"{name}.gf", "fresh.gf")
     )
     assert found == pytest.approx(fresh, rel=0 if name == "trees" else 1e-4)
+
+
+def test_an_automatic_checkpoint_of_format_version_1_resumes(run, root, tmp_path):
+    """Its trials' trees were grown on each fold's own bins, and its model is the finished one."""
+    shutil.copytree(root / "tests" / "model" / "version1", tmp_path, dirs_exist_ok=True)
+    expected = run("predict", "automatic-checkpoint.gf", "table.csv").stdout
+    options = ["--learning-rate", 1, "--num-leaves", 3, "--early-stopping-rounds", 2, "--resume"]
+    resumed = run("train", "table.csv", "--target", "y", *options, "-o", "automatic.gf")
+    assert "resuming from" in resumed.stderr
+    assert run("predict", "automatic.gf", "table.csv").stdout == expected
