@@ -134,7 +134,7 @@ endif()
 gradfold_dependency(ICU libicu-dev
   URL https://github.com/unicode-org/icu/releases/download/release-72-1/icu4c-72_1-src.tgz
   URL_HASH SHA256=a2d2d38217092a7ed56635e34467f92f976b370e20182ad325edea6681a71d68
-  FIND_PACKAGE_ARGS 60 MODULE COMPONENTS i18n uc data)
+  FIND_PACKAGE_ARGS 61 MODULE COMPONENTS i18n uc data)
 add_library(gradfold_icu INTERFACE)
 if(ICU_SOURCE_DIR)
   cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)

@@ -10,8 +10,6 @@
 #include "bindings.h"
 #include "cluster/cluster.h"
 #include "core/fail.h"
-#include "core/internals.h"
-#include "train/trees/tree_fit.h"
 
 namespace gradfold::python {
 namespace {
@@ -117,12 +115,6 @@ Custom to_custom(const Functions& functions) {
   return custom;
 }
 
-// `binned`, unless it is null, was made from the table that will be fitted.
-FitRequest with_bins(FitRequest request, const Dataset* binned) {
-  if (binned != nullptr) request.bins = Internals::state(*binned).bins;
-  return request;
-}
-
 Dataset bin_table(const HeldTable& held, const nb::dict& given, int threads,
                   const nb::object& reporter) {
   const Options options = to_options(given);
@@ -143,8 +135,7 @@ nb::tuple fit_model(const HeldTable& held, const Dataset* binned, const nb::dict
   const Custom custom = to_custom(functions);
   return as_tuple(run_reporting(threads, device, reporter, [&](Context& context) {
     join_cluster(context, collective);
-    return fit(context, held.table, with_bins(make_request(options, custom, start), binned),
-               tables);
+    return fit(context, held.table, make_request(options, custom, binned, start), tables);
   }));
 }
 
@@ -154,8 +145,7 @@ ScoreTuples validate_folds(const HeldTable& held, const Dataset* binned, const n
   const Options options = to_options(given);
   const Custom custom = to_custom(functions);
   return as_tuples(run_reporting(threads, device, reporter, [&](const Context& context) {
-    return score_folds(context, held.table, with_bins(make_request(options, custom), binned),
-                       folds);
+    return score_folds(context, held.table, make_request(options, custom, binned), folds);
   }));
 }
 

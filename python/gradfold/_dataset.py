@@ -52,8 +52,7 @@ class Dataset:
         compact: list[int] | None = [] if is_automatic(categorical_feature) else None
         table = as_table(with_plain_classes(X, y), threads, compact=compact)
         self._data = LabelledTable(table, has_names(X), labels, categorical_feature)
-        self._data.tree_options = as_texts({"max_bin": max_bin})
-        options = as_texts(self._data.options) | self._data.tree_options
+        options = as_texts(self._data.options | {"max_bin": max_bin})
         self._data.binned = _core.bin_table(table, options, threads, Reporter([], {}, 0))
 
     def __len__(self) -> int:

@@ -183,8 +183,7 @@ class Estimator(Parameters, Routable):
         return [int(name) for name in start.feature_names] if start.sparse_width else None
 
     def _fit_options(self, data: LabelledTable, metrics: Any) -> dict[str, Any]:
-        defaults = data.tree_options if isinstance(self, TreeParameters) else {}
-        options = defaults | self._options() | data.options
+        options = self._options() | data.options
         self._prepare(options, data.targets)
         if names := [metric for metric in _listed(metrics) if not callable(metric)]:
             options["metric"] = ",".join(names)

@@ -172,7 +172,6 @@ class LabelledTable:
             listed = [categorical] if isinstance(categorical, str) else categorical
             self.options["categorical"] = [_column_name(column, self.columns) for column in listed]
         self.binned: _core.Dataset | None = None
-        self.tree_options: dict[str, Any] = {}  # those that it was binned with
 
 
 def is_automatic(categorical: Any) -> bool:

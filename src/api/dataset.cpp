@@ -4,23 +4,8 @@
 #include "dataset/fields.h"
 #include "dataset/selection.h"
 #include "options/declarations.h"
-#include "train/trees/tree_fit.h"
 
 namespace gradfold {
-namespace {
-
-// The dataset's options stand where the fit sets none. A network has no use for those of trees.
-FitRequest request_on(const DatasetState& data, const Options& options, const Custom& custom) {
-  FitRequest request = make_request(options, custom);
-  FitSpec defaults = data.options;
-  if (request.is_net()) defaults.trees = {};
-  request.options = with_defaults(request.options, defaults);
-  read_sources(request);
-  request.bins = data.bins;
-  return request;
-}
-
-}  // namespace
 
 Dataset::Dataset(const Context& context, const Table& table, const Options& options) {
   const FitSpec parsed = parse_options(options);
@@ -41,14 +26,15 @@ const std::vector<std::string>& Dataset::feature_names() const noexcept {
 
 Model train(const Context& context, const Dataset& dataset, const Options& options,
             const std::vector<Table>& valid, const Custom& custom) {
-  const DatasetState& data = Internals::state(dataset);
-  return fit(context, data.table, request_on(data, options, custom), valid).checked_model();
+  return fit(context, Internals::state(dataset).table, make_request(options, custom, &dataset),
+             valid)
+      .checked_model();
 }
 
 std::vector<Score> cross_validate(const Context& context, const Dataset& dataset,
                                   const Options& options, int folds, const Custom& custom) {
-  const DatasetState& data = Internals::state(dataset);
-  return score_folds(context, data.table, request_on(data, options, custom), folds);
+  return score_folds(context, Internals::state(dataset).table,
+                     make_request(options, custom, &dataset), folds);
 }
 
 }  // namespace gradfold

@@ -4,13 +4,11 @@
 
 #include "cluster/cluster.h"
 #include "core/fail.h"
+#include "core/internals.h"
 #include "io/source_files.h"
 #include "options/declarations.h"
 #include "report/report.h"
 #include "train/checkpoint/run_files.h"
-#include "train/nets/chess_fit.h"
-#include "train/nets/table_net_fit.h"
-#include "train/trees/tree_fit.h"
 
 namespace gradfold {
 namespace {
@@ -37,14 +35,21 @@ void read_sources(FitRequest& request) {
   if (sources.init_model.is_set() && !request.start) request.start = load(*sources.init_model);
   if (!sources.init_model.is_set() && request.start && state_of(*request.start).net)
     fail_usage("trees cannot train on from a network");
-  if (sources.net.is_set() && !request.graph) request.graph = load_graph(sources.net);
+  if (sources.net.is_set()) request.graph = load_graph(sources.net);
   if (request.is_net() && (request.custom.loss || request.custom.metrics))
     fail_usage("a custom loss or metric is for trees");
 }
 
-FitRequest make_request(const Options& options, const Custom& custom, std::optional<Model> start) {
+FitRequest make_request(const Options& options, const Custom& custom, const Dataset* dataset,
+                        std::optional<Model> start) {
   FitRequest request{parse_options(options), custom, std::move(start)};
+  const TreeSpec own = request.options.trees;
+  if (dataset != nullptr) {
+    request.options = with_defaults(request.options, Internals::state(*dataset).options);
+    request.bins = Internals::state(*dataset).bins;
+  }
   read_sources(request);
+  if (request.is_net()) request.options.trees = own;  // which would refuse the dataset's max_bin
   return request;
 }
 

@@ -6,14 +6,15 @@
 #include <vector>
 
 #include "gradfold/error.h"
-#include "train/request.h"
+#include "train/fit.h"
 
 namespace gradfold {
 
-// Reads the model and the network that the options name. What the request has already stays.
+// Reads the model and the network that the options name, unless the request has a model already.
 void read_sources(FitRequest& request);
+// The options of `dataset`, if it is given, stand where `options` set none.
 FitRequest make_request(const Options& options, const Custom& custom = {},
-                        std::optional<Model> start = {});
+                        const Dataset* dataset = nullptr, std::optional<Model> start = {});
 
 struct DatasetState {
   Table table;

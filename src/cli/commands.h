@@ -6,7 +6,7 @@
 
 #include "cli/cli.h"
 #include "core/stopwatch.h"
-#include "train/request.h"
+#include "train/fit.h"
 
 namespace gradfold::cli {
 

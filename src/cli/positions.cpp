@@ -9,7 +9,7 @@
 namespace gradfold::cli {
 
 bool is_chess_net(const Model& model) {
-  return state_of(model).net && state_of(model).net->network.features;
+  return state_of(model).net && chess_features(state_of(model).net->network) != nullptr;
 }
 
 std::vector<double> predict_position_file(const Context& context, const Model& model,

@@ -14,8 +14,6 @@
 #include "table/spellings.h"
 #include "table/table_access.h"
 #include "train/checkpoint/checkpoint_file.h"
-#include "train/nets/chess_fit.h"
-#include "train/trees/tree_fit.h"
 
 namespace gradfold::cli {
 namespace {
@@ -50,11 +48,11 @@ Schema reading_schema(const Context& context, const Table& table, const FitSpec&
   const RowSet rows = owned_rows(table);
   const Workers workers = workers_of(context, table, rows);
   for (const size_t column : saved_index_columns(context, table)) is_feature[column] = false;
-  const Column& target = column_at(table, columns.target);
+  const Column& target = column_at(table, columns.targets.front());
   Schema schema{
       {}, reading_field(target, target.has_labels() ? FieldType::kCategory : FieldType::kNumber)};
-  for (size_t index = 0; index < columns.targets().size() && !columns.more_targets.empty(); ++index)
-    schema.targets.push_back(names[columns.targets()[index]]);
+  for (size_t index = 0; index < columns.targets.size() && columns.targets.size() > 1; ++index)
+    schema.targets.push_back(names[columns.targets[index]]);
   for (size_t index = 0; index < names.size(); ++index) {
     const Column& column = column_at(table, index);
     if (is_feature[index])

@@ -90,8 +90,8 @@ BinnedTable::BinnedTable(const Context& context, std::span<const FieldReader> re
       } else {
         block.fill(0);
       }
-      visit(feature, [&]<class Bin>(const Bin* column) {
-        Bin* out = writable(column) + slice.begin;
+      visit(feature, [&]<class Bin>(const Bin*) {
+        Bin* out = reinterpret_cast<Bin*>(columns_[feature].dense) + slice.begin;
         if (!bins[feature].categorical) return search.second.rank(values, out);
         for (const double code : values) *out++ = static_cast<Bin>(std::isnan(code) ? 0 : code + 1);
       });
@@ -145,7 +145,7 @@ void BinnedTable::copy_rows(const Context& context, const BinnedTable& source,
     const std::span<const uint32_t> picked = rows.subspan(slice.begin, slice.size());
     for (size_t feature = 0; feature < features(); ++feature) {
       source.visit(feature, [&]<class Bin>(const Bin* from) {
-        Bin* __restrict to = writable(column<Bin>(feature)) + slice.begin;
+        Bin* __restrict to = reinterpret_cast<Bin*>(columns_[feature].dense) + slice.begin;
         for (const uint32_t row : picked) *to++ = from[row];
       });
     }

@@ -90,10 +90,6 @@ class BinnedTable {
   void allocate(size_t rows, bool spills = false);
   void fill_sparse(const Context& context, std::span<const FieldReader> readers,
                    const std::vector<FeatureBins>& bins, const RowSet& rows);
-  template <class Bin>
-  Bin* writable(const Bin* column) {
-    return const_cast<Bin*>(column);
-  }
 
   size_t rows_ = 0;
   std::vector<ColumnPlace> columns_;

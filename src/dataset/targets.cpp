@@ -86,14 +86,8 @@ std::vector<double> group_keys(const Table& table, size_t index, const RowSet& r
 
 }  // namespace
 
-std::vector<size_t> TargetColumns::targets() const {
-  std::vector<size_t> all = more_targets;
-  all.insert(all.begin(), target);
-  return all;
-}
-
 std::vector<size_t> TargetColumns::indices() const {
-  std::vector<size_t> all = targets();
+  std::vector<size_t> all = targets;
   if (weight) all.push_back(*weight);
   if (group) all.push_back(*group);
   all.insert(all.end(), offsets.begin(), offsets.end());
@@ -103,9 +97,7 @@ std::vector<size_t> TargetColumns::indices() const {
 TargetColumns find_target_columns(const Table& table, const FitSpec& options,
                                   const std::vector<std::string>& usual, bool needs_group) {
   const std::vector<std::string> names = table.names();
-  const std::vector<size_t> targets = find_targets(table, names, options, usual);
-  TargetColumns columns{.target = targets.front(),
-                        .more_targets = {targets.begin() + 1, targets.end()}};
+  TargetColumns columns{find_targets(table, names, options, usual)};
   if (options.columns.weight.is_set())
     columns.weight = require_name(names, *options.columns.weight, "weight");
   if (options.columns.group.is_set()) {
@@ -206,10 +198,10 @@ RowSet usable_rows(const Context& context, const Table& table, const TargetColum
   std::vector<bool> absent(all.size());
   std::vector<double> values(all.size());
   std::vector<std::string> lacking;
-  const std::vector<bool> is_total = columns.keeps_totals
-                                         ? std::vector<bool>(all.size())
-                                         : mark_totals(context, table, all, columns.target);
-  for (const size_t index : columns.targets()) {
+  const std::vector<bool> is_total =
+      columns.keeps_totals ? std::vector<bool>(all.size())
+                           : mark_totals(context, table, all, columns.targets.front());
+  for (const size_t index : columns.targets) {
     const Column& target = column_at(table, index);
     all.read(target, 0, values);
     bool lacks = false;
@@ -259,7 +251,7 @@ std::vector<double> read_weights(const Table& table, const TargetColumns& column
 
 Targets read_targets(const Table& table, const TargetColumns& columns, const Field& target,
                      const RowSet& rows, const TargetRange& range, const Workers& workers) {
-  const std::vector<size_t> sources = columns.targets();
+  const std::vector<size_t>& sources = columns.targets;
   Targets targets{read_planes(table, sources, rows, target),
                   read_weights(table, columns, rows, workers),
                   sources.size(),

@@ -17,14 +17,12 @@ inline constexpr double kLargestTarget = 1e18;
 
 // The columns that are not features.
 struct TargetColumns {
-  size_t target = 0;
+  std::vector<size_t> targets;
   std::optional<size_t> weight = {};
-  std::vector<size_t> more_targets = {};
   std::optional<size_t> group = {};
   std::vector<size_t> offsets = {};
   bool keeps_totals = false;  // as the option of that name
 
-  std::vector<size_t> targets() const;
   std::vector<size_t> indices() const;
 };
 

@@ -229,7 +229,7 @@ LabelledSample read_labelled(const Context& context, const ModelState& state, co
   const std::vector<std::string> names = target_names_of(state.schema.target, state.schema.targets);
   TargetColumns columns = find_target_columns(table, options, names, objective == "lambdarank");
   if (!options.columns.init_score.is_set()) columns.offsets = offset_columns(state.schema, table);
-  if (columns.targets().size() != names.size())
+  if (columns.targets.size() != names.size())
     fail_usage("target must name {}", count_of(names.size(), "column"));
   RowSet rows = usable_rows(context, table, columns);
   if (rows.size() > most) {

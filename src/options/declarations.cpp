@@ -1,7 +1,5 @@
 #include "options/declarations.h"
 
-#include <algorithm>
-#include <cmath>
 #include <optional>
 
 #include "core/fail.h"

@@ -127,13 +127,12 @@ Problem::Problem(const Context& context, const Table& table, const FitSpec& opti
   std::string objective = asked.loss.objective;
   if (objective.empty() && has_queries(table)) objective = "lambdarank";
   // Weights for classes settle what the numbers alone leave open.
-  if (objective.empty() && options.loss.class_weight.is_set() && columns.more_targets.empty() &&
-      judge_numbers(count_values(column_at(table, columns.target), rows, workers)) ==
+  if (objective.empty() && options.loss.class_weight.is_set() && columns.targets.size() == 1 &&
+      judge_numbers(count_values(column_at(table, columns.targets.front()), rows, workers)) ==
           NumbersAre::kUnclear)
     objective = "classification";
-  task =
-      known != nullptr ? *known : choose_task(table, columns.targets(), rows, objective, workers);
-  if (columns.targets().size() != std::max<size_t>(task.targets.size(), 1))
+  task = known != nullptr ? *known : choose_task(table, columns.targets, rows, objective, workers);
+  if (columns.targets.size() != std::max<size_t>(task.targets.size(), 1))
     fail_usage("target must name as many columns as the model to start from has targets");
   note(context, fmt::format("{}, from {} and {}{}", describe_task(task),
                             count_of(workers.all_rows(rows.size()), "row"),

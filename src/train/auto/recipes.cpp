@@ -6,7 +6,7 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "train/problem.h"
+#include "dataset/derivation.h"
 
 namespace gradfold {
 namespace {

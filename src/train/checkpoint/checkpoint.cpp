@@ -5,7 +5,6 @@
 #include "cluster/cluster.h"
 #include "core/fail.h"
 #include "core/parallel.h"
-#include "core/text.h"
 #include "model/file/json.h"
 #include "model/file/model_file.h"
 #include "options/declarations.h"

@@ -3,9 +3,7 @@
 
 #include <functional>
 #include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "core/stopwatch.h"
 #include "gradfold/model.h"

@@ -1,5 +1,4 @@
-#include "train/nets/chess_fit.h"
-
+// A network on chess positions.
 #include "chess/stream.h"
 #include "core/fail.h"
 #include "core/text.h"

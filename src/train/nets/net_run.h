@@ -9,9 +9,9 @@
 #include "model/net_model.h"
 #include "nets/optim/trainer.h"
 #include "train/checkpoint/net_journal.h"
+#include "train/fit.h"
 #include "train/loop.h"
 #include "train/problem.h"
-#include "train/request.h"
 
 namespace gradfold {
 

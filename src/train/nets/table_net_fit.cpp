@@ -1,5 +1,4 @@
-#include "train/nets/table_net_fit.h"
-
+// A network on a table or on images.
 #include <cmath>
 
 #include "core/exact_sum.h"
@@ -105,7 +104,7 @@ Fit fit_table_net(const Context& context, const Table& table, const FitRequest& 
   if (makes_images(recipe, table))
     return fit_image_to_image(context, recipe, table, valid, journal);
   if (of_images && given.columns.target.is_set() &&
-      column_at(table, find_target_columns(table, given).target).images() != nullptr)
+      column_at(table, find_target_columns(table, given).targets.front()).images() != nullptr)
     fail_usage(
         "this net does not make images, so its target must be labels or numbers; or use "
         "autoencoder");

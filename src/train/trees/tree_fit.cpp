@@ -1,15 +1,14 @@
-#include "train/trees/tree_fit.h"
-
+// Trees on a table: one fit, or one for each fold.
 #include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include "core/fail.h"
-#include "core/text.h"
 #include "dataset/derivation.h"
 #include "dataset/fields.h"
 #include "table/table_access.h"
 #include "train/auto/automatic.h"
+#include "train/fit.h"
 #include "train/trees/tree_schema.h"
 #include "trees/forest/forest_labels.h"
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <queue>
 #include <utility>
 
 #include "gradfold/error.h"
@@ -39,20 +40,18 @@ class Grower::Queue {
       : branches_(&branches), by_depth_(by_depth) {}
 
   bool empty() const { return heap_.empty(); }
-  size_t top() const { return heap_.front().index; }
+  size_t top() const { return heap_.top().index; }
 
   void push(size_t index) {
     const Branch& branch = (*branches_)[index];
     if (!branch.split.found()) return;
-    heap_.push_back({by_depth_ ? -branch.depth : 0, branch.gain, -branch.rows_to_the_left, index});
-    std::push_heap(heap_.begin(), heap_.end());
+    heap_.push({by_depth_ ? -branch.depth : 0, branch.gain, -branch.rows_to_the_left, index});
   }
 
   // Removes the top, and adds its children if it has been prepared.
   size_t advance() {
     const size_t index = top();
-    std::pop_heap(heap_.begin(), heap_.end());
-    heap_.pop_back();
+    heap_.pop();
     if (const size_t left = (*branches_)[index].left) {
       push(left);
       push(left + 1);
@@ -72,7 +71,7 @@ class Grower::Queue {
 
   const std::vector<Branch>* branches_;
   bool by_depth_;
-  std::vector<Entry> heap_;
+  std::priority_queue<Entry> heap_;
 };
 
 void Grower::set_rules(CellScale scale) {
