@@ -5,6 +5,7 @@
 #include <iostream>
 
 #include "core/fail.h"
+#include "core/file_bytes.h"
 #include "core/platform/files.h"
 #include "core/text.h"
 #include "options/declarations.h"

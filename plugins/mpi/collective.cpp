@@ -9,7 +9,6 @@
 #include <cstring>
 #include <thread>
 
-#include "core/platform/plugin_file.h"
 #include "core/stopwatch.h"
 #include "gradfold/error.h"
 

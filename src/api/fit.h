@@ -1,10 +1,6 @@
 // The front door of training, for the library's public functions, the command and Python.
 #pragma once
 
-#include <optional>
-#include <string>
-#include <vector>
-
 #include "gradfold/error.h"
 #include "train/fit.h"
 
@@ -15,13 +11,6 @@ void read_sources(FitRequest& request);
 // The options of `dataset`, if it is given, stand where `options` set none.
 FitRequest make_request(const Options& options, const Custom& custom = {},
                         const Dataset* dataset = nullptr, std::optional<Model> start = {});
-
-struct DatasetState {
-  Table table;
-  FitSpec options;
-  std::vector<std::string> feature_names;
-  std::shared_ptr<const BinnedFeatures> bins;
-};
 
 struct ReportedFit : Fit {
   std::string summary = {};  // HTML, if the option `report` is set; an empty name writes no file

@@ -6,6 +6,7 @@
 
 #include "chess/recognition.h"
 #include "core/fail.h"
+#include "core/file_bytes.h"
 #include "core/text.h"
 
 namespace gradfold::chess {

@@ -8,10 +8,8 @@
 #include "cli/positions.h"
 #include "core/fail.h"
 #include "core/text.h"
-#include "dataset/targets.h"
+#include "dataset/description.h"
 #include "io/images/image_reader.h"
-#include "table/saved_index.h"
-#include "table/spellings.h"
 #include "table/table_access.h"
 #include "train/checkpoint/checkpoint_file.h"
 
@@ -26,39 +24,6 @@ void print_scores(Json facts, const std::vector<Score>& scores, const Request& r
     if (!request.json) print(fmt::format("{} {} {:.6g}\n", score.set, score.metric, score.value));
   }
   if (request.json) print_json(std::move(facts), &request.stopwatch);
-}
-
-// Enough of a field to read another file as this column was read.
-Field reading_field(const Column& column, FieldType type) {
-  Field field{.name = column.name(), .type = type, .notation = column.traits.notation};
-  std::ranges::copy_if(column.labels(), std::back_inserter(field.labels), spells_missing);
-  return field;
-}
-
-// A validation file is read with the training table's types and notation, whatever its own values
-// suggest.
-Schema reading_schema(const Context& context, const Table& table, const FitSpec& options) {
-  const std::vector<std::string> names = table.names();
-  const TargetColumns columns = find_target_columns(
-      table, options, {}, has_queries(table) || *options.loss.objective == "lambdarank");
-  std::vector<bool> is_feature(names.size(), true);
-  for (const size_t column : columns.indices()) is_feature[column] = false;
-  for (const std::string& name : *options.columns.drop)
-    is_feature[require_name(names, name, "drop")] = false;
-  const RowSet rows = owned_rows(table);
-  const Workers workers = workers_of(context, table, rows);
-  for (const size_t column : saved_index_columns(context, table)) is_feature[column] = false;
-  const Column& target = column_at(table, columns.targets.front());
-  Schema schema{
-      {}, reading_field(target, target.has_labels() ? FieldType::kCategory : FieldType::kNumber)};
-  for (size_t index = 0; index < columns.targets.size() && columns.targets.size() > 1; ++index)
-    schema.targets.push_back(names[columns.targets[index]]);
-  for (size_t index = 0; index < names.size(); ++index) {
-    const Column& column = column_at(table, index);
-    if (is_feature[index])
-      schema.features.push_back(reading_field(column, infer_field(column, rows, workers).type));
-  }
-  return schema;
 }
 
 // A model that training goes on from reads the new rows as it read its own.

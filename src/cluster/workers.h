@@ -32,7 +32,7 @@ class Workers {
   // Calls visit(rows, shift) for the overlap of `rows` with each of this worker's parts. A row's
   // position plus the shift is its position among all workers' rows.
   template <class Visit>
-  void for_each_run(Range rows, const Visit& visit) const {
+  void for_each_part(Range rows, const Visit& visit) const {
     if (is_alone()) return visit(rows, size_t{0});
     for (const PlacedPart& part : own_parts()) {
       const Range common{std::max(rows.begin, part.rows.begin), std::min(rows.end, part.rows.end)};

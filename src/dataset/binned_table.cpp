@@ -6,7 +6,6 @@
 #include <functional>
 #include <utility>
 
-#include "core/parallel.h"
 #include "core/platform/files.h"
 #include "core/platform/spool.h"
 #include "kernels/ranks.h"
@@ -53,7 +52,6 @@ void BinnedTable::append(const BinnedTable& more) {
   columns_.insert(columns_.end(), more.columns_.begin(), more.columns_.end());
   storage_.insert(storage_.end(), more.storage_.begin(), more.storage_.end());
   is_spilled_ = is_spilled_ || more.is_spilled_;
-  has_sparse_ = has_sparse_ || more.has_sparse_;
 }
 
 BinnedTable::BinnedTable(const Context& context, std::span<const FieldReader> readers,
@@ -63,7 +61,6 @@ BinnedTable::BinnedTable(const Context& context, std::span<const FieldReader> re
   };
   std::vector<SparseBins>& sparse = storage_.front()->sparse;
   sparse.resize(std::ranges::count_if(readers, is_sparse));
-  has_sparse_ = !sparse.empty();
   std::vector<std::pair<size_t, kernels::EdgeSearch>> dense;
   columns_.resize(bins.size());
   for (size_t feature = 0; feature < bins.size(); ++feature) {

@@ -33,7 +33,7 @@ class BinnedTable {
   // Becomes a copy of some rows of `source`, which has no sparse features, reusing its own memory.
   void copy_rows(const Context& context, const BinnedTable& source, std::span<const uint32_t> rows);
 
-  // Adds more features of the same rows.
+  // Adds more features of the same rows, which must be dense.
   void append(const BinnedTable& more);
 
   size_t rows() const { return rows_; }
@@ -45,7 +45,7 @@ class BinnedTable {
   bool is_spilled() const { return is_spilled_; }
   void release() const;
 
-  bool has_sparse() const { return has_sparse_; }
+  bool has_sparse() const { return !storage_.front()->sparse.empty(); }
   // Null for a dense feature. column() and visit() are for those alone.
   const SparseBins* sparse(size_t feature) const { return columns_[feature].sparse; }
 
@@ -95,7 +95,6 @@ class BinnedTable {
   std::vector<ColumnPlace> columns_;
   std::vector<std::shared_ptr<Storage>> storage_{std::make_shared<Storage>()};
   bool is_spilled_ = false;
-  bool has_sparse_ = false;
 };
 
 // Some rows of a binned table, which must outlive it. Their scores and targets go by position in

@@ -11,7 +11,6 @@
 #include "core/float_rounding.h"
 #include "core/parallel.h"
 #include "core/random.h"
-#include "table/field_reader.h"
 
 namespace gradfold {
 namespace {
@@ -35,8 +34,9 @@ struct Sample {
          expected /= 2)
       rate /= 2;
     const Random random(0, Purpose::kBinSample);
+    std::vector<uint32_t> places;  // among `all`
     std::vector<uint32_t> drawn;
-    source.workers.for_each_run({0, all.size()}, [&](Range run, size_t shift) {
+    source.workers.for_each_part({0, all.size()}, [&](Range run, size_t shift) {
       for (size_t position = run.begin; position < run.end; ++position) {
         if (random.uniform(position + shift) >= rate) continue;
         places.push_back(static_cast<uint32_t>(position));
@@ -54,7 +54,6 @@ struct Sample {
 
   RowSet rows;
   Workers workers;
-  std::vector<uint32_t> places;     // of the sampled rows, among this worker's
   std::vector<uint32_t> positions;  // of `rows`, if a feature is sparse
   std::vector<double> weights;      // of every worker's sampled rows
   double total_weight = 0;
@@ -71,7 +70,7 @@ struct Scratch {
 double read_sample(const FieldReader& reader, const Sample& sample, Scratch& scratch) {
   if (!reader.is_sparse()) {
     scratch.values.resize(sample.rows.size());
-    reader.read_some(sample.rows, sample.places, scratch.values);
+    reader.read(sample.rows, 0, scratch.values);
     if (!sample.workers.is_alone()) scratch.values = sample.workers.gather(scratch.values);
     scratch.weights = sample.weights;
     return 0;

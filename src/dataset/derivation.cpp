@@ -8,7 +8,7 @@
 #include "core/parallel.h"
 #include "core/random.h"
 #include "core/text.h"
-#include "dataset/fields.h"
+#include "dataset/description.h"
 #include "table/table_access.h"
 
 namespace gradfold {
@@ -161,7 +161,7 @@ TargetStatistics::TargetStatistics(const Schema& schema, const LabelledRows& set
       for (size_t row = 0; row < rows; ++row) total += targets.weight(row) * target_of(row);
       std::vector<double> sums(entries, kPriorRows * total / static_cast<double>(rows));
       std::vector<double> weights(entries, kPriorRows * mean_weight);
-      std::vector<double>& own = own_values_[++first] = std::vector<double>(rows);
+      std::vector<double> own(rows);
       for (const uint32_t row : order) {
         const size_t entry = entry_of(row);
         own[row] = sums[entry] / weights[entry];
@@ -169,28 +169,18 @@ TargetStatistics::TargetStatistics(const Schema& schema, const LabelledRows& set
         weights[entry] += targets.weight(row);
       }
       own = workers.keep_own(own);
+      own_values_[++first].assign(set.table->rows(), kMissing);
+      for (size_t row = 0; row < own.size(); ++row) own_values_[first][set.rows[row]] = own[row];
       for (size_t entry = 0; entry < entries; ++entry) sums[entry] /= weights[entry];
       derived_[first].by_code = std::move(sums);
     }
   }
 }
 
-void TargetStatistics::attach(std::vector<FieldReader>& readers) const {
+void TargetStatistics::attach(std::vector<FieldReader>& readers, bool own_table) const {
   for (size_t index = 0; index < derived_.size(); ++index)
-    readers[readers.size() - derived_.size() + index].derive(derived_[index]);
-}
-
-void TargetStatistics::hide_own_targets(std::vector<FieldReader>& readers, const RowSet& all,
-                                        const RowSet& own) {
-  for (size_t index = 0; index < derived_.size(); ++index) {
-    if (own_values_[index].empty()) continue;
-    FieldReader& reader = readers[readers.size() - derived_.size() + index];
-    std::vector<double> values(all.size());
-    reader.read(all, 0, values);
-    for (size_t position = 0; position < own.size(); ++position)
-      values[own[position]] = own_values_[index][position];
-    reader.derive(derived_[index], (own_values_[index] = std::move(values)).data());
-  }
+    readers[readers.size() - derived_.size() + index].derive(
+        derived_[index], own_table ? own_values_[index].data() : nullptr);
 }
 
 }  // namespace gradfold

@@ -25,16 +25,14 @@ class TargetStatistics {
 
   const std::vector<Derived>& derived() const { return derived_; }
 
-  // Points the readers of derived features at these statistics.
-  void attach(std::vector<FieldReader>& readers) const;
-  // Changes attached readers of `all` so that no row sees its own target. The rows that the
-  // statistics came from, at the positions `own`, get the mean of those before them in a random
-  // order.
-  void hide_own_targets(std::vector<FieldReader>& readers, const RowSet& all, const RowSet& own);
+  // Points the readers of derived features at these statistics. In their `own_table`, a row that
+  // they came from gets the mean of those before it in a random order, so it never sees its own
+  // target.
+  void attach(std::vector<FieldReader>& readers, bool own_table) const;
 
  private:
   std::vector<Derived> derived_;
-  std::vector<std::vector<double>> own_values_;  // by derived feature; empty but for means
+  std::vector<std::vector<double>> own_values_;  // (derived features, the table's rows); means only
 };
 
 }  // namespace gradfold

@@ -3,7 +3,7 @@
 
 #include "chess/recognition.h"
 #include "core/fail.h"
-#include "core/platform/files.h"
+#include "core/file_bytes.h"
 #include "core/text.h"
 #include "interchange/engines/engine_nets.h"
 #include "interchange/foreign.h"

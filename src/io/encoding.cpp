@@ -17,6 +17,7 @@
 #include "chess/recognition.h"
 #include "core/fail.h"
 #include "core/parallel.h"
+#include "core/platform/files.h"
 #include "core/text.h"
 #include "core/unicode.h"
 #include "io/csv/csv_scanner.h"

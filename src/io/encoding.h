@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "core/platform/files.h"
+#include "core/file_bytes.h"
 #include "gradfold/context.h"
 
 namespace gradfold {

@@ -75,14 +75,12 @@ void RowCells::spread_rows(const Context& context, const RowCells& source,
   scale_ = source.scale_;
   const size_t width = kernels::cell_words(scale_.format);
   if (words_.size() != all_rows * width) words_ = Buffer<int64_t>(all_rows * width, 0);
-  for_each_slice(context, rows.size(), kCellSliceRows, [&](Range slice, size_t) {
-    const int64_t* from = source.data();
-    int64_t* __restrict to = words_.data();
-    for (size_t i = slice.begin; i < slice.end; ++i) {
-      const int64_t kept = mask == nullptr || mask[i] != 0 ? ~int64_t{0} : 0;
-      // A cell has one word or two, so these are its first and its last.
-      to[rows[i] * width] = from[i * width] & kept;
-      to[rows[i] * width + width - 1] = from[i * width + width - 1] & kept;
+  for_each_slice(context, rows.size(), kCellSliceRows, [&, rows, mask, width](Range slice, size_t) {
+    for (size_t word = 0; word < width; ++word) {
+      const int64_t* from = source.data() + word;
+      int64_t* __restrict to = words_.data() + word;
+      for (size_t i = slice.begin; i < slice.end; ++i)
+        to[rows[i] * width] = from[i * width] * (mask != nullptr ? mask[i] : 1);
     }
   });
 }

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <map>
+#include <optional>
 #include <string>
 #include <utility>
 #include <vector>
@@ -13,14 +14,13 @@ namespace gradfold {
 
 using TextList = std::vector<std::string>;
 
-inline constexpr struct NoDefault {
-} kNoDefault;
+inline constexpr std::nullopt_t kNoDefault = std::nullopt;
 
 // One option's value, which reads as a T. Until it is assigned it holds the default, or else T{}.
 template <class T>
 class Setting {
  public:
-  explicit Setting(NoDefault) {}
+  explicit Setting(std::nullopt_t) {}
   explicit Setting(T fallback) : value_(std::move(fallback)), has_value_(true) {}
 
   Setting& operator=(T value) {

@@ -141,18 +141,11 @@ double FieldReader::code_of_number(double number) const {
 }
 
 void FieldReader::read(const RowSet& rows, size_t first, std::span<double> out) const {
-  if (given_ != nullptr) {
-    std::copy_n(given_ + first, out.size(), out.begin());
-    return;
-  }
   read_field(rows, first, out);
   for (size_t i = 0; derived_ != nullptr && i < out.size(); ++i) out[i] = derived_->of(out[i]);
-}
-
-void FieldReader::read_some(const RowSet& some, std::span<const uint32_t> places,
-                            std::span<double> out) const {
-  if (given_ == nullptr) return read(some, 0, out);
-  for (size_t i = 0; i < out.size(); ++i) out[i] = given_[places[i]];
+  for (size_t i = 0; given_ != nullptr && i < out.size(); ++i) {
+    if (const double value = given_[rows[first + i]]; !std::isnan(value)) out[i] = value;
+  }
 }
 
 void FieldReader::read_stored(std::span<const uint32_t> positions, std::vector<uint32_t>& places,

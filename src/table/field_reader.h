@@ -24,10 +24,8 @@ class FieldReader {
 
   void read(const RowSet& rows, size_t first, std::span<double> out) const;
 
-  // Reads the rows `some`. Values given to derive() are taken from the positions `places` instead.
-  void read_some(const RowSet& some, std::span<const uint32_t> places, std::span<double> out) const;
-
-  // Makes the reader give the derived feature. `given`, if set, holds its value for each position.
+  // Makes it read what is derived from the field. `given` is by row of the table, and overrides the
+  // derived value wherever it is not NaN.
   void derive(const Derived& derived, const double* given = nullptr) {
     derived_ = &derived;
     given_ = given;

@@ -8,7 +8,7 @@
 #include "core/parallel.h"
 #include "core/random.h"
 #include "core/text.h"
-#include "dataset/selection.h"
+#include "dataset/description.h"
 #include "loss/objective.h"
 #include "table/label_matcher.h"
 #include "table/table_access.h"
@@ -99,21 +99,6 @@ void weigh_classes(LabelledRows& set, const Task& task, const FitSpec& options) 
   if (set.targets.all_rows() == 0) fail_usage("class_weight leaves no rows: every weight is zero");
 }
 
-// Whether each row is held out. The first row of every class stays in training.
-std::vector<bool> draw_held_out(const Targets& targets, size_t classes, uint64_t seed) {
-  const Random random(seed, Purpose::kHoldOut);
-  const double fraction =
-      std::min(kHeldOutFraction, kMostHeldOutRows / static_cast<double>(targets.rows()));
-  std::vector<bool> held(targets.rows());
-  std::vector<bool> seen(std::max<size_t>(classes, 1));
-  for (size_t row = 0; row < held.size(); ++row) {
-    const size_t label = classes > 0 ? static_cast<size_t>(targets.values[row]) : 0;
-    held[row] = seen[label] && random.uniform(row) < fraction;
-    seen[label] = true;
-  }
-  return held;
-}
-
 }  // namespace
 
 Problem::Problem(const Context& context, const Table& table, const FitSpec& options,
@@ -175,7 +160,17 @@ Problem Problem::without(const std::vector<bool>& held, const FitSpec& options) 
 
 std::optional<std::pair<LabelledRows, LabelledRows>> Problem::hold_out(uint64_t seed) const {
   if (training.rows.size() < kFewestRowsToHoldOut) return std::nullopt;
-  const std::vector<bool> held = draw_held_out(training.targets, task.target.labels.size(), seed);
+  const Random random(seed, Purpose::kHoldOut);
+  std::vector<bool> held(training.rows.size());
+  const double fraction =
+      std::min(kHeldOutFraction, kMostHeldOutRows / static_cast<double>(held.size()));
+  // The first row of every class stays in training.
+  std::vector<bool> seen(task.target.labels.size() + 1);
+  for (size_t row = 0; row < held.size(); ++row) {
+    const size_t label = seen.size() > 1 ? static_cast<size_t>(training.targets.values[row]) : 0;
+    held[row] = seen[label] && random.uniform(row) < fraction;
+    seen[label] = true;
+  }
   if (std::count(held.begin(), held.end(), true) == 0) return std::nullopt;
   return std::pair(training.part("training", held, false), training.part("held_out", held, true));
 }

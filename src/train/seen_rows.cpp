@@ -58,7 +58,7 @@ class RowHashes {
     const Random random(0, Purpose::kHoldOut, draw);
     const double rate = kSampledRows / static_cast<double>(set_.targets.all_rows());
     std::vector<uint64_t> drawn;
-    set_.targets.workers.for_each_run({0, hashes_.size()}, [&](Range run, size_t shift) {
+    set_.targets.workers.for_each_part({0, hashes_.size()}, [&](Range run, size_t shift) {
       for (size_t row = run.begin; row < run.end; ++row) {
         if (random.uniform(row + shift) < rate) drawn.push_back(hashes_[row]);
       }

@@ -5,6 +5,7 @@
 #include "chess/notation.h"
 #include "chess/playouts.h"
 #include "chess/stream.h"
+#include "core/file_bytes.h"
 #include "nets/inputs/chess_features.h"
 #include "options/declarations.h"
 #include "support/checks.h"

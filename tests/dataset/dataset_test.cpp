@@ -3,7 +3,7 @@
 #include <thread>
 
 #include "dataset/bin_store.h"
-#include "dataset/fields.h"
+#include "dataset/description.h"
 #include "support/checks.h"
 #include "support/options.h"
 #include "support/tables.h"

@@ -12,7 +12,7 @@
 #include "chess/playouts.h"
 #include "chess/sample.h"
 #include "core/fail.h"
-#include "core/platform/files.h"
+#include "core/file_bytes.h"
 #include "interchange/foreign.h"
 #include "io/images/array_files.h"
 #include "io/images/pictures.h"

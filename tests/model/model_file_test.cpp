@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <locale>
 
+#include "core/file_bytes.h"
 #include "core/platform/files.h"
 #include "interchange/foreign.h"
 #include "model/file/safetensors.h"

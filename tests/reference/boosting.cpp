@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "dataset/binning.h"
-#include "dataset/fields.h"
+#include "dataset/description.h"
 #include "dataset/targets.h"
 #include "model/model_state.h"
 #include "options/declarations.h"

@@ -7,8 +7,6 @@
 #include <string_view>
 #include <vector>
 
-#include "core/file_bytes.h"
-
 namespace gradfold {
 
 inline constexpr const char* kStandardOutputPath = "/dev/stdout";

@@ -2,8 +2,6 @@
 
 #include <nlohmann/json.hpp>
 
-#include "core/fail.h"
-
 namespace gradfold {
 
 nlohmann::json parse_json(std::string_view text) {

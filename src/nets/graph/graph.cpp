@@ -4,7 +4,7 @@
 #include <filesystem>
 
 #include "core/fail.h"
-#include "core/platform/files.h"
+#include "core/file_bytes.h"
 #include "core/text.h"
 #include "options/declarations.h"
 

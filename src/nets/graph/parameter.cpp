@@ -11,7 +11,7 @@ namespace {
 
 // Calls copy(offset as stored, offset in row-major order, count) for every run of values in `rows`.
 template <class Copy>
-void for_each_run(const Tiling& tiling, Range rows, const Copy& copy) {
+void for_each_part(const Tiling& tiling, Range rows, const Copy& copy) {
   for (size_t tile = 0; tile < tiling.tiles(); ++tile) {
     const Range columns = tiling.columns(tile);
     for (size_t row = rows.begin; row < rows.end; ++row)
@@ -38,7 +38,7 @@ void Parameter::randomise(const Context& context, Random random) {
   const Tiling strips = tiling();
   for_each_slice(context, strips.rows, ceil_div(kTaskValues, strips.tile_width),
                  [&](Range rows, size_t) {
-                   for_each_run(strips, rows, [&](size_t stored, size_t place, size_t count) {
+                   for_each_part(strips, rows, [&](size_t stored, size_t place, size_t count) {
                      place %= period;
                      for (size_t i = 0; i < count; ++i)
                        values[stored + i] =
@@ -49,7 +49,7 @@ void Parameter::randomise(const Context& context, Random random) {
 
 std::vector<float> Parameter::get() const {
   std::vector<float> row_major(size());
-  for_each_run(tiling(), {0, shape.front()}, [&](size_t stored, size_t place, size_t count) {
+  for_each_part(tiling(), {0, shape.front()}, [&](size_t stored, size_t place, size_t count) {
     std::copy_n(&values[stored], count, &row_major[place]);
   });
   return row_major;
@@ -61,7 +61,7 @@ void Parameter::set(std::span<const float> row_major) {
   if (!kernels::all_finite(row_major.data(), row_major.size()))
     fail("{} would hold a value that is not finite", name);
   values.reset(size());
-  for_each_run(tiling(), {0, shape.front()}, [&](size_t stored, size_t place, size_t count) {
+  for_each_part(tiling(), {0, shape.front()}, [&](size_t stored, size_t place, size_t count) {
     std::copy_n(&row_major[place], count, &values[stored]);
   });
 }

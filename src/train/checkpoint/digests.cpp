@@ -47,7 +47,7 @@ uint64_t sum_of_hashes(const Column& column, const RowSet& rows, const Workers& 
   } else if (column.type() != ColumnType::kUnreadable) {
     const std::optional<Column> joined =
         column.type() == ColumnType::kList ? std::optional(column.joined_lists()) : std::nullopt;
-    workers.for_each_run({0, rows.size()}, [&](Range run, size_t shift) {
+    workers.for_each_part({0, rows.size()}, [&](Range run, size_t shift) {
       for (size_t first = run.begin; first < run.end; first += values.size()) {
         values.resize(std::min(kBlockBytes / sizeof(double), run.end - first));
         rows.read(joined ? *joined : column, first, values);

@@ -4,6 +4,7 @@
 #include <filesystem>
 
 #include "core/fail.h"
+#include "core/file_bytes.h"
 #include "core/file_kinds.h"
 #include "core/platform/files.h"
 #include "core/text.h"

@@ -78,10 +78,6 @@ void TreeJournal::follow(const FitSpec& options, std::function<Forest()> so_far,
   current_ = nullptr;
 }
 
-void TreeJournal::save_if_due() {
-  if (checkpoint_.is_due()) save();
-}
-
 void TreeJournal::save() {
   if (trees() == trees_saved_) return;
   if (const std::optional<Model> best = settled_ || !current_ ? settled_ : current_()) save(*best);

@@ -27,7 +27,7 @@ class TreeJournal {
   // Calls `loop`, and saves if it is interrupted. `so_far` gives the forest that it has kept.
   void follow(const FitSpec& options, std::function<Forest()> so_far,
               const std::function<void()>& loop);
-  void save_if_due();
+  bool is_due() const { return checkpoint_.is_due(); }
   // Saves use this forest as the best model from now on, since a later run is not whole until it
   // ends.
   void settle(Forest forest, const FitSpec& options) {

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dataset/fields.h"
+#include "dataset/description.h"
 #include "table/bags.h"
 #include "table/label_matcher.h"
 #include "table/table_access.h"

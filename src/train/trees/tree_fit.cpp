@@ -5,7 +5,7 @@
 
 #include "core/fail.h"
 #include "dataset/derivation.h"
-#include "dataset/fields.h"
+#include "dataset/description.h"
 #include "table/table_access.h"
 #include "train/auto/automatic.h"
 #include "train/fit.h"

@@ -58,7 +58,7 @@ LoopResult TreeJob::loop(const Context& context, const FitSpec& options, const L
   LoopResult result;
   journal->follow(options, so_far, [&] {
     result = run_loop(context, plan, [&] {
-      journal->save_if_due();
+      if (journal->is_due()) journal->save();
       return step();
     });
   });
@@ -125,14 +125,13 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& set
   const auto readers_of = [&](const LabelledRows& set) {
     std::vector<FieldReader> readers =
         feature_readers(*set.table, job.schema, set.columns.indices());
-    if (statistics) statistics->attach(readers);
+    if (statistics) statistics->attach(readers, set.table == training_.table);
     return readers;
   };
   const BinSource& source = setup.source;
   RowSet own_rows = training_.rows.within(source.rows);
   if (const size_t derived = job.schema.derived.size(); derived > 0) {
-    std::vector<FieldReader> readers = readers_of(training_);
-    if (statistics) statistics->hide_own_targets(readers, source.rows, own_rows);
+    const std::vector<FieldReader> readers = readers_of(training_);
     const auto all = std::make_shared<BinnedFeatures>(*features_);
     all->append({context, source, {}, std::span(readers).last(derived), setup.rules});
     features_ = all;
@@ -186,9 +185,9 @@ std::vector<Score> TreeRun::step() {
   }
   std::vector<Score> scores;
   for (size_t index = 0; index < validation_.size(); ++index) {
-    const std::vector<Score> measured = job_.score(context_, options_, metrics_, validation_[index],
-                                                   objective_.link(), raw_scores(index));
-    scores.insert(scores.end(), measured.begin(), measured.end());
+    std::ranges::move(job_.score(context_, options_, metrics_, validation_[index],
+                                 objective_.link(), raw_scores(index)),
+                      std::back_inserter(scores));
   }
   return scores;
 }

@@ -7,7 +7,7 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "dataset/fields.h"
+#include "dataset/description.h"
 #include "table/imported_codes.h"
 #include "table/label_matcher.h"
 #include "table/table_access.h"

@@ -74,10 +74,8 @@ Booster::Booster(const Context& context, const TreeSettings& settings, const Obj
       in_sample_(settings.goss || settings.subsample < 1 ? targets.rows() : 0, 1),
       engine_(make_engine()) {
   if (!settings.is_random_forest()) return;
-  for (const ScoredRows& other : watched_) {
-    Buffer<double>& start = watched_starts_.emplace_back(other.scores.size());
-    std::copy(other.scores.begin(), other.scores.end(), start.begin());
-  }
+  for (const ScoredRows& other : watched_)
+    watched_starts_.emplace_back(other.scores.begin(), other.scores.end());
 }
 
 RowArrays Booster::arrays() {

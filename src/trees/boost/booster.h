@@ -73,8 +73,8 @@ class Booster {
   std::vector<Tree> trees_;
   std::vector<double> factors_;  // by round: what DART and forests multiply its leaves by
   std::vector<double> kept_factors_;
-  std::vector<BinnedTree> binned_trees_;        // kept by DART, which adds them again
-  std::vector<Buffer<double>> watched_starts_;  // a random forest's scores before any tree
+  std::vector<BinnedTree> binned_trees_;             // kept by DART, which adds them again
+  std::vector<std::vector<double>> watched_starts_;  // a random forest's scores before any tree
 };
 
 }  // namespace gradfold

@@ -27,7 +27,7 @@ void draw_rows(const Context& context, const TreeSettings& settings, size_t draw
   for_each_slice(context, arrays.rows, kSampleSliceRows, [&](Range slice, size_t) {
     const double rate = settings.subsample;
     uint8_t* __restrict drawn = arrays.in_sample;
-    workers.for_each_run(slice, [=](Range run, size_t shift) {
+    workers.for_each_part(slice, [=](Range run, size_t shift) {
       for (size_t row = run.begin; row < run.end; ++row)
         drawn[row] = random.uniform(row + shift) < rate ? 1 : 0;
     });
@@ -43,7 +43,7 @@ void draw_rows_by_gradient(const Context& context, const TreeSettings& settings,
   const size_t stretch = ceil_div(all_rows, kMostRanked);
   std::vector<float> ranked;
   const Random picker = random.branch(0);
-  workers.for_each_run({0, arrays.rows}, [&](Range run, size_t shift) {
+  workers.for_each_part({0, arrays.rows}, [&](Range run, size_t shift) {
     for (size_t i = (run.begin + shift) / stretch;
          i < std::min(all_rows / stretch, ceil_div(run.end + shift, stretch)); ++i) {
       const size_t row = i * stretch + picker.bits(i) % stretch - shift;
@@ -69,7 +69,7 @@ void draw_rows_by_gradient(const Context& context, const TreeSettings& settings,
     }
   };
   for_each_slice(context, arrays.rows, kSampleSliceRows,
-                 [&](Range slice, size_t) { workers.for_each_run(slice, draw); });
+                 [&](Range slice, size_t) { workers.for_each_part(slice, draw); });
 }
 
 }  // namespace gradfold

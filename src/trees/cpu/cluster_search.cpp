@@ -2,9 +2,6 @@
 
 #include <algorithm>
 
-#include "cluster/cluster.h"
-#include "core/parallel.h"
-
 namespace gradfold {
 
 using namespace kernels;
@@ -20,10 +17,6 @@ void ClusterSearch::start_tree(const std::vector<size_t>& features,
                         padded_bins(facts[feature].bins)};
     *least += places_[feature].bins;
   }
-}
-
-bool ClusterSearch::owns(size_t feature) const {
-  return places_[feature].owner == collective_of(context_)->rank;
 }
 
 void ClusterSearch::start(std::span<const SearchPair> pairs) {
@@ -49,8 +42,6 @@ PackedSums ClusterSearch::sums_of(size_t pair, size_t feature) {
 void ClusterSearch::put(size_t pair, size_t feature, BinSums sums) {
   pack_sums(sums, places_[feature].bins, sums_of(pair, feature));
 }
-
-void ClusterSearch::add_up() { reduce_scatter(context_, words_, cuts_); }
 
 void ClusterSearch::take(size_t pair, size_t feature, BinSums into) {
   unpack_sums(sums_of(pair, feature), places_[feature].bins, into);

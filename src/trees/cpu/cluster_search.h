@@ -3,6 +3,7 @@
 #include <span>
 #include <vector>
 
+#include "cluster/cluster.h"
 #include "core/buffer.h"
 #include "gradfold/context.h"
 #include "kernels/bin_sums.h"
@@ -18,12 +19,14 @@ class ClusterSearch {
 
   void start_tree(const std::vector<size_t>& features, const std::vector<FeatureFacts>& facts,
                   kernels::CellFormat format);
-  bool owns(size_t feature) const;
+  bool owns(size_t feature) const {
+    return places_[feature].owner == collective_of(context_)->rank;
+  }
 
   // Each wave calls start(), put() for every feature, add_up(), and take() for this worker's.
   void start(std::span<const SearchPair> pairs);
   void put(size_t pair, size_t feature, kernels::BinSums sums);
-  void add_up();
+  void add_up() { reduce_scatter(context_, words_, cuts_); }
   void take(size_t pair, size_t feature, kernels::BinSums into);
 
   // Gives each node the best of the workers' splits, and a root the total of their sums.

@@ -1,7 +1,6 @@
 #include "trees/cpu/cpu_engine.h"
 
 #include <algorithm>
-#include <iterator>
 
 namespace gradfold {
 namespace {
@@ -10,11 +9,9 @@ namespace {
 constexpr double kCompactRate = 0.31;
 constexpr int kEagerThreads = 8;
 
-std::vector<size_t> dense_among(const BinnedTable& table, const std::vector<size_t>& features) {
-  std::vector<size_t> dense;
-  std::copy_if(features.begin(), features.end(), std::back_inserter(dense),
-               [&](size_t feature) { return table.sparse(feature) == nullptr; });
-  return dense;
+std::vector<size_t> dense_among(const BinnedTable& table, std::vector<size_t> features) {
+  std::erase_if(features, [&](size_t feature) { return table.sparse(feature) != nullptr; });
+  return features;
 }
 
 }  // namespace
@@ -90,14 +87,16 @@ void CpuEngine::expand(std::span<const Routing> routings, std::span<const Search
   if (!sorted.empty()) partition_.split(in_.context, sorted);
   if (pairs.empty()) return;
 
+  // In a view of part of a table, the rows that are left out have cells of 0 and need no mask.
+  const uint8_t* in_sample = in_.view.is_whole() ? mask() : nullptr;
+  const bool is_most = 4 * partition_.count(0) >= 3 * source().table->rows();
   for (SplitSearch& search : searches_) search.reset(pairs.size());
   if (!layout_.slots().empty()) {
-    dense_.search({layout_, source_cells(), partition_}, pairs, rules, searches_);
+    dense_.search({layout_, source_cells(), partition_, is_most && in_sample == nullptr}, pairs,
+                  rules, searches_);
   } else if (pairs.front().sibling == nullptr) {
     pairs.front().built->sums = cells_.total(in_.arrays.rows, in_.arrays.in_sample);
   }
-  // In part of a table, the rows that are left out have cells of 0 and need no mask.
-  const uint8_t* in_sample = in_.view.is_whole() ? mask() : nullptr;
   if (sparse_)
     sparse_->search({source_cells(), partition_, in_sample, in_tree_, rules}, pairs, searches_);
   for (SplitSearch& search : searches_) search.settle(pairs);

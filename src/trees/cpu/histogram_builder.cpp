@@ -62,7 +62,7 @@ void HistogramBuilder::add_block(const TreeInputs& inputs, const Task& task, Ran
   const CellScale& scale = inputs.cells.scale();
   const auto lanes = std::span(section.lanes).subspan(task.lanes.begin, task.lanes.size());
   RowBlock rows{.first = positions.begin, .count = positions.size()};
-  if (!inputs.partition.holds_every_row(task.node)) {
+  if (!inputs.reads_table(task.node)) {
     const Range ahead{positions.begin, positions.end + kLookahead};
     const size_t listed = inputs.partition.list(task.node, ahead, scratch.rows.data());
     std::fill_n(&scratch.rows[0] + listed, ahead.size() - listed, scratch.rows[0]);
@@ -169,7 +169,8 @@ void HistogramBuilder::plan(size_t threads, const TreeInputs& inputs,
   std::vector<Task> wholes;
   size_t total_cost = 0;
   for (size_t job = 0; job < nodes.size(); ++job) {
-    const size_t rows = inputs.partition.count(nodes[job]);
+    const size_t rows = inputs.reads_table(nodes[job]) ? inputs.layout.table().rows()
+                                                       : inputs.partition.count(nodes[job]);
     for (const Section& section : sections) {
       const size_t cost = rows * section.lanes.size() + section.bins.size() * kBinCost;
       wholes.push_back(

@@ -33,6 +33,9 @@ struct TreeInputs {
   const HistogramLayout& layout;
   const RowCells& cells;
   RowPartition& partition;
+  bool root_reads_table;  // the root sums every row of the table in order, and needs no list
+
+  bool reads_table(size_t node) const { return node == 0 && root_reads_table; }
 };
 
 // Builds many nodes' histograms at once. A task is one section of one node. If that is too much of

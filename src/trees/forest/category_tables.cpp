@@ -1,7 +1,6 @@
 #include "trees/forest/category_tables.h"
 
 #include <map>
-#include <span>
 
 namespace gradfold {
 

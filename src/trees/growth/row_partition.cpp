@@ -28,7 +28,6 @@ void RowPartition::reset(const Context& context, const BinnedView& view, const u
   rows_.reset(rows);
   scratch_.resize(threads);
   spread_.resize(threads);
-  masked_ = mask != nullptr;
   for_each_slice(context, rows, size, [&](Range slice, size_t) {
     uint16_t* local = &rows_[slice.begin];
     size_t kept = slice.size();

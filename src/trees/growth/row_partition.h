@@ -32,7 +32,6 @@ class RowPartition {
 
   const BinnedView& view() const { return *view_; }
   size_t count(size_t node) const;
-  bool holds_every_row(size_t node) const { return node == 0 && !masked_ && view_->is_whole(); }
 
   // Writes the node's rows at `positions`, as rows of the table, and returns how many there were.
   size_t list(size_t node, Range positions, uint32_t* out) const;
@@ -49,7 +48,6 @@ class RowPartition {
   Buffer<uint16_t> rows_;  // relative to their shard's first row
   std::vector<Buffer<uint16_t>> scratch_;
   std::vector<std::vector<uint16_t>> spread_;  // by thread: a shard of a sparse column
-  bool masked_ = false;
 };
 
 }  // namespace gradfold

@@ -1,10 +1,11 @@
-#include "dataset/fields.h"
+#include "dataset/description.h"
 
-#include <algorithm>
+#include <set>
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "dataset/binning.h"
+#include "table/saved_index.h"
+#include "table/spellings.h"
 
 namespace gradfold {
 namespace {
@@ -12,6 +13,55 @@ namespace {
 constexpr size_t kByteCategories = 255;
 constexpr size_t kMostCategories = 65535;
 constexpr size_t kFewestCategoryRows = 10;
+
+// Whole numbers past 2^53 that repeat would run together as doubles, so they are categories.
+void mark_long_codes(const Table& table, const RowSet& rows, const Workers& workers,
+                     std::vector<FeatureColumn>& features) {
+  std::vector<size_t> suspects;
+  for (size_t feature = 0; feature < features.size(); ++feature) {
+    if (column_at(table, features[feature].index).has_long_integers()) suspects.push_back(feature);
+  }
+  suspects = workers.pool(std::move(suspects));
+  for (const size_t feature : std::set(suspects.begin(), suspects.end())) {
+    if (holds_long_codes(column_at(table, features[feature].index), rows, workers))
+      features[feature].categorical = true;
+  }
+}
+
+std::vector<FeatureColumn> choose_features(const Context& context, const Table& table,
+                                           const FitSpec& options, const TargetColumns& target,
+                                           bool notes = true) {
+  const std::vector<std::string> names = table.names();
+  const auto named_in = [&](const TextList& list, const char* option) {
+    std::vector<bool> named(names.size());
+    for (const std::string& name : list) named[require_name(names, name, option)] = true;
+    return named;
+  };
+  std::vector<bool> unused = named_in(options.columns.drop, "drop");
+  const std::vector<bool> categorical = named_in(options.columns.categorical, "categorical");
+  const std::vector<bool> bag = named_in(options.net.bag, "bag");
+  for (const size_t column : target.indices()) unused[column] = true;
+  for (const size_t column : saved_index_columns(context, table)) {
+    if (unused[column] || categorical[column] || bag[column]) continue;
+    unused[column] = true;
+    if (notes)
+      note(context, fmt::format("column {} is a saved row index, so it is not a feature",
+                                quote(names[column])));
+  }
+  std::vector<FeatureColumn> features;
+  for (size_t column = 0; column < names.size(); ++column) {
+    if (!unused[column]) features.push_back({column, categorical[column], bag[column]});
+  }
+  if (features.empty())
+    fail("{} has no column to learn from besides the target", describe_table(table));
+  return features;
+}
+
+TargetColumns choose_targets(const Table& table, const FitSpec& options,
+                             const std::vector<std::string>& usual) {
+  const bool ranks = has_queries(table) || *options.loss.objective == "lambdarank";
+  return find_target_columns(table, options, usual, ranks);
+}
 
 std::vector<std::string> commonest(LabelCounts counted, size_t fewest_rows, size_t most) {
   std::erase_if(counted, [&](const auto& label) { return label.second < fewest_rows; });
@@ -36,6 +86,38 @@ bool holds_strings(const Column& column) {
 }
 
 }  // namespace
+
+Selection::Selection(const Context& context, const Table& table, const FitSpec& options,
+                     const std::vector<std::string>& usual_targets)
+    : columns(choose_targets(table, options, usual_targets)),
+      features(choose_features(context, table, options, columns)),
+      rows(usable_rows(context, table, columns)),
+      workers(workers_of(context, table, rows)) {
+  mark_long_codes(table, rows, workers, features);
+}
+
+Schema reading_schema(const Context& context, const Table& table, const FitSpec& options) {
+  const auto field_of = [](const Column& column, FieldType type) {
+    Field field{.name = column.name(), .type = type, .notation = column.traits.notation};
+    std::ranges::copy_if(column.labels(), std::back_inserter(field.labels), spells_missing);
+    return field;
+  };
+  const TargetColumns columns = choose_targets(table, options, {});
+  const Column& target = column_at(table, columns.targets.front());
+  Schema schema{{},
+                field_of(target, target.has_labels() ? FieldType::kCategory : FieldType::kNumber)};
+  if (columns.targets.size() > 1) {
+    for (const size_t index : columns.targets)
+      schema.targets.push_back(column_at(table, index).name());
+  }
+  const RowSet rows = owned_rows(table);
+  const Workers workers = workers_of(context, table, rows);
+  for (const FeatureColumn& feature : choose_features(context, table, options, columns, false)) {
+    const Column& column = column_at(table, feature.index);
+    schema.features.push_back(field_of(column, infer_field(column, rows, workers).type));
+  }
+  return schema;
+}
 
 std::optional<std::vector<std::string>> ordered_levels(const Column& column, const RowSet& rows,
                                                        const Workers& workers) {

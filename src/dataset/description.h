@@ -1,12 +1,28 @@
-// Decides how trees read each column: its type, and which categories get a code.
+// Describes a table for a fit: which rows and columns it uses, and how it reads each column.
 #pragma once
 
 #include <string>
 #include <vector>
 
-#include "table/schema.h"
+#include "dataset/targets.h"
 
 namespace gradfold {
+
+// The columns and rows of a table that a fit uses, as far as they do not depend on its task.
+struct Selection {
+  // `usual_targets` stand in for the option `target`.
+  Selection(const Context& context, const Table& table, const FitSpec& options,
+            const std::vector<std::string>& usual_targets = {});
+
+  TargetColumns columns;
+  std::vector<FeatureColumn> features;
+  RowSet rows;
+  Workers workers;
+};
+
+// The schema by which a validation file is read with the training table's types and notation,
+// whatever its own values suggest. Its only labels are real ones that are spelt as missing is.
+Schema reading_schema(const Context& context, const Table& table, const FitSpec& options);
 
 // The features of a model that is trained from nothing on these rows. The target is left empty.
 Schema choose_tree_schema(const Context& context, const Table& table,
