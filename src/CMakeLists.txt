@@ -49,9 +49,10 @@ target_link_libraries(gradfold_cli PUBLIC gradfold_static PRIVATE CLI11::CLI11)
 target_precompile_headers(gradfold_cli PRIVATE <fmt/format.h> <nlohmann/json.hpp>)
 
 # What is slow to compile and gains little from optimisation.
-file(GLOB_RECURSE cold_sources api/*.cpp interchange/*.cpp train/*.cpp model/*.cpp options/*.cpp)
-list(APPEND cold_sources nets/graph/graph_toml.cpp nets/graph/graph.cpp nets/graph/blueprint.cpp nets/graph/settings.cpp
-     nets/graph/image_settings.cpp nets/graph/memory_plan.cpp dataset/derivation.cpp device/plugins.cpp)
+file(GLOB_RECURSE cold_sources api/*.cpp report/*.cpp interchange/*.cpp train/*.cpp model/*.cpp options/*.cpp)
+list(APPEND cold_sources nets/graph/graph_toml.cpp nets/graph/graph.cpp nets/graph/blueprint.cpp
+     nets/graph/settings.cpp nets/graph/image_settings.cpp nets/graph/memory_plan.cpp
+     dataset/derivation.cpp dataset/description.cpp trees/forest/forest_labels.cpp device/plugins.cpp)
 list(FILTER cold_sources EXCLUDE REGEX "/(model|quantise|table_source).cpp$")
 if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_FLAGS_RELEASE MATCHES -O3)
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O1)
