@@ -4,7 +4,7 @@ from functools import partial
 
 import gradfold
 from datasets import Dataset, interactions
-from harness import THREADS, median_seconds, print_table
+from harness import THREADS, median_seconds, print_table, time_and_memory
 from tree_trainers import LIGHTGBM_MODES, Shape, lightgbm_settings
 
 ROUNDS = 20
@@ -34,12 +34,10 @@ def speed() -> None:
         {
             "One Dataset": lambda: search(gradfold.Dataset(*data.training, n_jobs=THREADS)),
             "Arrays, binned by each fit": partial(search, *data.training),
-            **{
-                f"{name}, one Dataset": partial(search_lightgbm, data, mode)
-                for name, mode in LIGHTGBM_MODES.items()
-            },
         }
     )
+    for name, mode in LIGHTGBM_MODES.items():  # once each, since they take much longer
+        seconds[f"{name}, one Dataset"] = time_and_memory(partial(search_lightgbm, data, mode))[0]
     ours = seconds["One Dataset"]
     print_table(
         f"{len(TRIALS)} fits of {ROUNDS} rounds on 1M rows of 28 features",
