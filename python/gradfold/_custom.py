@@ -11,7 +11,7 @@ _Matrix = NDArray[np.float64]
 _Score = tuple[str, str, float, bool]
 
 
-def _flat(matrix: _Matrix) -> _Matrix:
+def flattened(matrix: _Matrix) -> _Matrix:
     return matrix[:, 0] if matrix.shape[1] == 1 else matrix
 
 
@@ -36,8 +36,8 @@ def _call(
         if np.any(np.diff(ids[:, 0]) < 0):
             raise ValueError("a function that takes group sizes needs each group's rows together")
         sizes = np.bincount(ids[:, 0].astype(np.int64))
-    arguments = [_flat(targets), _flat(values), weights[:, 0] if weights.size else None, sizes]
-    return function(*arguments[:count])
+    row_weights = weights[:, 0] if weights.size else None
+    return function(*[flattened(targets), flattened(values), row_weights, sizes][:count])
 
 
 def core_loss(objective: Any) -> Callable[..., _Matrix] | None:
@@ -46,7 +46,7 @@ def core_loss(objective: Any) -> Callable[..., _Matrix] | None:
         return None
 
     def loss(targets: _Matrix, values: _Matrix, weights: _Matrix, ids: _Matrix) -> _Matrix:
-        shape = _flat(values).shape
+        shape = flattened(values).shape
         parts = [
             np.asarray(part, np.float64) for part in _call(objective, targets, values, weights, ids)
         ]

@@ -8,7 +8,7 @@ from gradfold import _core
 from gradfold._callbacks import Reporter
 from gradfold._labelled import LabelledTable, Labels, is_automatic, with_plain_classes
 from gradfold._parameters import as_texts, thread_count
-from gradfold._tables import as_table, has_names, is_sparse
+from gradfold._tables import as_table, has_names
 
 
 class Dataset:
@@ -44,16 +44,21 @@ class Dataset:
         copy: bool = True,
     ) -> None:
         labels = Labels(y, sample_weight, group, init_score)
-        # Arrow's memory never changes, and a table copies a sparse matrix anyway.
-        is_arrow = hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc")
+        is_arrow = hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc")  # never changes
         if copy:
-            X, labels = X if is_arrow or is_sparse(X) else deepcopy(X), deepcopy(labels)
-        threads = thread_count(n_jobs)
+            X, labels = X if is_arrow else deepcopy(X), deepcopy(labels)
+        self._max_bin, self._threads = max_bin, thread_count(n_jobs)
         compact: list[int] | None = [] if is_automatic(categorical_feature) else None
-        table = as_table(with_plain_classes(X, y), threads, compact=compact)
-        self._data = LabelledTable(table, has_names(X), labels, categorical_feature)
-        options = as_texts(self._data.options | {"max_bin": max_bin})
-        self._data.binned = _core.bin_table(table, options, threads, Reporter([], {}, 0))
+        self._data = self._bin(X, labels, categorical_feature, compact)
+        # Some fits need the empty columns that a very wide sparse table has lost.
+        self._wide = X if self._data.table.sparse_width else None
+
+    def _bin(self, X: Any, labels: Labels, categorical: Any, compact: Any) -> LabelledTable:
+        table = as_table(with_plain_classes(X, labels.y), self._threads, compact=compact)
+        data = LabelledTable(table, has_names(X), labels, categorical)
+        options = as_texts(data.options | {"max_bin": self._max_bin})
+        data.binned = _core.bin_table(table, options, self._threads, Reporter([], {}, 0))
+        return data
 
     def __len__(self) -> int:
         """Count the rows that have a weight above 0."""

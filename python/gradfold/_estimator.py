@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 
 from gradfold import _core
 from gradfold._callbacks import Callback, Reporter, split_early_stopping
-from gradfold._custom import core_loss, core_metrics
+from gradfold._custom import core_loss, core_metrics, flattened
 from gradfold._dataset import Dataset
 from gradfold._labelled import (
     LabelledTable,
@@ -104,7 +104,7 @@ class Estimator(Parameters, Routable):
             if not isinstance(self, TreeParameters):
                 raise ValueError("a network's init_model must be a file; save the model first")
             start = init_model._fitted()
-        elif init_model is not None and is_sparse(X):
+        elif init_model is not None and (is_sparse(X) or isinstance(X, Dataset)):
             start = read_model(init_model)  # which says what columns to keep
         labels = Labels(y, sample_weight, group, init_score)
         data = self._labelled(X, labels, categorical_feature, start, bool(eval_sample_weight))
@@ -157,6 +157,7 @@ class Estimator(Parameters, Routable):
         needs_weights: bool = False,
     ) -> LabelledTable:
         """Join the labels to `X`. Validation sets can have weights only if these rows do."""
+        compact = self._sparse_columns_to_keep(start) if is_automatic(categorical) else None
         if isinstance(X, Dataset):
             if any(v is not None for v in vars(labels).values()) or not is_automatic(categorical):
                 raise ValueError(
@@ -165,8 +166,8 @@ class Estimator(Parameters, Routable):
                 )
             if needs_weights and X._data.labels.weights is None:
                 raise ValueError("eval_sample_weight needs a Dataset that has sample_weight")
-            return X._data
-        compact = self._sparse_columns_to_keep(start) if is_automatic(categorical) else None
+            is_enough = X._wide is None or compact == []
+            return X._data if is_enough else X._bin(X._wide, X._data.labels, "auto", compact)
         table = self._as_table(with_plain_classes(X, labels.y), compact)
         if needs_weights and labels.weights is None:
             labels = replace(labels, weights=np.broadcast_to(1.0, table.rows))
@@ -291,8 +292,7 @@ class Estimator(Parameters, Routable):
 
     def _predict_flat(self, X: Any, raw: bool) -> NDArray[np.float64]:
         """As `_predict`, but (rows,) if there is one output."""
-        values = self._predict(X, raw)
-        return values[:, 0] if values.shape[1] == 1 else values
+        return flattened(self._predict(X, raw))
 
     def predict(self, X: Any, raw_score: bool = False) -> NDArray[Any]:
         """Return a value for each row. Named columns match by name, and extra ones are ignored."""

@@ -52,13 +52,12 @@ void read_sources(FitRequest& request) {
 FitRequest make_request(const Options& options, const Custom& custom, const Dataset* dataset,
                         std::optional<Model> start) {
   FitRequest request{parse_options(options), custom, std::move(start)};
-  const TreeSpec own = request.options.trees;
-  if (dataset != nullptr) {
-    request.options = with_defaults(request.options, Internals::state(*dataset).options);
-    request.bins = Internals::state(*dataset).bins;
-  }
   read_sources(request);
-  if (request.is_net()) request.options.trees = own;  // which would refuse the dataset's max_bin
+  if (dataset == nullptr) return request;
+  FitSpec defaults = Internals::state(*dataset).options;
+  if (request.is_net()) defaults.trees = {};  // a network would refuse max_bin
+  request.options = with_defaults(request.options, defaults);
+  request.bins = Internals::state(*dataset).bins;
   return request;
 }
 
@@ -92,11 +91,13 @@ Model train(const Context& context, const Table& table, const Options& options,
 
 std::vector<Score> cross_validate(const Context& context, const Table& table,
                                   const Options& options, int folds, const Custom& custom) {
-  return score_folds(context, table, {parse_options(options), custom}, folds);
+  return score_folds(context, table, make_request(options, custom), folds);
 }
 
 Dataset::Dataset(const Context& context, const Table& table, const Options& options) {
   const FitSpec parsed = parse_options(options);
+  if (parsed.sources.net.is_set() || parsed.sources.init_model.is_set())
+    fail_usage("a Dataset takes neither net nor init_model; pass them to train");
   const auto [columns, features, rows, workers] = Selection(context, table, parsed);
   const std::vector<double> weights = read_weights(table, columns, rows, workers);
   const Schema schema = choose_tree_schema(context, table, features, rows, workers);

@@ -74,6 +74,21 @@ def test_it_does_not_follow_later_changes_to_the_data(form):
     assert same(gradfold.BoostedRegressor().fit(dataset), expected)
 
 
+def test_a_very_wide_table_serves_fits_that_need_its_empty_columns(tmp_path):
+    values = np.random.default_rng(0).random((300, 3))
+    places = np.tile([5, 70_000, 150_000], 300), np.arange(301) * 3
+    x, y = scipy.sparse.csr_array((values.ravel(), *places), (300, 200_000)), values.sum(axis=1)
+    dataset = gradfold.Dataset(x, y)
+    assert dataset._data.table.sparse_width
+    model, other = (
+        gradfold.BoostedRegressor(n_estimators=2, interaction_constraints=[[1, 5]]) for _ in "ab"
+    )
+    assert same(model.fit(dataset), other.fit(x, y))
+    gradfold.BoostedRegressor(n_estimators=2).fit(x[:, ::-1], y).save(start := tmp_path / "m.gf")
+    model, other = (gradfold.BoostedRegressor(n_estimators=2) for _ in "ab")
+    assert same(model.fit(dataset, init_model=start), other.fit(x, y, init_model=start))
+
+
 def test_a_stream_is_read_once_for_every_fit():
     x, y, _ = rows()
     dataset = gradfold.Dataset(pa.Table.from_pandas(x.assign(y=y)).to_reader(100), "y")

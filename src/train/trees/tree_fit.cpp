@@ -121,7 +121,6 @@ Fit fit_problem(const Context& context, Problem& problem, TreeJob job, FitSpec o
     schema.derived = TargetStatistics(schema, problem.training, 0).derived();
   const Objective objective = job.objective(options);
   const size_t scores = objective.scores();
-  const Link link = objective.link();
 
   TrainedTrees trained;
   const auto train = [&] {
@@ -132,16 +131,16 @@ Fit fit_problem(const Context& context, Problem& problem, TreeJob job, FitSpec o
   if (checkpoint != nullptr && checkpoint->is_on()) {
     job.journal =
         &journal.emplace(*checkpoint, schema, scores, [&](Forest forest, const FitSpec& used) {
-          return finish_model(job, {schema, used, link, std::move(forest)}, true);
+          return finish_model(job, {schema, used, objective.link(), std::move(forest)}, true);
         });
     job.schema.float_edges = schema.float_edges = journal->has_float_edges();
     checkpoint->guard(train, [&] { journal->save(); });
   } else {
     train();
   }
-  const Model model =
-      finish_model(job, {std::move(schema), trained.options, link, std::move(trained.forest)},
-                   automatic || trained.loop.stopped_by_caller);
+  const Model model = finish_model(
+      job, {std::move(schema), trained.options, objective.link(), std::move(trained.forest)},
+      automatic || trained.loop.stopped_by_caller);
   if (journal && checkpoint->keeps_last()) journal->save(model);
   return {model,
           {rows, trained.loop.scores, std::move(trained.curves), std::move(trained.held_out),
@@ -208,7 +207,6 @@ Fit fit_trees(const Context& context, const Table& table, const FitRequest& requ
 std::vector<Score> score_folds(const Context& context, const Table& table,
                                const FitRequest& request, int folds) {
   const FitSpec& options = request.options;
-  const Custom& custom = request.custom;
   if (options.sources.net.is_set() || options.sources.init_model.is_set())
     fail_usage("cross-validation trains trees from the start; leave out net and init_model");
   check_options(options, table, false, false);
@@ -220,16 +218,16 @@ std::vector<Score> score_folds(const Context& context, const Table& table,
         folds);
   BinStore bins(whole.bins_for_folds(), request.bins);
   const Schema schema = choose_schema(context, whole);
+  const TreeJob job{whole, request.custom, bins};
   std::vector<Score> scores;
   for (size_t fold = 0; fold < held.size(); ++fold) {
     Problem problem = whole.without(held[fold], options);
     const Fit result =
-        fit_problem(context, problem, {problem, custom, bins, nullptr, schema}, options, nullptr);
+        fit_problem(context, problem, {problem, job.custom, bins, {}, schema}, options, nullptr);
     const ModelState& model = state_of(result.model);
     const LabelledRows set = whole.training.part(fmt::format("fold_{}", fold), held[fold], true);
     Buffer<double> raw = raw_scores(context, model, table, set.rows, set.columns.indices());
     add_offsets(set.targets, raw);
-    const TreeJob job{whole, custom, bins};
     const std::vector<Score> measured =
         job.score(context, options, job.metrics(options), set, model.link, raw);
     scores.insert(scores.end(), measured.begin(), measured.end());
