@@ -4,10 +4,12 @@
 #include <nanobind/ndarray.h>
 
 #include <span>
+#include <tuple>
 #include <vector>
 
 #include "gradfold/context.h"
 #include "gradfold/table.h"
+#include "gradfold/train.h"
 
 namespace gradfold::python {
 
@@ -56,10 +58,20 @@ inline std::vector<std::string> as_strings(const std::vector<nb::bytes>& list) {
 // Values arrive as text or lists of text, which the options' own declarations parse and check.
 Options to_options(const nb::dict& given);
 
+// Each is a set, a metric, its value, and whether higher is better.
+using ScoreTuples = std::vector<std::tuple<std::string, std::string, double, bool>>;
+ScoreTuples as_tuples(const std::vector<Score>& scores);
+
+// A custom loss and custom metrics. Either may be None.
+using Functions = std::pair<nb::object, nb::object>;
+// `functions` must outlive the result.
+Custom to_custom(const Functions& functions);
+
 void bind_conv(nb::module_& module);
 void bind_fit(nb::module_& module);
 void bind_net(nb::module_& module);
 void bind_ops(nb::module_& module);
+void bind_stepper(nb::module_& module);
 void bind_table(nb::module_& module);
 void bind_model(nb::module_& module);
 

@@ -4,8 +4,6 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
-
 #include "api/fit.h"
 #include "bindings.h"
 #include "cluster/cluster.h"
@@ -13,15 +11,6 @@
 
 namespace gradfold::python {
 namespace {
-
-using ScoreTuples = std::vector<std::tuple<std::string, std::string, double, bool>>;
-
-ScoreTuples as_tuples(const std::vector<Score>& scores) {
-  ScoreTuples tuples;
-  for (const Score& score : scores)
-    tuples.emplace_back(score.set, score.metric, score.value, score.higher_is_better);
-  return tuples;
-}
 
 // A report that could not be made is a warning, so that the model is not lost.
 nb::tuple as_tuple(const ReportedFit& fit) {
@@ -72,47 +61,6 @@ auto run_reporting(int threads, const DeviceChoice& device, const nb::object& re
   };
   const nb::gil_scoped_release released;
   return job(context);
-}
-
-// Calls `function` with copies of the targets, values, weights and groups, each of (rows, ...).
-nb::object call_with(const nb::object& function, const Custom::Rows& rows) {
-  const auto copy = [&](const auto& values) {
-    Doubles array = new_matrix(rows.count, values.size() / rows.count);
-    std::copy(values.begin(), values.end(), array.data());
-    return array.cast();
-  };
-  return function(copy(rows.targets), copy(rows.values), copy(rows.weights), copy(rows.groups));
-}
-
-// A custom loss and custom metrics. Either may be None.
-using Functions = std::pair<nb::object, nb::object>;
-
-// `functions` must outlive the result.
-Custom to_custom(const Functions& functions) {
-  const nb::object& loss = functions.first;
-  const nb::object& metrics = functions.second;
-  Custom custom;
-  if (!loss.is_none()) {
-    custom.loss = [&](const Custom::Rows& rows, std::span<double> gradients,
-                      std::span<double> hessians) {
-      const nb::gil_scoped_acquire gil;
-      const auto both = nb::cast<Array<const double>>(call_with(loss, rows));
-      if (both.size() != 2 * gradients.size())
-        fail_usage("the custom loss returned the wrong number of values");
-      std::copy_n(both.data(), gradients.size(), gradients.begin());
-      std::copy_n(both.data() + gradients.size(), hessians.size(), hessians.begin());
-    };
-  }
-  if (!metrics.is_none()) {
-    custom.metrics = [&](const Custom::Rows& rows) {
-      const nb::gil_scoped_acquire gil;
-      std::vector<Score> scores;
-      for (const auto& [set, name, value, higher] : nb::cast<ScoreTuples>(call_with(metrics, rows)))
-        scores.push_back({set, name, value, higher});
-      return scores;
-    };
-  }
-  return custom;
 }
 
 Dataset bin_table(const HeldTable& held, const nb::dict& given, int threads,

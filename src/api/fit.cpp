@@ -13,13 +13,6 @@
 
 namespace gradfold {
 
-struct DatasetState {
-  Table table;
-  FitSpec options;
-  std::vector<std::string> feature_names;
-  std::shared_ptr<const BinnedFeatures> bins;
-};
-
 namespace {
 
 ReportedFit with_report(const Context& context, const FitTables& tables, Fit finished) {
@@ -103,8 +96,8 @@ Dataset::Dataset(const Context& context, const Table& table, const Options& opti
   const Schema schema = choose_tree_schema(context, table, features, rows, workers);
   BinStore store({&table, columns.indices(), rows, weights, workers});
   const BinRules rules{.max_bin = parsed.trees.max_bin, .spills = parsed.trees.memory.is_set()};
-  state_ = std::make_shared<const DatasetState>(
-      DatasetState{table, parsed, schema.feature_names(), store.get(context, schema, rules)});
+  state_ = std::make_shared<const DatasetState>(DatasetState{
+      table, parsed, schema, schema.feature_names(), store.get(context, schema, rules)});
 }
 
 size_t Dataset::rows() const noexcept { return state_->bins->table.rows(); }

@@ -6,6 +6,14 @@
 
 namespace gradfold {
 
+struct DatasetState {
+  Table table;
+  FitSpec options;
+  Schema schema;  // of the features alone
+  std::vector<std::string> feature_names;
+  std::shared_ptr<const BinnedFeatures> bins;
+};
+
 // Reads the model and the network that the options name, unless the request has a model already.
 void read_sources(FitRequest& request);
 // The options of `dataset`, if it is given, stand where `options` set none.

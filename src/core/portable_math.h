@@ -52,4 +52,16 @@ inline constexpr double kLn2Low = 0x1.a39ef35793c76p-33;
   return exponent * kLn2High + (2 * s + (2 * s * series + exponent * kLn2Low));
 }
 
+[[gnu::always_inline]] constexpr double sigmoid(double score) {
+  return 1 / (1 + portable_exp(-score));
+}
+
+// log(1 + e^score). Far below 0 the sum would round to 1, so its series stands in.
+[[gnu::always_inline]] constexpr double softplus(double score) {
+  const double small = portable_exp(score < 0 ? score : -score);
+  const double tail =
+      small < 1e-5 ? small * (1 - small * (0.5 - small / 3)) : portable_log(1 + small);
+  return (score > 0 ? score : 0) + tail;
+}
+
 }  // namespace gradfold

@@ -38,7 +38,7 @@ std::vector<Score> export_model(const ModelParts& stored, const std::string& pat
   if (options.sources.net.is_set() && format != "raw")
     fail_usage("net gives the layout of a raw export alone");
   const bool is_onnx = format.starts_with("onnx");
-  if (!stored.schema.derived.empty() && (is_onnx || format == "lightgbm")) {
+  if (!stored.schema.derived.empty() && is_onnx) {
     fail(
         "the format {} cannot carry what this model derives from {}; train it with derive_features "
         "off (--derive-features=false), or with n_estimators set",

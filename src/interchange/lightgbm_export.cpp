@@ -69,6 +69,10 @@ std::string objective_of(const ModelParts& model) {
       return fmt::format("binary sigmoid:{}", factor);
     case Link::Kind::kSoftmax:
       return fmt::format("multiclass num_class:{}", outputs);
+    case Link::Kind::kSoftplus:
+      return "cross_entropy_lambda";
+    case Link::Kind::kSignedSquare:
+      return "regression sqrt";
     case Link::Kind::kIdentity:
     case Link::Kind::kSorted:
       break;
@@ -285,6 +289,12 @@ std::vector<std::string> tree_blocks(const ModelParts& model, const std::vector<
 
 std::string export_lightgbm(const ModelParts& model) {
   const std::vector<Field>& features = model.schema.features;
+  if (!model.schema.derived.empty()) {
+    fail(
+        "LightGBM's format cannot carry what this model derives from {}; export to onnx, or train "
+        "it with derive_features off (--derive-features=false) or with n_estimators set",
+        quote(features[model.schema.derived.front().source].name));
+  }
   Lines header(
       "version num_class num_tree_per_iteration label_index max_feature_idx objective "
       "feature_names feature_infos tree_sizes");

@@ -4,7 +4,7 @@
 #include <cstddef>
 #include <string_view>
 
-#include "loss/pointwise.h"
+#include "core/portable_math.h"
 
 namespace gradfold {
 
@@ -16,10 +16,12 @@ struct Link {
     kSigmoid,  // of each score by itself
     kBinary,   // one score to the probabilities of two classes
     kSoftmax,
-    kSorted,  // ascending, so that quantiles never cross
+    kSorted,        // ascending, so that quantiles never cross
+    kSoftplus,      // log(1 + e^score)
+    kSignedSquare,  // score × |score|
   };
-  static constexpr std::array<std::string_view, 6> kNames{"identity", "exp",     "sigmoid",
-                                                          "binary",   "softmax", "sorted"};
+  static constexpr std::array<std::string_view, 8> kNames{
+      "identity", "exp", "sigmoid", "binary", "softmax", "sorted", "softplus", "signed_square"};
 
   Kind kind = Kind::kIdentity;
   double scale = 1;  // multiplies the scores first
@@ -49,6 +51,12 @@ struct Link {
         return softmax(out, scores);
       case Kind::kSorted:
         return sort(out, scores);
+      case Kind::kSoftplus:
+        for (size_t k = 0; k < scores; ++k) out[k] = softplus(out[k]);
+        break;
+      case Kind::kSignedSquare:
+        for (size_t k = 0; k < scores; ++k) out[k] *= out[k] < 0 ? -out[k] : out[k];
+        break;
     }
   }
 

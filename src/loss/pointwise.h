@@ -11,10 +11,6 @@ struct Derivatives {
   double hessian;
 };
 
-[[gnu::always_inline]] constexpr double sigmoid(double score) {
-  return 1 / (1 + portable_exp(-score));
-}
-
 // A loss's `value` is as it is usually reported, and has the derivative kValueSlope × gradient.
 struct SquaredLoss {
   static constexpr double kValueSlope = 2;

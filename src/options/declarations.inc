@@ -16,6 +16,8 @@ OPTION(std::string, group, kNoDefault, .scope = kData,
     .help = "A column of queries to rank within, or of groups that folds keep whole")
 OPTION(TextList, init_score, kNoDefault, .scope = kData,
     .help = "A column of offsets for each raw score, which the model then adds in its predictions; or 'none'")
+OPTION(std::string, position, kNoDefault, .scope = kData,
+    .help = "For a ranker, a column of the places at which rows were shown, whose bias it learns and leaves out")
 OPTION(TextList, drop, kNoDefault, .scope = kData, .families = kTables,
     .help = "Columns to ignore")
 OPTION(TextList, categorical, kNoDefault, .scope = kData, .families = kTables, .alias = "categorical_feature",
@@ -60,7 +62,7 @@ END_GROUP
 // What is minimised, and what is measured.
 GROUP(LossSpec, loss)
 OPTION(std::string, objective, kNoDefault, .families = kTables,
-    .choices = "regression absolute huber quantile poisson gamma tweedie binary multiclass classification cross_entropy multilabel lambdarank sigmoid_mse "
+    .choices = "regression absolute huber fair quantile mape poisson gamma tweedie binary multiclass multiclassova classification cross_entropy cross_entropy_lambda multilabel lambdarank rank_xendcg cox aft sigmoid_mse "
                 "l2=regression mse=regression regression_l2=regression l1=absolute mae=absolute regression_l1=absolute softmax=multiclass xentropy=cross_entropy",
     .python = "str | Callable[..., Any]",
     .help = "The loss to minimise; inferred from the target if unset. classification picks binary or multiclass. Networks take those two, regression and, if fed batches, sigmoid_mse")
@@ -68,6 +70,28 @@ OPTION(TextList, alpha, kNoDefault, .python = "float | Sequence[float]",
     .help = "The quantiles to predict, ascending, or the error at which huber turns linear; if unset 0.9, which huber scales to the target's spread")
 OPTION(double, tweedie_variance_power, 1.5, .low = 1, .high = 2,
     .help = "From 1, which is Poisson, to 2, which is gamma")
+OPTION(double, fair_c, kNoDefault, .above_low = true,
+    .help = "The error around which fair turns from squared to absolute; 1 if unset")
+OPTION(double, poisson_max_delta_step, kNoDefault, .high = 100, .above_low = true,
+    .help = "poisson's steps are divided by e to this power; they are halved if unset")
+OPTION(double, sigmoid, kNoDefault, .above_low = true,
+    .help = "A factor on the scores of binary, multiclassova and lambdarank; 1 if unset")
+OPTION(bool, reg_sqrt, kNoDefault,
+    .help = "Fit the target's square root, with its sign, and square the predictions")
+OPTION(bool, boost_from_average, kNoDefault,
+    .help = "false starts the scores at 0, and not at the best constant")
+OPTION(TextList, label_gain, kNoDefault, .python = "Sequence[float]",
+    .help = "What each grade of relevance is worth, from grade 0 up; 0, 1, 3, 7 and so on if unset")
+OPTION(size_t, lambdarank_truncation_level, kNoDefault, .low = 1, .high = kLargestInt,
+    .help = "lambdarank compares pairs that have a row among this many at the top; 30 if unset")
+OPTION(bool, lambdarank_norm, kNoDefault,
+    .help = "false lets a query's gradients grow with its number of pairs")
+OPTION(double, lambdarank_position_bias_regularization, kNoDefault,
+    .help = "The L2 penalty on the bias of each position")
+OPTION(std::string, aft_distribution, kNoDefault, .choices = "normal logistic extreme",
+    .help = "For aft, how the logarithm of a time is spread around the score; normal if unset")
+OPTION(double, aft_scale, kNoDefault, .above_low = true,
+    .help = "For aft, the scale of that spread; 1 if unset")
 OPTION(TextList, class_weight, kNoDefault, .families = kTables, .python = "str | Mapping[Any, float]",
     .help = "'balanced', or pairs such as spam:3: factors on the training weights of classes")
 OPTION(double, scale_pos_weight, 1, .above_low = true,
@@ -114,12 +138,24 @@ OPTION(size_t, max_drop, 50, .low = 1, .high = kLargestInt,
     .help = "For dart, the most rounds dropped at once")
 OPTION(double, skip_drop, 0.5, .high = 1,
     .help = "For dart, the chance that a round drops nothing")
+OPTION(bool, uniform_drop, kNoDefault,
+    .help = "For dart, false drops a round with a chance that follows its weight")
+OPTION(bool, xgboost_dart_mode, kNoDefault,
+    .help = "For dart, weigh a new round against the dropped ones as XGBoost does")
 OPTION(GrowPolicy, grow_policy, GrowPolicy::kLeafwise, .choices = "leafwise depthwise lossguide=leafwise",
     .help = "Split the leaf that gains most, or finish each level first")
 OPTION(bool, extra_trees, false,
     .help = "Try each numeric feature at one random place, which gives smoother models")
 OPTION(TextList, monotone_constraints, kNoDefault, .python = "str | Sequence[int] | Mapping[str | int, int]",
     .help = "-1, 0 or 1 for each feature, or pairs such as price:-1: the way that scores must move with it")
+OPTION(double, monotone_penalty, kNoDefault,
+    .help = "Keeps splits on constrained features out of this many top levels, and discourages them below")
+OPTION(TextList, feature_contri, kNoDefault, .python = "Sequence[float]",
+    .help = "A factor on the gain of each feature's splits")
+OPTION(bool, linear_tree, kNoDefault,
+    .help = "Fit each leaf a linear model of the numeric features on its path")
+OPTION(double, linear_lambda, kNoDefault,
+    .help = "The L2 penalty on the slopes of linear leaves")
 OPTION(std::string, interaction_constraints, kNoDefault, .python = "str | Sequence[Sequence[str | int]]",
     .help = "Lists such as [a,b],[b,c]: a path through a tree keeps to one. A feature in none is not used")
 OPTION(size_t, num_leaves, 31, .low = 2, .high = 131072,
@@ -136,16 +172,34 @@ OPTION(double, reg_alpha, 0,
     .help = "The L1 penalty on leaf values")
 OPTION(double, reg_lambda, 0,
     .help = "The L2 penalty on leaf values")
+OPTION(double, path_smooth, kNoDefault,
+    .help = "Draws a node's value towards its parent's, which counts as this many rows")
+OPTION(double, max_delta_step, kNoDefault, .above_low = true,
+    .help = "The largest size of a leaf's value, before the learning rate")
 OPTION(double, subsample, 1, .high = 1, .above_low = true,
     .help = "The chance that a row takes part in a round")
 OPTION(size_t, subsample_freq, 0, .high = kLargestInt,
     .help = "Rounds between new row samples; 0 and 1 both sample every round")
+OPTION(double, pos_bagging_fraction, kNoDefault, .high = 1, .above_low = true,
+    .help = "In place of subsample, the chance for a row of a binary target's second class")
+OPTION(double, neg_bagging_fraction, kNoDefault, .high = 1, .above_low = true,
+    .help = "The same for its first class")
+OPTION(bool, bagging_by_query, kNoDefault,
+    .help = "subsample draws whole groups")
 OPTION(double, colsample_bytree, 1, .high = 1, .above_low = true,
     .help = "The fraction of the features that each tree may use")
 OPTION(double, colsample_bynode, 1, .high = 1, .above_low = true, .alias = "feature_fraction_bynode",
     .help = "The fraction of its tree's features that each split may use")
 OPTION(size_t, max_bin, 255, .low = 2, .high = 65535,
     .help = "The most bins for a numeric feature, besides one for missing values")
+OPTION(TextList, max_bin_by_feature, kNoDefault, .python = "Sequence[int]",
+    .help = "max_bin for each feature")
+OPTION(size_t, min_data_in_bin, kNoDefault, .low = 1, .high = kLargestInt,
+    .help = "The fewest rows in a numeric feature's bin")
+OPTION(size_t, subsample_for_bin, kNoDefault, .low = 1, .high = kLargestInt,
+    .help = "How many rows of a large table place the bins' edges")
+OPTION(bool, zero_as_missing, kNoDefault,
+    .help = "Read 0 in a numeric feature, and an entry that a sparse matrix does not store, as missing")
 OPTION(size_t, max_cat_to_onehot, 4, .low = 1, .high = kLargestInt,
     .help = "A feature with at most this many categories splits off one at a time")
 OPTION(size_t, max_cat_threshold, 32, .low = 1, .high = kLargestInt,

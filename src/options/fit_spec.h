@@ -34,6 +34,7 @@ class Setting {
 
   bool is_set() const { return is_set_; }
   bool has_value() const { return has_value_; }  // set, or by default
+  T value_or(T other) const { return has_value_ ? value_ : other; }
   operator const T&() const { return value_; }
   const T& operator*() const { return value_; }
   const T* operator->() const { return &value_; }

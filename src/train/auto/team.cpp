@@ -48,7 +48,7 @@ void add_scaled(Forest& sum, Forest part, double fraction) {
   for (size_t output = 0; output < part.base.size(); ++output)
     sum.base[output] += fraction * part.base[output];
   for (Tree& tree : part.trees) {
-    for (Leaf& leaf : tree.leaves) leaf.value *= fraction;
+    scale_leaves(tree, fraction);
     sum.trees.push_back(std::move(tree));
   }
 }

@@ -28,14 +28,7 @@ void check_options(const FitSpec& options, const Table& table, bool validated, b
         "early_stopping_rounds needs a validation set; give one, or leave n_estimators unset to "
         "hold rows out");
   }
-  const TreeSettings settings(options);
-  if (settings.goss && settings.subsample < 1)
-    fail_usage("goss samples the rows itself; leave out subsample");
-  if (settings.goss && settings.top_rate + settings.other_rate > 1)
-    fail_usage("top_rate and other_rate add up to more than 1");
-  if (settings.is_random_forest() && (goes_on || settings.goss))
-    fail_usage("a random forest cannot use {}; use boosting_type gbdt",
-               goes_on ? "init_model" : "goss");
+  check_tree_options(options, goes_on);
 }
 
 // An imported model has no options, so its link says what it was trained for.

@@ -136,7 +136,8 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& set
     all->append({context, source, {}, std::span(readers).last(derived), setup.rules});
     features_ = all;
   }
-  settings_.scale_defaults(objective_.hessian_unit(training_.targets));
+  hessian_unit_ = objective_.hessian_unit(training_.targets);
+  settings_.scale_defaults(hessian_unit_);
   objective_.adapt_to(training_.targets);
   scale_positives(training_.targets, job.problem.task, options_.loss.scale_pos_weight);
   base_ =
@@ -176,13 +177,28 @@ Buffer<double> TreeRun::starting_scores(const LabelledRows& set) const {
   return scores;
 }
 
-std::vector<Score> TreeRun::step() {
+void TreeRun::change(const FitSpec& options) {
+  options_.training.learning_rate = settings_.learning_rate = options.training.learning_rate;
+  if (options_as_text(options) == options_as_text(options_)) return;
+  TreeSettings settings(options);
+  settings.constrain(job_.schema);
+  settings.scale_defaults(hessian_unit_);
+  options_ = options;
+  settings_ = std::move(settings);
+  booster_->settings_changed();
+}
+
+std::span<const Tree> TreeRun::grow() {
   const size_t first = std::exchange(trees_, trees_ + base_.size());
-  if (journal_ != nullptr && first < journal_->size()) {
-    booster_->grow_round(std::span(*journal_).subspan(first, base_.size()));
-  } else if (const std::span<const Tree> grown = booster_->grow_round(); journal_ != nullptr) {
-    journal_->insert(journal_->end(), grown.begin(), grown.end());
-  }
+  if (journal_ != nullptr && first < journal_->size())
+    return booster_->grow_round(std::span(*journal_).subspan(first, base_.size()));
+  const std::span<const Tree> grown = booster_->grow_round();
+  if (journal_ != nullptr) journal_->insert(journal_->end(), grown.begin(), grown.end());
+  return grown;
+}
+
+std::vector<Score> TreeRun::step() {
+  grow();
   std::vector<Score> scores;
   for (size_t index = 0; index < validation_.size(); ++index) {
     std::ranges::move(job_.score(context_, options_, metrics_, validation_[index],
@@ -196,6 +212,17 @@ Score TreeRun::training_score() {
   return measure(context_, "training", {metrics_.front()}, training_.targets, objective_.link(),
                  booster_->training_scores(), options_.loss)
       .front();
+}
+
+void check_tree_options(const FitSpec& options, bool goes_on) {
+  const TreeSettings settings(options);
+  if (settings.goss && settings.subsample < 1)
+    fail_usage("goss samples the rows itself; leave out subsample");
+  if (settings.goss && settings.top_rate + settings.other_rate > 1)
+    fail_usage("top_rate and other_rate add up to more than 1");
+  if (settings.is_random_forest() && (goes_on || settings.goss))
+    fail_usage("a random forest cannot use {}; use boosting_type gbdt",
+               goes_on ? "init_model" : "goss");
 }
 
 LoopPlan loop_plan(const FitSpec& options, bool validated) {

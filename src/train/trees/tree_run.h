@@ -60,12 +60,20 @@ class TreeRun {
           std::vector<LabelledRows> validation, const std::vector<std::string>& metrics,
           std::vector<Tree>* journal);
 
-  // Returns the validation scores after the round.
+  // Returns the round's trees.
+  std::span<const Tree> grow();
+  // Grows a round, and returns the validation scores after it.
   std::vector<Score> step();
   Score training_score();
   // Marks the rounds so far as those that forest() returns.
   void keep() { booster_->keep(); }
 
+  // Takes the learning rate, the seed and the options of growth and sampling from `options`.
+  void change(const FitSpec& options);
+
+  Booster& booster() { return *booster_; }
+  const Objective& objective() const { return objective_; }
+  const LabelledRows& training() const { return training_; }
   std::span<const double> raw_scores(size_t set) const { return booster_->watched_scores(set); }
   // The kept trees, without those of the model that it started from.
   Forest forest() const { return {base_, booster_->kept_trees()}; }
@@ -87,6 +95,7 @@ class TreeRun {
   std::optional<Booster> booster_;
   std::vector<Tree>* journal_;
   size_t trees_ = 0;
+  double hessian_unit_ = 1;
 };
 
 struct TrainedTrees {
@@ -96,6 +105,9 @@ struct TrainedTrees {
   std::vector<LearningCurve> curves = {};
   std::optional<HeldOut> held_out = {};
 };
+
+// Throws if options contradict each other. `goes_on` says that there is a model to start from.
+void check_tree_options(const FitSpec& options, bool goes_on);
 
 LoopPlan loop_plan(const FitSpec& options, bool validated);
 

@@ -68,14 +68,26 @@ Booster::Booster(const Context& context, const TreeSettings& settings, const Obj
       watched_(std::move(watched)),
       first_round_(first_round),
       features_(features),
-      facts_(facts_of(features.bins, settings)),
-      gradients_(training_.scores.size()),
-      hessians_(objective.has_unit_hessian(targets) && !settings.goss ? 0 : gradients_.size()),
-      in_sample_(settings.goss || settings.subsample < 1 ? targets.rows() : 0, 1),
-      engine_(make_engine()) {
+      gradients_(training_.scores.size()) {
+  set_up_engine();
   if (!settings.is_random_forest()) return;
   for (const ScoredRows& other : watched_)
     watched_starts_.emplace_back(other.scores.begin(), other.scores.end());
+}
+
+void Booster::set_up_engine() {
+  facts_ = facts_of(features_.bins, settings_);
+  hessians_ = Buffer<float>(
+      objective_.has_unit_hessian(targets_) && !settings_.goss ? 0 : gradients_.size());
+  in_sample_ = Buffer<uint8_t>(settings_.goss || settings_.subsample < 1 ? targets_.rows() : 0, 1);
+  has_gradients_ = false;
+  engine_ = make_engine();
+}
+
+void Booster::settings_changed() {
+  engine_->fetch_scores();
+  engine_.reset();
+  set_up_engine();
 }
 
 RowArrays Booster::arrays() {
@@ -209,6 +221,17 @@ std::span<const Tree> Booster::grow_round(std::span<const Tree> known) {
   return std::span(trees_).last(objective_.scores());
 }
 
+void Booster::drop_last_round() {
+  for (size_t output = objective_.scores(); output-- > 0; trees_.pop_back()) {
+    scale_leaves(trees_.back(), -1);
+    const BinnedTree opposite = in_bins(trees_.back(), features_.bins);
+    engine_->add_tree(opposite, output, false);
+    add_to_watched(opposite, output);
+  }
+  factors_.pop_back();
+  ++first_round_;
+}
+
 std::span<const double> Booster::training_scores() {
   engine_->fetch_scores();
   return training_.scores;
@@ -226,7 +249,7 @@ std::vector<Tree> Booster::kept_trees() const {
   for (size_t index = 0; index < trees.size(); ++index) {
     const double factor = settings_.is_random_forest() ? 1 / static_cast<double>(rounds)
                                                        : kept_factors_[index / objective_.scores()];
-    for (Leaf& leaf : trees[index].leaves) leaf.value *= factor;
+    scale_leaves(trees[index], factor);
   }
   return trees;
 }

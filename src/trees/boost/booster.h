@@ -32,6 +32,12 @@ class Booster {
   // before as `known`.
   std::span<const Tree> grow_round(std::span<const Tree> known = {});
 
+  // Takes the last round's trees out of the scores and forgets them. The next round draws its rows
+  // and features afresh. It is for plain boosting alone.
+  void drop_last_round();
+  // Call it after a change to the settings, other than to the learning rate.
+  void settings_changed();
+
   // As (outputs, rows). In a random forest they stay at their start, since every tree is grown from
   // there.
   std::span<const double> training_scores();
@@ -44,6 +50,7 @@ class Booster {
 
  private:
   RowArrays arrays();
+  void set_up_engine();
   std::unique_ptr<TreeEngine> make_engine();
   bool gradients_on_host() const;
   void prepare_gradients(size_t round);

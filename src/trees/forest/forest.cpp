@@ -36,6 +36,23 @@ bool is_connected(const Tree& tree) {
 
 }  // namespace
 
+void scale_leaves(Tree& tree, double factor) {
+  for (Leaf& leaf : tree.leaves) leaf.value *= factor;
+  for (LinearLeaf& leaf : tree.linear) {
+    leaf.constant *= factor;
+    for (double& slope : leaf.slopes) slope *= factor;
+  }
+}
+
+void shift_leaves(Tree& tree, double amount) {
+  for (Leaf& leaf : tree.leaves) leaf.value += amount;
+  for (LinearLeaf& leaf : tree.linear) leaf.constant += amount;
+}
+
+bool has_linear_trees(const Forest& forest) {
+  return std::ranges::any_of(forest.trees, [](const Tree& tree) { return !tree.linear.empty(); });
+}
+
 void check_forest(const Forest& forest, const std::vector<Field>& features) {
   const auto finite = [](double value) { return std::isfinite(value); };
   if (forest.base.empty() || !std::all_of(forest.base.begin(), forest.base.end(), finite)) {

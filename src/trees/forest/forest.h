@@ -26,12 +26,21 @@ struct Leaf {
   int64_t rows = 0;
 };
 
+// What a leaf of a linear tree adds: the constant, plus each slope times its numeric feature. A row
+// that lacks one of those features gets the leaf's plain value.
+struct LinearLeaf {
+  double constant = 0;
+  std::vector<uint32_t> features = {};
+  std::vector<double> slopes = {};
+};
+
 struct Tree {
   uint32_t output = 0;  // the score that it adds to
   std::vector<Node> nodes = {};
   std::vector<Leaf> leaves = {};
   // What the library that grew it calls each leaf; empty if that is its position.
   std::vector<int32_t> leaf_numbers = {};
+  std::vector<LinearLeaf> linear = {};  // by leaf; empty unless the tree is linear
 
   int32_t root() const { return nodes.empty() ? ~0 : 0; }
 };
@@ -40,6 +49,12 @@ struct Forest {
   std::vector<double> base;  // the starting value of each score
   std::vector<Tree> trees;
 };
+
+// These change what the tree adds for every row.
+void scale_leaves(Tree& tree, double factor);
+void shift_leaves(Tree& tree, double amount);
+
+bool has_linear_trees(const Forest& forest);
 
 // Throws unless every tree is well formed and fits the features. Run on whatever a file supplied.
 void check_forest(const Forest& forest, const std::vector<Field>& features);
