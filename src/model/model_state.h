@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <string>
 #include <utility>
 
 #include "dataset/targets.h"
@@ -22,6 +23,8 @@ struct ModelParts {
   Link link = {};
   Forest forest = {};
   std::shared_ptr<const NetModel> net = {};  // if set, the forest is empty
+  // An imported forest's objective, as its file names it. Only exports read it.
+  std::string foreign_objective = {};
 
   size_t scores() const;  // how many raw scores a row has
 };
