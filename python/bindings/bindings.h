@@ -40,6 +40,10 @@ std::span<T> span_of(const Array<T>& array) {
   return {array.data(), array.size()};
 }
 
+inline std::vector<double> copy_of(const Array<const double>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
 using Bytes = nb::ndarray<nb::numpy, uint8_t>;
 using Doubles = nb::ndarray<nb::numpy, double, nb::ndim<2>>;
 
@@ -69,6 +73,7 @@ Custom to_custom(const Functions& functions);
 
 void bind_conv(nb::module_& module);
 void bind_fit(nb::module_& module);
+void bind_lightgbm(nb::module_& module);
 void bind_net(nb::module_& module);
 void bind_ops(nb::module_& module);
 void bind_stepper(nb::module_& module);

@@ -98,6 +98,7 @@ NB_MODULE(_core, module) {
   bind_model(module);
   bind_fit(module);
   bind_stepper(module);
+  bind_lightgbm(module);
   bind_net(module);
   bind_conv(module);
 }

@@ -1,4 +1,4 @@
-// What gradfold.lightgbm is built on: training a round at a time, and metrics of plain arrays.
+// Training a round at a time, which gradfold.lightgbm is built on.
 #include "train/trees/stepper.h"
 
 #include <nanobind/stl/optional.h>
@@ -14,7 +14,6 @@
 #include "bindings.h"
 #include "core/fail.h"
 #include "core/internals.h"
-#include "interchange/foreign.h"
 #include "loss/metrics.h"
 #include "options/declarations.h"
 
@@ -24,10 +23,6 @@ namespace {
 // A table, or None for the training table; its rows, ascending, or None for all; and its offsets.
 using Watched =
     std::tuple<const HeldTable*, std::optional<Array<const uint32_t>>, Array<const double>>;
-
-std::vector<double> copy_of(const Array<const double>& array) {
-  return {array.data(), array.data() + array.size()};
-}
 
 // Owns all that a Stepper refers to.
 class HeldStepper {
@@ -95,20 +90,6 @@ class HeldStepper {
   bool is_busy_ = false;  // guarded by the GIL
 };
 
-// `predictions` is (outputs, rows). With several outputs, the targets are the codes of classes.
-// `weights` and `groups` may be empty.
-ScoreTuples measure_arrays(const Array<const double>& values, const Array<const double>& weights,
-                           const Array<const double>& groups,
-                           const Array<const double>& predictions, const nb::dict& given,
-                           int threads) {
-  const FitSpec options = parse_options(to_options(given));
-  Targets targets{copy_of(values), copy_of(weights)};
-  if (groups.size() > 0) targets.set_groups(copy_of(groups));
-  const nb::gil_scoped_release released;
-  return as_tuples(measure(InterruptibleContext(threads), "", options.loss.metric, targets, {},
-                           span_of(predictions), options.loss));
-}
-
 }  // namespace
 
 void bind_stepper(nb::module_& module) {
@@ -130,19 +111,6 @@ void bind_stepper(nb::module_& module) {
       .def("predictions", &HeldStepper::predictions, any, nb::arg())
       .def("gradients", &HeldStepper::gradients, nb::arg(), nb::arg().noconvert(),
            nb::arg().noconvert());
-  module.def("measure", measure_arrays);
-  module.def("pick_rounds",
-             [](const Model& model, const std::vector<size_t>& rounds, double factor) {
-               return pick_rounds(state_of(model), rounds, factor);
-             });
-  module.def("lightgbm_text", [](const Model& model) { return export_lightgbm(state_of(model)); });
-  module.def("copy_table", [](const HeldTable& held) { return held; });
-  module.def("bin_counts", [](const Dataset& binned) {
-    std::vector<size_t> counts;
-    for (const FeatureBins& feature : Internals::state(binned).bins->bins)
-      counts.push_back(feature.count);
-    return counts;
-  });
 }
 
 }  // namespace gradfold::python

@@ -9,6 +9,7 @@
 #include "gradfold/train.h"
 #include "kernels/sort.h"
 #include "loss/link.h"
+#include "loss/pointwise.h"
 
 namespace gradfold {
 
