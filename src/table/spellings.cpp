@@ -15,6 +15,11 @@ using namespace std::string_view_literals;
 constexpr std::array kMinuses{"-"sv, "−"sv, "–"sv};
 constexpr std::array kSpaces{" "sv, "\u00a0"sv, "\u202f"sv, "\u2009"sv};
 constexpr std::array kSigns{"$"sv, "€"sv, "£"sv, "¥"sv, "₹"sv, "%"sv};
+constexpr std::array kMissingWords{""sv,     "NA"sv,   "N/A"sv,  "n/a"sv,  "NaN"sv,
+                                   "nan"sv,  "null"sv, "NULL"sv, "#N/A"sv, "#NA"sv,
+                                   "<NA>"sv, "NaT"sv,  "\\N"sv,  "?"sv};
+constexpr std::array kMissingNumberWords{"none"sv, "na"sv, "n/a"sv, "n.a."sv, "null"sv, "nil"sv,
+                                         "-"sv,    "--"sv, "–"sv,   "—"sv,    "."sv,    "\\n"sv};
 constexpr size_t kLongestAmount = 64;
 
 // Takes one of the choices from the start of the text and returns it, or "" if none is there.
@@ -51,18 +56,18 @@ std::string take_whole_part(std::string_view& text, char decimal) {
 }  // namespace
 
 bool spells_missing(std::string_view text) {
-  static constexpr std::array kSpellings{""sv,     "NA"sv,   "N/A"sv,  "n/a"sv,  "NaN"sv,
-                                         "nan"sv,  "null"sv, "NULL"sv, "#N/A"sv, "#NA"sv,
-                                         "<NA>"sv, "NaT"sv,  "\\N"sv,  "?"sv};
-  return text.size() <= 4 && std::ranges::count(kSpellings, text) > 0;
+  return text.size() <= 4 && std::ranges::count(kMissingWords, text) > 0;
 }
 
 bool spells_missing_number(std::string_view text) {
-  static constexpr std::array kSpellings{"none"sv, "na"sv, "n/a"sv, "n.a."sv, "null"sv, "nil"sv,
-                                         "-"sv,    "--"sv, "–"sv,   "—"sv,    "."sv,    "\\n"sv};
   return spells_missing(text) ||
-         (text.size() <= 4 &&
-          std::count(kSpellings.begin(), kSpellings.end(), lower_case(text)) > 0);
+         (text.size() <= 4 && std::ranges::count(kMissingNumberWords, lower_case(text)) > 0);
+}
+
+std::vector<std::string> missing_number_words() {
+  std::vector<std::string> words(kMissingWords.begin(), kMissingWords.end());
+  words.insert(words.end(), kMissingNumberWords.begin(), kMissingNumberWords.end());
+  return words;
 }
 
 std::optional<double> parse_boolean(std::string_view text) {

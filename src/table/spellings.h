@@ -2,7 +2,9 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
+#include <vector>
 
 namespace gradfold {
 
@@ -11,6 +13,8 @@ bool spells_missing(std::string_view text);
 
 // Also accepts "None", "-" and the like, which are ordinary labels in a column of text.
 bool spells_missing_number(std::string_view text);
+// What that accepts, with letters in one case.
+std::vector<std::string> missing_number_words();
 
 // 1 or 0 for "true" or "false" in any case.
 std::optional<double> parse_boolean(std::string_view text);

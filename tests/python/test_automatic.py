@@ -36,12 +36,10 @@ def test_many_categories_become_leak_free_statistics(tmp_path):
     found = gradfold.load(tmp_path / "m.gf").predict_proba(unseen)
     np.testing.assert_array_equal(found, model.predict_proba(unseen))
     np.testing.assert_array_equal(found[0], found[1])
-    for to in ("lightgbm", "onnx"):
-        with pytest.raises(ValueError, match="derive_features"):
-            model.export(tmp_path / "m.out", to=to)
-        BoostedClassifier(derive_features=False).fit(x[:500], y[:500]).export(
-            tmp_path / "m.out", to=to
-        )
+    with pytest.raises(ValueError, match="derive_features"):
+        model.export(tmp_path / "m.txt", to="lightgbm")
+    plain = BoostedClassifier(derive_features=False).fit(x[:500], y[:500])
+    plain.export(tmp_path / "m.txt", to="lightgbm")
 
 
 def test_noise_is_reported_as_noise():

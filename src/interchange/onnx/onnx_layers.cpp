@@ -77,7 +77,7 @@ class LayerWriter {
     const Parameter& held = parameter(role);
     if (!values_.contains(held.name))
       values_[held.name] = graph_.add_constant(held.get(), held.shape, held.name);
-    return held.name;
+    return values_[held.name];
   }
   std::string plus_bias(const std::string& value, const Integers& bias_shape) {
     return settings_.flag("bias", true) ? node("Add", {value, reshape(tensor("bias"), bias_shape)})
@@ -137,19 +137,17 @@ class LayerWriter {
     if (values_.contains(source + ".weights"))
       rows = node("Mul", {rows, node("Unsqueeze", {values_.at(source + ".weights"), list({2})})});
     const auto add_up = [&](const std::string& terms) {
-      return node("ReduceSum", {node("Where", {used, terms, number(0)}), list({1})},
-                  {{"keepdims", int64_t{0}}});
+      return graph_.add_reduction("ReduceSum", node("Where", {used, terms, number(0)}), 1);
     };
     if (reducer.ends_with("sum")) return add_up(rows);
     const std::string count = add_up(number(1));
     const std::string divisor = node("Max", {count, number(1)});
     if (reducer == "mean") return node("Div", {add_up(rows), divisor});
-    std::string pooled =
-        node(reducer == "max"   ? "ReduceMax"
-             : reducer == "min" ? "ReduceMin"
-                                : "ReduceLogSumExp",
-             {node("Where", {used, rows, number(reducer == "min" ? 1e30 : -1e30)})},
-             {{"axes", Integers{1}}, {"keepdims", int64_t{0}}});
+    std::string pooled = graph_.add_reduction(
+        reducer == "max"   ? "ReduceMax"
+        : reducer == "min" ? "ReduceMin"
+                           : "ReduceLogSumExp",
+        node("Where", {used, rows, number(reducer == "min" ? 1e30 : -1e30)}), 1);
     if (reducer == "logmeanexp") pooled = node("Sub", {pooled, node("Log", {divisor})});
     return node("Where", {node("Greater", {count, number(0)}), pooled, number(0)});
   }

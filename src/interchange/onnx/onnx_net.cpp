@@ -1,9 +1,9 @@
 // A network in ONNX: its inputs as the model reads them, and then its layers.
 #include <cmath>
+#include <numeric>
 
 #include "core/fail.h"
 #include "core/float_rounding.h"
-#include "core/text.h"
 #include "interchange/onnx/onnx_features.h"
 #include "interchange/onnx/onnx_parts.h"
 #include "nets/graph/image_settings.h"
@@ -39,41 +39,41 @@ std::string standardised(OnnxGraph& graph, OnnxFeatures& features, const std::st
 Inputs batch_inputs(OnnxGraph& graph, const Network& net) {
   Inputs inputs;
   for (const InputSpec& input : net.inputs) {
-    inputs[input.name] = input.name;
-    graph.add_input(input.name, input.is_lists() ? kInt64 : kFloat,
-                    input.is_lists() ? std::vector<size_t>{input.single ? 1 : OnnxGraph::kAnyLength}
-                                     : axes_of(input.shape));
+    inputs[input.name] = graph.add_input(
+        input.name, input.is_lists() ? kInt64 : kFloat,
+        input.is_lists() ? std::vector<size_t>{input.single ? 1 : OnnxGraph::kAnyLength}
+                         : axes_of(input.shape));
     if (input.weighted)
-      graph.add_input(inputs[input.name + ".weights"] = input.name + ".weights", kFloat,
-                      {OnnxGraph::kAnyLength});
+      inputs[input.name + ".weights"] =
+          graph.add_input(input.name + ".weights", kFloat, {OnnxGraph::kAnyLength});
   }
   return inputs;
 }
 
 Inputs table_inputs(OnnxGraph& graph, const Network& net, const Schema& schema,
-                    const TableEncoding& encoding, bool doubles) {
+                    const TableEncoding& encoding, OnnxForm form) {
   if (is_image(schema)) {
-    graph.add_input("input", kFloat, axes_of(schema.features.front().shape));
+    const std::string pixels =
+        graph.add_input("input", kFloat, axes_of(schema.features.front().shape));
     const std::string centred =
-        graph.add_node("Sub", {"input", graph.add_scalar(encoding.means[0])});
+        graph.add_node("Sub", {pixels, graph.add_scalar(encoding.means[0])});
     return {{net.inputs.front().name,
              graph.add_node("Mul", {centred, graph.add_scalar(encoding.scales[0])})}};
   }
-  OnnxFeatures features(graph, schema, doubles || needs_doubles(encoding) ? kDouble : kFloat);
+  std::vector<uint32_t> all(schema.features.size());
+  std::iota(all.begin(), all.end(), 0);
+  OnnxFeatures features(graph, schema, form, needs_doubles(encoding), all);
   Inputs inputs;
   std::vector<std::string> numbers;
   size_t next_list = encoding.numbers(schema) > 0 ? 1 : 0;
   for (size_t feature = 0; feature < schema.features.size(); ++feature) {
     const Field& field = schema.features[feature];
-    if (field.type == FieldType::kBag)
-      fail_usage("ONNX cannot split the bag {} into its items; train without it, or export as raw",
-                 quote(field.name));
-    if (field.is_categorical()) {
+    if (is_embedded(field)) {
       inputs[net.inputs[next_list++].name] =
-          features.label_positions(feature, std::ssize(field.labels));
+          field.is_categorical() ? features.label_positions(feature) : features.items(feature);
       continue;
     }
-    const std::string column = features.column(feature);
+    const std::string column = features.value(feature);
     const std::string standard =
         standardised(graph, features, column, encoding.means[feature], encoding.scales[feature]);
     const std::string clipped = graph.add_node(
@@ -84,27 +84,24 @@ Inputs table_inputs(OnnxGraph& graph, const Network& net, const Schema& schema,
       numbers.push_back(
           graph.add_cast(graph.add_node("IsNaN", {features.to_float(column)}), kFloat));
   }
-  if (!numbers.empty())
-    inputs[net.inputs.front().name] = graph.add_node("Concat", numbers, {{"axis", int64_t{1}}});
+  if (!numbers.empty()) inputs[net.inputs.front().name] = graph.add_joined(numbers);
   return inputs;
 }
 
 }  // namespace
 
-std::vector<size_t> add_onnx_net(OnnxGraph& graph, const NetModel& net, const Schema& schema,
-                                 bool doubles) {
+OnnxScores add_onnx_net(OnnxGraph& graph, const NetModel& net, const Schema& schema,
+                        OnnxForm form) {
   const NetReading& reading = net.reading;
-  if (doubles && (!reading.table || is_image(schema)))
-    fail_usage("onnx64 is for models of tables; export this network as onnx");
-  const std::string last = add_net_layers(
-      graph, net,
-      reading.table ? table_inputs(graph, net.network, schema, *reading.table, doubles)
-                    : batch_inputs(graph, net.network));
-  graph.add_node("Add",
-                 {graph.add_node("Mul", {last, graph.add_scalar(reading.scale)}),
-                  graph.add_scalar(reading.offset)},
-                 {}, "raw");
-  return axes_of(net.network.output.shape);
+  if (form != OnnxForm::kMatrix && (!reading.table || is_image(schema)))
+    fail_usage("that form of ONNX is for models of tables; export this network as onnx");
+  const std::string last =
+      add_net_layers(graph, net,
+                     reading.table ? table_inputs(graph, net.network, schema, *reading.table, form)
+                                   : batch_inputs(graph, net.network));
+  return {graph.add_node("Add", {graph.add_node("Mul", {last, graph.add_scalar(reading.scale)}),
+                                 graph.add_scalar(reading.offset)}),
+          axes_of(net.network.output.shape)};
 }
 
 }  // namespace gradfold

@@ -3,17 +3,24 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
+#include "interchange/onnx/onnx_export.h"
 #include "interchange/onnx/onnx_graph.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
 
 namespace gradfold {
 
-// These add every node up to the value "raw", and return that value's axes after the rows.
-std::vector<size_t> add_onnx_net(OnnxGraph& graph, const NetModel& net, const Schema& schema,
-                                 bool doubles);
-std::vector<size_t> add_onnx_trees(OnnxGraph& graph, const ModelParts& model, bool doubles);
+// The value that holds the raw scores as floats, and its axes after the rows.
+struct OnnxScores {
+  std::string name;
+  std::vector<size_t> axes;
+};
+
+// These add the inputs of the features, and every node up to the raw scores without any offsets.
+OnnxScores add_onnx_net(OnnxGraph& graph, const NetModel& net, const Schema& schema, OnnxForm form);
+OnnxScores add_onnx_trees(OnnxGraph& graph, const ModelParts& model, OnnxForm form);
 // Throws if the score is too large for a float.
 float score_as_float(double score);
 

@@ -1,8 +1,10 @@
-// A forest in ONNX, as one TreeEnsembleRegressor.
+// A forest in ONNX: one TreeEnsembleRegressor, and more beside it if some trees are linear.
 #include <algorithm>
 #include <cmath>
 #include <map>
 #include <set>
+#include <span>
+#include <utility>
 
 #include "core/fail.h"
 #include "core/float_rounding.h"
@@ -11,6 +13,8 @@
 
 namespace gradfold {
 namespace {
+
+using enum OnnxGraph::Type;
 
 // Rounds a threshold down to a float, so that every float falls on the same side of both.
 float round_down(double threshold) {
@@ -21,14 +25,14 @@ float round_down(double threshold) {
 // Whether some split separates values that round to the same float. A fit with float edges makes
 // such a split only where it must. In any other forest the signs are a threshold so large that
 // floats skip whole numbers, or two thresholds between the same two floats.
-bool splits_within_floats(const ModelParts& model) {
+bool splits_within_floats(const ModelParts& model, const std::vector<Field>& fields) {
   constexpr double kWholeFloats = 0x1p24;
   constexpr double kStandsForInfinity = 1e300;
   std::map<uint32_t, std::set<double>> by_feature;
   for (const Tree& tree : model.forest.trees) {
     for (const Node& node : tree.nodes) {
-      if (model.schema.features[node.feature].type != FieldType::kCategory &&
-          std::isfinite(node.threshold) && !is_float_edge(node.threshold))
+      if (fields[node.feature].type != FieldType::kCategory && std::isfinite(node.threshold) &&
+          !is_float_edge(node.threshold))
         by_feature[node.feature].insert(node.threshold);
     }
   }
@@ -45,15 +49,42 @@ bool splits_within_floats(const ModelParts& model) {
   return false;
 }
 
+// What the trees read.
+struct TreeInputs {
+  const std::vector<Field>& fields;  // the features, and then those that are derived
+  std::string matrix;                // a value of (rows, any)
+  bool doubles;                      // whether that holds doubles or floats
+  Integers columns;                  // by field: its column there
+};
+
 // The attributes of a TreeEnsembleRegressor.
 class Ensemble {
  public:
-  // `columns` says where the ensemble finds each feature.
-  Ensemble(const ModelParts& model, const Integers& columns) : model_(model), inputs_(columns) {
-    for (const Tree& tree : model.forest.trees) add_tree(tree);
-    if (model.forest.trees.empty()) add_tree({.leaves = {Leaf{}}});
+  Ensemble(const TreeInputs& inputs, std::vector<double> base)
+      : inputs_(inputs), base_(std::move(base)) {}
+
+  // Each leaf adds leaf_value(its position) to `output`.
+  template <class LeafValue>
+  void add_tree(const Tree& tree, size_t output, const LeafValue& leaf_value) {
+    int64_t id = add_splits(tree);
+    for (size_t leaf = 0; leaf < tree.leaves.size(); ++leaf) {
+      leaf_trees_.push_back(tree_count_);
+      leaf_ids_.push_back(id);
+      leaf_outputs_.push_back(static_cast<int64_t>(output));
+      leaf_values_.push_back(static_cast<double>(leaf_value(leaf)));
+      add(id++, {});
+    }
+    ++tree_count_;
   }
 
+  // Adds the node, which gives (rows, outputs) of floats.
+  std::string write(OnnxGraph& graph) {
+    if (tree_count_ == 0) add_tree({.leaves = {Leaf{}}}, 0, [](size_t) { return 0; });
+    return graph.add_node("ml.TreeEnsembleRegressor", {inputs_.matrix},
+                          attributes(inputs_.doubles));
+  }
+
+ private:
   std::vector<OnnxGraph::Attribute> attributes(bool doubles) const {
     const auto reals = [doubles](const std::string& name, const std::vector<double>& values,
                                  float (*narrow)(double)) -> OnnxGraph::Attribute {
@@ -62,8 +93,8 @@ class Ensemble {
       if (doubles) return {name + "_as_tensor", OnnxGraph::Doubles{values}};
       return {name, floats};
     };
-    return {{"n_targets", std::ssize(model_.forest.base)},
-            reals("base_values", model_.forest.base, score_as_float),
+    return {{"n_targets", std::ssize(base_)},
+            reals("base_values", base_, score_as_float),
             {"nodes_treeids", trees_},
             {"nodes_nodeids", ids_},
             {"nodes_modes", modes_},
@@ -78,7 +109,6 @@ class Ensemble {
             reals("target_weights", leaf_values_, score_as_float)};
   }
 
- private:
   struct Test {
     const char* mode = "LEAF";
     int64_t column = 0;
@@ -99,8 +129,9 @@ class Ensemble {
     if_false_.push_back(test.if_false);
   }
 
-  // A categorical split is a chain of equality tests that share their left child.
-  void add_tree(const Tree& tree) {
+  // A categorical split is a chain of equality tests that share their left child. Returns the id of
+  // the first leaf.
+  int64_t add_splits(const Tree& tree) {
     Integers first_id{0};
     for (const Node& node : tree.nodes)
       first_id.push_back(first_id.back() + std::max<int64_t>(std::ssize(node.categories), 1));
@@ -109,10 +140,11 @@ class Ensemble {
     };
     int64_t id = 0;
     for (const Node& node : tree.nodes) {
-      Test test{"BRANCH_LEQ",      inputs_[node.feature], node.threshold,
-                node.missing_left, id_of(node.left),      id_of(node.right)};
+      Test test{"BRANCH_LEQ",     inputs_.columns[node.feature],
+                node.threshold,   node.missing_left,
+                id_of(node.left), id_of(node.right)};
       if (node.categories.empty()) {
-        if (model_.schema.features[node.feature].is_categorical()) test.value = -HUGE_VAL;
+        if (inputs_.fields[node.feature].is_categorical()) test.value = -HUGE_VAL;
         add(id++, test);
       }
       for (const uint32_t label : node.categories) {
@@ -121,18 +153,11 @@ class Ensemble {
                    test.if_true, next});
       }
     }
-    for (const Leaf& leaf : tree.leaves) {
-      leaf_trees_.push_back(tree_count_);
-      leaf_ids_.push_back(id);
-      leaf_outputs_.push_back(tree.output);
-      leaf_values_.push_back(leaf.value);
-      add(id++, {});
-    }
-    ++tree_count_;
+    return id;
   }
 
-  const ModelParts& model_;
-  const Integers& inputs_;
+  const TreeInputs& inputs_;
+  std::vector<double> base_;
   int64_t tree_count_ = 0;
   Integers trees_, ids_, columns_, missing_true_, if_true_, if_false_, leaf_trees_, leaf_ids_,
       leaf_outputs_;
@@ -140,17 +165,75 @@ class Ensemble {
   std::vector<std::string> modes_;
 };
 
-// Returns the codes that the trees test, as (rows, 1), with NaN for missing.
-std::string add_codes(OnnxGraph& graph, OnnxFeatures& features, size_t feature, const Field& field,
-                      OnnxGraph::Type type) {
-  const int64_t other = std::ssize(field.labels);
-  const std::string positions = features.label_positions(feature, other);
-  const std::string is_missing =
-      field.has_code_for_others()
-          ? graph.add_node("IsNaN", {features.to_float(features.column(feature))})
-          : graph.add_node("Equal", {positions, graph.add_constant(Integers{other})});
-  return graph.add_node("Where",
-                        {is_missing, features.constant({NAN}), graph.add_cast(positions, type)});
+// Adds the sum of some linear trees, as (rows) of doubles. An ensemble finds each row's leaves, and
+// their terms are gathered from tables with a row for each leaf. `numbers` is the inputs' matrix as
+// doubles, with a last column of zeros that pads the leaves with fewer terms.
+std::string add_linear_trees(OnnxGraph& graph, const TreeInputs& inputs, const std::string& numbers,
+                             std::span<const Tree* const> trees) {
+  size_t terms = 1;
+  for (const Tree* tree : trees) {
+    for (const LinearLeaf& leaf : tree->linear) terms = std::max(terms, leaf.features.size());
+  }
+  Ensemble finder(inputs, std::vector<double>(trees.size()));
+  std::vector<double> plain_values, constants, slopes;
+  Integers columns;
+  for (size_t index = 0; index < trees.size(); ++index) {
+    const Tree& tree = *trees[index];
+    finder.add_tree(tree, index, [&](size_t leaf) { return constants.size() + leaf; });
+    for (const Leaf& leaf : tree.leaves) plain_values.push_back(leaf.value);
+    for (const LinearLeaf& leaf : tree.linear) {
+      constants.push_back(leaf.constant);
+      slopes.insert(slopes.end(), leaf.slopes.begin(), leaf.slopes.end());
+      for (const uint32_t feature : leaf.features) columns.push_back(inputs.columns[feature]);
+      slopes.resize(constants.size() * terms);
+      columns.resize(constants.size() * terms, -1);
+    }
+  }
+  const std::string leaves = graph.add_cast(finder.write(graph), kInt64);  // (rows, trees)
+  const auto by_leaf = [&](const std::string& table) {
+    return graph.add_node("Gather", {table, leaves});
+  };
+  const std::vector shape{constants.size(), terms};
+  const std::string picked =
+      graph.add_node("Flatten", {by_leaf(graph.add_constant(columns, shape))});
+  const std::string values = graph.add_node(
+      "Reshape", {graph.add_node("GatherElements", {numbers, picked}, {{"axis", int64_t{1}}}),
+                  graph.add_constant(Integers{0, std::ssize(trees), static_cast<int64_t>(terms)})});
+  const std::string products =
+      graph.add_node("Mul", {values, by_leaf(graph.add_doubles(slopes, shape))});
+  const std::string lines = graph.add_node("Add", {graph.add_reduction("ReduceSum", products, 2),
+                                                   by_leaf(graph.add_doubles(constants))});
+  const std::string is_finite =
+      graph.add_node("Less", {graph.add_node("Abs", {lines}), graph.add_doubles({HUGE_VAL})});
+  return graph.add_reduction(
+      "ReduceSum",
+      graph.add_node("Where", {is_finite, lines, by_leaf(graph.add_doubles(plain_values))}), 1);
+}
+
+// Returns `scores` plus what the forest's linear trees add.
+std::string plus_linear_trees(OnnxGraph& graph, const TreeInputs& inputs, const Forest& forest,
+                              const std::string& scores) {
+  constexpr size_t kTreesAtOnce = 32;  // limits the memory that a row needs
+  const std::string numbers = graph.add_node(
+      "Pad", {graph.add_cast(inputs.matrix, kDouble), graph.add_constant(Integers{0, 0, 0, 1})});
+  Texts sums;
+  for (size_t output = 0; output < forest.base.size(); ++output) {
+    std::vector<const Tree*> trees;
+    for (const Tree& tree : forest.trees) {
+      if (tree.output == output && !tree.linear.empty()) trees.push_back(&tree);
+    }
+    std::string sum = graph.add_cast(
+        graph.add_node("Gather", {scores, graph.add_integer(static_cast<int64_t>(output))},
+                       {{"axis", int64_t{1}}}),
+        kDouble);
+    for (size_t first = 0; first < trees.size(); first += kTreesAtOnce) {
+      const auto some =
+          std::span(trees).subspan(first, std::min(kTreesAtOnce, trees.size() - first));
+      sum = graph.add_node("Add", {sum, add_linear_trees(graph, inputs, numbers, some)});
+    }
+    sums.push_back(graph.add_node("Unsqueeze", {sum, graph.add_constant(Integers{1})}));
+  }
+  return graph.add_cast(graph.add_joined(sums), kFloat);
 }
 
 }  // namespace
@@ -160,27 +243,22 @@ float score_as_float(double score) {
   return static_cast<float>(score);
 }
 
-std::vector<size_t> add_onnx_trees(OnnxGraph& graph, const ModelParts& model, bool doubles) {
-  doubles = doubles || splits_within_floats(model);
-  const OnnxGraph::Type type = doubles ? OnnxGraph::Type::kDouble : OnnxGraph::Type::kFloat;
-  const std::vector<Field>& fields = model.schema.features;
-  OnnxFeatures features(graph, model.schema, type);
-  // The codes of each categorical feature are a further column.
-  std::vector<std::string> parts{features.matrix()};
-  Integers columns(fields.size());
-  for (const uint32_t feature : UsedFeatures(model.forest, fields.size()).features) {
-    const Field& field = fields[feature];
-    columns[feature] = feature;
-    if (!field.is_categorical() && !(field.ordered && field.foreign.library == Library::kNone))
-      continue;
-    columns[feature] = std::ssize(fields) + std::ssize(parts) - 1;
-    parts.push_back(add_codes(graph, features, feature, field, type));
+OnnxScores add_onnx_trees(OnnxGraph& graph, const ModelParts& model, OnnxForm form) {
+  const Forest& forest = model.forest;
+  const std::vector<Field> fields = model.schema.tree_features();
+  std::vector<uint32_t> used = UsedFeatures(forest, fields.size()).features;
+  if (used.empty()) used = {0};  // the ensemble needs something from which to count the rows
+  OnnxFeatures features(graph, model.schema, form, splits_within_floats(model, fields), used);
+  auto [matrix, columns] = features.side_by_side(used);
+  const TreeInputs inputs{fields, std::move(matrix), features.are_doubles(), std::move(columns)};
+  Ensemble ensemble(inputs, forest.base);
+  for (const Tree& tree : forest.trees) {
+    if (tree.linear.empty())
+      ensemble.add_tree(tree, tree.output, [&](size_t leaf) { return tree.leaves[leaf].value; });
   }
-  const std::string all =
-      parts.size() == 1 ? parts.front() : graph.add_node("Concat", parts, {{"axis", int64_t{1}}});
-  graph.add_node("ml.TreeEnsembleRegressor", {all}, Ensemble(model, columns).attributes(doubles),
-                 "raw");
-  return {model.scores()};
+  const std::string scores = ensemble.write(graph);
+  return {has_linear_trees(forest) ? plus_linear_trees(graph, inputs, forest, scores) : scores,
+          {model.scores()}};
 }
 
 }  // namespace gradfold
