@@ -60,14 +60,19 @@ class _OnDask(_estimators.Boosted):
 
         The arguments are those of the plain estimator, as Dask collections that are cut alike.
         `y` and `group` may name columns of `X`; or `group` holds the sizes of each partition's
-        queries. Callbacks run on every worker.
+        queries. `position` must name a column. Callbacks run on every worker.
         """
         if more.keys() & {"eval_X", "eval_y"}:
             raise ValueError("give the validation sets as eval_set")
+        if not isinstance(more.get("position"), str | None):
+            raise ValueError("on Dask, position must be the name of a column of X")
         pairs = as_pairs(eval_set)
         labels = eval_labels(pairs, eval_sample_weight, eval_group, eval_init_score, group)
         sets = [Rows(X, y, sample_weight, group, init_score)]
-        sets += [Rows(pair[0], **vars(one)) for pair, one in zip(pairs, labels, strict=True)]
+        sets += [
+            Rows(pair[0], one.y, one.weights, one.group, one.init_score)
+            for pair, one in zip(pairs, labels, strict=True)
+        ]
         more |= {"callbacks": callbacks, "repeats": [pair[0] is X for pair in pairs]}
         client = self.client or distributed.default_client()
         # Two fits that each held some workers' threads would wait for one another.

@@ -19,11 +19,12 @@ class Dataset:
     or from an `init_model` that reads the columns otherwise.
 
     Args:
-        X: The features. This and the next five are as for `BoostedRegressor.fit`.
+        X: The features. This and the next six are as for `BoostedRegressor.fit`.
         y: The targets, or the name of their column.
         sample_weight: The rows' weights.
         init_score: Offsets for the raw scores.
         group: The sizes of consecutive queries, or the name of their column.
+        position: Where each row of a ranker was shown, or the name of that column.
         categorical_feature: Columns of numbers to treat as categories.
         max_bin: The most bins for a feature, which fits then take unless they set their own.
         n_jobs: The threads that bin.
@@ -38,12 +39,13 @@ class Dataset:
         *,
         init_score: Any = None,
         group: Any = None,
+        position: Any = None,
         categorical_feature: Sequence[str | int] | str = "auto",
         max_bin: int | None = None,
         n_jobs: int | None = None,
         copy: bool = True,
     ) -> None:
-        labels = Labels(y, sample_weight, group, init_score)
+        labels = Labels(y, sample_weight, group, init_score, position)
         is_arrow = hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc")  # never changes
         if copy:
             X, labels = X if is_arrow else deepcopy(X), deepcopy(labels)

@@ -58,6 +58,7 @@ class Estimator(Parameters, Routable):
         *,
         init_score: Any = None,
         group: Any = None,
+        position: Any = None,
         eval_set: Sequence[tuple[Any, Any]] | tuple[Any, Any] | None = None,
         eval_X: Any = None,
         eval_y: Any = None,
@@ -79,11 +80,14 @@ class Estimator(Parameters, Routable):
                 no encoding. Trees also take SciPy sparse matrices, and a network images.
                 Or a `Dataset`, which holds the targets, weights, offsets and groups too.
             y: The target for each row, or the name of the column of `X` that holds it. Trees
-                take (rows, targets) too.
+                take (rows, targets) too; for "cox" those are a time and an event, and for "aft"
+                the bounds of a time.
             sample_weight: A weight of 0 or more for each row.
             init_score: Offsets for the raw scores to start from. Predictions leave them out.
             group: The sizes of consecutive queries, or the name of the column that tells them
                 apart. Other estimators than the ranker keep groups whole when they hold rows out.
+            position: For a ranker, where each row was shown, as whole numbers or labels; or the
+                name of that column. It learns each position's bias, which predictions leave out.
             eval_set: Pairs of (X, y) to score after every round or epoch. The first that does not
                 hold the training rows decides early stopping.
             eval_X: Or the X of one such set, or a tuple of several.
@@ -106,7 +110,7 @@ class Estimator(Parameters, Routable):
             start = init_model._fitted()
         elif init_model is not None and (is_sparse(X) or isinstance(X, Dataset)):
             start = read_model(init_model)  # which says what columns to keep
-        labels = Labels(y, sample_weight, group, init_score)
+        labels = Labels(y, sample_weight, group, init_score, position)
         data = self._labelled(X, labels, categorical_feature, start, bool(eval_sample_weight))
         table, group, init_score = data.table, data.labels.group, data.labels.init_score
         patience, callbacks = split_early_stopping(callbacks or [])
@@ -161,7 +165,7 @@ class Estimator(Parameters, Routable):
         if isinstance(X, Dataset):
             if any(v is not None for v in vars(labels).values()) or not is_automatic(categorical):
                 raise ValueError(
-                    "X is a Dataset; give y, sample_weight, init_score, group and "
+                    "X is a Dataset; give y, sample_weight, init_score, group, position and "
                     "categorical_feature when you make it"
                 )
             if needs_weights and X._data.labels.weights is None:

@@ -89,6 +89,7 @@ class Labels:
     weights: Any = None
     group: Any = None
     init_score: Any = None
+    position: Any = None
 
 
 class Labeller:
@@ -143,6 +144,11 @@ class Labeller:
                 self._add(table, f"offset {k}", f"init_score {k}", column)
                 for k, column in enumerate(_as_offsets(labels.init_score, rows).T)
             )
+        if isinstance(labels.position, str):
+            named["position"] = labels.position
+        elif labels.position is not None:
+            positions = _checked_length("position", as_array(labels.position), rows)
+            named["position"] = self._add(table, "position", "position", positions)
         if not self.options:
             self.options = named
         elif "init_score" in named.keys() - self.options.keys():

@@ -9,7 +9,7 @@ from gradfold import _core
 from gradfold._estimator import Estimator
 from gradfold._labelled import as_targets, as_weights
 
-_OF_CLASSES = ("classification", "binary", "multiclass", "multilabel")
+_OF_CLASSES = ("classification", "binary", "multiclass", "multiclassova", "multilabel")
 
 
 class Regressor(Estimator):
@@ -22,9 +22,12 @@ class Regressor(Estimator):
             raise ValueError(f"the objective {self.objective!r} needs a {self._sibling()}")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the coefficient of determination, R²."""
+        """Return the coefficient of determination, R², or for survival the concordance index."""
         predicted = self.predict(X)
         actual = as_targets(y, len(predicted), True).astype(np.float64)
+        if (objective := self._fitted().options.get("objective")) in ("cox", "aft"):
+            weights = as_weights(sample_weight, len(predicted))
+            return _concordance(objective, actual, predicted, weights)
         if actual.shape != predicted.shape:
             raise ValueError(
                 f"y has the shape {actual.shape}, and the predictions {predicted.shape}"
@@ -41,6 +44,7 @@ class Classifier(Estimator):
     _estimator_type = "classifier"
     classes_: NDArray[Any]
     n_classes_: int
+    _has_sigmoids = False  # each class against the rest, so the outputs need not add up to 1
 
     def _prepare(self, options: dict[str, Any], targets: NDArray[Any] | None) -> None:
         if _objective_name(options.setdefault("objective", "classification")) not in _OF_CLASSES:
@@ -55,6 +59,7 @@ class Classifier(Estimator):
         labels = len(self._model.targets)
         self.classes_ = np.arange(labels) if labels else _typed_classes(self._model, targets)
         self.n_classes_ = len(self.classes_)
+        self._has_sigmoids = self._model.options.get("objective") == "multiclassova"
         self._flag_type = np.dtype(np.int64) if targets is None else targets.dtype
 
     def predict(self, X: Any, raw_score: bool = False) -> NDArray[Any]:
@@ -72,7 +77,10 @@ class Classifier(Estimator):
 
     def predict_proba(self, X: Any, raw_score: bool = False) -> NDArray[np.float64]:
         """Return probabilities of (rows, classes), or with `raw_score` the `decision_function`."""
-        return self._predict_flat(X, raw_score)
+        values = self._predict_flat(X, raw_score)
+        if self._has_sigmoids and not raw_score:
+            values /= values.sum(axis=1, keepdims=True)
+        return values
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
         """Return scores before the link: (rows,) for a binary model, or else (rows, classes)."""
@@ -88,6 +96,27 @@ class Classifier(Estimator):
 
 def _objective_name(objective: Any) -> str:
     return _core.choice_name("objective", str(objective))
+
+
+def _concordance(
+    objective: str, actual: NDArray[Any], predicted: NDArray[Any], weights: NDArray[Any] | None
+) -> float:
+    """Pass the core one column of times, which are negative where they are censored."""
+    if actual.ndim == 2:
+        first, second = actual[:, 0], actual[:, -1]
+        is_cox = objective == "cox"
+        ended = second == 1 if is_cox else np.isfinite(second)
+        if actual.shape[1] > 2 or not np.all(ended | (second == 0) if is_cox else second >= first):
+            raise ValueError(f"y must be {'a time and an event' if is_cox else 'two bounds'}")
+        times = np.where(ended, first if is_cox else (first + second) / 2, first)
+        actual = np.where(ended, 1, -1) * np.maximum(times, np.finfo(np.float64).tiny)
+    if not np.isfinite(actual).all():
+        raise ValueError("y holds a time that is missing or infinite")
+    nothing = np.empty(0)
+    options = {"objective": objective, "metric": "concordance"}
+    weights = nothing if weights is None else np.ascontiguousarray(weights)
+    scores = _core.measure(np.ascontiguousarray(actual), weights, nothing, predicted, options, 1)
+    return float(scores[0][2])
 
 
 def _check_labels(targets: NDArray[Any]) -> None:

@@ -59,8 +59,7 @@ std::vector<FeatureColumn> choose_features(const Context& context, const Table& 
 
 TargetColumns choose_targets(const Table& table, const FitSpec& options,
                              const std::vector<std::string>& usual) {
-  const bool ranks = has_queries(table) || *options.loss.objective == "lambdarank";
-  return find_target_columns(table, options, usual, ranks);
+  return find_target_columns(table, options, usual, has_queries(table));
 }
 
 std::vector<std::string> commonest(LabelCounts counted, size_t fewest_rows, size_t most) {

@@ -9,6 +9,8 @@
 #include "core/fail.h"
 #include "core/parallel.h"
 #include "core/text.h"
+#include "dataset/lifetimes.h"
+#include "kernels/sort.h"
 #include "table/field_reader.h"
 #include "table/table_access.h"
 #include "table/totals.h"
@@ -90,6 +92,7 @@ std::vector<size_t> TargetColumns::indices() const {
   std::vector<size_t> all = targets;
   if (weight) all.push_back(*weight);
   if (group) all.push_back(*group);
+  if (position) all.push_back(*position);
   all.insert(all.end(), offsets.begin(), offsets.end());
   return all;
 }
@@ -98,6 +101,7 @@ TargetColumns find_target_columns(const Table& table, const FitSpec& options,
                                   const std::vector<std::string>& usual, bool needs_group) {
   const std::vector<std::string> names = table.names();
   TargetColumns columns{find_targets(table, names, options, usual)};
+  needs_group = needs_group || is_ranking(*options.loss.objective);
   if (options.columns.weight.is_set())
     columns.weight = require_name(names, *options.columns.weight, "weight");
   if (options.columns.group.is_set()) {
@@ -112,13 +116,16 @@ TargetColumns find_target_columns(const Table& table, const FitSpec& options,
   }
   for (const std::string& name : offset_names(options.columns))
     columns.offsets.push_back(require_name(names, name, "init_score"));
+  if (options.columns.position.is_set())
+    columns.position = require_name(names, *options.columns.position, "position");
   columns.keeps_totals = options.reading.keep_totals;
+  columns.holds_bounds = *options.loss.objective == "aft" && columns.targets.size() == 2;
   std::vector<size_t> all = columns.indices();
   std::sort(all.begin(), all.end());
   if (const auto twice = std::adjacent_find(all.begin(), all.end()); twice != all.end()) {
     fail_usage(
-        "column {} is named twice: a target cannot also be the weight, the group or an offset",
-        quote(names[*twice]));
+        "column {} is named twice: a target cannot also be the weight, the group or an offset{}",
+        quote(names[*twice]), columns.position == *twice ? ", nor the position" : "");
   }
   return columns;
 }
@@ -151,6 +158,7 @@ Targets Targets::pick(std::span<const uint32_t> picked) const {
   };
   Targets some{from(values), from(weights), columns, from(offsets), {}, workers.pick(picked)};
   some.set_groups(workers.is_alone() ? from(groups.of_row) : from(group_keys));
+  some.positions = from(positions);
   return some;
 }
 
@@ -182,6 +190,19 @@ const Targets& Targets::whole() const {
   return *kept_whole;
 }
 
+const std::vector<uint32_t>& Targets::order() const {
+  if (kept_order) return *kept_order;
+  std::vector<kernels::Keyed> items(rows());
+  for (size_t row = 0; row < items.size(); ++row)
+    items[row] = {.value = static_cast<double>(row), .key = values[row]};
+  kernels::sort_keyed(items);
+  std::vector<uint32_t> sorted(items.size());
+  for (size_t place = 0; place < items.size(); ++place)
+    sorted[place] = static_cast<uint32_t>(items[place].value);
+  kept_order = std::make_shared<const std::vector<uint32_t>>(std::move(sorted));
+  return *kept_order;
+}
+
 void add_offsets(const Targets& targets, std::span<double> raw) {
   if (targets.offsets.empty()) return;
   if (targets.offsets.size() != raw.size()) {
@@ -207,6 +228,12 @@ RowSet usable_rows(const Context& context, const Table& table, const TargetColum
     bool lacks = false;
     for (size_t row = 0; row < all.size(); ++row) {
       if (!std::isnan(values[row])) continue;
+      if (columns.holds_bounds) {
+        fail(
+            "{}: the bound {} is missing; write 0 for no lower bound and inf for no upper one, or "
+            "remove the row",
+            describe_row(table, all[row]), quote(target.name()));
+      }
       if (table_file(table).empty()) {
         fail("{}: the target {} is missing (NaN); remove the row or give it a value",
              describe_row(table, all[row]), quote(target.name()));
@@ -249,6 +276,25 @@ std::vector<double> read_weights(const Table& table, const TargetColumns& column
   return weights;
 }
 
+std::vector<double> read_positions(const Table& table, size_t column, const RowSet& rows,
+                                   const Workers& workers) {
+  std::vector<double> keys = group_keys(table, column, rows, workers);
+  for (size_t row = 0; row < keys.size(); ++row) {
+    if (keys[row] == std::floor(keys[row])) continue;
+    fail("{}: the position is {}, but must be a whole number or a label",
+         describe_row(table, rows[row]), keys[row]);
+  }
+  const auto distinct = [](std::vector<double> values) {
+    kernels::sort_values(values);
+    values.erase(std::unique(values.begin(), values.end()), values.end());
+    return values;
+  };
+  const std::vector<double> known = distinct(workers.pool(distinct(keys)));
+  for (double& key : keys)
+    key = static_cast<double>(std::ranges::lower_bound(known, key) - known.begin());
+  return keys;
+}
+
 Targets read_targets(const Table& table, const TargetColumns& columns, const Field& target,
                      const RowSet& rows, const TargetRange& range, const Workers& workers) {
   const std::vector<size_t>& sources = columns.targets;
@@ -258,7 +304,9 @@ Targets read_targets(const Table& table, const TargetColumns& columns, const Fie
                   read_finite(table, columns.offsets, rows),
                   {},
                   workers};
-  for (size_t i = 0; i < targets.values.size(); ++i) {
+  const bool is_plain = range.form == TargetRange::Form::kPlain;
+  if (!is_plain) to_lifetimes(table, rows, range.form, targets);
+  for (size_t i = 0; is_plain && i < targets.values.size(); ++i) {
     const double value = targets.values[i];
     if (value >= range.low && value <= range.high && (!range.whole || value == std::floor(value)))
       continue;

@@ -21,13 +21,21 @@ struct TargetColumns {
   std::optional<size_t> weight = {};
   std::optional<size_t> group = {};
   std::vector<size_t> offsets = {};
+  std::optional<size_t> position = {};
   bool keeps_totals = false;  // as the option of that name
+  bool holds_bounds = false;  // the targets are the bounds of a time, so a gap is not a row to skip
 
   std::vector<size_t> indices() const;
 };
 
-// The columns that the options `target`, `weight`, `group` and `init_score` name. `usual` stands in
-// for the first. A column named "qid" stands in for the group if `needs_group`.
+// Whether the objective orders the rows of each group.
+inline bool is_ranking(std::string_view objective) {
+  return objective == "lambdarank" || objective == "rank_xendcg";
+}
+
+// The columns that the options `target`, `weight`, `group`, `init_score` and `position` name.
+// `usual` stands in for the first. A column named "qid" stands in for the group if `needs_group`,
+// or if the objective ranks.
 TargetColumns find_target_columns(const Table& table, const FitSpec& options,
                                   const std::vector<std::string>& usual = {},
                                   bool needs_group = false);
@@ -61,7 +69,10 @@ struct Targets {
   Workers workers = {};
   std::vector<double> group_keys = {};  // by row: the same on every worker, as `groups` is not
   bool cuts_groups = false;             // a group has rows on several workers
+  // By row: where a ranker's training row was shown, as a code from 0; or empty.
+  std::vector<double> positions = {};
   mutable std::shared_ptr<const Targets> kept_whole = {};
+  mutable std::shared_ptr<const std::vector<uint32_t>> kept_order = {};
 
   size_t rows() const { return values.size() / columns; }
   size_t all_rows() const { return workers.all_rows(rows()); }
@@ -77,6 +88,8 @@ struct Targets {
   void set_groups(std::vector<double> keys);
   // The targets of every worker's rows, gathered once and kept.
   const Targets& whole() const;
+  // The rows by their first target, ascending, sorted once and kept.
+  const std::vector<uint32_t>& order() const;
 };
 
 // Some rows of a table, with their targets.
@@ -104,15 +117,23 @@ RowSet usable_rows(const Context& context, const Table& table, const TargetColum
 
 // The values that an objective can learn.
 struct TargetRange {
+  // The last two are times that may be censored: see lifetimes.h.
+  enum class Form { kPlain, kTimeAndEvent, kBoundedTime };
+
   double low = -kLargestTarget;
   double high = kLargestTarget;
   bool whole = false;
   std::string_view description = "a finite number within ±1e+18";
+  Form form = Form::kPlain;
 };
 
 // The rows' weights, or nothing if all are 1.
 std::vector<double> read_weights(const Table& table, const TargetColumns& columns,
                                  const RowSet& rows, const Workers& workers);
+
+// The codes for Targets::positions, from a column of whole numbers or labels.
+std::vector<double> read_positions(const Table& table, size_t column, const RowSet& rows,
+                                   const Workers& workers);
 
 // `rows` come from usable_rows. A label outside the target's classes is an error.
 Targets read_targets(const Table& table, const TargetColumns& columns, const Field& target,

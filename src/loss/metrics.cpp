@@ -3,11 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "core/exact_sum.h"
 #include "core/fail.h"
 #include "core/text.h"
 #include "loss/ranking.h"
+#include "loss/survival.h"
 
 namespace gradfold {
 namespace {
@@ -27,14 +29,16 @@ struct Scored {
   size_t width;
   bool classes;  // the outputs are the classes of one target
   const LossSpec& options;
-  size_t top = 0;  // for a ranking metric
+  bool is_weighted;  // false where the weights are exposures, which are in the predictions
+  size_t top = 0;    // for a ranking metric
+
+  double weight(size_t row) const { return is_weighted ? targets.weight(row) : 1; }
 
   template <class OfRow>
   double mean_of_rows(const OfRow& of_row) const {
     const auto of_slice = [&](Range rows) {
       ExactMean part;
-      for (size_t row = rows.begin; row < rows.end; ++row)
-        part.add(of_row(row), targets.weight(row));
+      for (size_t row = rows.begin; row < rows.end; ++row) part.add(of_row(row), weight(row));
       return part;
     };
     return targets.workers
@@ -71,6 +75,11 @@ double mae(const Scored& s) {
   return s.mean([](double p, double y, size_t) { return std::fabs(p - y); });
 }
 
+double mape(const Scored& s) {
+  return s.mean(
+      [](double p, double y, size_t) { return std::fabs(p - y) / RelativeLoss::size(y); });
+}
+
 double r2(const Scored& s) {
   return s.over_outputs([&](size_t k) {
     const double centre = s.mean_of_output(k, [](double, double y, size_t) { return y; });
@@ -85,6 +94,15 @@ double huber(const Scored& s) {
   return s.mean([reach = alpha_values(s.options).front()](double p, double y, size_t) {
     const double error = std::fabs(p - y);
     return error <= reach ? error * error / 2 : reach * (error - reach / 2);
+  });
+}
+
+double fair(const Scored& s) {
+  return s.mean([reach = s.options.fair_c.value_or(1)](double p, double y, size_t) {
+    const double error = std::fabs(p - y);
+    const double ratio = error / reach;
+    return ratio < 1e-4 ? error * error * (0.5 - ratio / 3)
+                        : reach * (error - reach * safe_log(1 + ratio));
   });
 }
 
@@ -145,7 +163,7 @@ double area_of_output(const Scored& s, size_t k) {
   const double* values = s.targets.column(k);
   for (size_t row = 0; row < rows.size(); ++row) {
     const bool positive = s.classes ? values[row] == static_cast<double>(k) : values[row] > 0.5;
-    rows[row] = {.value = (positive ? 1 : -1) * s.targets.weight(row),
+    rows[row] = {.value = (positive ? 1 : -1) * s.weight(row),
                  .key = -s.predictions[row * s.width + k]};
   }
   kernels::sort_keyed(rows);
@@ -180,9 +198,21 @@ double area(const Scored& s) {
   return sum / static_cast<double>(areas.size());
 }
 
-double ndcg(const Scored& s) { return mean_ndcg(s.context, s.targets, s.predictions, s.top); }
+double ndcg(const Scored& s) {
+  return mean_ndcg(s.context, s.targets, s.options, s.predictions, s.top);
+}
 double map(const Scored& s) {
   return mean_average_precision(s.context, s.targets, s.predictions, s.top);
+}
+
+double cox_nloglik(const Scored& s) { return cox_loss(s.targets, s.predictions); }
+double aft_nloglik(const Scored& s) {
+  return s.mean_of_rows([&, loss = AftLoss(s.options)](size_t row) {
+    return loss.at(safe_log(s.predictions[row]), lifetime_of(s.targets, row)).value;
+  });
+}
+double concordance_index(const Scored& s) {
+  return concordance(s.targets, s.predictions, *s.options.objective == "cox" ? -1 : 1);
 }
 
 constexpr unsigned bit(Target target) { return 1U << static_cast<unsigned>(target); }
@@ -202,8 +232,10 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"rmse", kNumbers, rmse},
     {"mse", kNumbers, mse},
     {"mae", kNumbers, mae},
+    {"mape", kAmounts, mape},
     {"r2", kNumbers, r2, true},
     {"huber", kAmounts, huber},
+    {"fair", kAmounts, fair},
     {"quantile", kAmounts, pinball},
     {"poisson", kAmounts, poisson},
     {"gamma", kAmounts, gamma},
@@ -215,6 +247,9 @@ constexpr auto kMetrics = std::to_array<Metric>({
     {"error", kLabels, error_rate},
     {"ndcg", kRanks, ndcg, true},
     {"map", kRanks, map, true},
+    {"cox_nloglik", bit(Target::kHazard), cox_nloglik},
+    {"aft_nloglik", bit(Target::kLifetime), aft_nloglik},
+    {"concordance", bit(Target::kHazard) | bit(Target::kLifetime), concordance_index, true},
 });
 
 const Metric& find_metric(std::string_view name) {
@@ -255,7 +290,8 @@ std::vector<std::string> choose_metrics(std::vector<std::string> asked, size_t c
     for (const Metric& metric : kMetrics) {
       if ((metric.targets & bit(spec.target)) != 0) suited.emplace_back(metric.name);
     }
-    constexpr std::array kModels{"regression", "classifier", "model of probabilities", "ranker"};
+    constexpr std::array kModels{"regression", "classifier",       "model of probabilities",
+                                 "ranker",     "model of hazards", "model of lifetimes"};
     fail_usage("the metric {} does not suit a {}; use {}", name,
                kModels[static_cast<size_t>(spec.target)], join(suited, ", "));
   }
@@ -275,20 +311,46 @@ Buffer<double> apply_link(const Context& context, Link link, std::span<const dou
   return predictions;
 }
 
+Buffer<double> predictions_for(const Context& context, const Targets& targets, Link link,
+                               std::span<const double> raw) {
+  const size_t rows = targets.rows();
+  Buffer<double> predictions = apply_link(context, link, raw, rows);
+  const size_t width = predictions.size() / std::max<size_t>(rows, 1);
+  const bool are_rates = link.kind == Link::Kind::kSoftplus;
+  if (!are_rates && (link.kind != Link::Kind::kSigmoid || width <= targets.columns))
+    return predictions;
+  for_each_slice(context, rows, kMetricSliceRows, [&](Range slice, size_t) {
+    for (size_t row = slice.begin; row < slice.end; ++row) {
+      const std::span values(&predictions[row * width], width);
+      const double total = std::accumulate(values.begin(), values.end(), 0.0);
+      for (double& value : values)
+        value = are_rates ? ExposureLoss::chance(value, targets.weight(row)) : value / total;
+    }
+  });
+  return predictions;
+}
+
 std::vector<Score> measure(const Context& context, const std::string& set,
                            const std::vector<std::string>& metrics, const Targets& targets,
                            Link link, std::span<const double> raw, const LossSpec& options) {
   const auto sorts = [](const std::string& name) {
-    return name == "auc" || name == "average_precision" || find_metric(name).targets == kRanks;
+    return name == "auc" || name == "average_precision" || name == "cox_nloglik" ||
+           name == "concordance" || find_metric(name).targets == kRanks;
   };
   if (!targets.workers.is_alone() && std::ranges::any_of(metrics, sorts))
     return measure(context, set, metrics, targets.whole(), link, targets.workers.gather(raw),
                    options);
-  const Buffer<double> predictions = apply_link(context, link, raw, targets.rows());
+  const Buffer<double> predictions = predictions_for(context, targets, link, raw);
   const size_t width =
       targets.workers.largest(predictions.size() / std::max<size_t>(targets.rows(), 1));
   const bool classes = width > targets.columns && link.kind != Link::Kind::kSorted;
-  Scored scored{context, targets, predictions.data(), width, classes, options};
+  Scored scored{context,
+                targets,
+                predictions.data(),
+                width,
+                classes,
+                options,
+                link.kind != Link::Kind::kSoftplus};
   std::vector<Score> results;
   for (const std::string& name : metrics) {
     const Metric& metric = find_metric(name);

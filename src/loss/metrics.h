@@ -22,6 +22,11 @@ std::vector<std::string> choose_metrics(std::vector<std::string> asked, size_t c
 Buffer<double> apply_link(const Context& context, Link link, std::span<const double> raw,
                           size_t rows);
 
+// As apply_link, but as what the targets can be compared with. The sigmoids of several classes add
+// up to 1, and a rate of events becomes the chance of any, for which a weight is the exposure.
+Buffer<double> predictions_for(const Context& context, const Targets& targets, Link link,
+                               std::span<const double> raw);
+
 // `raw` is (scores, rows). With several outputs, a metric is its mean over them. AUC and average
 // precision take each class against the rest, and are NaN where the rows hold a single class.
 // `options` has the metrics' parameters.

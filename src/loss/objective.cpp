@@ -10,6 +10,7 @@
 #include "loss/custom.h"
 #include "loss/ranking.h"
 #include "loss/scales.h"
+#include "loss/survival.h"
 
 namespace gradfold {
 namespace {
@@ -23,20 +24,32 @@ constexpr TargetRange kAboveZero{.low = 1e-30, .description = "a number above 0,
 constexpr TargetRange kFractions{.low = 0, .high = 1, .description = "a probability from 0 to 1"};
 constexpr TargetRange kFlags{0, 1, true, "0 or 1"};
 constexpr TargetRange kGrades{0, kHighestRelevance, true, "a whole number from 0 to 30"};
+constexpr TargetRange kEvents{.form = TargetRange::Form::kTimeAndEvent};
+constexpr TargetRange kBounds{.form = TargetRange::Form::kBoundedTime};
 
 constexpr auto kObjectives = std::to_array<ObjectiveSpec>({
     {"regression", kAmount, PointLoss::kSquared, Kind::kIdentity, "rmse mae"},
     {"absolute", kAmount, PointLoss::kQuantile, Kind::kIdentity, "mae rmse"},
     {"huber", kAmount, PointLoss::kHuber, Kind::kIdentity, "huber mae"},
+    {"fair", kAmount, PointLoss::kFair, Kind::kIdentity, "fair mae"},
+    {"mape", kAmount, PointLoss::kRelative, Kind::kIdentity, "mape mae"},
     {"quantile", kAmount, PointLoss::kQuantile, Kind::kIdentity, "quantile"},
     {"poisson", kAmount, PointLoss::kPoisson, Kind::kExp, "poisson rmse", kFromZero},
     {"gamma", kAmount, PointLoss::kGamma, Kind::kExp, "gamma rmse", kAboveZero},
     {"tweedie", kAmount, PointLoss::kTweedie, Kind::kExp, "tweedie rmse", kFromZero},
     {"cross_entropy", kFraction, PointLoss::kLogistic, Kind::kSigmoid, "logloss", kFractions},
+    {"cross_entropy_lambda", kFraction, PointLoss::kLogistic, Kind::kSoftplus, "logloss",
+     kFractions, kExposure},
     {"multilabel", kFraction, PointLoss::kLogistic, Kind::kSigmoid, "logloss accuracy", kFlags},
     {"binary", kClass, PointLoss::kLogistic, Kind::kBinary, "logloss accuracy"},
     {"multiclass", kClass, PointLoss::kLogistic, Kind::kSoftmax, "logloss accuracy", {}, kSoftmax},
+    {"multiclassova", kClass, PointLoss::kOneClass, Kind::kSigmoid, "logloss accuracy"},
     {"lambdarank", kRelevance, PointLoss::kSquared, Kind::kIdentity, "ndcg", kGrades, kRanking},
+    {"rank_xendcg", kRelevance, PointLoss::kSquared, Kind::kIdentity, "ndcg", kGrades, kRanking},
+    {"cox", kHazard, PointLoss::kSquared, Kind::kExp, "cox_nloglik concordance", kEvents,
+     kSurvival},
+    {"aft", kLifetime, PointLoss::kSquared, Kind::kExp, "aft_nloglik concordance", kBounds,
+     kSurvival},
 });
 
 constexpr size_t kSliceRows = 8192;
@@ -65,6 +78,28 @@ std::vector<double> log_class_priors(const Targets& targets, size_t classes) {
   return log_priors;
 }
 
+void exposure_gradients(size_t scores, const Targets& targets, Range rows, GradientArrays arrays) {
+  for (size_t output = 0; output < scores; ++output) {
+    for (size_t row = rows.begin; row < rows.end; ++row) {
+      const size_t at = output * targets.rows() + row;
+      const auto [gradient, hessian] =
+          ExposureLoss::at(arrays.scores[at], targets.column(output)[row], targets.weight(row));
+      arrays.gradients[at] = static_cast<float>(gradient);
+      arrays.hessians[at] = static_cast<float>(hessian);
+    }
+  }
+}
+
+Targets weighed_by_size(Targets targets) {
+  if (targets.columns > 1)
+    fail_usage("the objective mape takes one target column; got {}", targets.columns);
+  targets.kept_whole.reset();
+  targets.weights.resize(targets.rows(), 1);
+  for (size_t row = 0; row < targets.rows(); ++row)
+    targets.weights[row] /= RelativeLoss::size(targets.values[row]);
+  return targets;
+}
+
 }  // namespace
 
 const ObjectiveSpec& objective_spec(std::string_view name) {
@@ -72,6 +107,13 @@ const ObjectiveSpec& objective_spec(std::string_view name) {
     if (spec.name == name) return spec;
   }
   return kObjectives.front();
+}
+
+TargetRange target_range(const LossSpec& options) {
+  const ObjectiveSpec& spec = objective_spec(*options.objective);
+  if (spec.form != kRanking || !options.label_gain.is_set()) return spec.range;
+  return {0, static_cast<double>(label_gains(options).size() - 1), true,
+          "a whole number from 0 that has a gain in label_gain"};
 }
 
 std::vector<double> alpha_values(const LossSpec& options) {
@@ -88,35 +130,83 @@ std::vector<double> alpha_values(const LossSpec& options) {
 Objective::Objective(std::string_view name, size_t classes, size_t target_columns,
                      const LossSpec& options, const Custom* custom)
     : spec_(objective_spec(name)),
-      scores_(spec_.form == kSoftmax ? classes : target_columns),
+      options_(options),
+      scores_(spec_.is_survival() ? 1 : target_columns),
       custom_(custom != nullptr && custom->loss ? custom : nullptr) {
-  if (spec_.form == kSoftmax) return;
-  std::vector<double> parameters{name == "tweedie" ? options.tweedie_variance_power : 0.5};
-  if (name == "huber" || name == "quantile") parameters = alpha_values(options);
-  if (name == "quantile" && parameters.back() >= 1)
-    fail_usage("a quantile must be below 1; alpha holds {}", parameters.back());
-  if (parameters.size() > 1 && (name != "quantile" || target_columns > 1))
-    fail_usage("alpha takes several values only for the quantiles of one target");
+  const bool each_class = spec_.form == kSoftmax || spec_.loss == PointLoss::kOneClass;
+  if (each_class) scores_ = classes;
+  if (spec_.form != kPointwise) return;
+  if (spec_.target == kClass) scale_ = options.sigmoid.value_or(1);
+  fits_roots_ = options.reg_sqrt && spec_.link == Kind::kIdentity && name != "huber";
+  const std::vector<double> parameters = loss_parameters(target_columns);
   scores_ *= parameters.size();
-  for (size_t output = 0; output < scores_; ++output)
-    losses_.push_back({spec_.loss, parameters[output % parameters.size()]});
+  for (size_t output = 0; output < scores_; ++output) {
+    if (each_class) {
+      losses_.push_back(
+          {spec_.loss, scale_, static_cast<double>(output), options.scale_pos_weight});
+    } else if (scale_ != 1) {
+      losses_.push_back({PointLoss::kOneClass, scale_});
+    } else {
+      losses_.push_back({spec_.loss, parameters[output % parameters.size()]});
+    }
+  }
+}
+
+std::vector<double> Objective::loss_parameters(size_t target_columns) const {
+  const std::string_view name = spec_.name;
+  if (name == "tweedie") return {options_.tweedie_variance_power};
+  if (name == "fair") return {options_.fair_c.value_or(1)};
+  if (const Setting<double>& step = options_.poisson_max_delta_step; name == "poisson")
+    return {step.is_set() ? portable_exp(step) : 2};
+  if (name != "huber" && name != "quantile") return {0.5};
+  std::vector<double> levels = alpha_values(options_);
+  if (name == "quantile" && levels.back() >= 1)
+    fail_usage("a quantile must be below 1; alpha holds {}", levels.back());
+  if (levels.size() > 1 && (name != "quantile" || target_columns > 1))
+    fail_usage("alpha takes several values only for the quantiles of one target");
+  if (levels.size() > 1 && fits_roots_)
+    fail_usage("reg_sqrt takes one quantile in alpha; leave it out, or fit a model for each");
+  return levels;
 }
 
 Link Objective::link() const {
+  if (fits_roots_) return {Kind::kSignedSquare};
   const bool levels = losses_.size() > 1 && losses_[0].parameter < losses_[1].parameter;
-  return {levels ? Kind::kSorted : spec_.link};
+  return {levels ? Kind::kSorted : spec_.link, scale_};
+}
+
+bool Objective::is_rowwise() const {
+  return custom_ == nullptr && !fits_roots_ && (spec_.form == kPointwise || spec_.form == kSoftmax);
+}
+
+bool Objective::has_known_curvature() const {
+  return custom_ == nullptr && spec_.form != kRanking && spec_.form != kExposure &&
+         spec_.loss != PointLoss::kTweedie && spec_.loss != PointLoss::kFair;
 }
 
 bool Objective::has_unit_hessian(const Targets& targets) const {
-  return spec_.link == Kind::kIdentity && is_rowwise() && !targets.is_weighted();
+  return spec_.link == Kind::kIdentity && spec_.loss != PointLoss::kFair && is_rowwise() &&
+         !targets.is_weighted();
 }
 
 double Objective::largest_step() const {
-  return spec_.link == Kind::kIdentity && spec_.form != kRanking ? HUGE_VAL : 4;
+  constexpr double kLargestLogStep = 4;
+  if (spec_.target == kLifetime) {
+    const AftLoss loss(options_);
+    return loss.is_normal() ? HUGE_VAL : kLargestLogStep * loss.scale();
+  }
+  if (spec_.name == "lambdarank") return kLargestLogStep / options_.sigmoid.value_or(1);
+  return spec_.link == Kind::kIdentity && spec_.form != kRanking ? HUGE_VAL
+                                                                 : kLargestLogStep / scale_;
 }
 
 double Objective::target_unit(const Targets& targets) const {
-  if (custom_ != nullptr) return 1;
+  if (custom_ != nullptr || spec_.target == kHazard) return 1;
+  if (spec_.target == kClass) return scale_ * scale_;
+  if (spec_.target == kLifetime) {
+    const double scale = AftLoss(options_).scale();
+    return 1 / (scale * scale);
+  }
   if (spec_.link == Kind::kSigmoid) {
     double largest = 0;
     for (const double value : targets.values) largest = std::max(largest, value);
@@ -133,8 +223,8 @@ double Objective::target_unit(const Targets& targets) const {
 
 double Objective::hessian_unit(const Targets& targets) const {
   const double of_weights = typical_size(targets.weights, targets.workers);
-  // A custom loss need not apply the weights.
-  if (custom_ != nullptr) return snap_to_one(std::min(of_weights, 1.0));
+  // A custom loss need not apply the weights, and a long exposure is worth no more than one event.
+  if (custom_ != nullptr || spec_.form == kExposure) return snap_to_one(std::min(of_weights, 1.0));
   if (const double mean = targets.mean_weight(); mean < kLeastMeanWeight)
     fail(
         "the weights average {:.3g}, which is too small to learn from; multiply them all by a "
@@ -144,6 +234,10 @@ double Objective::hessian_unit(const Targets& targets) const {
 }
 
 void Objective::adapt_to(const Targets& targets) {
+  learns_biases_ = spec_.form == kRanking && custom_ == nullptr &&
+                   targets.workers.any(!targets.positions.empty());
+  if (fits_roots_) roots_ = signed_roots(targets);
+  if (spec_.loss == PointLoss::kRelative) relative_ = weighed_by_size(roots_ ? *roots_ : targets);
   if (spec_.loss != PointLoss::kHuber || custom_ != nullptr) return;
   const std::vector<double> starts = starting_scores(targets);
   for (size_t output = 0; output < scores_ && !by_medians_; ++output) {
@@ -156,8 +250,13 @@ void Objective::adapt_to(const Targets& targets) {
 
 std::optional<double> Objective::leaf_quantile(size_t output) const {
   if (by_medians_) return 0.5;
-  if (spec_.loss != PointLoss::kQuantile || custom_ != nullptr) return std::nullopt;
+  const bool has_level = spec_.loss == PointLoss::kQuantile || spec_.loss == PointLoss::kRelative;
+  if (!has_level || custom_ != nullptr) return std::nullopt;
   return losses_[output].parameter;
+}
+
+const Targets& Objective::leaf_targets(const Targets& targets) const {
+  return relative_ ? *relative_ : roots_ ? *roots_ : targets;
 }
 
 double Objective::starting_score(const Targets& targets, size_t output) const {
@@ -167,12 +266,19 @@ double Objective::starting_score(const Targets& targets, size_t output) const {
     return weighted_quantile(items, *level, !targets.is_weighted());
   }
   ExactMean sums;
-  for (size_t row = 0; row < targets.rows(); ++row) sums.add(values[row], targets.weight(row));
+  const bool of_class = spec_.loss == PointLoss::kOneClass;
+  for (size_t row = 0; row < targets.rows(); ++row) {
+    const double flag = values[row] == static_cast<double>(output) ? 1 : 0;
+    sums.add(of_class ? flag : values[row], targets.weight(row));
+  }
   const double mean = targets.workers.merged(sums).value();
   if (spec_.link == Kind::kIdentity) return mean;
   if (spec_.link == Kind::kExp) return portable_log(std::max(mean, 1e-30));
-  return portable_log(std::max(mean, kLeastFraction)) -
-         portable_log(std::max(1 - mean, kLeastFraction));
+  if (spec_.link == Kind::kSoftplus)
+    return portable_log(std::max(portable_exp(mean) - 1, kLeastFraction));
+  return (portable_log(std::max(mean, kLeastFraction)) -
+          portable_log(std::max(1 - mean, kLeastFraction))) /
+         scale_;
 }
 
 // The constant to add to the offsets, if it is too large to leave to the trees.
@@ -192,35 +298,54 @@ double Objective::log_shift_from_offsets(const Targets& targets, size_t output) 
 
 std::vector<double> Objective::starting_scores(const Targets& targets) const {
   std::vector<double> scores(scores_);
-  if (!is_rowwise()) return scores;
+  // Rankings and hazards compare rows, so no constant is better than another.
+  if (custom_ != nullptr || spec_.form == kRanking || spec_.target == kHazard ||
+      !options_.boost_from_average.value_or(true))
+    return scores;
   if (targets.workers.any(!targets.offsets.empty())) {
-    for (size_t output = 0; output < scores_ && spec_.link == Kind::kExp; ++output)
+    for (size_t output = 0; output < losses_.size() && spec_.link == Kind::kExp; ++output)
       scores[output] = log_shift_from_offsets(targets, output);
     return scores;
   }
   if (spec_.form == kSoftmax) return log_class_priors(targets, scores_);
+  if (spec_.target == kLifetime) return {AftLoss(options_).best_constant(targets)};
   for (size_t output = 0; output < scores_; ++output)
-    scores[output] = starting_score(targets, output);
+    scores[output] = starting_score(leaf_targets(targets), output);
   return scores;
 }
 
-void Objective::gradients(const Context& context, const Targets& targets,
-                          GradientArrays arrays) const {
-  if (const Workers& workers = targets.workers;
-      !workers.is_alone() &&
-      (custom_ != nullptr || (spec_.form == kRanking && targets.cuts_groups))) {
+void Objective::gradients(const Context& context, const Targets& targets, GradientArrays arrays,
+                          const Round& round) const {
+  if (!learns_biases_ || round.position_biases == nullptr)
+    return derive(context, roots_ ? *roots_ : targets, arrays, round);
+  const std::vector<double> scores = with_biases(targets, arrays.scores, *round.position_biases);
+  derive(context, targets, {scores.data(), arrays.gradients, arrays.hessians}, round);
+  step_biases(targets, arrays, round.learning_rate,
+              options_.lambdarank_position_bias_regularization, *round.position_biases);
+}
+
+void Objective::derive(const Context& context, const Targets& targets, GradientArrays arrays,
+                       const Round& round) const {
+  const bool needs_all_rows = custom_ != nullptr || spec_.target == kHazard ||
+                              (spec_.form == kRanking && targets.cuts_groups);
+  if (const Workers& workers = targets.workers; needs_all_rows && !workers.is_alone()) {
     const std::vector<double> scores = workers.gather({arrays.scores, scores_ * targets.rows()});
     std::vector<float> all_gradients(scores.size());
     std::vector<float> all_hessians(scores.size());
-    gradients(context, targets.whole(), {scores.data(), all_gradients.data(), all_hessians.data()});
+    derive(context, targets.whole(), {scores.data(), all_gradients.data(), all_hessians.data()},
+           round);
     std::ranges::copy(workers.keep_own(all_gradients), arrays.gradients);
     std::ranges::copy(workers.keep_own(all_hessians), arrays.hessians);
     return;
   }
   if (custom_ != nullptr) return custom_gradients(*custom_, targets, scores_, arrays);
-  if (spec_.form == kRanking) return lambda_gradients(context, targets, arrays);
+  if (spec_.name == "lambdarank") return lambda_gradients(context, targets, options_, arrays);
+  if (spec_.form == kRanking) return xendcg_gradients(context, targets, round, arrays);
+  if (spec_.target == kHazard) return cox_gradients(context, targets, arrays);
   for_each_slice(context, targets.rows(), kSliceRows, [&](Range rows, size_t) {
     if (spec_.form == kSoftmax) softmax_gradients(scores_, targets, rows, arrays);
+    if (spec_.form == kExposure) exposure_gradients(scores_, targets, rows, arrays);
+    if (spec_.target == kLifetime) AftLoss(options_).gradients(targets, rows, arrays);
     for (size_t output = 0; output < losses_.size(); ++output)
       pointwise_gradients(losses_[output], output, targets, rows, arrays);
   });

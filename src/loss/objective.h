@@ -15,8 +15,8 @@ namespace gradfold {
 
 // What is known of a value of the option `objective`.
 struct ObjectiveSpec {
-  enum class Form { kPointwise, kSoftmax, kRanking };
-  enum class Target { kAmount, kClass, kFraction, kRelevance };
+  enum class Form { kPointwise, kSoftmax, kExposure, kRanking, kSurvival };
+  enum class Target { kAmount, kClass, kFraction, kRelevance, kHazard, kLifetime };
 
   std::string_view name;
   Target target;
@@ -25,10 +25,16 @@ struct ObjectiveSpec {
   std::string_view metrics;  // the usual ones, the first of which is the loss
   TargetRange range = {};
   Form form = Form::kPointwise;
+
+  // Whether its target columns, one or two, describe one time that may be censored.
+  bool is_survival() const { return form == Form::kSurvival; }
 };
 
 // A name that is not an objective of trees gets the entry of "regression".
 const ObjectiveSpec& objective_spec(std::string_view name);
+
+// The values that the objective in `options` can learn.
+TargetRange target_range(const LossSpec& options);
 
 inline constexpr double kUsualAlpha = 0.9;
 
@@ -40,6 +46,15 @@ struct GradientArrays {
   const double* scores = nullptr;
   float* gradients = nullptr;
   float* hessians = nullptr;
+};
+
+// What a ranker's gradients depend on besides the scores.
+struct Round {
+  uint64_t seed = 0;
+  size_t number = 0;
+  double learning_rate = 0;
+  // By position, and empty at first. If given, they are added to the scores and then take a step.
+  std::vector<double>* position_biases = nullptr;
 };
 
 // The losses of pointwise.h over a slice of rows, vectorised in gradient_loops.cpp.
@@ -56,14 +71,14 @@ class Objective {
   size_t scores() const { return scores_; }  // for each row
   Link link() const;
 
-  // One loss for each score. The softmax has none.
+  // One loss for each score, if the objective is pointwise.
   const std::vector<PointLoss>& losses() const { return losses_; }
-  // Whether a row's derivatives come from built-in code that needs no other row.
-  bool is_rowwise() const {
-    return custom_ == nullptr && spec_.form != ObjectiveSpec::Form::kRanking;
-  }
+  // Whether a row's derivatives are those of losses(), or of the softmax, at its own target.
+  bool is_rowwise() const;
   // Whether target_unit() tells the size of the hessians, so that a penalty can be scaled to them.
-  bool has_known_curvature() const { return is_rowwise() && spec_.loss != PointLoss::kTweedie; }
+  bool has_known_curvature() const;
+  // Whether gradients() changes the round's biases, so that a resumed run must call it again.
+  bool learns_biases() const { return learns_biases_; }
 
   // Whether every row's hessian is 1.
   bool has_unit_hessian(const Targets& targets) const;
@@ -77,12 +92,15 @@ class Objective {
   // The size of a row's weighted hessian, or 1 where that is ordinary.
   double hessian_unit(const Targets& targets) const;
 
+  // Call it once with the training targets, before the functions below.
   // Huber's Newton step is at most alpha, so it would never reach targets that lie many times that
   // from their mean. For those, this makes leaves and starting scores come from medians.
   void adapt_to(const Targets& targets);
 
   // If set, a leaf's best value is this quantile of its residuals, and not a Newton step.
   std::optional<double> leaf_quantile(size_t output) const;
+  // The training targets, as the values and weights that such a quantile is of.
+  const Targets& leaf_targets(const Targets& targets) const;
   // The leaf then moves by its residuals' mean distance from that quantile, each clamped to this.
   double leaf_reach() const { return by_medians_ ? losses_.front().parameter : 0; }
 
@@ -91,17 +109,28 @@ class Objective {
   std::vector<double> starting_scores(const Targets& targets) const;
 
   // Weighted derivatives of the loss with respect to each score.
-  void gradients(const Context& context, const Targets& targets, GradientArrays arrays) const;
+  void gradients(const Context& context, const Targets& targets, GradientArrays arrays,
+                 const Round& round = {}) const;
 
  private:
+  std::vector<double> loss_parameters(size_t target_columns) const;
+  // The gradients for targets as they are fitted, and with any biases in the scores.
+  void derive(const Context& context, const Targets& targets, GradientArrays arrays,
+              const Round& round) const;
   double starting_score(const Targets& targets, size_t output) const;
   double log_shift_from_offsets(const Targets& targets, size_t output) const;
 
   const ObjectiveSpec& spec_;
+  LossSpec options_;
   size_t scores_;
   std::vector<PointLoss> losses_;
   const Custom* custom_;
+  double scale_ = 1;  // the option `sigmoid`, where it applies
+  bool fits_roots_ = false;
   bool by_medians_ = false;
+  bool learns_biases_ = false;
+  std::optional<Targets> roots_;     // the training targets' signed square roots
+  std::optional<Targets> relative_;  // those that are fitted, with weights divided by their sizes
 };
 
 // A quantile of the keys, weighted by the values. A tie gives the midpoint. Reorders the items.

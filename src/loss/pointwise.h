@@ -32,6 +32,36 @@ struct LogisticLoss {
   }
 };
 
+// The logistic loss of `scale` × score, for one class against the rest.
+struct OneClassLoss {
+  double scale;
+  double label;
+  double class_weight;  // a factor on the rows of that class
+  [[gnu::always_inline]] constexpr Derivatives at(double score, double target) const {
+    const Derivatives plain = LogisticLoss::at(scale * score, target == label ? 1 : 0);
+    const double factor = target == label ? class_weight * scale : scale;
+    return {factor * plain.gradient, factor * scale * plain.hessian};
+  }
+};
+
+// The cross entropy of the chance that a row sees any event, where the softplus of the score is the
+// rate of events. A row's weight is the length of its exposure to them, and not a factor.
+struct ExposureLoss {
+  static constexpr double chance(double rate, double exposure) {
+    const double events = rate * exposure;
+    return events < 1e-5 ? events * (1 - events * (0.5 - events / 6)) : 1 - portable_exp(-events);
+  }
+  static constexpr Derivatives at(double score, double target, double exposure) {
+    score = score < -300 ? -300 : score;  // keeps the chance above 0
+    const double p = chance(softplus(score), exposure) + 1e-300;
+    const double slope = exposure * sigmoid(score);  // of the number of events
+    const double gradient = slope - target * (slope / p);
+    const double hessian =
+        gradient * sigmoid(-score) + target * (1 - p) * (slope / p) * (slope / p);
+    return {gradient, hessian > 0 ? hessian : 0};
+  }
+};
+
 // The squared error of a probability, as chess engines train on. The hessian is Gauss-Newton's.
 struct SigmoidSquaredLoss {
   static constexpr double kValueSlope = 2;
@@ -58,7 +88,17 @@ struct SoftmaxLoss {
   }
 };
 
-// These two have no curvature to speak of, so their hessian is 1.
+// Squared for errors well below `reach`, and absolute for those well above.
+struct FairLoss {
+  double reach;
+  [[gnu::always_inline]] constexpr Derivatives at(double score, double target) const {
+    const double error = score - target;
+    const double share = reach / (reach + (error < 0 ? -error : error));
+    return {error * share, share * share};
+  }
+};
+
+// These three have no curvature to speak of, so their hessian is 1.
 struct HuberLoss {
   double reach;
   [[gnu::always_inline]] constexpr Derivatives at(double score, double target) const {
@@ -74,11 +114,22 @@ struct QuantileLoss {
   }
 };
 
+// The absolute error as a fraction of the target's size, which counts as 1 at least.
+struct RelativeLoss {
+  [[gnu::always_inline]] static constexpr double size(double target) {
+    return target > 1 ? target : target < -1 ? -target : 1;
+  }
+  [[gnu::always_inline]] static constexpr Derivatives at(double score, double target) {
+    return {(score > target ? 1 : score < target ? -1 : 0) / size(target), 1};
+  }
+};
+
 // The score of the next three is the logarithm of the mean.
 struct PoissonLoss {
-  [[gnu::always_inline]] static constexpr Derivatives at(double score, double target) {
+  double caution;  // divides the steps, since the curvature grows fast above the score
+  [[gnu::always_inline]] constexpr Derivatives at(double score, double target) const {
     const double mean = portable_exp(score);
-    return {mean - target, 2 * mean};  // half steps: the curvature grows fast above the score
+    return {mean - target, caution * mean};
   }
 };
 
@@ -100,10 +151,23 @@ struct TweedieLoss {
 
 // The loss of one score against one target, chosen at run time.
 struct PointLoss {
-  enum Kind { kSquared, kLogistic, kHuber, kQuantile, kPoisson, kGamma, kTweedie };
+  enum Kind {
+    kSquared,
+    kLogistic,
+    kHuber,
+    kQuantile,
+    kPoisson,
+    kGamma,
+    kTweedie,
+    kFair,
+    kRelative,
+    kOneClass
+  };
 
   Kind kind = kSquared;
   double parameter = 0;
+  double label = 1;  // this and the next are for kOneClass
+  double class_weight = 1;
 
   template <class Visit>
   [[gnu::always_inline]] constexpr auto visit(const Visit& visit) const {
@@ -112,9 +176,12 @@ struct PointLoss {
       case kLogistic: return visit(LogisticLoss{});
       case kHuber: return visit(HuberLoss{parameter});
       case kQuantile: return visit(QuantileLoss{parameter});
-      case kPoisson: return visit(PoissonLoss{});
+      case kPoisson: return visit(PoissonLoss{parameter});
       case kGamma: return visit(GammaLoss{});
       case kTweedie: return visit(TweedieLoss{parameter});
+      case kFair: return visit(FairLoss{parameter});
+      case kRelative: return visit(RelativeLoss{});
+      case kOneClass: return visit(OneClassLoss{parameter, label, class_weight});
       case kSquared: break;
     }
     // clang-format on

@@ -32,6 +32,12 @@ std::vector<kernels::Keyed> pooled_targets(const Targets& targets, size_t output
   return targets.workers.pool(std::move(items));
 }
 
+Targets signed_roots(Targets targets) {
+  targets.kept_whole.reset();
+  for (double& value : targets.values) value = std::copysign(std::sqrt(std::fabs(value)), value);
+  return targets;
+}
+
 double robust_spread(const Targets& targets) {
   constexpr double kDeviationsPerMedian = 1.4826;  // for a normal distribution
   const bool unweighted = !targets.is_weighted();

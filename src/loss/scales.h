@@ -18,6 +18,9 @@ double typical_size(std::span<const double> values, const Workers& workers);
 // Every worker's targets for that output, less their offsets, as keys with the weights as values.
 std::vector<kernels::Keyed> pooled_targets(const Targets& targets, size_t output);
 
+// The targets' square roots, with their signs.
+Targets signed_roots(Targets targets);
+
 // A standard deviation that outliers do not sway, from the median of the deviations that are not 0.
 // Of several targets it is the smallest, and it is 1 if they are all constant.
 double robust_spread(const Targets& targets);

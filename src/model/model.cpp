@@ -134,9 +134,13 @@ Model make_model(ModelParts parts) {
   if (!parts.schema.offsets.empty() && parts.schema.offsets.size() != scores)
     fail("the model's offsets do not fit its {}", count_of(scores, "score"));
   check_sparse_width(parts.schema);
-  if (!std::isfinite(parts.link.scale) || (parts.link.kind == Link::Kind::kBinary && scores != 1) ||
-      (!parts.schema.targets.empty() &&
-       (classes > 0 || parts.schema.targets.size() != parts.link.outputs(scores))) ||
+  // Two columns of a censored time have one prediction.
+  const bool is_survival = objective_spec(*parts.options.loss.objective).is_survival();
+  const size_t targets = is_survival ? 2 : parts.link.outputs(scores);
+  if (!std::isfinite(parts.link.scale) ||
+      (is_survival && (parts.link.outputs(scores) != 1 || classes > 0)) ||
+      (parts.link.kind == Link::Kind::kBinary && scores != 1) ||
+      (!parts.schema.targets.empty() && (classes > 0 || parts.schema.targets.size() != targets)) ||
       (classes > 0 && classes != parts.link.outputs(scores))) {
     fail("the model's link and classes do not fit its {}", count_of(scores, "score"));
   }
@@ -225,12 +229,20 @@ Buffer<double> raw_scores(const Context& context, const ModelState& state, const
 
 LabelledSample read_labelled(const Context& context, const ModelState& state, const Table& table,
                              const FitSpec& options, size_t most) {
-  const std::string objective = *state.options.loss.objective;
+  FitSpec asked = options;
+  asked.loss = with_defaults(options, state.options).loss;
+  asked.loss.objective = state.options.loss.objective;
+  // Positions matter only to training, so other rows need not have them.
+  if (!find_name(table.names(), *options.columns.position))
+    asked.columns.position = ColumnSpec().position;
   const std::vector<std::string> names = target_names_of(state.schema.target, state.schema.targets);
-  TargetColumns columns = find_target_columns(table, options, names, objective == "lambdarank");
+  TargetColumns columns = find_target_columns(table, asked, names);
   if (!options.columns.init_score.is_set()) columns.offsets = offset_columns(state.schema, table);
-  if (columns.targets.size() != names.size())
+  if (objective_spec(*asked.loss.objective).is_survival()) {
+    if (columns.targets.size() > 2) fail_usage("target must name one column or two");
+  } else if (columns.targets.size() != names.size()) {
     fail_usage("target must name {}", count_of(names.size(), "column"));
+  }
   RowSet rows = usable_rows(context, table, columns);
   if (rows.size() > most) {
     const Random random(0, Purpose::kHoldOut);
@@ -238,7 +250,7 @@ LabelledSample read_labelled(const Context& context, const ModelState& state, co
     rows = rows.filter([&](size_t position) { return random.uniform(position) < fraction; });
   }
   return {rows, columns.indices(),
-          read_targets(table, columns, state.schema.target, rows, objective_spec(objective).range)};
+          read_targets(table, columns, state.schema.target, rows, target_range(asked.loss))};
 }
 
 Evaluation evaluate(const Context& context, const Model& model, const Table& table,
@@ -260,8 +272,10 @@ Evaluation evaluate(const Context& context, const Model& model, const Table& tab
   const auto [rows, set_aside, targets] = read_labelled(context, state, table, options);
   Buffer<double> raw = raw_scores(context, state, table, rows, set_aside);
   add_offsets(targets, raw);
-  return {rows.size(), measure(context, table_file(table), metrics, targets, state.link, raw,
-                               with_defaults(options, state.options).loss)};
+  LossSpec loss = with_defaults(options, state.options).loss;
+  loss.objective = state.options.loss.objective;
+  return {rows.size(),
+          measure(context, table_file(table), metrics, targets, state.link, raw, loss)};
 }
 
 }  // namespace gradfold

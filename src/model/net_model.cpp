@@ -133,6 +133,8 @@ std::vector<Score> measure_images(const Context& context, const Network& network
   }
   std::vector<Score> scores;
   for (const std::string& metric : metrics) {
+    if (metric != "rmse" && metric != "mse" && metric != "mae")
+      fail_usage("the metric {} does not suit images; use rmse, mse or mae", metric);
     const double mean = (metric == "mae" ? sizes : squares) / static_cast<double>(outputs.size());
     scores.push_back({set, metric, metric == "rmse" ? std::sqrt(mean) : mean});
   }

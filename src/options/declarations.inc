@@ -63,7 +63,7 @@ END_GROUP
 GROUP(LossSpec, loss)
 OPTION(std::string, objective, kNoDefault, .families = kTables,
     .choices = "regression absolute huber fair quantile mape poisson gamma tweedie binary multiclass multiclassova classification cross_entropy cross_entropy_lambda multilabel lambdarank rank_xendcg cox aft sigmoid_mse "
-                "l2=regression mse=regression regression_l2=regression l1=absolute mae=absolute regression_l1=absolute softmax=multiclass xentropy=cross_entropy",
+                "l2=regression mse=regression regression_l2=regression l1=absolute mae=absolute regression_l1=absolute softmax=multiclass xentropy=cross_entropy mean_absolute_percentage_error=mape multiclass_ova=multiclassova ova=multiclassova ovr=multiclassova xentlambda=cross_entropy_lambda xendcg=rank_xendcg xe_ndcg=rank_xendcg xe_ndcg_mart=rank_xendcg xendcg_mart=rank_xendcg survival:cox=cox survival:aft=aft",
     .python = "str | Callable[..., Any]",
     .help = "The loss to minimise; inferred from the target if unset. classification picks binary or multiclass. Networks take those two, regression and, if fed batches, sigmoid_mse")
 OPTION(TextList, alpha, kNoDefault, .python = "float | Sequence[float]",
@@ -71,13 +71,13 @@ OPTION(TextList, alpha, kNoDefault, .python = "float | Sequence[float]",
 OPTION(double, tweedie_variance_power, 1.5, .low = 1, .high = 2,
     .help = "From 1, which is Poisson, to 2, which is gamma")
 OPTION(double, fair_c, kNoDefault, .above_low = true,
-    .help = "The error around which fair turns from squared to absolute; 1 if unset")
-OPTION(double, poisson_max_delta_step, kNoDefault, .high = 100, .above_low = true,
+    .help = "The error around which fair turns from squared to absolute; if unset 1, scaled to the target's spread")
+OPTION(double, poisson_max_delta_step, kNoDefault, .high = 20, .above_low = true,
     .help = "poisson's steps are divided by e to this power; they are halved if unset")
-OPTION(double, sigmoid, kNoDefault, .above_low = true,
+OPTION(double, sigmoid, kNoDefault, .low = 1e-9, .high = 1e6,
     .help = "A factor on the scores of binary, multiclassova and lambdarank; 1 if unset")
 OPTION(bool, reg_sqrt, kNoDefault,
-    .help = "Fit the target's square root, with its sign, and square the predictions")
+    .help = "For regression, absolute, fair, quantile and mape: fit the target's square root, with its sign, and square the predictions")
 OPTION(bool, boost_from_average, kNoDefault,
     .help = "false starts the scores at 0, and not at the best constant")
 OPTION(TextList, label_gain, kNoDefault, .python = "Sequence[float]",
@@ -90,15 +90,15 @@ OPTION(double, lambdarank_position_bias_regularization, kNoDefault,
     .help = "The L2 penalty on the bias of each position")
 OPTION(std::string, aft_distribution, kNoDefault, .choices = "normal logistic extreme",
     .help = "For aft, how the logarithm of a time is spread around the score; normal if unset")
-OPTION(double, aft_scale, kNoDefault, .above_low = true,
+OPTION(double, aft_scale, kNoDefault, .low = 0.001, .high = 1000,
     .help = "For aft, the scale of that spread; 1 if unset")
 OPTION(TextList, class_weight, kNoDefault, .families = kTables, .python = "str | Mapping[Any, float]",
     .help = "'balanced', or pairs such as spam:3: factors on the training weights of classes")
 OPTION(double, scale_pos_weight, 1, .above_low = true,
-    .help = "A factor on the training weights of a binary target's second class")
+    .help = "A factor on the training weights of a binary target's second class, or in multiclassova of each class against the rest")
 OPTION(TextList, metric, kNoDefault, .families = kTables,
-    .choices = "rmse mse mae r2 huber quantile poisson gamma tweedie logloss auc average_precision accuracy error ndcg map "
-                "cross_entropy=logloss gamma_deviance=gamma l2=mse l1=mae l2_root=rmse log_loss=logloss binary_logloss=logloss multi_logloss=logloss binary_error=error multi_error=error",
+    .choices = "rmse mse mae mape r2 huber fair quantile poisson gamma tweedie logloss auc average_precision accuracy error ndcg map cox_nloglik aft_nloglik concordance "
+                "cross_entropy=logloss gamma_deviance=gamma l2=mse l1=mae l2_root=rmse log_loss=logloss binary_logloss=logloss multi_logloss=logloss binary_error=error multi_error=error mean_absolute_percentage_error=mape cox-nloglik=cox_nloglik aft-nloglik=aft_nloglik",
     .alias = "eval_metric",
     .help = "What to measure; the first decides early stopping. Follows the objective if unset")
 OPTION(TextList, eval_at, kNoDefault, .python = "int | Sequence[int]",

@@ -6,7 +6,9 @@
 #include <cmath>
 #include <numeric>
 
+#include "dataset/lifetimes.h"
 #include "io/images/pictures.h"
+#include "loss/metrics.h"
 #include "loss/objective.h"
 #include "model/net_model.h"
 #include "report/chart.h"
@@ -69,16 +71,35 @@ Series calibration_curve(const std::string& name, const std::vector<Guess>& gues
   return curve;
 }
 
+// The Kaplan-Meier estimate of the fraction of these rows that outlast each time.
+std::vector<Point> survival_curve(const Targets& targets, std::vector<size_t> rows) {
+  // Events come before the censorings at their time.
+  std::ranges::sort(rows, {}, [&](size_t row) {
+    const Lifetime life = lifetime_of(targets, row);
+    return std::pair(life.time(), !life.has_ended());
+  });
+  std::vector<double> at_risk(rows.size() + 1);
+  for (size_t place = rows.size(); place-- > 0;)
+    at_risk[place] = at_risk[place + 1] + targets.weight(rows[place]);
+  std::vector<Point> points{{0, 1}};
+  for (size_t place = 0; place < rows.size(); ++place) {
+    const Lifetime life = lifetime_of(targets, rows[place]);
+    const double before = points.back().y;
+    points.push_back({life.time(), before});
+    if (life.has_ended())
+      points.push_back({life.time(), before * at_risk[place + 1] / at_risk[place]});
+  }
+  return points;
+}
+
 class Plotter {
  public:
   Plotter(const ModelState& model, const Targets& targets, std::span<const double> raw)
       : targets_(targets),
         rows_(targets.rows()),
         width_(model.link.outputs(model.scores())),
-        values_(rows_ * width_) {
-    for (size_t row = 0; row < rows_; ++row)
-      model.link.apply(&raw[row], rows_, model.scores(), &values_[row * width_]);
-  }
+        values_(predictions_for(Context(1), targets, model.link, raw)),
+        is_weighted_(model.link.kind != Link::Kind::kSoftplus) {}
 
   size_t width() const { return width_; }
 
@@ -124,6 +145,19 @@ class Plotter {
            Chart{"Spread of the residuals", "actual − predicted", "rows", {spread(all)}}.draw();
   }
 
+  std::string survival() const {
+    std::vector<size_t> rows(rows_);
+    std::iota(rows.begin(), rows.end(), 0);
+    std::ranges::stable_sort(rows, {}, [&](size_t row) { return values_[row]; });
+    Chart chart{"Survival, by thirds of the predictions", "time", "share without an event"};
+    for (const char* name : {"lowest", "middle", "highest"}) {
+      const Range part = part_of(rows_, 3, chart.series.size());
+      const auto third = std::span(rows).subspan(part.begin, part.size());
+      chart.series.push_back({survival_curve(targets_, {third.begin(), third.end()}), name});
+    }
+    return chart.draw();
+  }
+
  private:
   std::vector<Guess> guesses(size_t output, bool of_classes) const {
     std::vector<Guess> all(rows_);
@@ -131,7 +165,7 @@ class Plotter {
       const double truth = targets_.column(output)[row];
       all[row] = {values_[row * width_ + output],
                   of_classes ? (truth == static_cast<double>(output) ? 1 : 0) : truth,
-                  targets_.weight(row)};
+                  is_weighted_ ? targets_.weight(row) : 1};
     }
     return all;
   }
@@ -182,7 +216,8 @@ class Plotter {
   const Targets& targets_;
   size_t rows_;
   size_t width_;
-  std::vector<double> values_;  // (rows, width)
+  Buffer<double> values_;  // (rows, width)
+  bool is_weighted_;       // false where the weights are exposures
 };
 
 }  // namespace
@@ -201,7 +236,9 @@ std::string plot_predictions(const ModelState& model, const Targets& targets,
   const Plotter plotter(model, targets, raw);
   if (!model.schema.target.labels.empty()) return plotter.classes(model.schema.target.labels);
   const std::vector<std::string> names = target_names_of(model.schema.target, model.schema.targets);
-  const ObjectiveSpec::Target kind = objective_spec(*model.options.loss.objective).target;
+  const ObjectiveSpec& objective = objective_spec(*model.options.loss.objective);
+  if (objective.is_survival()) return plotter.survival();
+  const ObjectiveSpec::Target kind = objective.target;
   if (kind == ObjectiveSpec::Target::kFraction) {
     std::vector<size_t> outputs(std::min(names.size(), kMostCurves));
     std::iota(outputs.begin(), outputs.end(), 0);

@@ -9,6 +9,7 @@
 #include "core/random.h"
 #include "core/text.h"
 #include "dataset/description.h"
+#include "dataset/lifetimes.h"
 #include "loss/objective.h"
 #include "table/label_matcher.h"
 #include "table/table_access.h"
@@ -22,20 +23,21 @@ constexpr double kHeldOutFraction = 0.2;
 constexpr double kMostHeldOutRows = 100'000;
 
 LabelledRows label_rows(const Context& context, std::string name, const Table& table,
-                        const TargetColumns& columns, const Task& task, RowSet rows) {
+                        const TargetColumns& columns, const Task& task, const TargetRange& range,
+                        RowSet rows) {
   Targets targets =
-      read_targets(table, columns, task.target, rows, objective_spec(task.objective).range,
-                   workers_of(context, table, rows));
+      read_targets(table, columns, task.target, rows, range, workers_of(context, table, rows));
   return {std::move(name), &table, columns, std::move(rows), std::move(targets)};
 }
 
 // The columns are found by the names that they have in the training table.
 LabelledRows label_like(const Context& context, std::string name, const Table& table,
-                        const LabelledRows& training, const Task& task) {
+                        const LabelledRows& training, const Task& task, const TargetRange& range) {
   const auto name_of = [&](size_t column) { return column_at(*training.table, column).name(); };
   TargetColumns columns =
       find_target_columns(table, {}, target_names_of(task.target, task.targets));
   columns.keeps_totals = training.columns.keeps_totals;
+  columns.holds_bounds = training.columns.holds_bounds;
   const std::vector<std::string> names = table.names();
   const auto require = [&](size_t column) {
     if (const auto found = find_name(names, name_of(column))) return *found;
@@ -44,12 +46,13 @@ LabelledRows label_like(const Context& context, std::string name, const Table& t
   };
   if (training.columns.weight) columns.weight = find_name(names, name_of(*training.columns.weight));
   if (training.columns.group) {
-    columns.group = task.objective == "lambdarank"
-                        ? require(*training.columns.group)
-                        : find_name(names, name_of(*training.columns.group));
+    columns.group = is_ranking(task.objective) ? require(*training.columns.group)
+                                               : find_name(names, name_of(*training.columns.group));
   }
+  if (training.columns.position)
+    columns.position = find_name(names, name_of(*training.columns.position));
   for (const size_t column : training.columns.offsets) columns.offsets.push_back(require(column));
-  return label_rows(context, std::move(name), table, columns, task,
+  return label_rows(context, std::move(name), table, columns, task, range,
                     usable_rows(context, table, columns));
 }
 
@@ -116,20 +119,27 @@ Problem::Problem(const Context& context, const Table& table, const FitSpec& opti
       judge_numbers(count_values(column_at(table, columns.targets.front()), rows, workers)) ==
           NumbersAre::kUnclear)
     objective = "classification";
-  task = known != nullptr ? *known : choose_task(table, columns.targets, rows, objective, workers);
+  // Censored times may come in one column or in two, whichever a known task had.
+  const bool is_settled = known != nullptr && !objective_spec(objective).is_survival();
+  task = is_settled ? *known : choose_task(table, columns.targets, rows, objective, workers);
   if (columns.targets.size() != std::max<size_t>(task.targets.size(), 1))
     fail_usage("target must name as many columns as the model to start from has targets");
   note(context, fmt::format("{}, from {} and {}{}", describe_task(task),
                             count_of(workers.all_rows(rows.size()), "row"),
                             count_of(features.size(), "feature"),
                             options.loss.objective.is_set() ? "" : " (objective overrides)"));
-  training = label_rows(context, "training", table, columns, task, std::move(rows));
+  asked.loss.objective = task.objective;
+  const TargetRange range = target_range(asked.loss);
+  training = label_rows(context, "training", table, columns, task, range, std::move(rows));
+  if (columns.position && is_ranking(task.objective))
+    training.targets.positions = read_positions(table, *columns.position, training.rows, workers);
+  if (range.form != TargetRange::Form::kPlain) require_events(training.targets);
   weigh_classes(training, task, options);
   if (options.loss.class_weight.is_set())
     given_weights_ = read_weights(table, columns, training.rows, training.targets.workers);
   for (const Table& other : valid)
-    validation.push_back(
-        label_like(context, fmt::format("valid_{}", validation.size()), other, training, task));
+    validation.push_back(label_like(context, fmt::format("valid_{}", validation.size()), other,
+                                    training, task, range));
   if ((options.trees.n_estimators.is_set() || options.net.epochs.is_set()) &&
       options.training.early_stopping_rounds == 0 && !options.outputs.report.is_set())
     return;

@@ -51,8 +51,13 @@ bool wants_classes(const std::string& objective) {
 // Columns of 0 and 1 are labels, and any others are amounts.
 Task task_of_several(const Table& table, const std::vector<size_t>& columns, const RowSet& rows,
                      std::string objective, const Workers& workers) {
-  if (objective == "multiclass" || objective == "lambdarank")
+  if (objective.starts_with("multiclass") || is_ranking(objective))
     fail_usage("the objective {} takes one target column; got {}", objective, columns.size());
+  if (objective_spec(objective).is_survival() && columns.size() > 2) {
+    fail_usage("the objective {} takes one target column of times, or {}; got {}", objective,
+               objective == "cox" ? "a time and an event" : "a lower and an upper bound",
+               columns.size());
+  }
   Task task{wants_classes(objective) ? "multilabel" : std::move(objective),
             {column_at(table, columns[0]).name()}};
   bool flags = true;
@@ -106,7 +111,8 @@ Task choose_task(const Table& table, const std::vector<size_t>& columns, const R
     fail("the objective binary needs two classes, but the target {} has {}; use multiclass",
          quote(target.name), classes);
   }
-  return {classes == 2 && objective != "multiclass" ? "binary" : "multiclass", target};
+  if (objective.starts_with("multiclass")) return {objective, target};
+  return {classes == 2 ? "binary" : "multiclass", target};
 }
 
 std::string describe_task(const Task& task) {

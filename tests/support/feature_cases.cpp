@@ -57,11 +57,19 @@ std::vector<FeatureCase> feature_cases() {
   add("far", [](double value, double) { return std::fabs(value) > 1 ? 1 : 0; });
   add("query", [](double, double row) { return std::fmod(row, 97); });
   add("w", [](double, double row) { return 1 + std::fmod(row, 3); });
+  add("time", [](double value, double row) {
+    return (std::fmod(row, 4) == 0 ? -1 : 1) * std::ceil(9 * value * value + 1);
+  });
+  add("end", [](double value, double row) {
+    return std::fmod(row, 4) == 0 ? HUGE_VAL : 0.1 + value * value + std::fmod(row, 2);
+  });
+  add("place", [](double, double row) { return std::fmod(row, 5); });
   const Table table = table_of(columns);
 
   std::vector<FeatureCase> cases;
   const auto with = [&](const char* name, const std::string& target, const Options& options) {
-    const std::vector<std::string> drop{"y", "grade", "size", "share", "high", "far", "query", "w"};
+    const std::vector<std::string> drop{"y",     "grade", "size", "share", "high", "far",
+                                        "query", "w",     "time", "end",   "place"};
     cases.push_back(
         {name, table,
          merged(options,
@@ -78,6 +86,18 @@ std::vector<FeatureCase> feature_cases() {
   with("several outputs", "y,size", {});
   with("several labels", "high,far", {});
   with("ranking", "grade", {{"objective", "lambdarank"}, {"group", "query"}});
+  with("positions", "grade",
+       {{"objective", "lambdarank"},
+        {"group", "query"},
+        {"position", "place"},
+        {"label_gain", "0,1,2,5,9"}});
+  with("xendcg", "grade", {{"objective", "rank_xendcg"}, {"group", "query"}});
+  with("mape", "size", {{"objective", "mape"}, {"reg_sqrt", true}});
+  with("fair", "y", {{"objective", "fair"}, {"fair_c", 2}});
+  with("one against the rest", "grade", {{"objective", "multiclassova"}, {"sigmoid", 0.7}});
+  with("exposures", "share", {{"objective", "cross_entropy_lambda"}, {"weight", "w"}});
+  with("cox", "time", {{"objective", "cox"}, {"weight", "w"}});
+  with("aft", "size,end", {{"objective", "aft"}});
   with("class weights", "grade", {{"class_weight", "balanced"}});
   with("constraints", "y",
        {{"monotone_constraints", "1,-1,0,0"}, {"interaction_constraints", "[x0,x1],[x1,x2,x3]"}});

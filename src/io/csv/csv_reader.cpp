@@ -133,7 +133,8 @@ void CsvReader::follow_schema(const Schema& schema) {
   std::vector<std::string> targets = target_names_of(schema.target, schema.targets);
   std::vector<std::string> others =
       options_.columns.init_score.is_set() ? offset_names(options_.columns) : schema.offsets;
-  others.insert(others.end(), {*options_.columns.weight, *options_.columns.group});
+  others.insert(others.end(),
+                {*options_.columns.weight, *options_.columns.group, *options_.columns.position});
   if (options_.columns.target.is_set()) {
     targets = target_names(names, *options_.columns.target);
     others.insert(others.end(), targets.begin(), targets.end());

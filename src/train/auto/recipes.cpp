@@ -61,9 +61,10 @@ Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& object
   final_forests = plain ? effort.final_forests : 1;
   if (plain && !given.training.learning_rate.is_set()) slowing_ = effort.slowing;
 
-  // A quantile of a few rows is too narrow, and a penalty means little where the hessians have no
-  // known scale. Large leaves serve for both.
-  const bool needs_large_leaves = objective.leaf_quantile(0) || !objective.has_known_curvature();
+  // A quantile of a few rows is too narrow, a line through them is wild, and a penalty means little
+  // where the hessians have no known scale. Large leaves serve for all three.
+  const bool needs_large_leaves = objective.leaf_quantile(0) || !objective.has_known_curvature() ||
+                                  given.trees.linear_tree.value_or(false);
   const auto recipe = [&](double leaves, size_t leaf_rows) {
     FitSpec options = given;
     const double growth = std::clamp(std::sqrt(static_cast<double>(rows) / 25'000), 1.0, 6.0);

@@ -6,6 +6,8 @@
 #include "core/fail.h"
 #include "dataset/derivation.h"
 #include "dataset/description.h"
+#include "loss/scales.h"
+#include "options/declarations.h"
 #include "table/table_access.h"
 #include "train/auto/automatic.h"
 #include "train/fit.h"
@@ -31,23 +33,50 @@ void check_options(const FitSpec& options, const Table& table, bool validated, b
   check_tree_options(options, goes_on);
 }
 
+// The biases are part of a ranker's own loss.
+void check_position(const Problem& problem, const Custom& custom) {
+  if (problem.training.columns.position && (!is_ranking(problem.task.objective) || custom.loss))
+    fail_usage("position is for the objectives lambdarank and rank_xendcg; leave it out");
+}
+
 // An imported model has no options, so its link says what it was trained for.
+std::string objective_of(const ModelState& model) {
+  using enum Link::Kind;
+  if (model.options.loss.objective.is_set()) return model.options.loss.objective;
+  // clang-format off
+  switch (model.link.kind) {
+    case kExp: return "poisson";
+    case kSigmoid: return model.schema.target.labels.empty() ? "cross_entropy" : "multiclassova";
+    case kBinary: return "binary";
+    case kSoftmax: return "multiclass";
+    case kSorted: return "quantile";
+    case kSoftplus: return "cross_entropy_lambda";
+    case kIdentity: case kSignedSquare: break;
+  }
+  // clang-format on
+  return "regression";
+}
+
+// `options` are those that inherit() gave.
 Task task_of(const ModelState& model, const FitSpec& options) {
   using enum Link::Kind;
   std::string objective = *options.loss.objective;
-  if (objective.empty() || objective == "classification") {
-    constexpr std::array kByLink{"regression", "poisson",    "cross_entropy",
-                                 "binary",     "multiclass", "quantile"};
-    objective = model.options.loss.objective.is_set()
-                    ? *model.options.loss.objective
-                    : kByLink[static_cast<size_t>(model.link.kind)];
-  }
+  if (objective.empty() || objective == "classification") objective = objective_of(model);
   const ObjectiveSpec& spec = objective_spec(objective);
-  if (spec.link != (model.link.kind == kSorted ? kIdentity : model.link.kind) ||
-      model.link.scale != 1 ||
+  const Link link = Objective(objective, 0, 1, options.loss).link();
+  const auto unsorted = [](Link::Kind kind) { return kind == kSorted ? kIdentity : kind; };
+  const Setting<std::string>& earlier = model.options.loss.objective;
+  const bool changes_survival = earlier.is_set() && *earlier != objective &&
+                                (spec.is_survival() || objective_spec(*earlier).is_survival());
+  if (unsorted(link.kind) != unsorted(model.link.kind) || link.scale != model.link.scale ||
+      changes_survival ||
       (spec.target == ObjectiveSpec::Target::kClass) == model.schema.target.labels.empty()) {
-    fail_usage("the objective {} cannot train on from this model, whose scores mean something else",
-               objective);
+    fail_usage(
+        "the objective {}{} cannot train on from this model, whose scores mean something else",
+        objective,
+        options.loss.sigmoid.is_set() || options.loss.reg_sqrt.is_set()
+            ? ", with this sigmoid and reg_sqrt,"
+            : "");
   }
   return {objective, model.schema.target, model.schema.targets};
 }
@@ -59,7 +88,23 @@ FitSpec inherit(const FitSpec& given, const ModelState& model) {
   inherited.training.early_stopping_rounds = TrainingSpec().early_stopping_rounds;
   inherited.loss.objective = LossSpec().objective;
   if (!model.schema.offsets.empty()) inherited.columns.init_score = model.schema.offsets;
+  if (model.link.kind == Link::Kind::kSignedSquare) inherited.loss.reg_sqrt = true;
+  if (model.link.scale != 1 && !model.schema.target.labels.empty())
+    set_option(inherited, "sigmoid", model.link.scale);
   return with_defaults(given, inherited);
+}
+
+// An unset fair_c follows the spread of the targets, though a manual fit keeps 1 where the
+// steps stay stable with it. They grow as the square of an error, so they get a bound too.
+void scale_fair(const Context& context, const Targets& targets, FitSpec& options) {
+  constexpr double kLargestFairStep = 8;  // in multiples of fair_c
+  if (*options.loss.objective != "fair" || options.loss.fair_c.is_set()) return;
+  const double spread = robust_spread(options.loss.reg_sqrt ? signed_roots(targets) : targets);
+  if (options.trees.n_estimators.is_set() && spread >= 1.0 / 16 && spread <= 4) return;
+  note(context,
+       fmt::format("fair turns linear around an error of {:.3g} (fair_c sets it)", spread));
+  options.loss.fair_c = spread;
+  options.trees.max_delta_step.set_if_unset(kLargestFairStep * spread);
 }
 
 // Puts the trees after those that training started from, and settles the stored options. Unless it
@@ -96,6 +141,8 @@ Schema choose_schema(const Context& context, const Problem& problem) {
 Fit fit_problem(const Context& context, Problem& problem, TreeJob job, FitSpec options,
                 Checkpoint* checkpoint) {
   options.loss.objective = problem.task.objective;
+  check_position(problem, job.custom);
+  scale_fair(context, problem.training.targets, options);
   if (options.trees.boosting_type == Boosting::kRandomForest)
     options.trees.subsample.set_if_unset(kForestSubsample);
   const bool automatic = !options.trees.n_estimators.is_set();
@@ -172,7 +219,7 @@ Fit fit_trees(const Context& context, const Table& table, const FitRequest& requ
     return with_start(digest_tables(context, table, valid), request.start);
   });
   const std::optional<Task> known =
-      state != nullptr ? std::optional(task_of(*state, given)) : std::nullopt;
+      state != nullptr ? std::optional(task_of(*state, options)) : std::nullopt;
   Problem problem(context, table, options, valid, known ? &*known : nullptr);
   const bool holds_rows_out = !options.trees.n_estimators.is_set() && !problem.has_unseen_set() &&
                               problem.training.targets.all_rows() >= kFewestRowsToHoldOut;
@@ -184,6 +231,8 @@ Fit fit_trees(const Context& context, const Table& table, const FitRequest& requ
                        options, &checkpoint);
 
   ModelParts parts = static_cast<const ModelParts&>(*state);
+  parts.schema.target = problem.task.target;
+  parts.schema.targets = problem.task.targets;
   admit_new_columns(problem, parts);
   const std::vector<bool> gained = admit_new_labels(problem, parts);
   const ModelState widened(std::move(parts));
@@ -199,7 +248,7 @@ Fit fit_trees(const Context& context, const Table& table, const FitRequest& requ
 
 std::vector<Score> score_folds(const Context& context, const Table& table,
                                const FitRequest& request, int folds) {
-  const FitSpec& options = request.options;
+  FitSpec options = request.options;
   if (options.sources.net.is_set() || options.sources.init_model.is_set())
     fail_usage("cross-validation trains trees from the start; leave out net and init_model");
   check_options(options, table, false, false);
@@ -209,6 +258,8 @@ std::vector<Score> score_folds(const Context& context, const Table& table,
     fail_usage(
         "cross-validation takes 2 to 1000 folds, and no more than there are rows or groups; got {}",
         folds);
+  // Every fold is measured alike, so fair's scale is that of all the rows.
+  scale_fair(context, whole.training.targets, options);
   BinStore bins(whole.bins_for_folds(), request.bins);
   const Schema schema = choose_schema(context, whole);
   const TreeJob job{whole, request.custom, bins};

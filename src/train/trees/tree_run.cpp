@@ -14,7 +14,7 @@ namespace gradfold {
 namespace {
 
 void scale_positives(Targets& targets, const Task& task, double factor) {
-  if (factor == 1) return;
+  if (factor == 1 || task.objective == "multiclassova") return;  // whose loss applies it
   if (task.objective != "binary") fail_usage("scale_pos_weight needs a binary target");
   targets.weights.resize(targets.rows(), 1);
   targets.kept_whole.reset();

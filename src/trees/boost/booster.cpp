@@ -121,7 +121,8 @@ void Booster::prepare_gradients(size_t round) {
   if (gradients_on_host()) {
     engine_->fetch_scores();
     objective_.gradients(context_, targets_,
-                         {training_.scores.data(), gradients_.data(), hessians_.data()});
+                         {training_.scores.data(), gradients_.data(), hessians_.data()},
+                         {settings_.seed, round, settings_.learning_rate, &position_biases_});
     // In the first rounds every row's gradient is large, so none is left out.
     if (settings_.goss && static_cast<double>(round) * settings_.learning_rate >= 1) {
       draw_rows_by_gradient(context_, settings_, round, arrays(), targets_.workers);
@@ -145,7 +146,7 @@ GrownTree Booster::grow_tree(size_t output, size_t round, double rate) {
     engine_->fetch_scores();
     partition_.reset(context_, training_.view, in_sample_.data());
     partition_.split(context_, grown.binned.routings);
-    fit_leaf_quantiles(context_, settings_, partition_, targets_,
+    fit_leaf_quantiles(context_, settings_, partition_, objective_.leaf_targets(targets_),
                        training_.scores.data() + output * targets_.rows(), *level,
                        objective_.leaf_reach(), rate, grown);
   }
@@ -200,7 +201,7 @@ std::span<const Tree> Booster::grow_round(std::span<const Tree> known) {
   const std::vector<size_t> dropped = draw_dropped(round);
   const double fraction = 1 / static_cast<double>(dropped.size() + 1);
   add_rounds_again(dropped, -1, 0);
-  if (known.empty()) prepare_gradients(round);
+  if (known.empty() || objective_.learns_biases()) prepare_gradients(round);
   factors_.push_back(1);
   for (size_t output = 0; output < objective_.scores(); ++output) {
     const double rate = settings_.is_random_forest() ? 1 : settings_.learning_rate * fraction;

@@ -74,6 +74,7 @@ class Booster {
   Buffer<float> gradients_;  // (outputs, rows), as are the hessians
   Buffer<float> hessians_;
   Buffer<uint8_t> in_sample_;
+  std::vector<double> position_biases_;  // what a ranker has learned of each position
   std::unique_ptr<TreeEngine> engine_;
   RowPartition partition_;
 
