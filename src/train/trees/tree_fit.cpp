@@ -7,7 +7,6 @@
 #include "dataset/derivation.h"
 #include "dataset/description.h"
 #include "loss/scales.h"
-#include "options/declarations.h"
 #include "table/table_access.h"
 #include "train/auto/automatic.h"
 #include "train/fit.h"
@@ -89,8 +88,10 @@ FitSpec inherit(const FitSpec& given, const ModelState& model) {
   inherited.loss.objective = LossSpec().objective;
   if (!model.schema.offsets.empty()) inherited.columns.init_score = model.schema.offsets;
   if (model.link.kind == Link::Kind::kSignedSquare) inherited.loss.reg_sqrt = true;
-  if (model.link.scale != 1 && !model.schema.target.labels.empty())
-    set_option(inherited, "sigmoid", model.link.scale);
+  // A scale beyond the option's range could not be stored, so task_of refuses that model.
+  const double scale = model.link.scale;
+  if (scale != 1 && scale >= 1e-9 && scale <= 1e6 && !model.schema.target.labels.empty())
+    inherited.loss.sigmoid = scale;
   return with_defaults(given, inherited);
 }
 
