@@ -103,6 +103,20 @@ std::vector<FeatureCase> feature_cases() {
        {{"monotone_constraints", "1,-1,0,0"}, {"interaction_constraints", "[x0,x1],[x1,x2,x3]"}});
   with("goss", "high", {{"boosting_type", "goss"}, {"learning_rate", 0.6}});
   with("dart", "y", {{"boosting_type", "dart"}, {"drop_rate", 0.6}, {"skip_drop", 0}});
+  with("linear", "y", {{"linear_tree", true}, {"weight", "w"}, {"subsample", 0.6}});
+  with("linear dart", "grade",
+       {{"linear_tree", true},
+        {"boosting_type", "dart"},
+        {"drop_rate", 0.6},
+        {"skip_drop", 0},
+        {"uniform_drop", false},
+        {"xgboost_dart_mode", true}});
+  with("sampled classes", "high", {{"neg_bagging_fraction", 0.2}, {"pos_bagging_fraction", 0.3}});
+  with("sampled queries", "grade",
+       {{"objective", "lambdarank"},
+        {"group", "query"},
+        {"subsample", 0.5},
+        {"bagging_by_query", true}});
   with("forest", "high", {{"boosting_type", "rf"}, {"colsample_bynode", 0.5}});
   with("depthwise", "y", {{"grow_policy", "depthwise"}, {"num_leaves", 25}, {"extra_trees", true}});
   cases.push_back({"sparse",

@@ -44,6 +44,48 @@ void put_leaf_numbers(TensorFile& file, const Forest& forest, const std::string&
   file.put(name, numbers);
 }
 
+void put_linear_leaves(TensorFile& file, const Forest& forest, const std::string& prefix) {
+  std::vector<uint8_t> is_linear;
+  std::vector<double> constants;
+  std::vector<uint32_t> counts;
+  std::vector<uint32_t> features;
+  std::vector<double> slopes;
+  for (const Tree& tree : forest.trees) {
+    is_linear.push_back(tree.linear.empty() ? 0 : 1);
+    for (const LinearLeaf& leaf : tree.linear) {
+      constants.push_back(leaf.constant);
+      counts.push_back(static_cast<uint32_t>(leaf.features.size()));
+      features.insert(features.end(), leaf.features.begin(), leaf.features.end());
+      slopes.insert(slopes.end(), leaf.slopes.begin(), leaf.slopes.end());
+    }
+  }
+  file.put(prefix + "trees.linear", is_linear);
+  file.put(prefix + "linear.constant", constants);
+  file.put(prefix + "linear.feature_count", counts);
+  file.put(prefix + "linear.features", features);
+  file.put(prefix + "linear.slopes", slopes);
+}
+
+void get_linear_leaves(const TensorFile& file, const std::string& prefix, Forest& forest) {
+  const auto is_linear = get_sized<uint8_t>(file, prefix + "trees.linear", forest.trees.size());
+  std::vector<LinearLeaf*> leaves;
+  for (size_t index = 0; index < is_linear.size(); ++index) {
+    Tree& tree = forest.trees[index];
+    if (is_linear[index] != 0) tree.linear.resize(tree.leaves.size());
+    for (LinearLeaf& leaf : tree.linear) leaves.push_back(&leaf);
+  }
+  const auto constants = get_sized<double>(file, prefix + "linear.constant", leaves.size());
+  const auto counts = get_sized<uint32_t>(file, prefix + "linear.feature_count", leaves.size());
+  const auto features = get_sized<uint32_t>(file, prefix + "linear.features", total(counts));
+  const auto slopes = get_sized<double>(file, prefix + "linear.slopes", features.size());
+  for (size_t index = 0, first = 0; index < leaves.size(); first += counts[index++]) {
+    const size_t end = first + counts[index];
+    *leaves[index] = {constants[index],
+                      {features.data() + first, features.data() + end},
+                      {slopes.data() + first, slopes.data() + end}};
+  }
+}
+
 }  // namespace
 
 void put_forest(TensorFile& file, const Forest& forest, const std::string& prefix) {
@@ -65,6 +107,7 @@ void put_forest(TensorFile& file, const Forest& forest, const std::string& prefi
   file.put(prefix + "nodes.category_count", category_counts);
   file.put(prefix + "categories", categories);
   put_leaf_numbers(file, forest, prefix + "leaves.number");
+  if (has_linear_trees(forest)) put_linear_leaves(file, forest, prefix);
   for_each_field([&]<class Stored>(const char* name, Stored, auto list, auto member) {
     std::vector<Stored> values;
     for (const Tree& tree : forest.trees) {
@@ -103,6 +146,7 @@ Forest get_forest(const TensorFile& file, const std::string& prefix) {
       for (auto& item : tree.*list) item.*member = *next++;
     }
   });
+  if (file.has(prefix + "trees.linear")) get_linear_leaves(file, prefix, forest);
   if (!file.has(prefix + "leaves.number")) return forest;
   const auto numbers =
       get_sized<int32_t>(file, prefix + "leaves.number", total(node_counts) + node_counts.size());

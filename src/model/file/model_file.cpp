@@ -58,6 +58,7 @@ Model model_of(const TensorFile& file) {
   const Json link = parse_json(file.metadata("link"));
   parts.link = {enum_named<Link::Kind>(link.at("kind").get<std::string>(), Link::kNames),
                 link.at("scale").get<double>()};
+  parts.foreign_objective = link.value("foreign_objective", "");
   if (file.metadata("family") == "net") {
     parts.net = get_net(file);
   } else {
@@ -84,8 +85,9 @@ std::string model_identity(const Model& model) {
 
 TensorFile model_tensors(const Model& model) {
   const ModelState& state = state_of(model);
-  const Json link{{"kind", Link::kNames[static_cast<size_t>(state.link.kind)]},
-                  {"scale", state.link.scale}};
+  Json link{{"kind", Link::kNames[static_cast<size_t>(state.link.kind)]},
+            {"scale", state.link.scale}};
+  if (!state.foreign_objective.empty()) link["foreign_objective"] = state.foreign_objective;
 
   TensorFile file;
   put_schema(file, state.schema);

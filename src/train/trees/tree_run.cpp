@@ -5,10 +5,10 @@
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "dataset/derivation.h"
 #include "loss/custom.h"
 #include "loss/metrics.h"
 #include "loss/scales.h"
+#include "trees/boost/row_sample.h"
 
 namespace gradfold {
 namespace {
@@ -33,11 +33,15 @@ bool keep_within_memory(const Context& context, const TreeJob& job, FitSpec& opt
   for (const Field& feature : job.schema.tree_features())
     bin_bytes +=
         (feature.is_categorical() ? code_count(feature) : options.trees.max_bin) > 255 ? 2 : 1;
+  // Linear leaves copy the values on each row's path, which seldom has more than 12 features.
+  const size_t path_bytes = options.trees.linear_tree.value_or(false)
+                                ? 8 * (2 + std::min<size_t>(job.schema.features.size(), 12))
+                                : 0;
   // Scores, gradients and hessians; then targets, weights, cells, the partition and a few columns.
   const size_t needed =
       forests * rows *
       (16 * job.objective(options).scores() + 8 * (job.problem.training.targets.columns + 1) + 16 +
-       2 + kSpilledColumnsAtOnce);
+       2 + kSpilledColumnsAtOnce + path_bytes);
   const size_t usable = memory - memory / 16;  // the reader has the rest
   if (needed + rows * (bin_bytes + forests * bin_bytes * 5 / 4) <= usable) return false;
   options.trees.histogram_layout = BinLayout::kColumns;
@@ -117,16 +121,21 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& set
       validation_(std::move(validation)),
       features_(setup.features),
       journal_(journal) {
-  settings_.constrain(job.schema);
+  hessian_unit_ = objective_.hessian_unit(training_.targets);
+  objective_.adapt_to(training_.targets);
+  settings_ = settings_from(options_);
   // Target statistics are of this run's rows alone, so that no held-out target leaks in.
-  std::optional<TargetStatistics> statistics;
   if (job.start == nullptr && !job.schema.derived.empty())
-    statistics.emplace(job.schema, training_, settings_.seed);
+    statistics_.emplace(job.schema, training_, settings_.seed);
   const auto readers_of = [&](const LabelledRows& set) {
     std::vector<FieldReader> readers =
         feature_readers(*set.table, job.schema, set.columns.indices());
-    if (statistics) statistics->attach(readers, set.table == training_.table);
+    if (statistics_) statistics_->attach(readers, set.table == training_.table);
     return readers;
+  };
+  const bool is_linear = settings_.linear_tree.value_or(false);
+  const auto raw_rows_of = [&](const LabelledRows& set) {
+    return is_linear ? RawRows{&job.schema, readers_of(set), set.rows} : RawRows();
   };
   const BinSource& source = setup.source;
   RowSet own_rows = training_.rows.within(source.rows);
@@ -136,9 +145,6 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& set
     all->append({context, source, {}, std::span(readers).last(derived), setup.rules});
     features_ = all;
   }
-  hessian_unit_ = objective_.hessian_unit(training_.targets);
-  settings_.scale_defaults(hessian_unit_);
-  objective_.adapt_to(training_.targets);
   scale_positives(training_.targets, job.problem.task, options_.loss.scale_pos_weight);
   base_ =
       job.start != nullptr ? job.start->forest.base : objective_.starting_scores(training_.targets);
@@ -154,12 +160,40 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& set
                                       setup.rules.spills);
     watched.push_back({is_binned ? BinnedView(features_->table, set.rows.within(source.rows))
                                  : BinnedView(validation_tables_.back()),
-                       starting_scores(set)});
+                       starting_scores(set), raw_rows_of(set)});
   }
   booster_.emplace(context, settings_, objective_, *features_, training_.targets,
-                   ScoredRows{{features_->table, std::move(own_rows)}, starting_scores(training_)},
+                   ScoredRows{{features_->table, std::move(own_rows)},
+                              starting_scores(training_),
+                              raw_rows_of(training_)},
                    std::move(watched),
                    job.start != nullptr ? job.start->forest.trees.size() / base_.size() : 0);
+  if (!is_linear) statistics_.reset();
+}
+
+TreeSettings TreeRun::settings_from(const FitSpec& options) const {
+  TreeSettings settings(options);
+  settings.constrain(job_.schema);
+  settings.scale_defaults(hessian_unit_);
+  const Targets& targets = training_.targets;
+  const std::string& objective = job_.problem.task.objective;
+  if (samples_by_class(settings)) {
+    if (objective != "binary")
+      fail_usage(
+          "pos_bagging_fraction and neg_bagging_fraction need a binary target; use subsample");
+    settings.subsample = fraction_by_class(settings, targets);
+  }
+  if (settings.bagging_by_query.value_or(false) && !targets.workers.any(targets.groups.count() > 0))
+    fail_usage("bagging_by_query needs group, which says what query each row is of");
+  if (!settings.linear_tree.value_or(false)) return settings;
+  if (std::ranges::any_of(settings.monotone, [](int8_t direction) { return direction != 0; }))
+    fail_usage("linear_tree cannot keep to monotone_constraints; leave out one of them");
+  if (objective_.leaf_quantile(0)) {
+    fail_usage("linear_tree cannot fit the objective {}, whose leaves are quantiles{}", objective,
+               objective == "huber" ? " where alpha is so small beside the targets; raise alpha"
+                                    : "; use regression or huber");
+  }
+  return settings;
 }
 
 Buffer<double> TreeRun::starting_scores(const LabelledRows& set) const {
@@ -180,11 +214,10 @@ Buffer<double> TreeRun::starting_scores(const LabelledRows& set) const {
 void TreeRun::change(const FitSpec& options) {
   options_.training.learning_rate = settings_.learning_rate = options.training.learning_rate;
   if (options_as_text(options) == options_as_text(options_)) return;
-  TreeSettings settings(options);
-  settings.constrain(job_.schema);
-  settings.scale_defaults(hessian_unit_);
+  if (options.trees.linear_tree.value_or(false) != settings_.linear_tree.value_or(false))
+    fail_usage("linear_tree cannot change between rounds; train on from the model with init_model");
+  settings_ = settings_from(options);
   options_ = options;
-  settings_ = std::move(settings);
   booster_->settings_changed();
 }
 
@@ -218,6 +251,16 @@ void check_tree_options(const FitSpec& options, bool goes_on) {
   const TreeSettings settings(options);
   if (settings.goss && settings.subsample < 1)
     fail_usage("goss samples the rows itself; leave out subsample");
+  const bool by_query = settings.bagging_by_query.value_or(false);
+  if (samples_by_class(settings) && (settings.goss || by_query)) {
+    fail_usage("{} cannot sample by class; leave out pos_bagging_fraction and neg_bagging_fraction",
+               settings.goss ? "goss" : "bagging_by_query");
+  }
+  if (settings.goss && by_query)
+    fail_usage("goss samples the rows itself; leave out bagging_by_query");
+  if (settings.linear_tree.value_or(false) && settings.zero_as_missing.value_or(false))
+    fail_usage(
+        "zero_as_missing must be false when fitting linear trees; mark missing values as NaN");
   if (settings.goss && settings.top_rate + settings.other_rate > 1)
     fail_usage("top_rate and other_rate add up to more than 1");
   if (settings.is_random_forest() && (goes_on || settings.goss))

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "dataset/derivation.h"
 #include "model/fit_result.h"
 #include "model/model_state.h"
 #include "train/checkpoint/tree_journal.h"
@@ -79,6 +80,7 @@ class TreeRun {
   Forest forest() const { return {base_, booster_->kept_trees()}; }
 
  private:
+  TreeSettings settings_from(const FitSpec& options) const;
   Buffer<double> starting_scores(const LabelledRows& set) const;
 
   const Context& context_;
@@ -91,6 +93,7 @@ class TreeRun {
   std::vector<LabelledRows> validation_;
   std::vector<double> base_;
   std::shared_ptr<const BinnedFeatures> features_;
+  std::optional<TargetStatistics> statistics_;  // kept while linear leaves read them
   std::deque<BinnedTable> validation_tables_;
   std::optional<Booster> booster_;
   std::vector<Tree>* journal_;

@@ -91,6 +91,9 @@ void admit_new_columns(const Problem& problem, ModelParts& start) {
   };
   for (Tree& tree : start.forest.trees) {
     for (Node& node : tree.nodes) node.feature = static_cast<uint32_t>(new_index(node.feature));
+    for (LinearLeaf& leaf : tree.linear) {
+      for (uint32_t& feature : leaf.features) feature = static_cast<uint32_t>(new_index(feature));
+    }
   }
   for (Derived& derived : schema.derived) derived.source = new_index(derived.source);
   schema.sparse_width = std::max<size_t>(schema.sparse_width, position_of(features.back()) + 1);

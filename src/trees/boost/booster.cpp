@@ -1,10 +1,13 @@
 #include "trees/boost/booster.h"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
+#include "core/fail.h"
 #include "device/plugins.h"
 #include "trees/boost/leaf_quantiles.h"
+#include "trees/boost/linear_leaves.h"
 #include "trees/boost/rebinning.h"
 #include "trees/boost/row_sample.h"
 #include "trees/cpu/cpu_engine.h"
@@ -95,7 +98,9 @@ RowArrays Booster::arrays() {
           gradients_.data(), hessians_.data(),    in_sample_.data()};
 }
 
-bool Booster::gradients_on_host() const { return settings_.goss || !objective_.is_rowwise(); }
+bool Booster::gradients_on_host() const {
+  return settings_.goss || settings_.linear_tree.value_or(false) || !objective_.is_rowwise();
+}
 
 std::unique_ptr<TreeEngine> Booster::make_engine() {
   Device* device = device_of(context_);
@@ -117,7 +122,7 @@ void Booster::prepare_gradients(size_t round) {
   const bool first = !std::exchange(has_gradients_, true);
   const size_t period = std::max<size_t>(settings_.subsample_freq, 1);
   bool resampled = settings_.subsample < 1 && (first || round % period == 0);
-  if (resampled) draw_rows(context_, settings_, round / period, arrays(), targets_.workers);
+  if (resampled) draw_rows(context_, settings_, round / period, arrays(), targets_);
   if (gradients_on_host()) {
     engine_->fetch_scores();
     objective_.gradients(context_, targets_,
@@ -150,69 +155,119 @@ GrownTree Booster::grow_tree(size_t output, size_t round, double rate) {
                        training_.scores.data() + output * targets_.rows(), *level,
                        objective_.leaf_reach(), rate, grown);
   }
+  if (grows_linear_leaves() && !grown.tree.nodes.empty()) {
+    choose_leaf_features(training_.raw, grown.tree);
+    leaf_rows_.gather(context_, training_.view, training_.raw, grown.tree, grown.binned);
+    const double largest =
+        std::min(objective_.largest_step(), rate * settings_.max_delta_step.value_or(HUGE_VAL));
+    fit_linear_leaves(context_, targets_.workers, leaf_rows_, arrays(),
+                      {rate, settings_.linear_lambda.value_or(0), largest}, grown.tree);
+  }
   return grown;
 }
 
-void Booster::add_to_watched(const BinnedTree& tree, size_t output) {
-  for (ScoredRows& other : watched_)
-    partition_.add_tree(context_, other.view, tree,
-                        other.scores.data() + output * other.view.rows.size());
+// As in LightGBM, boosting's first round is plain.
+bool Booster::grows_linear_leaves() const {
+  return settings_.linear_tree.value_or(false) &&
+         (goes_on_ || settings_.is_random_forest() || trees_.size() >= objective_.scores());
+}
+
+void Booster::add_to_training(const Tree& tree, const BinnedTree& binned, double factor,
+                              bool just_grown) {
+  if (tree.linear.empty())
+    return engine_->add_tree(scaled(binned, factor), tree.output, just_grown);
+  if (!just_grown) leaf_rows_.gather(context_, training_.view, training_.raw, tree, binned);
+  engine_->fetch_scores();
+  leaf_rows_.add(context_, tree, factor, training_.scores.data() + tree.output * targets_.rows());
+  engine_->scores_changed();
+}
+
+void Booster::add_to_watched(const Tree& tree, const BinnedTree& binned, double factor) {
+  for (ScoredRows& other : watched_) {
+    double* scores = other.scores.data() + tree.output * other.view.rows.size();
+    if (tree.linear.empty()) {
+      partition_.add_tree(context_, other.view, scaled(binned, factor), scores);
+    } else {
+      leaf_rows_.gather(context_, other.view, other.raw, tree, binned);
+      leaf_rows_.add(context_, tree, factor, scores);
+    }
+  }
 }
 
 // The scores become the start plus the mean of the trees so far.
-void Booster::average_into_watched(const BinnedTree& tree, size_t output) {
+void Booster::average_into_watched(const GrownTree& grown) {
   const double fraction = 1 / static_cast<double>(factors_.size());
+  const size_t output = grown.tree.output;
   for (size_t index = 0; index < watched_.size(); ++index) {
     const size_t rows = watched_[index].view.rows.size();
     for (size_t at = output * rows; at < (output + 1) * rows; ++at)
       watched_[index].scores[at] -=
           fraction * (watched_[index].scores[at] - watched_starts_[index][at]);
   }
-  add_to_watched(scaled(tree, fraction), output);
+  add_to_watched(grown.tree, grown.binned, fraction);
 }
 
 std::vector<size_t> Booster::draw_dropped(size_t round) const {
   const Random random(settings_.seed, Purpose::kDroppedTrees, round);
   std::vector<size_t> dropped;
   if (!settings_.is_dart() || random.uniform(factors_.size()) < settings_.skip_drop) return dropped;
-  const double chance = std::min(*settings_.drop_rate, static_cast<double>(settings_.max_drop) /
-                                                           static_cast<double>(factors_.size()));
+  const auto weight_of = [&](size_t earlier) {
+    return settings_.uniform_drop.value_or(true) ? 1 : rates_[earlier] * factors_[earlier];
+  };
+  double total = 0;
+  for (size_t earlier = 0; earlier < factors_.size(); ++earlier) total += weight_of(earlier);
+  const double mean = total / static_cast<double>(factors_.size());
+  // This is LightGBM's limit. Where every weight is 1, it drops max_drop rounds on average.
+  const double chance =
+      std::min(*settings_.drop_rate, static_cast<double>(settings_.max_drop) / (mean * total));
   for (size_t earlier = 0; earlier < factors_.size() && dropped.size() < settings_.max_drop;
        ++earlier) {
-    if (random.uniform(earlier) < chance) dropped.push_back(earlier);
+    if (random.uniform(earlier) < chance * weight_of(earlier) / mean) dropped.push_back(earlier);
   }
   return dropped;
 }
 
 void Booster::add_rounds_again(const std::vector<size_t>& rounds, double to_training,
                                double to_watched) {
+  const size_t scores = objective_.scores();
   for (const size_t round : rounds) {
-    for (size_t output = 0; output < objective_.scores(); ++output) {
-      const BinnedTree& tree = binned_trees_[round * objective_.scores() + output];
-      engine_->add_tree(scaled(tree, to_training * factors_[round]), output, false);
-      if (to_watched != 0) add_to_watched(scaled(tree, to_watched * factors_[round]), output);
+    for (size_t index = round * scores; index < (round + 1) * scores; ++index) {
+      add_to_training(trees_[index], binned_trees_[index], to_training * factors_[round]);
+      if (to_watched != 0)
+        add_to_watched(trees_[index], binned_trees_[index], to_watched * factors_[round]);
     }
   }
 }
 
+GrownTree Booster::recall(const Tree& known, size_t output) const {
+  if (known.output != output || (!known.linear.empty() && !grows_linear_leaves()))
+    fail("the checkpoint's trees do not fit its options; to start again, leave out --resume");
+  return {known, in_bins(known, features_.bins)};
+}
+
 std::span<const Tree> Booster::grow_round(std::span<const Tree> known) {
   const size_t round = first_round_ + factors_.size();
-  // DART grows a round without k earlier ones, and then scales all k + 1 to weigh what k did.
+  // DART grows a round without k earlier ones, which then give up to it a fraction of their weight:
+  // 1 / (k + 1), or in XGBoost's way rate / (k + rate).
   const std::vector<size_t> dropped = draw_dropped(round);
-  const double fraction = 1 / static_cast<double>(dropped.size() + 1);
+  const bool as_xgboost = !dropped.empty() && settings_.xgboost_dart_mode.value_or(false);
+  const double own = as_xgboost ? settings_.learning_rate : 1;
+  const double fraction = own / (static_cast<double>(dropped.size()) + own);
+  const double rate = settings_.is_random_forest() ? 1
+                      : as_xgboost                 ? fraction
+                                                   : settings_.learning_rate * fraction;
   add_rounds_again(dropped, -1, 0);
   if (known.empty() || objective_.learns_biases()) prepare_gradients(round);
   factors_.push_back(1);
+  rates_.push_back(rate);
   for (size_t output = 0; output < objective_.scores(); ++output) {
-    const double rate = settings_.is_random_forest() ? 1 : settings_.learning_rate * fraction;
-    GrownTree grown = known.empty() ? grow_tree(output, round, rate)
-                                    : GrownTree{.tree = known[output],
-                                                .binned = in_bins(known[output], features_.bins)};
+    GrownTree grown =
+        known.empty() ? grow_tree(output, round, rate) : recall(known[output], output);
     if (settings_.is_random_forest()) {
-      average_into_watched(grown.binned, output);
+      average_into_watched(grown);
     } else {
-      engine_->add_tree(grown.binned, output, known.empty());
-      add_to_watched(grown.binned, output);
+      add_to_training(grown.tree, grown.binned, 1, known.empty());
+      add_to_watched(grown.tree, grown.binned, 1);
     }
     trees_.push_back(std::move(grown.tree));
     if (settings_.is_dart()) binned_trees_.push_back(std::move(grown.binned));
@@ -224,12 +279,12 @@ std::span<const Tree> Booster::grow_round(std::span<const Tree> known) {
 
 void Booster::drop_last_round() {
   for (size_t output = objective_.scores(); output-- > 0; trees_.pop_back()) {
-    scale_leaves(trees_.back(), -1);
-    const BinnedTree opposite = in_bins(trees_.back(), features_.bins);
-    engine_->add_tree(opposite, output, false);
-    add_to_watched(opposite, output);
+    const BinnedTree binned = in_bins(trees_.back(), features_.bins);
+    add_to_training(trees_.back(), binned, -1);
+    add_to_watched(trees_.back(), binned, -1);
   }
   factors_.pop_back();
+  rates_.pop_back();
   ++first_round_;
 }
 

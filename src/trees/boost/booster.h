@@ -6,6 +6,7 @@
 
 #include "dataset/bin_store.h"
 #include "loss/objective.h"
+#include "trees/boost/leaf_rows.h"
 #include "trees/growth/feature_search.h"
 #include "trees/growth/row_partition.h"
 #include "trees/growth/tree_settings.h"
@@ -16,6 +17,7 @@ namespace gradfold {
 struct ScoredRows {
   BinnedView view;
   Buffer<double> scores;
+  RawRows raw = {};  // for linear trees alone
 };
 
 // Gradient boosting, DART or a random forest, a round at a time. What is passed by reference must
@@ -35,7 +37,8 @@ class Booster {
   // Takes the last round's trees out of the scores and forgets them. The next round draws its rows
   // and features afresh. It is for plain boosting alone.
   void drop_last_round();
-  // Call it after a change to the settings, other than to the learning rate.
+  // Call it after a change to the settings, other than to the learning rate. `linear_tree` must
+  // stay as it was.
   void settings_changed();
 
   // As (outputs, rows). In a random forest they stay at their start, since every tree is grown from
@@ -55,8 +58,13 @@ class Booster {
   bool gradients_on_host() const;
   void prepare_gradients(size_t round);
   GrownTree grow_tree(size_t output, size_t round, double rate);
-  void add_to_watched(const BinnedTree& tree, size_t output);
-  void average_into_watched(const BinnedTree& tree, size_t output);
+  GrownTree recall(const Tree& known, size_t output) const;
+  bool grows_linear_leaves() const;
+  // These add `factor` times a tree. `binned` is the same tree in terms of bins.
+  void add_to_training(const Tree& tree, const BinnedTree& binned, double factor,
+                       bool just_grown = false);
+  void add_to_watched(const Tree& tree, const BinnedTree& binned, double factor);
+  void average_into_watched(const GrownTree& grown);
   std::vector<size_t> draw_dropped(size_t round) const;
   void add_rounds_again(const std::vector<size_t>& rounds, double to_training, double to_watched);
 
@@ -67,6 +75,7 @@ class Booster {
   ScoredRows training_;
   std::vector<ScoredRows> watched_;
   size_t first_round_;
+  bool goes_on_ = first_round_ > 0;
   const BinnedFeatures& features_;
   bool has_gradients_ = false;
 
@@ -77,9 +86,11 @@ class Booster {
   std::vector<double> position_biases_;  // what a ranker has learned of each position
   std::unique_ptr<TreeEngine> engine_;
   RowPartition partition_;
+  LeafRows leaf_rows_;
 
   std::vector<Tree> trees_;
   std::vector<double> factors_;  // by round: what DART and forests multiply its leaves by
+  std::vector<double> rates_;    // by round: the rate that it was grown with
   std::vector<double> kept_factors_;
   std::vector<BinnedTree> binned_trees_;             // kept by DART, which adds them again
   std::vector<std::vector<double>> watched_starts_;  // a random forest's scores before any tree

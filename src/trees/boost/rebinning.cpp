@@ -10,10 +10,11 @@ namespace gradfold {
 
 BinnedTree in_bins(const Tree& tree, const std::vector<FeatureBins>& bins) {
   BinnedTree binned;
+  binned.leaves.resize(tree.leaves.size());
   std::vector<size_t> numbers(tree.nodes.size());  // each node's number in a Routing
   const auto place = [&](int32_t child, size_t number) {
     if (child >= 0) numbers[child] = number;
-    if (child < 0) binned.leaves.push_back({number, tree.leaves[~child].value});
+    if (child < 0) binned.leaves[~child] = {number, tree.leaves[~child].value};
   };
   place(tree.root(), 0);
   for (size_t index = 0; index < tree.nodes.size(); ++index) {

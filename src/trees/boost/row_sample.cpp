@@ -1,6 +1,7 @@
 #include "trees/boost/row_sample.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <functional>
 
@@ -19,19 +20,48 @@ float importance(const RowArrays& arrays, size_t row) {
   return std::isnan(sum) ? HUGE_VALF : sum;
 }
 
+std::array<double, 2> chances_by_class(const TreeSpec& options) {
+  return {options.neg_bagging_fraction.value_or(1), options.pos_bagging_fraction.value_or(1)};
+}
+
 }  // namespace
 
+bool samples_by_class(const TreeSpec& options) {
+  return std::ranges::min(chances_by_class(options)) < 1;
+}
+
+double fraction_by_class(const TreeSpec& options, const Targets& targets) {
+  const auto [negative, positive] = chances_by_class(options);
+  const size_t positives = targets.workers.sum(std::ranges::count(targets.values, 1.0));
+  return std::lerp(negative, positive,
+                   static_cast<double>(positives) / static_cast<double>(targets.all_rows()));
+}
+
 void draw_rows(const Context& context, const TreeSettings& settings, size_t draw, RowArrays arrays,
-               const Workers& workers) {
+               const Targets& targets) {
   const Random random(settings.seed, Purpose::kRowSample, draw);
-  for_each_slice(context, arrays.rows, kSampleSliceRows, [&](Range slice, size_t) {
-    const double rate = settings.subsample;
-    uint8_t* __restrict drawn = arrays.in_sample;
-    workers.for_each_part(slice, [=](Range run, size_t shift) {
-      for (size_t row = run.begin; row < run.end; ++row)
-        drawn[row] = random.uniform(row + shift) < rate ? 1 : 0;
+  const auto mark = [&](auto is_drawn) {
+    for_each_slice(context, arrays.rows, kSampleSliceRows, [&](Range slice, size_t) {
+      uint8_t* __restrict drawn = arrays.in_sample;
+      targets.workers.for_each_part(slice, [=](Range run, size_t shift) {
+        for (size_t row = run.begin; row < run.end; ++row)
+          drawn[row] = is_drawn(row, row + shift) ? 1 : 0;
+      });
     });
-  });
+  };
+  const double rate = settings.subsample;
+  if (samples_by_class(settings)) {
+    const std::array<double, 2> chances = chances_by_class(settings);
+    const double* classes = targets.values.data();
+    mark([=](size_t row, size_t place) {
+      return random.uniform(place) < chances[classes[row] == 1 ? 1 : 0];
+    });
+  } else if (settings.bagging_by_query.value_or(false)) {
+    const uint32_t* groups = targets.whole().groups.of_row.data();
+    mark([=](size_t, size_t place) { return random.uniform(groups[place]) < rate; });
+  } else {
+    mark([=](size_t, size_t place) { return random.uniform(place) < rate; });
+  }
 }
 
 void draw_rows_by_gradient(const Context& context, const TreeSettings& settings, size_t round,

@@ -1,14 +1,21 @@
 #pragma once
 
+#include "dataset/targets.h"
 #include "gradfold/context.h"
 #include "trees/growth/engine.h"
 #include "trees/growth/tree_settings.h"
 
 namespace gradfold {
 
-// Marks each row in `in_sample` with the chance `subsample`.
+// Whether the two classes have chances of their own, which then replace `subsample`.
+bool samples_by_class(const TreeSpec& options);
+// The fraction of the rows that those chances draw on average. It is a collective call.
+double fraction_by_class(const TreeSpec& options, const Targets& targets);
+
+// Marks each row in `in_sample`, or each group's rows together, with the chance `subsample` or that
+// of its class.
 void draw_rows(const Context& context, const TreeSettings& settings, size_t draw, RowArrays arrays,
-               const Workers& workers);
+               const Targets& targets);
 
 // Keeps the `top_rate` of rows with the largest gradients, and `other_rate` of all rows from the
 // rest, whose derivatives grow to stand for those left out.

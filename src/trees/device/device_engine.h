@@ -35,6 +35,7 @@ class DeviceEngine : public TreeEngine, private WaveSteps {
                const TreeSettings& settings, const std::vector<FeatureBins>& bins);
 
   void fetch_scores() override { pages_.fetch(scores_); }
+  void scores_changed() override { pages_.host_changed(scores_); }
   void gradients_changed() override;
   void sample_changed() override { pages_.host_changed(sample_); }
   void compute_gradients() override;

@@ -18,8 +18,11 @@ void Predictor::predict_on(Device& device, const Context& context,
   DeviceJob job(device);
   std::vector<WalkStep> steps = walker_.steps();
   for (WalkStep& step : steps) step.feature = used_.places[step.feature];
+  std::vector<LinearTerm> terms = walker_.terms();
+  for (LinearTerm& term : terms) term.feature = used_.places[term.feature];
   WalkKernel kernel{job.keep<WalkStep>(steps),
                     job.keep(tables_.bytes()),
+                    job.keep<LinearTerm>(terms),
                     job.keep<uint32_t>(walker_.roots()),
                     job.keep<uint32_t>(walker_.outputs()),
                     walker_.outputs().size(),

@@ -17,6 +17,15 @@ bool is_valid(const Node& node, const std::vector<Field>& features) {
           std::adjacent_find(codes.begin(), codes.end(), std::greater_equal<>()) == codes.end());
 }
 
+bool is_valid(const LinearLeaf& leaf, const std::vector<Field>& features) {
+  const auto is_numeric = [&](uint32_t feature) {
+    return feature < features.size() && !features[feature].is_categorical();
+  };
+  return std::isfinite(leaf.constant) && leaf.features.size() == leaf.slopes.size() &&
+         std::ranges::all_of(leaf.features, is_numeric) &&
+         std::ranges::all_of(leaf.slopes, [](double slope) { return std::isfinite(slope); });
+}
+
 // With one more leaf than nodes, children that are distinct and later than their parents make a
 // single tree.
 bool is_connected(const Tree& tree) {
@@ -70,6 +79,12 @@ void check_forest(const Forest& forest, const std::vector<Field>& features) {
     for (const Leaf& leaf : tree.leaves) {
       if (!finite(leaf.value)) fail("tree {} has a leaf value that is not finite", index);
     }
+    if (!tree.linear.empty() && tree.linear.size() != tree.leaves.size())
+      fail("tree {} is linear in only some of its leaves", index);
+    for (const LinearLeaf& leaf : tree.linear) {
+      if (!is_valid(leaf, features))
+        fail("tree {} has a linear leaf that is not finite or does not fit the features", index);
+    }
   }
 }
 
@@ -90,6 +105,9 @@ std::vector<Leaf> node_totals(const Tree& tree) {
 UsedFeatures::UsedFeatures(const Forest& forest, size_t count) : places(count) {
   for (const Tree& tree : forest.trees) {
     for (const Node& node : tree.nodes) places[node.feature] = 1;
+    for (const LinearLeaf& leaf : tree.linear) {
+      for (const uint32_t feature : leaf.features) places[feature] = 1;
+    }
   }
   for (uint32_t feature = 0; feature < count; ++feature) {
     if (places[feature] == 0) continue;

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <unordered_set>
 
+#include "core/fail.h"
 #include "core/text.h"
 #include "table/label_matcher.h"
 
@@ -22,10 +23,8 @@ std::vector<std::vector<bool>> labels_in_use(const Schema& schema, const Forest&
   std::vector<std::vector<bool>> used(features);
   for (size_t feature = 0; feature < features; ++feature)
     used[feature].resize(schema.features[feature].labels.size());
-  std::vector<bool> is_split(features + schema.derived.size());
   for (const Tree& tree : forest.trees) {
     for (const Node& node : tree.nodes) {
-      is_split[node.feature] = true;
       if (node.feature >= features) continue;
       std::vector<bool>& marks = used[node.feature];
       if (!unknown_goes_left(node, schema.features[node.feature])) {
@@ -40,9 +39,10 @@ std::vector<std::vector<bool>> labels_in_use(const Schema& schema, const Forest&
       }
     }
   }
-  for (size_t index = 0; index < is_split.size(); ++index) {
+  const UsedFeatures read(forest, features + schema.derived.size());
+  for (const size_t index : read.features) {
     const size_t source = schema.source_of(index);
-    if (is_split[index] && (index >= features || schema.features[index].ordered))
+    if (index >= features || schema.features[index].ordered)
       used[source].assign(used[source].size(), true);
   }
   return used;
@@ -143,7 +143,18 @@ void relabel(Schema& schema, Forest& forest, size_t feature, std::vector<std::st
   Field& field = schema.features[feature];
   if (labels == field.labels) return;
   const std::vector<int64_t> old = old_codes(field.labels, labels);
+  bool codes_move = false;
+  for (int64_t code = 0; code < std::ssize(old); ++code)
+    codes_move = codes_move || (old[code] >= 0 && old[code] != code);
   for (Tree& tree : forest.trees) {
+    for (const LinearLeaf& leaf : tree.linear) {
+      if (codes_move && std::ranges::count(leaf.features, feature) > 0) {
+        fail(
+            "the model's linear leaves multiply the positions of the levels of {}, so new levels "
+            "must come after the old ones",
+            quote(field.name));
+      }
+    }
     for (Node& node : tree.nodes) {
       if (node.feature == feature) recode_split(node, field, old);
     }

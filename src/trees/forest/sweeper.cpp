@@ -28,7 +28,7 @@ struct Sweeper::Thresholds {
 
 bool Sweeper::can_sweep(const Forest& forest) {
   return std::all_of(forest.trees.begin(), forest.trees.end(), [](const Tree& tree) {
-    return tree.leaves.size() <= kernels::kSweepMaxLeaves;
+    return tree.leaves.size() <= kernels::kSweepMaxLeaves && tree.linear.empty();
   });
 }
 

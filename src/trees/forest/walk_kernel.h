@@ -1,6 +1,8 @@
 // Forest prediction on a device, over the steps that the CPU's walker takes.
 #pragma once
 
+#include <cfloat>
+
 #include "device/device.h"
 #include "loss/link.h"
 
@@ -11,7 +13,18 @@ constexpr size_t category_entry(double value, uint32_t codes) {
   return value >= 0 && value < codes ? static_cast<uint32_t>(value) + 1 : 0;
 }
 
-// A node. A leaf leads to itself, and keeps its value in `threshold`.
+constexpr double finite_or(double value, double other) {
+  return value >= -DBL_MAX && value <= DBL_MAX ? value : other;
+}
+
+// One product of a linear leaf. The leaf's first term holds its constant, and has no feature.
+struct LinearTerm {
+  double factor = 0;
+  uint32_t feature = 0;
+};
+
+// A node. A leaf leads to itself, and keeps its value in `threshold`. A linear one has `codes`
+// terms, which start at `table` among the forest's.
 struct WalkStep {
   double threshold = 0;
   uint32_t next[2] = {};
@@ -29,6 +42,16 @@ struct WalkStep {
     if (kCategories && bit != 0) right = (tables[table + category_entry(value, codes)] & bit) != 0;
     return next[right];
   }
+
+  // What this leaf adds for a row whose features value_of(feature) gives.
+  template <class ValueOf>
+  constexpr double leaf_value(const LinearTerm* terms, const ValueOf& value_of) const {
+    if (codes == 0) return threshold;
+    const LinearTerm* own = terms + table;
+    double sum = own[0].factor;
+    for (uint32_t i = 1; i < codes; ++i) sum += own[i].factor * value_of(own[i].feature);
+    return finite_or(sum, threshold);
+  }
 };
 
 struct WalkKernel {
@@ -36,6 +59,7 @@ struct WalkKernel {
 
   const WalkStep* steps;
   const uint8_t* tables;
+  const LinearTerm* terms;
   const uint32_t* roots;  // by tree, as are the outputs
   const uint32_t* outputs;
   size_t trees;
@@ -49,13 +73,14 @@ struct WalkKernel {
   template <class Item>
   GRADFOLD_DEVICE void operator()(const Item& item) const {
     for_own_items(item, rows, [&](size_t row) {
+      const auto value_of = [&](uint32_t feature) { return values[feature * rows + row]; };
       double* result = out + row * link.outputs(scores);
       for (size_t k = 0; k < scores; ++k) result[k] = base[k];
       for (size_t tree = 0; tree < trees; ++tree) {
         uint32_t at = roots[tree];
         while (steps[at].next[0] != at)
-          at = steps[at].after<true>(values[steps[at].feature * rows + row], tables);
-        result[outputs[tree]] += steps[at].threshold;
+          at = steps[at].after<true>(value_of(steps[at].feature), tables);
+        result[outputs[tree]] += steps[at].leaf_value(terms, value_of);
       }
       link.apply(result, 1, scores, result);
     });

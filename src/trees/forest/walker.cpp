@@ -37,13 +37,22 @@ Walker::Walker(const Forest& forest, const CategoryTables& tables)
       const auto self = static_cast<uint32_t>(steps_.size());
       steps_.push_back({leaf.value, {self, self}});
     }
+    for (size_t leaf = 0; leaf < tree.linear.size(); ++leaf) {
+      const auto& [constant, features, slopes] = tree.linear[leaf];
+      WalkStep& step = steps_[first + tree.nodes.size() + leaf];
+      step.table = terms_.size();
+      step.codes = static_cast<uint32_t>(1 + features.size());
+      terms_.push_back({constant});
+      for (size_t i = 0; i < features.size(); ++i) terms_.push_back({slopes[i], features[i]});
+    }
   }
   if (!roots_.empty())
     roots_.resize(round_up(roots_.size(), kGroup), static_cast<uint32_t>(steps_.size() - 1));
 }
 
-template <bool kCategories, class Values>
+template <bool kCategories, bool kLinear, class Values>
 void Walker::walk(Values row, double* scores) const {
+  const auto value_of = [&](uint32_t feature) -> double { return row[feature]; };
   std::copy(base_.begin(), base_.end(), scores);
   for (size_t first = 0; first < roots_.size(); first += kGroup) {
     std::array<uint32_t, kGroup> at;
@@ -59,14 +68,16 @@ void Walker::walk(Values row, double* scores) const {
       }
     }
     for (size_t tree = first; tree < std::min(first + kGroup, outputs_.size()); ++tree) {
-      scores[outputs_[tree]] += steps_[at[tree - first]].threshold;
+      const WalkStep& leaf = steps_[at[tree - first]];
+      scores[outputs_[tree]] += kLinear ? leaf.leaf_value(terms_.data(), value_of) : leaf.threshold;
     }
   }
 }
 
 template <class Values>
 void Walker::predict(Values row, double* scores) const {
-  tables_.empty() ? walk<false>(row, scores) : walk<true>(row, scores);
+  if (!terms_.empty()) return walk<true, true>(row, scores);
+  tables_.empty() ? walk<false, false>(row, scores) : walk<true, false>(row, scores);
 }
 
 template void Walker::predict(const float*, double*) const;

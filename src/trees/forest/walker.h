@@ -41,16 +41,18 @@ class Walker {
 
   const std::vector<double>& base() const { return base_; }
   const std::vector<WalkStep>& steps() const { return steps_; }
+  const std::vector<LinearTerm>& terms() const { return terms_; }
   const std::vector<uint32_t>& roots() const { return roots_; }
   const std::vector<uint32_t>& outputs() const { return outputs_; }
 
  private:
-  template <bool kCategories, class Values>
+  template <bool kCategories, bool kLinear, class Values>
   void walk(Values row, double* scores) const;
 
   const CategoryTables& tables_;
   std::vector<double> base_;
   std::vector<WalkStep> steps_;
+  std::vector<LinearTerm> terms_;
   std::vector<uint32_t> roots_;  // padded to whole groups
   std::vector<uint32_t> outputs_;
 };

@@ -65,6 +65,7 @@ class TreeEngine {
   virtual ~TreeEngine() = default;
 
   virtual void fetch_scores() {}
+  virtual void scores_changed() {}
   virtual void gradients_changed() {}
   virtual void sample_changed() = 0;
 
