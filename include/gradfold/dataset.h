@@ -18,9 +18,10 @@ struct DatasetState;
 // as on the table. It never changes, so any number of fits may use it at once; copies share it.
 class GRADFOLD_API Dataset {
  public:
-  // `options` name the target, and may set the other columns' roles and `max_bin`. With `memory`,
-  // the bins lie on disk. Every fit takes these options unless it sets its own. Memory that the
-  // table views must outlive the dataset, and stay as it is.
+  // `options` name the target, and may set the other columns' roles and the options of bins:
+  // `max_bin`, `max_bin_by_feature`, `min_data_in_bin`, `subsample_for_bin` and `zero_as_missing`.
+  // With `memory`, the bins lie on disk. Every fit takes these options unless it sets its own.
+  // Memory that the table views must outlive the dataset, and stay as it is.
   Dataset(const Context& context, const Table& table, const Options& options);
 
   // Those that have a target, and a weight above 0.

@@ -95,7 +95,8 @@ Dataset::Dataset(const Context& context, const Table& table, const Options& opti
   const std::vector<double> weights = read_weights(table, columns, rows, workers);
   const Schema schema = choose_tree_schema(context, table, features, rows, workers);
   BinStore store({&table, columns.indices(), rows, weights, workers});
-  const BinRules rules{.max_bin = parsed.trees.max_bin, .spills = parsed.trees.memory.is_set()};
+  BinRules rules = bin_rules(parsed.trees, schema);
+  rules.spills = parsed.trees.memory.is_set();
   state_ = std::make_shared<const DatasetState>(DatasetState{
       table, parsed, schema, schema.feature_names(), store.get(context, schema, rules)});
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <optional>
 
 #include "core/hash.h"
 
@@ -9,16 +10,25 @@ namespace gradfold {
 namespace {
 
 uint64_t key_of(const BinSource& source, const BinRules& rules) {
-  const std::array<size_t, 3> numbers{source.rows.size(), rules.max_bin, rules.float_edges};
-  return Hash().add(numbers).add(source.rows.list()).add(source.weights).value;
+  const std::array<size_t, 5> numbers{source.rows.size(), rules.max_bin, rules.float_edges,
+                                      rules.min_data_in_bin, rules.sample_rows};
+  return Hash()
+      .add(numbers)
+      .add(rules.max_bin_by_feature)
+      .add(source.rows.list())
+      .add(source.weights)
+      .value;
 }
 
 // A notation counts by its address, which is that of its column's unless a model brought its own.
 uint64_t key_of(const Field& field) {
-  const std::array<size_t, 4> numbers{static_cast<size_t>(field.type), field.ordered,
-                                      field.foreign != ForeignRules(),
-                                      reinterpret_cast<size_t>(field.notation.get())};
+  const std::array<size_t, 4> numbers{
+      static_cast<size_t>(field.type), field.ordered,
+      field.foreign != ForeignRules{.missing = field.foreign.missing},
+      reinterpret_cast<size_t>(field.notation.get())};
   Hash hash = Hash().add(field.name).add(numbers);
+  if (const std::optional<Interval>& missing = field.foreign.missing)
+    hash.add(std::array{missing->low, missing->high});
   for (const std::string& label : field.labels) hash.add(label);
   return hash.value;
 }

@@ -108,7 +108,7 @@ void BinnedTable::fill_sparse(const Context& context, std::span<const FieldReade
       column.usual = 1;
       if (bins[feature].unused) continue;
       readers[feature].read_stored(positions, places, values);
-      values.push_back(0);
+      values.push_back(readers[feature].unstored_value());
       ranks.resize(values.size());
       kernels::EdgeSearch(bins[feature].edges).rank(values, ranks.data());
       column.usual = ranks.back();

@@ -12,7 +12,7 @@
 
 namespace gradfold {
 
-// A feature whose rows are nearly all in one bin, which is never bin 0.
+// A feature whose rows are nearly all in one bin: that of 0, which is bin 0 if zeros are missing.
 struct SparseBins {
   uint16_t usual = 0;
   std::vector<uint32_t> rows;  // those in other bins, ascending

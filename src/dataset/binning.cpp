@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <functional>
 #include <limits>
 #include <numeric>
@@ -11,6 +12,7 @@
 #include "core/float_rounding.h"
 #include "core/parallel.h"
 #include "core/random.h"
+#include "dataset/feature_lists.h"
 
 namespace gradfold {
 namespace {
@@ -19,20 +21,21 @@ using kernels::Keyed;
 
 constexpr size_t kSampleRows = size_t{1} << 18;
 
-// A feature that is nearly always 0 has few rows to split, so its values share bins by fours.
+// A feature that is nearly always 0 has few rows to split, so its values share bins by fours,
+// unless min_data_in_bin says how they do.
 constexpr double kSparseZeroFraction = 0.9;
 constexpr size_t kSparseValuesPerBin = 4;
 constexpr size_t kFewestSparseBins = 16;
 
-// The rows that edges are chosen from. Each is drawn by its place among all workers' rows, at a
-// rate that halves until the sample fits.
+// The rows that edges are chosen from. Each is drawn by its place among all workers' rows, at the
+// rate that gives about `wanted` rows or, if that is 0, at one that halves until the sample fits.
 struct Sample {
-  explicit Sample(const BinSource& source) {
+  Sample(const BinSource& source, size_t wanted) {
     const RowSet& all = source.rows;
+    const size_t all_rows = source.workers.all_rows(all.size());
     double rate = 1;
-    for (size_t expected = source.workers.all_rows(all.size()); expected > kSampleRows;
-         expected /= 2)
-      rate /= 2;
+    for (size_t expected = all_rows; expected > kSampleRows; expected /= 2) rate /= 2;
+    if (wanted > 0) rate = static_cast<double>(wanted) / static_cast<double>(all_rows);
     const Random random(0, Purpose::kBinSample);
     std::vector<uint32_t> places;  // among `all`
     std::vector<uint32_t> drawn;
@@ -52,6 +55,13 @@ struct Sample {
                                    : std::accumulate(weights.begin(), weights.end(), 0.0);
   }
 
+  Sample without_weights() const {
+    Sample plain = *this;
+    plain.total_weight = static_cast<double>(weights.size());
+    plain.weights.clear();
+    return plain;
+  }
+
   RowSet rows;
   Workers workers;
   std::vector<uint32_t> positions;  // of `rows`, if a feature is sparse
@@ -66,7 +76,8 @@ struct Scratch {
   std::vector<Keyed> items;
 };
 
-// Reads the sample into the scratch, but for a sparse feature's zeros. Returns their weight.
+// Reads the sample into the scratch, but for the rows that a sparse feature does not store. Returns
+// their weight if they are zeros.
 double read_sample(const FieldReader& reader, const Sample& sample, Scratch& scratch) {
   if (!reader.is_sparse()) {
     scratch.values.resize(sample.rows.size());
@@ -82,7 +93,8 @@ double read_sample(const FieldReader& reader, const Sample& sample, Scratch& scr
     if (!sample.weights.empty()) scratch.weights.push_back(sample.weights[place]);
     zeros -= sample.weights.empty() ? 1 : sample.weights[place];
   }
-  return scratch.places.size() < sample.rows.size() ? std::max(zeros, 0x1p-200) : 0;
+  const bool has_zeros = scratch.places.size() < sample.rows.size() && reader.unstored_value() == 0;
+  return has_zeros ? std::max(zeros, 0x1p-200) : 0;
 }
 
 // The sample's distinct values, ascending, each with its total weight.
@@ -128,6 +140,32 @@ size_t bin_limit(std::span<const Keyed> distinct, double total_weight, size_t ma
   if (zero == distinct.end() || zero->key != 0 || zero->value < kSparseZeroFraction * total_weight)
     return max_bin;
   return std::min(max_bin, std::max(kFewestSparseBins, distinct.size() / kSparseValuesPerBin));
+}
+
+// Quantile edges under min_data_in_bin. `counted` is `distinct` with rows in place of weights. From
+// the lowest value up, a bin ends once it has `fewest_rows`. As in LightGBM, it may also end short
+// at the highest value and on either side of 0, so that a rare flag can still split.
+std::vector<double> edges_of_filled_bins(std::span<const Keyed> distinct,
+                                         std::span<const Keyed> counted, size_t max_bin,
+                                         size_t fewest_rows) {
+  const auto fewest = static_cast<double>(fewest_rows);
+  if (distinct.size() > max_bin) {
+    double rows = 0;
+    for (const Keyed& item : counted)
+      rows += item.key == 0 ? std::min(item.value, fewest) : item.value;
+    max_bin = std::clamp<size_t>(static_cast<size_t>(rows / fewest), 1, max_bin);
+  }
+  std::vector<double> kept;
+  size_t next = 0;
+  double held = 0;
+  for (const double edge : quantile_edges(distinct, max_bin)) {
+    for (; counted[next].key <= edge; ++next) held += counted[next].value;
+    const bool borders_zero = counted[next - 1].key <= 0 && counted[next].key >= 0;
+    if (held < fewest && !borders_zero) continue;
+    kept.push_back(edge);
+    held = 0;
+  }
+  return kept;
 }
 
 // An edge e with low <= e < high, finite where it can be.
@@ -229,15 +267,33 @@ std::vector<double> float_edges(std::span<const Keyed> distinct, std::span<const
   return moved;
 }
 
+BinRules bin_rules(const TreeSpec& options, const Schema& schema) {
+  BinRules rules{.max_bin = options.max_bin,
+                 .float_edges = schema.float_edges,
+                 .min_data_in_bin = options.min_data_in_bin,
+                 .sample_rows = options.subsample_for_bin};
+  if (options.max_bin_by_feature->empty()) return rules;
+  const FeatureList list{
+      "max_bin_by_feature", "price:63", "a feature has from 2 to 65535 bins",
+      [](double bins) { return bins >= 2 && bins <= UINT16_MAX && bins == std::floor(bins); }};
+  for (const double bins :
+       list.read(options.max_bin_by_feature, schema, static_cast<double>(rules.max_bin)))
+    rules.max_bin_by_feature.push_back(static_cast<size_t>(bins));
+  return rules;
+}
+
 std::vector<FeatureBins> choose_bins(const Context& context, const BinSource& source,
                                      std::span<const Field> fields,
                                      std::span<const FieldReader> readers, const BinRules& rules,
                                      const std::vector<bool>& unused) {
-  Sample sample(source);
+  Sample sample(source, rules.sample_rows);
   if (std::any_of(readers.begin(), readers.end(), std::mem_fn(&FieldReader::is_sparse)))
     sample.positions = sample.rows.positions();
   std::vector<FeatureBins> bins(readers.size());
+  std::optional<Sample> unweighted;
+  if (rules.min_data_in_bin > 0 && !sample.weights.empty()) unweighted = sample.without_weights();
   std::vector<Scratch> scratch(context.threads());
+  std::vector<Scratch> counting_scratch(context.threads());
   for_each_feature(context, source.workers, bins.size(), [&](Range slice, size_t thread) {
     for (size_t feature = slice.begin; feature < slice.end; ++feature) {
       if (feature < unused.size() && unused[feature]) {
@@ -247,8 +303,14 @@ std::vector<FeatureBins> choose_bins(const Context& context, const BinSource& so
       } else {
         const std::span<const Keyed> distinct =
             distinct_values(readers[feature], sample, scratch[thread]);
+        const std::span<const Keyed> counted =
+            unweighted ? distinct_values(readers[feature], *unweighted, counting_scratch[thread])
+                       : distinct;
+        const size_t max_bin = feature < fields.size() ? rules.max_bin_of(feature) : rules.max_bin;
         std::vector<double> edges =
-            quantile_edges(distinct, bin_limit(distinct, sample.total_weight, rules.max_bin));
+            rules.min_data_in_bin > 0
+                ? edges_of_filled_bins(distinct, counted, max_bin, rules.min_data_in_bin)
+                : quantile_edges(distinct, bin_limit(distinct, sample.total_weight, max_bin));
         if (rules.float_edges) edges = float_edges(distinct, edges);
         const size_t count = edges.size() + 2;
         bins[feature] = {.count = count, .edges = std::move(edges)};

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/sort.h"
+#include "options/fit_spec.h"
 #include "table/field_reader.h"
 #include "table/schema.h"
 
@@ -29,12 +30,23 @@ struct BinSource {
 
 struct BinRules {
   size_t max_bin = 0;
-  bool float_edges = true;  // as Schema::float_edges
-  bool spills = false;      // whether the rows' bins lie on disk
+  bool float_edges = true;                      // as Schema::float_edges
+  bool spills = false;                          // whether the rows' bins lie on disk
+  std::vector<size_t> max_bin_by_feature = {};  // or empty; derived features have `max_bin`
+  size_t min_data_in_bin = 0;                   // 0 if it is unset, as is the next
+  size_t sample_rows = 0;
+
+  size_t max_bin_of(size_t feature) const {
+    return feature < max_bin_by_feature.size() ? max_bin_by_feature[feature] : max_bin;
+  }
 };
 
+// The rules that the options give for the schema's features. They do not spill.
+BinRules bin_rules(const TreeSpec& options, const Schema& schema);
+
 // Bins for what each reader reads. Edges are weighted quantiles of all rows or, in a large table,
-// of a sample, and use no target. `fields` and `unused` are by feature, and may be shorter.
+// of a sample, and use no target. `fields` and `unused` are by feature, and may be shorter; a
+// reader without a field reads a derived feature.
 std::vector<FeatureBins> choose_bins(const Context& context, const BinSource& source,
                                      std::span<const Field> fields,
                                      std::span<const FieldReader> readers, const BinRules& rules,

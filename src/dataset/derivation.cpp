@@ -43,9 +43,10 @@ bool is_identifier_name(const std::string& name) {
   return false;
 }
 
-bool numbers_the_rows(const Field& field, const FieldReader& reader, const LabelledRows& set) {
+bool numbers_the_rows(Field field, size_t column, const LabelledRows& set) {
   if (field.type != FieldType::kNumber || !is_identifier_name(field.name)) return false;
-  const std::vector<double> values = present_values(reader, set);
+  field.foreign.missing.reset();  // rows may count from 0, even under zero_as_missing
+  const std::vector<double> values = present_values({*set.table, column, field}, set);
   return values.size() == set.targets.all_rows() &&
          std::adjacent_find(values.begin(), values.end()) == values.end() &&
          std::all_of(values.begin(), values.end(),
@@ -111,7 +112,7 @@ std::vector<bool> derive_features(const Context& context, const LabelledRows& se
       for (const Derived::Kind kind : parts) schema.derived.push_back({feature, kind});
       if (!parts.empty()) dated.push_back(quote(field.name));
     } else if (unused.size() > 1 && set.targets.all_rows() >= kFewestRowsToHoldOut &&
-               numbers_the_rows(field, reader, set)) {
+               numbers_the_rows(field, column, set)) {
       unused[feature] = true;
       ignored.push_back(quote(field.name));
     }

@@ -1,5 +1,6 @@
 #include "dataset/description.h"
 
+#include <optional>
 #include <set>
 
 #include "core/fail.h"
@@ -48,9 +49,12 @@ std::vector<FeatureColumn> choose_features(const Context& context, const Table& 
       note(context, fmt::format("column {} is a saved row index, so it is not a feature",
                                 quote(names[column])));
   }
+  std::optional<bool> zero_as_missing;
+  if (options.trees.zero_as_missing.is_set()) zero_as_missing = *options.trees.zero_as_missing;
   std::vector<FeatureColumn> features;
   for (size_t column = 0; column < names.size(); ++column) {
-    if (!unused[column]) features.push_back({column, categorical[column], bag[column]});
+    if (!unused[column])
+      features.push_back({column, categorical[column], bag[column], zero_as_missing});
   }
   if (features.empty())
     fail("{} has no column to learn from besides the target", describe_table(table));
@@ -167,6 +171,8 @@ Schema choose_tree_schema(const Context& context, const Table& table,
                                                     ? Field{column.name(), FieldType::kCategory}
                                                     : infer_field(column, rows, workers);
       field.notation = column.traits.notation;
+      if (field.type == FieldType::kNumber && columns[feature].zero_as_missing.value_or(false))
+        field.foreign.missing = kZeros;
       if (!field.is_categorical()) continue;
       field.labels_are_text = workers.any(holds_strings(column));
       auto levels = is_named_categorical ? std::nullopt : ordered_levels(column, rows, workers);

@@ -59,6 +59,7 @@ FieldReader::FieldReader(const Table& table, size_t column, const Field& field, 
   if (field.foreign.library != Library::kNone) {
     prepare_imported(field, listed);
   } else {
+    foreign_missing_ = field.foreign.missing;
     coded_ ? prepare_codes(field) : prepare_numbers(field);
   }
 }

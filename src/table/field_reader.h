@@ -33,11 +33,13 @@ class FieldReader {
 
   bool gives_codes() const { return coded_ && !ordered_ && derived_ == nullptr; }
 
-  // Whether the reader gives a sparse column's numbers unchanged. A cluster treats them as dense.
+  // Whether read_stored and unstored_value say all that read does. A cluster has dense columns.
   bool is_sparse() const {
     return !coded_ && derived_ == nullptr && markers_.empty() && column_.stored_rows() &&
-           !unstored_is_missing_ && !(foreign_missing_ && foreign_missing_->holds(0)) &&
-           !is_distributed(table_);
+           !unstored_is_missing_ && !is_distributed(table_);
+  }
+  double unstored_value() const {
+    return foreign_missing_ && foreign_missing_->holds(0) ? kMissing : 0;
   }
   size_t stored_count() const { return column_.stored_rows()->size(); }
   // Reads the stored entries within a RowSet, whose positions() are given: their places and values.

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -26,6 +27,9 @@ inline constexpr std::array<std::string_view, 6> kFieldTypeNames{"number",   "bo
 inline std::string_view field_type_name(FieldType type) {
   return kFieldTypeNames[static_cast<size_t>(type)];
 }
+
+// Field::foreign.missing for a feature that was trained with zero_as_missing, here or in LightGBM.
+inline constexpr Interval kZeros{-kLightgbmZero, kLightgbmZero};
 
 struct Field {
   std::string name;
@@ -73,6 +77,7 @@ struct FeatureColumn {
   size_t index = 0;
   bool categorical = false;
   bool bag = false;
+  std::optional<bool> zero_as_missing = {};  // applies if it holds numbers
 };
 
 struct Schema {

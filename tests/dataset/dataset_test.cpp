@@ -55,6 +55,9 @@ TEST(Dataset, GivesThemAlsoWhereAFitNeedsOtherBins) {
   EXPECT_EQ(dataset.feature_names().size(), recipe.features + 2);
   for (const Options& options :
        {Options{{"n_estimators", 3}, {"max_bin", 9}},
+        Options{{"n_estimators", 3}, {"max_bin_by_feature", "x0:9"}},
+        Options{{"n_estimators", 3}, {"min_data_in_bin", 90}},
+        Options{{"n_estimators", 3}, {"subsample_for_bin", 90}},
         Options{{"n_estimators", 3}, {"class_weight", "0:0,1:5"}},
         Options{{"n_estimators", 3}, {"drop", "x0"}}, Options{{"learning_rate", 0.9}}}) {
     const Options all = merged(options, roles);
@@ -71,7 +74,11 @@ TEST(Dataset, IsNotBinnedAgainByFitsOrTheirTrials) {
   std::vector<double> x = values_of(made, "x0");
   const std::vector<double> y = values_of(made, "y");
   const Table table = Table().add("x", x).add("y", y);
-  const Options roles{{"target", "y"}, {"max_bin", 50}};
+  const Options roles{{"target", "y"},
+                      {"max_bin", 50},
+                      {"min_data_in_bin", 3},
+                      {"subsample_for_bin", 1500},
+                      {"zero_as_missing", true}};
   const Dataset dataset(context, table, roles);
   const std::vector<Options> fits{{{"n_estimators", 5}, {"subsample", 0.5}}, {}};
   std::vector<std::vector<std::byte>> expected;

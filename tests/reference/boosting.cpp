@@ -29,6 +29,7 @@ struct Totals {
 struct OpenLeaf {
   std::vector<uint32_t> rows;
   int64_t depth = 0;
+  double value = 0;  // before the learning rate
   Totals totals = {};
   Node best = {};
   size_t last_left = 0;
@@ -44,7 +45,7 @@ class TreeBuilder {
   Tree grow(std::vector<double>& scores, double largest_step) {
     std::vector<uint32_t> all(rows_.size());
     std::iota(all.begin(), all.end(), 0);
-    std::vector<OpenLeaf> leaves{open(std::move(all), 0)};
+    std::vector<OpenLeaf> leaves{open(std::move(all), nullptr)};
     Tree tree;
     while (leaves.size() < settings_.num_leaves) {
       const auto chosen =
@@ -54,9 +55,8 @@ class TreeBuilder {
       split(tree, leaves, static_cast<int32_t>(chosen - leaves.begin()));
     }
     for (const OpenLeaf& leaf : leaves) {
-      const double newton = -shrunk(leaf.totals) / (leaf.totals.hessian + settings_.reg_lambda);
       const double value =
-          std::clamp(newton * settings_.learning_rate, -largest_step, largest_step);
+          std::clamp(leaf.value * settings_.learning_rate, -largest_step, largest_step);
       tree.leaves.push_back({value, leaf.totals.hessian, leaf.totals.rows});
       for (const uint32_t row : leaf.rows) scores[row] += value;
     }
@@ -68,8 +68,27 @@ class TreeBuilder {
     return std::copysign(std::max(std::fabs(totals.gradient) - settings_.reg_alpha, 0.0),
                          totals.gradient);
   }
-  double score(Totals totals, double more_l2 = 0) const {
-    return shrunk(totals) * shrunk(totals) / (totals.hessian + settings_.reg_lambda + more_l2);
+  double value_of(Totals totals, const OpenLeaf* parent, double more_l2 = 0) const {
+    const double largest = settings_.max_delta_step.value_or(HUGE_VAL);
+    const double newton = std::clamp(
+        -shrunk(totals) / (totals.hessian + settings_.reg_lambda + more_l2), -largest, largest);
+    if (parent == nullptr) return newton;
+    const auto rows = static_cast<double>(totals.rows);
+    return (rows * newton + settings_.path_smooth * parent->value) / (rows + settings_.path_smooth);
+  }
+  double gain_of(const OpenLeaf& leaf, uint32_t feature, Totals left, Totals right,
+                 double more_l2 = 0) const {
+    const auto score = [&](Totals totals, double l2) {
+      const double value = value_of(totals, &leaf, l2);
+      return -2 * shrunk(totals) * value -
+             (totals.hessian + settings_.reg_lambda + l2) * value * value;
+    };
+    const double before = score(leaf.totals, 0);
+    const double gain = score(left, more_l2) + score(right, more_l2) - before;
+    if (gain <= settings_.min_split_gain + 1e-10 * std::fabs(before)) return 0;
+    const TextList& factors = settings_.feature_contri;
+    return settings_.min_split_gain +
+           (factors.empty() ? 1 : std::stod(factors[feature])) * (gain - settings_.min_split_gain);
   }
   bool allowed(Totals totals) const {
     return totals.rows >= std::max<int64_t>(1, settings_.min_child_samples) &&
@@ -91,7 +110,7 @@ class TreeBuilder {
     right.add(left, -1);
     if (!allowed(left) || !allowed(right)) return false;
     std::sort(node.categories.begin(), node.categories.end());
-    node.gain = score(left, more_l2) + score(right, more_l2) - score(leaf.totals);
+    node.gain = gain_of(leaf, feature, left, right, more_l2);
     if (node.gain > leaf.best.gain * (1 + 1e-9)) leaf.best = node;
     return true;
   }
@@ -145,7 +164,7 @@ class TreeBuilder {
         Totals right = leaf.totals;
         right.add(left, -1);
         if (!allowed(left) || !allowed(right)) continue;
-        const double gain = score(left) + score(right) - score(leaf.totals);
+        const double gain = gain_of(leaf, feature, left, right);
         if (gain <= leaf.best.gain * (1 + 1e-9)) continue;
         leaf.best = {
             .feature = feature,
@@ -157,10 +176,11 @@ class TreeBuilder {
     }
   }
 
-  OpenLeaf open(std::vector<uint32_t> rows, int64_t depth) const {
-    OpenLeaf leaf{std::move(rows), depth};
+  OpenLeaf open(std::vector<uint32_t> rows, const OpenLeaf* parent) const {
+    OpenLeaf leaf{std::move(rows), parent != nullptr ? parent->depth + 1 : 0};
     for (const uint32_t row : leaf.rows) leaf.totals.add(rows_[row]);
-    if (settings_.max_depth > 0 && depth >= settings_.max_depth) return leaf;
+    leaf.value = value_of(leaf.totals, parent);
+    if (settings_.max_depth > 0 && leaf.depth >= settings_.max_depth) return leaf;
     for (uint32_t feature = 0; feature < bins_.size(); ++feature) search(leaf, feature);
     return leaf;
   }
@@ -184,8 +204,8 @@ class TreeBuilder {
     parent.best.left = ~index;
     parent.best.right = ~static_cast<int32_t>(leaves.size());
     tree.nodes.push_back(parent.best);
-    leaves[index] = open(std::move(left), parent.depth + 1);
-    leaves.push_back(open(std::move(right), parent.depth + 1));
+    leaves[index] = open(std::move(left), &parent);
+    leaves.push_back(open(std::move(right), &parent));
   }
 
   const TreeSettings& settings_;
@@ -240,7 +260,7 @@ Forest reference_forest(const Recipe& recipe, const Table& table, const Options&
   const std::vector<FieldReader> readers = feature_readers(table, schema);
   const std::vector<FeatureBins> binning =
       choose_bins(Context(1), {&table, {}, RowSet(table.rows()), targets.weights}, schema.features,
-                  readers, {settings.max_bin});
+                  readers, bin_rules(settings, schema));
   std::vector<std::vector<uint16_t>> bins(features);
   std::vector<double> values(table.rows());
   for (size_t feature = 0; feature < features; ++feature) {

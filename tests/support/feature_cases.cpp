@@ -101,6 +101,20 @@ std::vector<FeatureCase> feature_cases() {
   with("class weights", "grade", {{"class_weight", "balanced"}});
   with("constraints", "y",
        {{"monotone_constraints", "1,-1,0,0"}, {"interaction_constraints", "[x0,x1],[x1,x2,x3]"}});
+  with("bins", "y",
+       {{"min_data_in_bin", 40},
+        {"subsample_for_bin", 2000},
+        {"max_bin_by_feature", "9,300,5,70"},
+        {"weight", "w"}});
+  with("missing zeros", "y", {{"zero_as_missing", true}});
+  with("limited steps", "high",
+       {{"path_smooth", 30}, {"max_delta_step", 1.2}, {"monotone_constraints", "x0:1"}});
+  with("limited medians", "y",
+       {{"objective", "absolute"}, {"path_smooth", 30}, {"max_delta_step", 0.8}});
+  with("weighed gains", "y",
+       {{"feature_contri", "0.3,1,2,0.7"},
+        {"monotone_constraints", "x0:1"},
+        {"monotone_penalty", 1.5}});
   with("goss", "high", {{"boosting_type", "goss"}, {"learning_rate", 0.6}});
   with("dart", "y", {{"boosting_type", "dart"}, {"drop_rate", 0.6}, {"skip_drop", 0}});
   with("linear", "y", {{"linear_tree", true}, {"weight", "w"}, {"subsample", 0.6}});

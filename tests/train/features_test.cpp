@@ -178,6 +178,20 @@ TEST(Features, SparseColumnsGiveTheModelOfDenseOnes) {
       {{"extra_trees", true}, {"colsample_bynode", 0.5}, {"min_child_samples", 5}},
       {{"objective", "absolute"}, {"monotone_constraints", "11:1,14:-1"}},
       {{"drop", "0,1,2,3,4,5,6,7,8,9"}},
+      {{"zero_as_missing", true}, {"num_leaves", 63}, {"min_child_samples", 2}},
+      {{"zero_as_missing", true}, {"extra_trees", true}, {"min_data_in_bin", 3}},
+      {{"zero_as_missing", true},
+       {"monotone_constraints", "8:1,10:-1,11:1,13:-1,14:-1,20:1"},
+       {"num_leaves", 99},
+       {"min_child_samples", 3}},
+      {{"path_smooth", 10},
+       {"max_delta_step", 2},
+       {"min_data_in_bin", 5},
+       {"subsample_for_bin", 3000}},
+      {{"feature_contri", "0:0.1,1:0,14:5,20:30,27:0"},
+       {"monotone_constraints", "13:1,20:1"},
+       {"monotone_penalty", 2},
+       {"min_split_gain", 1}},
   };
   for (size_t index = 0; index < settings.size(); ++index) {
     const SparseAndDense tables =

@@ -78,6 +78,32 @@ TEST(Growth, CategoriesGrowTheReferenceTrees) {
   }
 }
 
+TEST(Growth, LimitedStepsAndWeighedGainsGrowTheReferenceTrees) {
+  const std::vector<Options> settings{
+      {{"path_smooth", 25}},
+      {{"max_delta_step", 0.9}, {"reg_alpha", 2}},
+      {{"feature_contri", "0.2,3,0,0.5,1.5"}, {"min_split_gain", 2}},
+      {{"path_smooth", 4},
+       {"max_delta_step", 1.5},
+       {"feature_contri", "1,0.5,2,2,0.5"},
+       {"reg_alpha", 1},
+       {"reg_lambda", 3}}};
+  uint64_t seed = 0;
+  for (Options options : settings) {
+    for (const size_t classes : {0, 2}) {
+      SCOPED_TRACE(++seed);
+      expect_reference_trees({.rows = 4000,
+                              .features = 3,
+                              .classes = classes,
+                              .missing = 0.1,
+                              .categories = true,
+                              .weight_decades = 1,
+                              .seed = seed},
+                             options.set("n_estimators", 3));
+    }
+  }
+}
+
 // Five categories of 44 rows make no two groups of 100.
 TEST(Growth, CategoriesThatCannotBeGroupedSplitOffOneAtATime) {
   std::vector<double> codes(220);

@@ -25,14 +25,15 @@ void scale_positives(Targets& targets, const Task& task, double factor) {
 
 // Where `rows` rows would not fit in the option `memory`, this first gives up the row-major copy of
 // the bins. It returns whether even then the bins must lie on disk.
-bool keep_within_memory(const Context& context, const TreeJob& job, FitSpec& options, size_t rows,
-                        size_t forests) {
+bool keep_within_memory(const Context& context, const TreeJob& job, const BinRules& rules,
+                        FitSpec& options, size_t rows, size_t forests) {
   const size_t memory = options.trees.memory;
   if (memory == 0) return false;
   size_t bin_bytes = 0;
-  for (const Field& feature : job.schema.tree_features())
-    bin_bytes +=
-        (feature.is_categorical() ? code_count(feature) : options.trees.max_bin) > 255 ? 2 : 1;
+  for (size_t index = 0; const Field& feature : job.schema.tree_features()) {
+    const size_t max_bin = rules.max_bin_of(index++);
+    bin_bytes += (feature.is_categorical() ? code_count(feature) : max_bin) > 255 ? 2 : 1;
+  }
   // Linear leaves copy the values on each row's path, which seldom has more than 12 features.
   const size_t path_bytes = options.trees.linear_tree.value_or(false)
                                 ? 8 * (2 + std::min<size_t>(job.schema.features.size(), 12))
@@ -74,8 +75,8 @@ RunSetup TreeJob::set_up(const Context& context, FitSpec options, size_t forests
   size_t rows = store.source().rows.size();
   for (const LabelledRows& set : problem.validation) rows += set.rows.size();
   const TreeSpec& trees = options.trees;
-  const BinRules rules{trees.max_bin, schema.float_edges,
-                       keep_within_memory(context, *this, options, rows, forests)};
+  BinRules rules = bin_rules(trees, schema);
+  rules.spills = keep_within_memory(context, *this, rules, options, rows, forests);
   // A sparse feature with too few entries for a leaf can never split, so it need not be binned.
   // Where features are sampled it keeps its place in the draw, as a dense one would.
   const bool samples = trees.colsample_bytree < 1 || trees.colsample_bynode < 1;

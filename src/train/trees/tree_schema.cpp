@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <optional>
 #include <set>
 
 #include "core/fail.h"
@@ -66,6 +67,30 @@ bool holds_codes(const Field& field, const Column& column, const Workers& worker
                       column.stored_rows()));
 }
 
+// Makes zeros missing, or not, in every numeric feature. Throws if an old tree would then predict
+// otherwise.
+void follow_zero_as_missing(bool is_missing, ModelParts& start) {
+  std::vector<bool> tells_apart(start.schema.features.size() + start.schema.derived.size());
+  for (const Tree& tree : start.forest.trees) {
+    for (const Node& node : tree.nodes) {
+      if (!tree.linear.empty() || (node.threshold >= 0) != node.missing_left)
+        tells_apart[node.feature] = true;
+    }
+  }
+  for (size_t feature = 0; feature < start.schema.features.size(); ++feature) {
+    Field& field = start.schema.features[feature];
+    std::optional<Interval>& missing = field.foreign.missing;
+    if (field.type != FieldType::kNumber || (missing && missing->holds(0)) == is_missing) continue;
+    if (tells_apart[feature] || (missing && is_missing)) {
+      fail_usage(
+          "zero_as_missing is {}, but the model to start from {} 0 in {} as missing; leave the "
+          "option out, or train from the start",
+          is_missing, is_missing ? "does not read" : "reads", quote(field.name));
+    }
+    missing = is_missing ? std::optional(kZeros) : std::nullopt;
+  }
+}
+
 }  // namespace
 
 void admit_new_columns(const Problem& problem, ModelParts& start) {
@@ -101,6 +126,8 @@ void admit_new_columns(const Problem& problem, ModelParts& start) {
 }
 
 std::vector<bool> admit_new_labels(const Problem& problem, ModelParts& start) {
+  if (const std::optional<bool> is_missing = problem.features.front().zero_as_missing)
+    follow_zero_as_missing(*is_missing, start);
   const LabelledRows& set = problem.training;
   const Workers& workers = set.targets.workers;
   const std::vector<size_t> columns = match_columns(

@@ -10,8 +10,8 @@ namespace gradfold {
 // trained, and no longer are.
 void admit_new_columns(const Problem& problem, ModelParts& start);
 
-// Makes room in a model that training goes on from for the categories that are new to it. Returns
-// which features gained any.
+// Makes room in a model that training goes on from for the categories that are new to it, and
+// has it follow zero_as_missing if that is set. Returns which features gained categories.
 std::vector<bool> admit_new_labels(const Problem& problem, ModelParts& start);
 
 // The columns of init_score, unless they were arrays that the caller passed beside the table.

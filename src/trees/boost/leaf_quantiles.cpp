@@ -5,6 +5,7 @@
 
 #include "core/exact_sum.h"
 #include "loss/objective.h"
+#include "trees/growth/leaf_limits.h"
 
 namespace gradfold {
 namespace {
@@ -69,6 +70,7 @@ void fit_leaf_quantiles(const Context& context, const TreeSettings& settings,
     if (reach > 0) value += mean_pull(residuals[leaf], value, reach);
     grown.tree.leaves[leaf].value = rate * value;
   });
+  limit_refitted_leaves(settings, rate, grown.tree);
   restore_order(settings, grown.tree);
   for (size_t leaf = 0; leaf < leaves.size(); ++leaf)
     leaves[leaf].value = grown.tree.leaves[leaf].value;

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "trees/growth/node_features.h"
+
 namespace gradfold {
 namespace {
 
@@ -18,14 +20,15 @@ std::vector<size_t> dense_among(const BinnedTable& table, std::vector<size_t> fe
 
 CpuEngine::CpuEngine(const EngineInputs& inputs)
     : in_(inputs),
+      facts_(with_gain_factors(in_.facts, in_.settings)),
       // The workers of a cluster must agree on the waves, whatever their threads.
       grower_(*this, in_.settings, in_.features.bins,
               in_.context.threads() >= kEagerThreads && in_.targets.workers.is_alone()),
-      dense_(in_.context, in_.facts, !in_.targets.workers.is_alone()),
+      dense_(in_.context, facts_, !in_.targets.workers.is_alone()),
       searches_(inputs.context.threads()) {
   const std::vector<size_t> dense = dense_among(in_.features.table, in_.features.splittable);
   if (dense.size() < in_.features.splittable.size())
-    sparse_.emplace(in_.context, in_.features.table, in_.facts, in_.settings.min_child_samples);
+    sparse_.emplace(in_.context, in_.features.table, facts_, in_.settings.min_child_samples);
   const bool may_copy = in_.settings.histogram_layout != BinLayout::kColumns && in_.arrays.rows > 0;
   compact_ = may_copy && in_.settings.sampled_fraction() <= kCompactRate &&
              !in_.features.table.has_sparse();

@@ -44,6 +44,7 @@ class CpuEngine : public TreeEngine, private WaveSteps {
   const uint8_t* mask() const { return compact_ ? nullptr : in_.arrays.in_sample; }
 
   EngineInputs in_;
+  std::vector<FeatureFacts> facts_;
   Grower grower_;
 
   // A row sample is a mask over the view or, when it is small, a compact copy of its rows.

@@ -56,8 +56,8 @@ void DenseSearch::search_slot(const Wave& wave, size_t job, const Slot& slot, Ra
     children[side] = {sums_of(node.node, node.sums), node.sums, HUGE_VAL};
     if (facts.categorical || !wave.rules.can_split(node.sums) || !node.allows(facts.feature))
       continue;
-    const double rival = best.rival(job, side, facts.feature);
-    children[side].to_beat = rival > 0 ? rival : score_to_beat(wave.rules, node.sums, node.limits);
+    children[side].to_beat = score_to_beat(wave.rules, node.sums, node.limits, facts,
+                                           best.rival(job, side, facts.feature));
   }
   const PackedSums parent = sums_of(pair.sibling->node, pair.built->sums + pair.sibling->sums);
   const std::array<bool, 2> passed = divide_sums(raw, slot.bins, parent, children, wave.rules.leaf);

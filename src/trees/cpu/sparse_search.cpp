@@ -154,6 +154,11 @@ struct SparseSearch::Task {
     const uint32_t usual = section.members[run.member].column->usual;
     Sums below;
     for (; first < last && first->bin < usual; ++first) try_sides(below = below + first->sums());
+    // If the usual bin is the missing one, it may lie on either side of any threshold.
+    if (usual == 0) {
+      Sums lowest;
+      for (const Bin* bin = first; bin < last; ++bin) try_side(lowest = lowest + bin->sums());
+    }
     Sums above;
     while (last > first) try_sides(above = above + (--last)->sums());
     run.reach = most < 0 ? -1 : std::sqrt(most);
@@ -184,7 +189,7 @@ struct SparseSearch::Task {
     const Member& member = section.members[run.member];
     const auto bins = std::span(histogram.bins).subspan(run.begin, run.end - run.begin);
     const bool keeps_empty = in.rules.extra_trees;
-    const size_t room = kernels::padded_bins(keeps_empty ? member.facts.bins : bins.size() + 2);
+    const size_t room = kernels::padded_bins(keeps_empty ? member.facts.bins : bins.size() + 3);
     scratch.cumulative.assign(3 * room, 0);
     int64_t* words = scratch.cumulative.data();
     const kernels::BinSums sums{words, words + room, words + 2 * room};
@@ -194,6 +199,9 @@ struct SparseSearch::Task {
       std::iota(scratch.real_bins.begin(), scratch.real_bins.end(), 0);
     }
     const auto put = [&](uint32_t bin, Sums held) {
+      // Bin 1, even if empty, is where missing values alone go left, as a constraint may need.
+      if (member.facts.monotone != 0 && bin > 1 && scratch.real_bins.size() == 1)
+        scratch.real_bins.push_back(1);
       if (bin > 0 && !keeps_empty) scratch.real_bins.push_back(bin);
       store_sums(sums, keeps_empty ? bin : scratch.real_bins.size() - 1, held);
     };
@@ -219,18 +227,20 @@ struct SparseSearch::Task {
     if (!in.rules.can_split(node.sums)) return;
     const double weight = static_cast<double>(node.sums.hessian) + 2 * in.rules.leaf.l2;
     const double centre = centre_of(node.sums);
-    const double least = score_to_beat(in.rules, node.sums, node.limits);
-    const auto gain_to_beat = [&] {
-      const double score = std::max(least, search.rival(pair, side, 0));
+    const auto gain_to_beat = [&](FeatureFacts facts) {
+      const double score =
+          score_to_beat(in.rules, node.sums, node.limits, facts, search.rival(pair, side, 0));
       return (score - centre * centre * weight * kBoundSlack) / (weight * kBoundSlack);
     };
-    double needed = gain_to_beat();
+    const bool differs_by_feature = in.rules.weighs_gains;
+    double needed = gain_to_beat({});
     for (const Run& run : histogram.runs) {
+      if (differs_by_feature) needed = gain_to_beat(section.members[run.member].facts);
       const double root = run.reach + std::fabs(centre - run.centre) * run.root_weight;
       const double rest = weight - run.root_weight * run.root_weight * kBoundSlack;
       if (run.reach < 0 || (rest > 0 && root * root < needed * rest)) continue;
       scan(run, histogram, node, pair, side, search);
-      needed = gain_to_beat();
+      needed = gain_to_beat({});
     }
   }
 };

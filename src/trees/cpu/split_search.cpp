@@ -7,7 +7,7 @@ namespace gradfold {
 
 double SplitSearch::rival(size_t pair, size_t side, size_t feature) const {
   const Split& best = best_[2 * pair + side];
-  return feature < best.feature ? std::nextafter(best.score, -HUGE_VAL) : best.score;
+  return feature < best.feature ? std::nextafter(best.merit, -HUGE_VAL) : best.merit;
 }
 
 Split* SplitSearch::improve(size_t pair, size_t side, const SearchRules& rules,

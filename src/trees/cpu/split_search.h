@@ -11,7 +11,7 @@ class alignas(64) SplitSearch {
  public:
   void reset(size_t pairs) { best_.assign(2 * pairs, {}); }
 
-  // The score that a feature must beat. Side 0 is a pair's built node, and side 1 its sibling.
+  // The merit that a feature must beat. Side 0 is a pair's built node, and side 1 its sibling.
   double rival(size_t pair, size_t side, size_t feature) const;
 
   // Returns the split if it is the best so far. The sums of `cumulative` are padded.

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "loss/device_kernels.h"
+#include "trees/growth/node_features.h"
 
 namespace gradfold {
 namespace {
@@ -42,6 +43,7 @@ DeviceEngine::DeviceEngine(Device& device, DeviceTable table, RowArrays arrays, 
       job_(device),
       pages_(job_, arrays.rows),
       local_bins_(std::min(job_.limits().local_bytes, kMostLocalBytes) / kCellBytes) {
+  table_.facts = with_gain_factors(std::move(table_.facts), settings);
   const auto add = [&](const auto* host, size_t planes) {
     return pages_.add(host, host != nullptr ? sizeof *host : 0, planes);
   };

@@ -293,7 +293,7 @@ struct SearchKernel : Search {
                               : FeatureSearch(rules, query.limits, slot.facts, sums,
                                               ranked + place * ranked_width + slot.first_rank,
                                               picked + place * picked_width + slot.first_picked)
-                                    .run(Candidate{}.score, nullptr);
+                                    .run(Candidate{}.merit, nullptr);
     });
   }
 };

@@ -14,6 +14,7 @@ struct FeatureFacts {
   uint32_t bins = 0;  // with bin 0
   bool categorical = false;
   int8_t monotone = 0;
+  float gain_factor = 1;  // feature_contri
 };
 
 struct NodeLimits {
@@ -22,16 +23,20 @@ struct NodeLimits {
   // Bounds on the steps of its leaves, which monotone splits above it have set.
   double low = -kNone;
   double high = kNone;
+  double largest_step = kNone;  // max_delta_step
+  double smoothing = 0;         // path_smooth
+  double step = 0;              // the node's own, unless it is the root
+  double monotone_factor = 1;   // on the gains of constrained features, from monotone_penalty
   Random random{0, Purpose::kNode};
   bool is_root = false;
-
-  constexpr bool binds() const { return low > -kNone || high < kNone; }
+  bool binds = false;  // whether any of the first four is set
 };
 
 // The tree options that the search needs, in the integer units of the sums.
 struct SearchRules {
   kernels::SplitRules leaf;
   double least_gain = 0;
+  bool weighs_gains = false;  // whether any gain may have a factor other than 1
   bool extra_trees = false;
   size_t max_cat_to_onehot = 0;
   size_t max_cat_threshold = 0;
@@ -45,36 +50,86 @@ struct SearchRules {
   }
 };
 
-// A leaf's Newton step, within the limits.
-constexpr double limited_step(const kernels::SplitRules& rules, kernels::Sums leaf,
-                              const NodeLimits& limits) {
-  const double size = rules.shrunk(leaf) / (static_cast<double>(leaf.hessian) + rules.l2);
-  const double step = leaf.gradient > 0 ? -size : size;
+// The value of a child of `rows` rows, drawn towards its parent's, which counts as `smoothing`
+// rows.
+constexpr double smoothed(double value, int64_t rows, double parent, double smoothing) {
+  const auto own = static_cast<double>(rows);
+  return parent + (value - parent) * (own / (own + smoothing));
+}
+
+// A leaf's Newton step, no larger than max_delta_step.
+constexpr double newton_step(const kernels::SplitRules& rules, kernels::Sums leaf,
+                             const NodeLimits& limits) {
+  const double free = rules.shrunk(leaf) / (static_cast<double>(leaf.hessian) + rules.l2);
+  const double size = free > limits.largest_step ? limits.largest_step : free;
+  return leaf.gradient > 0 ? -size : size;
+}
+
+// The step that a node would take as a leaf. The root's sums are not known before its search.
+constexpr double own_step(const kernels::SplitRules& rules, kernels::Sums node,
+                          const NodeLimits& limits) {
+  return limits.is_root ? newton_step(rules, node, limits) : limits.step;
+}
+
+// The step of a child of the node that has these limits, and `parent` for its own step.
+constexpr double limited_step(const kernels::SplitRules& rules, kernels::Sums child,
+                              const NodeLimits& limits, double parent) {
+  double step = newton_step(rules, child, limits);
+  if (limits.smoothing > 0) step = smoothed(step, child.count, parent, limits.smoothing);
   return step < limits.low ? limits.low : step > limits.high ? limits.high : step;
 }
 
-// Twice the fall in loss from that step.
-constexpr double limited_score(const kernels::SplitRules& rules, kernels::Sums leaf,
+// Twice the fall in loss from that step. It is never above rules.score(child), so whatever bounds
+// that score bounds this one.
+constexpr double limited_score(const kernels::SplitRules& rules, kernels::Sums child,
+                               const NodeLimits& limits, double parent) {
+  const double step = limited_step(rules, child, limits, parent);
+  const double gradient = child.gradient > 0 ? rules.shrunk(child) : -rules.shrunk(child);
+  return -(2 * gradient + (static_cast<double>(child.hessian) + rules.l2) * step) * step;
+}
+
+// The score from which a node's gains are measured: that of one child with all its rows.
+constexpr double unsplit_score(const kernels::SplitRules& rules, kernels::Sums node,
                                const NodeLimits& limits) {
-  if (!limits.binds()) return rules.score(leaf);
-  const double step = limited_step(rules, leaf, limits);
-  const double gradient = leaf.gradient > 0 ? rules.shrunk(leaf) : -rules.shrunk(leaf);
-  return -(2 * gradient + (static_cast<double>(leaf.hessian) + rules.l2) * step) * step;
+  return limits.binds ? limited_score(rules, node, limits, own_step(rules, node, limits))
+                      : rules.score(node);
 }
 
 // A split's score must be above this, or it gains too little.
-constexpr double score_to_beat(const SearchRules& rules, kernels::Sums node,
-                               const NodeLimits& limits) {
+constexpr double least_score(const SearchRules& rules, kernels::Sums node,
+                             const NodeLimits& limits) {
   // A smaller fraction of the parent's score is rounding error, as in a node that is pure.
   constexpr double kNoiseFloor = 1e-12;
-  const double score = limited_score(rules.leaf, node, limits);
+  const double score = unsplit_score(rules.leaf, node, limits);
   return score * (score > 0 ? 1 + kNoiseFloor : 1 - kNoiseFloor) + rules.least_gain;
+}
+
+constexpr double gain_factor(FeatureFacts facts, const NodeLimits& limits) {
+  return facts.gain_factor * (facts.monotone != 0 ? limits.monotone_factor : 1);
+}
+
+// A split on the feature can beat `rival`, a Candidate's merit, only if its score is above this.
+constexpr double score_to_beat(const SearchRules& rules, kernels::Sums node,
+                               const NodeLimits& limits, FeatureFacts facts, double rival) {
+  if (!rules.weighs_gains && rival > 0) return rival;  // which is above the least score already
+  const double least = least_score(rules, node, limits);
+  double needed = rival;
+  if (rules.weighs_gains) {
+    const double factor = gain_factor(facts, limits);
+    if (factor == 0) return NodeLimits::kNone;
+    // The room is far more than the rounding of a merit.
+    const double gain = rival > 0 ? rival / factor : 0;
+    needed = least + gain - 1e-12 * (gain + (least < 0 ? -least : least));
+  }
+  return needed > least ? needed : least;
 }
 
 struct Candidate {
   static constexpr uint16_t kEveryBin = 65535;
 
-  double score = -NodeLimits::kNone;  // of the two children
+  // What ranks a node's splits: the score of the two children or, where gains are weighed, the
+  // feature's factor times the amount by which that is above the least score.
+  double merit = -NodeLimits::kNone;
   kernels::Sums left = {};
   uint32_t feature = 0;
   uint16_t last_left = 0;  // numeric: bins 1 to this go left
@@ -83,7 +138,7 @@ struct Candidate {
 
   constexpr bool found() const { return left.count > 0; }
   constexpr bool beats(const Candidate& other) const {
-    return found() && (score > other.score || (score == other.score && feature < other.feature));
+    return found() && (merit > other.merit || (merit == other.merit && feature < other.feature));
   }
 };
 
@@ -110,14 +165,13 @@ class FeatureSearch {
         ranked_(ranked),
         picked_(picked) {}
 
-  // Finds a split only if it gains enough and scores above `rival`. fast_scan, if it is not null,
-  // is kernels::scan_splits.
+  // Finds a split only if it gains enough and has more merit than `rival`. fast_scan, if it is not
+  // null, is kernels::scan_splits.
   template <class Scan>
   constexpr Candidate run(double rival, Scan fast_scan) {
     if (!rules_.can_split(total_)) return {};
-    // A rival's score is above the threshold already.
-    const double least = rival > 0 ? rival : score_to_beat(rules_, total_, limits_);
-    best_ = {.score = rival > least ? rival : least, .feature = facts_.feature};
+    best_score_ = score_to_beat(rules_, total_, limits_, facts_, rival);
+    if (limits_.smoothing > 0) own_step_ = own_step(rules_.leaf, total_, limits_);
     if (!facts_.categorical) {
       try_thresholds(false, fast_scan);
       if (cumulative_.count[0] > 0) try_thresholds(true, fast_scan);
@@ -127,7 +181,11 @@ class FeatureSearch {
                (!try_category_groups() && limits_.is_root)) {
       try_single_categories();
     }
-    return best_.found() ? best_ : Candidate{};
+    if (!best_.found()) return {};
+    best_.merit = rules_.weighs_gains ? gain_factor(facts_, limits_) *
+                                            (best_score_ - least_score(rules_, total_, limits_))
+                                      : best_score_;
+    return best_.merit > rival ? best_ : Candidate{};
   }
 
  private:
@@ -142,15 +200,17 @@ class FeatureSearch {
   constexpr bool improves(const kernels::SplitRules& rules, Sums left) {
     const Sums right = total_ - left;
     if (!rules.allows(left) || !rules.allows(right)) return false;
-    const double score =
-        limits_.binds() ? limited_score(rules, left, limits_) + limited_score(rules, right, limits_)
-                        : rules.score(left, right);
-    if (!(score > best_.score)) return false;
-    if (facts_.monotone != 0 && facts_.monotone * limited_step(rules, left, limits_) >
-                                    facts_.monotone * limited_step(rules, right, limits_)) {
+    const double score = limits_.binds ? limited_score(rules, left, limits_, own_step_) +
+                                             limited_score(rules, right, limits_, own_step_)
+                                       : rules.score(left, right);
+    if (!(score > best_score_)) return false;
+    if (facts_.monotone != 0 &&
+        facts_.monotone * limited_step(rules, left, limits_, own_step_) >
+            facts_.monotone * limited_step(rules, right, limits_, own_step_)) {
       return false;
     }
-    best_ = {.score = score, .left = left, .feature = facts_.feature};
+    best_score_ = score;
+    best_ = {.left = left, .feature = facts_.feature};
     return true;
   }
 
@@ -194,10 +254,10 @@ class FeatureSearch {
       return;
     }
     if constexpr (!std::is_null_pointer_v<Scan>) {
-      if (facts_.monotone == 0 && !limits_.binds()) {
+      if (facts_.monotone == 0 && !limits_.binds) {
         const kernels::ScanResult found = fast_scan(cumulative_, kernels::padded_bins(facts_.bins),
-                                                    excluded, total_, rules_.leaf, best_.score);
-        if (found.score > best_.score) try_bin(found.bin);
+                                                    excluded, total_, rules_.leaf, best_score_);
+        if (found.score > best_score_) try_bin(found.bin);
         return;
       }
     }
@@ -296,6 +356,8 @@ class FeatureSearch {
   RankedCategory* ranked_;
   uint16_t* picked_;
   Candidate best_;
+  double best_score_ = 0;
+  double own_step_ = 0;  // only smoothing needs it
 };
 
 }  // namespace gradfold

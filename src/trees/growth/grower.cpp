@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 #include <queue>
 #include <utility>
 
+#include "core/portable_math.h"
 #include "gradfold/error.h"
 #include "trees/growth/node_features.h"
 
@@ -30,6 +32,17 @@ int64_t at_least_one(double amount) {
 }
 
 double score_per_gain(CellScale scale) { return scale.gradient * scale.gradient / scale.hessian; }
+
+// What monotone_penalty leaves of a constrained feature's gain at this depth. It is never quite
+// nothing, so that a node in which no other feature can split still does.
+double monotone_factor(double penalty, int64_t depth) {
+  constexpr double kLeast = 1e-15;
+  const auto level = static_cast<double>(depth);
+  if (penalty >= level + 1) return kLeast;
+  const double lost = std::min(penalty, 1.0) *
+                      portable_exp(std::numbers::ln2 * (std::max(penalty - 1, 0.0) - level));
+  return std::max(1 - lost, kLeast);
+}
 
 }  // namespace
 
@@ -81,6 +94,8 @@ void Grower::set_rules(CellScale scale) {
                      .min_hessian = at_least_one(settings_.min_child_weight * scale.hessian),
                      .min_count = std::max<int64_t>(settings_.min_child_samples, 1)},
             .least_gain = settings_.min_split_gain * score_per_gain(scale),
+            .weighs_gains = !settings_.gain_factors.empty() ||
+                            (settings_.monotone_penalty > 0 && !settings_.monotone.empty()),
             .extra_trees = settings_.extra_trees,
             .max_cat_to_onehot = settings_.max_cat_to_onehot,
             .max_cat_threshold = settings_.max_cat_threshold,
@@ -94,6 +109,12 @@ GrownTree Grower::grow(const TreePlan& plan) {
   plan_ = &plan;
   set_rules(steps_.start_tree(plan.output, plan.features));
   branches_.assign(1, {});
+  NodeLimits& limits = branches_.front().limits;
+  if (settings_.max_delta_step.is_set())
+    limits.largest_step = settings_.max_delta_step * (scale_.gradient / scale_.hessian);
+  limits.is_root = true;
+  limits.smoothing = settings_.path_smooth;
+  limits.binds = limits.largest_step < NodeLimits::kNone || limits.smoothing > 0;
   search({}, {{&branches_.front()}});
 
   Queue queue(branches_, by_depth_);
@@ -151,11 +172,14 @@ void Grower::add_children(size_t index) {
   Branch& right = branches_[first + 1];
   const Split& split = parent.split;
   parent.left = first;
+  const double parent_step = own_step(rules_.leaf, parent.sums, parent.limits);
   for (const size_t side : {0, 1}) {
     Branch& child = branches_[first + side];
     child.node = first + side;
     child.sums = side == 0 ? split.left : parent.sums - split.left;
     child.limits = parent.limits;
+    child.limits.is_root = false;
+    child.limits.step = limited_step(rules_.leaf, child.sums, parent.limits, parent_step);
     child.depth = parent.depth + 1;
     child.rows_to_the_left = parent.rows_to_the_left + (side == 0 ? 0 : split.left.count);
     if (settings_.interactions.empty()) continue;
@@ -163,8 +187,8 @@ void Grower::add_children(size_t index) {
     child.path.push_back(split.feature);
   }
   if (const int direction = settings_.monotone_of(split.feature)) {
-    const double middle = limited_step(rules_.leaf, left.sums, parent.limits) / 2 +
-                          limited_step(rules_.leaf, right.sums, parent.limits) / 2;
+    const double middle = left.limits.step / 2 + right.limits.step / 2;
+    left.limits.binds = right.limits.binds = true;
     (direction > 0 ? left : right).limits.high = middle;
     (direction > 0 ? right : left).limits.low = middle;
   }
@@ -204,7 +228,8 @@ void Grower::search(std::span<const Routing> routings, const std::vector<SearchP
     // Keyed on the node's place in the tree, since its index depends on the waves.
     const Random random = plan_->random.branch(branch->depth).branch(branch->rows_to_the_left);
     branch->limits.random = random;
-    branch->limits.is_root = branch->depth == 0;
+    if (rules_.weighs_gains)
+      branch->limits.monotone_factor = monotone_factor(settings_.monotone_penalty, branch->depth);
     branch->is_last = branch->depth + 1 == settings_.max_depth;
     branch->allowed =
         allowed_features(settings_, bins_.size(), plan_->features, branch->path, random.branch(0));
@@ -216,15 +241,17 @@ void Grower::search(std::span<const Routing> routings, const std::vector<SearchP
       steps_.release(branch->node);
       continue;
     }
+    const double merit = branch->split.merit;
     branch->gain =
-        (branch->split.score - limited_score(rules_.leaf, branch->sums, branch->limits)) /
+        (rules_.weighs_gains ? merit + rules_.least_gain
+                             : merit - unsplit_score(rules_.leaf, branch->sums, branch->limits)) /
         score_per_gain(scale_);
   }
 }
 
 Leaf Grower::leaf_of(const Branch& branch) const {
   const kernels::Sums sums = branch.sums;
-  const double step = sums.hessian == 0 ? 0 : limited_step(rules_.leaf, sums, branch.limits);
+  const double step = sums.hessian == 0 ? 0 : own_step(rules_.leaf, sums, branch.limits);
   const double value = std::clamp(step * (scale_.hessian / scale_.gradient) * plan_->rate,
                                   -plan_->largest_step, plan_->largest_step);
   if (!(std::fabs(value) < 1e300))

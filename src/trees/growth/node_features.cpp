@@ -5,6 +5,13 @@
 
 namespace gradfold {
 
+std::vector<FeatureFacts> with_gain_factors(std::vector<FeatureFacts> facts,
+                                            const TreeSettings& settings) {
+  for (size_t feature = 0; feature < settings.gain_factors.size(); ++feature)
+    facts[feature].gain_factor = settings.gain_factors[feature];
+  return facts;
+}
+
 std::vector<size_t> draw_features(std::vector<size_t> features, double fraction, Random random) {
   const auto kept = static_cast<size_t>(
       std::max(1.0, std::round(fraction * static_cast<double>(features.size()))));

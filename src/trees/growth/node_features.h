@@ -3,9 +3,14 @@
 #include <vector>
 
 #include "core/random.h"
+#include "trees/growth/feature_search.h"
 #include "trees/growth/tree_settings.h"
 
 namespace gradfold {
+
+// `facts`, which are by feature, with the factors of feature_contri.
+std::vector<FeatureFacts> with_gain_factors(std::vector<FeatureFacts> facts,
+                                            const TreeSettings& settings);
 
 // A random `fraction` of the features, and at least one, ascending.
 std::vector<size_t> draw_features(std::vector<size_t> features, double fraction, Random random);

@@ -15,7 +15,7 @@ struct TreeSettings : TreeSpec {
         learning_rate(options.training.learning_rate),
         seed(options.training.random_state) {}
 
-  // Reads the constraints, which name the schema's features.
+  // Reads the constraints and feature_contri, which name the schema's features.
   void constrain(const Schema& schema);
 
   // The defaults that are sums of hessians suit rows whose hessian is near 1. This multiplies those
@@ -37,6 +37,7 @@ struct TreeSettings : TreeSpec {
   bool goss = boosting_type == Boosting::kGoss || data_sample_strategy == Sampling::kGoss;
   double fewest_ranked_rows = cat_smooth;              // which scale_defaults leaves as it is
   std::vector<int8_t> monotone = {};                   // by feature, or empty
+  std::vector<float> gain_factors = {};                // by feature, or empty
   std::vector<std::vector<size_t>> interactions = {};  // each ascends
 };
 
