@@ -65,14 +65,23 @@ if(GRADFOLD_SANITIZE_THREADS)
                        PASS_REGULAR_EXPRESSION "SUMMARY: ThreadSanitizer: data race [^\n]*seeded_race")
 endif()
 
+add_executable(serve_example ../examples/serve/serve.c)
+target_link_libraries(serve_example PRIVATE gradfold)
+target_compile_options(serve_example PRIVATE -std=c99 -pedantic-errors)
+
 if(NOT GRADFOLD_SANITIZE AND NOT GRADFOLD_SANITIZE_THREADS)
-  # Installs the library, then builds and runs the example against it as a user would.
+  # Installs the library, then builds the examples against it as a user would.
   set(prefix "${CMAKE_CURRENT_BINARY_DIR}/installed")
   add_test(NAME Install.Library COMMAND "${CMAKE_COMMAND}" --install "${PROJECT_BINARY_DIR}" --prefix "${prefix}")
   add_test(NAME Install.ExampleFindsThePackage COMMAND "${CMAKE_CTEST_COMMAND}"
     --build-and-test "${PROJECT_SOURCE_DIR}/examples/embed" "${CMAKE_CURRENT_BINARY_DIR}/embed"
     --build-generator "${CMAKE_GENERATOR}" --build-options "-DCMAKE_PREFIX_PATH=${prefix}"
+    "-DCMAKE_CXX_COMPILER=${CMAKE_CXX_COMPILER}" "-DCMAKE_CXX_FLAGS=${CMAKE_CXX_FLAGS}"
     --test-command embed "${PROJECT_SOURCE_DIR}/examples/penguins.csv")
+  add_test(NAME Install.CExampleFindsThePackage COMMAND "${CMAKE_CTEST_COMMAND}"
+    --build-and-test "${PROJECT_SOURCE_DIR}/examples/serve" "${CMAKE_CURRENT_BINARY_DIR}/serve"
+    --build-generator "${CMAKE_GENERATOR}" --build-options "-DCMAKE_PREFIX_PATH=${prefix}")
+  set_tests_properties(Install.CExampleFindsThePackage PROPERTIES FIXTURES_REQUIRED installed)
   set_tests_properties(Install.Library PROPERTIES FIXTURES_SETUP installed)
   set_tests_properties(Install.ExampleFindsThePackage PROPERTIES FIXTURES_REQUIRED installed
                        PASS_REGULAR_EXPRESSION "predicted Gentoo")
