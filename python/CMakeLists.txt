@@ -1,6 +1,6 @@
 execute_process(COMMAND "${Python_EXECUTABLE}" -m nanobind --cmake_dir
                 OUTPUT_VARIABLE nanobind_ROOT OUTPUT_STRIP_TRAILING_WHITESPACE)
-find_package(nanobind CONFIG REQUIRED)
+find_package(nanobind CONFIG REQUIRED NO_CMAKE_FIND_ROOT_PATH)
 
 # Only the module reads Arrow. The reader is a target of its own, because nanobind optimises for size.
 add_library(gradfold_arrow STATIC ../src/io/arrow/arrow_reader.cpp)

@@ -13,6 +13,7 @@
 #include "core/stopwatch.h"
 #include "core/text.h"
 #include "device/plugins.h"
+#include "io/text_table.h"
 #include "options/declarations.h"
 
 namespace gradfold::python {
@@ -33,19 +34,62 @@ void translate_error(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-int run_command(const std::vector<nb::bytes>& arguments, const nb::callable& read_arrow_files) {
-  return cli::run(as_strings(arguments), [&](const std::vector<std::string>& paths) {
-    nb::list names;
-    for (const std::string& path : paths) names.append(nb::bytes(path.data(), path.size()));
-    try {
-      // Arrow's buffers are owned by the columns, so the table needs no Python object kept alive.
-      const nb::object held = read_arrow_files(names);
-      return std::pair(nb::cast<const HeldTable&>(held[0]).table,
-                       nb::cast<std::vector<size_t>>(held[1]));
-    } catch (const nb::python_error& error) {
-      fail("{}", nb::str(error.value()).c_str());
-    }
-  });
+// Paths and names need not be UTF-8, so they cross as bytes.
+nb::bytes as_bytes(const std::string& text) { return nb::bytes(text.data(), text.size()); }
+
+nb::list as_bytes(const std::vector<std::string>& texts) {
+  nb::list list;
+  for (const std::string& text : texts) list.append(as_bytes(text));
+  return list;
+}
+
+Sheet call_sheet_reader(const nb::callable& read_sheet, const SheetRequest& request) {
+  const nb::object name = request.name ? nb::object(as_bytes(*request.name)) : nb::none();
+  const nb::object sheet = read_sheet(as_bytes(request.file), name, as_bytes(request.columns),
+                                      request.wants_percentages);
+  return {nb::cast<std::string>(sheet[0]), as_string(nb::cast<nb::bytes>(sheet[1])),
+          nb::cast<std::vector<std::string>>(sheet[2]),
+          as_strings(nb::cast<std::vector<nb::bytes>>(sheet[3]))};
+}
+
+// Returns the table and the notes of the sheet's reader, or None if the path is no workbook's.
+nb::object read_workbook(const nb::bytes& path, const nb::callable& read_sheet, int threads) {
+  if (!find_workbook(as_string(path))) return nb::none();
+  std::vector<std::string> notes;
+  const SheetReader reader = [&](const SheetRequest& request) {
+    Sheet sheet = call_sheet_reader(read_sheet, request);
+    notes = sheet.notes;
+    return sheet;
+  };
+  const InterruptibleContext context(threads);
+  HeldTable held{TextTable(context, {as_string(path)}, {}, false, reader).read(), {}};
+  return nb::make_tuple(std::move(held), as_bytes(notes));
+}
+
+// The command prints Python's error as one line.
+template <class Call>
+auto without_traceback(const Call& call) {
+  try {
+    return call();
+  } catch (const nb::python_error& error) {
+    const nb::object message = nb::steal(PyUnicode_EncodeFSDefault(nb::str(error.value()).ptr()));
+    if (!message.is_valid()) throw nb::python_error();
+    fail("{}", as_string(nb::cast<nb::bytes>(message)));
+  }
+}
+
+int run_command(const std::vector<nb::bytes>& arguments, const nb::callable& read_arrow_files,
+                const nb::callable& read_sheet) {
+  const auto arrow = [&](const std::vector<std::string>& paths) {
+    // Arrow's buffers are owned by the columns, so the table needs no Python object kept alive.
+    const nb::object held = without_traceback([&] { return read_arrow_files(as_bytes(paths)); });
+    return std::pair(nb::cast<const HeldTable&>(held[0]).table,
+                     nb::cast<std::vector<size_t>>(held[1]));
+  };
+  const auto sheet = [&](const SheetRequest& request) {
+    return without_traceback([&] { return call_sheet_reader(read_sheet, request); });
+  };
+  return cli::run(as_strings(arguments), {arrow, sheet});
 }
 
 }  // namespace
@@ -92,6 +136,7 @@ NB_MODULE(_core, module) {
       listed.emplace_back(device.name, device.usable, device.description);
     return listed;
   });
+  module.def("read_workbook", read_workbook);
   module.def("run_command", run_command);
   bind_ops(module);
   bind_table(module);

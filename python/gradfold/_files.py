@@ -1,11 +1,32 @@
-"""Parquet and Feather files, through PyArrow."""
+"""Tables in files: Parquet and Feather through PyArrow, and workbooks."""
 
 import os
+import warnings
 from typing import Any
 
 from gradfold import _core
+from gradfold._workbooks import read_sheet
 
 _FEWEST_STREAMED_VALUES = 2**25
+
+
+def read_file(path: str | os.PathLike[str], threads: int, memory: int | str | None) -> _core.Table:
+    """Read a Parquet file, a Feather file or a workbook's sheet."""
+    try:
+        found = _core.read_workbook(os.fsencode(path), read_sheet, threads)
+    except ValueError as error:
+        if " --" not in str(error):
+            raise
+        raise ValueError(
+            f"{error}. The flags are the command's; in Python, pass a frame from pandas.read_excel"
+        ) from None
+    if found is None:
+        table = _core.Table()
+        add_arrow(table, open_arrow_file(path, may_stream=True), threads, memory)
+        return table
+    for note in found[1]:
+        warnings.warn(os.fsdecode(note), stacklevel=2)
+    return found[0]
 
 
 def add_arrow(table: _core.Table, data: Any, threads: int, memory: int | str | None = None) -> None:
@@ -33,8 +54,8 @@ def open_arrow_file(path: str | bytes | os.PathLike[str], may_stream: bool = Fal
         if not start.startswith((b"PAR1", b"ARROW1")):
             kind = _core.name_format(start)
             raise ValueError(
-                f"{name} is {kind + ', ' if kind else ''}not a Parquet or Feather file; "
-                "read other files into a frame first"
+                f"{name} is {kind + ', ' if kind else ''}not a Parquet, Feather or .xlsx "
+                "file; read other files into a frame first"
             )
     try:
         import pyarrow

@@ -24,13 +24,13 @@ constexpr int kFailed = 1;
 constexpr int kBadUsage = 2;
 constexpr int kInterrupted = 130;
 
-void execute(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_files,
+void execute(const std::vector<std::string>& arguments, const PythonReaders& readers,
              Launch& launch, std::shared_ptr<Collective>& collective) {
   const bool trains = !arguments.empty() && arguments.front() == "train";
   if (launch.rank > 0 && !trains) return;
   if (trains) collective = launch.join();
   Request request;
-  request.read_arrow_files = read_arrow_files;
+  request.read_arrow_files = readers;
   const Command command = parse_arguments(arguments, request);
   if (command == nullptr) return;
   request.files = expand_patterns(request.files);
@@ -80,11 +80,11 @@ int report(std::string_view message, int status, const Launch& launch, Collectiv
 
 }  // namespace
 
-int run(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_files) {
+int run(const std::vector<std::string>& arguments, const PythonReaders& readers) {
   Launch launch;
   std::shared_ptr<Collective> collective;
   try {
-    execute(arguments, read_arrow_files, launch, collective);
+    execute(arguments, readers, launch, collective);
     return 0;
   } catch (const Error& error) {
     const int status = error.kind() == Error::Kind::kUsage       ? kBadUsage

@@ -5,14 +5,19 @@
 #include <vector>
 
 #include "gradfold/table.h"
+#include "io/sheet.h"
 
 namespace gradfold::cli {
 
-// Reads Parquet or Feather files as one table, and counts each file's rows. Python supplies it.
-using ArrowFileReader =
-    std::function<std::pair<Table, std::vector<size_t>>(const std::vector<std::string>& paths)>;
+// The readers that Python supplies.
+struct PythonReaders {
+  // Reads Parquet or Feather files as one table, and counts each file's rows.
+  std::function<std::pair<Table, std::vector<size_t>>(const std::vector<std::string>& paths)> arrow;
+  SheetReader sheet;
+};
+using ArrowFileReader = PythonReaders;
 
 // The `gradfold` command. `arguments` excludes the program's name. Returns the exit status.
-int run(const std::vector<std::string>& arguments, const ArrowFileReader& read_arrow_files = {});
+int run(const std::vector<std::string>& arguments, const PythonReaders& readers = {});
 
 }  // namespace gradfold::cli

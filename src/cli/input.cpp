@@ -62,7 +62,9 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
   }
   const Collective* collective = request.is_net() ? nullptr : collective_of(context);
   if (!is_arrow_file(path)) {
-    table = text.emplace(context, paths, reading, collective != nullptr).read();
+    table =
+        text.emplace(context, paths, reading, collective != nullptr, request.read_arrow_files.sheet)
+            .read();
     return;
   }
   for (const std::string& other : paths) {
@@ -71,17 +73,17 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
       fail("{} is Parquet or Feather, but {} is not; files of one table need one format", path,
            other);
   }
-  if (!request.read_arrow_files) {
+  if (!request.read_arrow_files.arrow) {
     fail(
-        "{} is Parquet or Feather, which the command reads when installed with pip install "
-        "'.[arrow]'",
+        "{} is Parquet or Feather, which only the command that pip installs can read; run pip "
+        "install on Gradfold's wheel or its source folder, or save the table as CSV",
         path);
   }
   const bool by_file = collective != nullptr && paths.size() >= collective->size;
   const Range own = by_file ? own_part(context, paths.size()) : Range{0, paths.size()};
   std::vector<size_t> rows;
   std::tie(table, rows) =
-      request.read_arrow_files({paths.data() + own.begin, paths.data() + own.end});
+      request.read_arrow_files.arrow({paths.data() + own.begin, paths.data() + own.end});
   mark_missing(table, reading.options.reading.na);
   for (size_t index = 0; index < rows.size(); ++index)
     add_file(table, paths[own.begin + index], rows[index]);

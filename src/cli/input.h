@@ -15,7 +15,7 @@ struct Input {
   Input(const Context& context, const Request& request, const std::vector<std::string>& paths,
         const ReadRequest& reading, const std::string& labels = "");
 
-  std::optional<TextTable> text;  // set for CSV and LibSVM
+  std::optional<TextTable> text;  // set for CSV, LibSVM and workbooks
   Table table;
 };
 

@@ -5,6 +5,7 @@
 #include "core/internals.h"
 #include "core/platform/files.h"
 #include "io/images/image_reader.h"
+#include "io/sheet.h"
 
 namespace gradfold {
 
@@ -15,7 +16,8 @@ std::vector<std::string> query_files(const std::string& path) {
 }
 
 void add_source_files(std::vector<std::string>& files, const std::string& path) {
-  files.push_back(path);
+  const std::optional<SheetRequest> workbook = find_workbook(path);
+  files.push_back(workbook ? workbook->file : path);
   std::error_code absent;
   const std::vector<std::string> more =
       std::filesystem::is_directory(path, absent) ? pictures_in(path) : query_files(path);

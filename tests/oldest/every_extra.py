@@ -1,4 +1,4 @@
-"""Run by `make test-oldest`, with the oldest PyArrow and Dask."""
+"""Run by `make test-oldest`, with the oldest PyArrow, openpyxl and Dask."""
 
 import subprocess
 import sys
@@ -19,13 +19,14 @@ from gradfold import _files
 rng = np.random.default_rng(0)
 frame = pd.DataFrame(
     {
-        "size": rng.random(600),
+        "size": rng.random(600).round(6),
         "word": rng.choice(["red", "green", None], 600),
         "town": pd.Categorical(rng.choice(["Bath", "York"], 600)),
         "day": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(0, 90, 600), "D"),
     }
 )
 frame["y"] = frame["size"] + (frame.word == "red") + (frame.town == "York") + frame.day.dt.month
+frame["y"] = frame.y.round(6)  # openpyxl writes only 16 digits
 table = pa.Table.from_pandas(frame)
 expected = gradfold.BoostedRegressor(n_estimators=9).fit(frame, "y").predict(frame)
 
@@ -39,7 +40,8 @@ def check_files(folder):
     pyarrow.parquet.write_table(table, folder / "whole.parquet", row_group_size=250)
     pyarrow.feather.write_feather(table[:100], folder / "start.feather")
     pyarrow.feather.write_feather(table[100:], folder / "end.feather")
-    for files in (["whole.parquet"], ["start.feather", "end.feather"]):
+    frame.to_excel(folder / "whole.xlsx", index=False)
+    for files in (["whole.parquet"], ["start.feather", "end.feather"], ["whole.xlsx"]):
         options = ["--target", "y", "--n-estimators", "9", "-o", "m.gf", "--quiet"]
         line = [sys.executable, "-m", "gradfold", "train", *files, *options]
         subprocess.run(line, cwd=folder, check=True, stdout=subprocess.DEVNULL)

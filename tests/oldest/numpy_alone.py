@@ -1,4 +1,4 @@
-"""Run by `make test-oldest`, with nothing installed but the oldest NumPy."""
+"""Run by `make test-oldest`, with the oldest NumPy and none of the extras."""
 
 import pickle
 

@@ -195,6 +195,10 @@ RawColumn join_pieces(std::vector<Piece>& pieces, size_t index, Reading reading)
     Chunk& chunk = column.chunks.emplace_back(std::move(own.values));
     if (reading == Reading::kSkip || reading == Reading::kInfer) continue;
     std::vector<int32_t> recode;
+    if (const CsvPart& part = *piece.part; part.csv.is_sheet()) {
+      const auto field = std::ranges::find(part.columns, index) - part.columns.begin();
+      for (LabelUse& use : own.uses) use.field = static_cast<uint32_t>(field);
+    }
     for (const std::string& label : own.labels.labels()) {
       const LabelUse use = own.uses[recode.size()];
       recode.push_back(labels.code_of(label));
@@ -221,7 +225,8 @@ void unite_labels(const Context& context, RawColumn& column) {
     while (!packets[rank].is_empty()) {
       const int32_t code = labels.code_of(packets[rank].take_all<std::string>());
       const LabelUse place = is_own ? column.uses[united.size()] : LabelUse{};
-      if (uses.size() < labels.labels().size()) uses.push_back({place.file, place.first_offset, 0});
+      if (uses.size() < labels.labels().size())
+        uses.push_back({place.file, place.first_offset, 0, place.field});
       uses[code].rows += packets[rank].take<size_t>();
       if (is_own) united.push_back(code);
     }
@@ -270,7 +275,7 @@ void fail_row_width(const LabelUse& row, size_t fields, size_t wanted) {
 }
 
 void add_use(LabelUse& all, const LabelUse& more) {
-  if (all.rows == 0) all = {more.file, more.first_offset, 0};
+  if (all.rows == 0) all = {more.file, more.first_offset, 0, more.field};
   all.rows += more.rows;
 }
 

@@ -1,6 +1,7 @@
 // Parses delimited text in parallel pieces, each of which becomes a chunk of every column.
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -33,9 +34,10 @@ struct LabelUse {
   const CsvText* file = nullptr;  // null if another worker read the first row
   size_t first_offset = 0;        // in bytes
   size_t rows = 0;
+  std::optional<uint32_t> field = {};  // in a sheet, the label's place in that row
 
   std::string where() const {
-    return file != nullptr ? file->where(first_offset) : std::string(kElsewhere);
+    return file != nullptr ? file->where(first_offset, field) : std::string(kElsewhere);
   }
 };
 

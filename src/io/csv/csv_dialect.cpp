@@ -114,6 +114,14 @@ void describe_rows(CsvText& csv, size_t start) {
   if (sample.empty() && !comments.is_sure) comments.mark = 0;
 }
 
+// A sheet's dialect is known, and the lines to skip are its rows.
+size_t start_of_sheet(CsvText& csv, int64_t skipped_rows) {
+  csv.dialect = {.separator = ';'};
+  CsvScanner scanner(csv, 0, csv.text.size());
+  for (; skipped_rows > 0 && !scanner.done(); --skipped_rows) scanner.record();
+  return scanner.offset();
+}
+
 }  // namespace
 
 std::vector<CsvRecord> first_records(const CsvText& csv, size_t start) {
@@ -164,6 +172,7 @@ bool is_value(const std::string& field) {
 }
 
 size_t detect_dialect(const Context& context, CsvText& csv, const ReadingSpec& options) {
+  if (csv.is_sheet()) return start_of_sheet(csv, options.skip_rows);
   csv.dialect.quote = *options.quote == "none" ? '\0' : single_character(options.quote, "quote");
   if (*options.comment != "none") {
     const bool is_sure = options.comment.is_set();

@@ -97,15 +97,19 @@ size_t CsvText::find_quote(size_t begin) const {
 
 size_t CsvText::line_of(size_t offset) const {
   size_t line = 1;
+  bool is_within_cell = false;
   for (size_t at = 0; at < offset; ++at) {
+    if (text[at] == '"' && is_sheet()) is_within_cell = !is_within_cell;
     const bool crlf = text[at] == '\r' && at + 1 < text.size() && text[at + 1] == '\n';
-    if (is_line_end(text[at]) && !crlf) ++line;
+    if (is_line_end(text[at]) && !crlf && !is_within_cell) ++line;
   }
   return line;
 }
 
-std::string CsvText::where(size_t offset) const {
-  return fmt::format("{}, line {}", path, line_of(offset));
+std::string CsvText::where(size_t offset, std::optional<size_t> field) const {
+  if (is_sheet() && field)
+    return fmt::format("{}, cell {}{}", path, letters[*field], line_of(offset));
+  return fmt::format("{}, {} {}", path, is_sheet() ? "row" : "line", line_of(offset));
 }
 
 size_t CsvText::next_line(size_t offset) const {

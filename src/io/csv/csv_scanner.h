@@ -2,6 +2,8 @@
 
 #include <array>
 #include <cstddef>
+#include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -42,7 +44,10 @@ struct CsvText {
   std::string_view text;
   Dialect dialect;
   bool is_mapped = false;
-  size_t first_quote = 0;  // no quote comes before this offset
+  size_t first_quote = 0;                     // no quote comes before this offset
+  std::span<const std::string> letters = {};  // if the text is a Sheet's, its columns
+
+  bool is_sheet() const { return !letters.empty(); }
 
   // Lets the system drop these bytes from memory, if the text is mapped.
   void release(size_t begin, size_t end) const;
@@ -50,8 +55,9 @@ struct CsvText {
   size_t find(char mark, size_t begin) const;
   size_t find_quote(size_t begin) const;
 
-  // "file, line 7" for a byte offset.
-  std::string where(size_t offset) const;
+  // "file, line 7" for a byte offset. In a sheet it is "row 7" or, given the field, "cell C7".
+  std::string where(size_t offset, std::optional<size_t> field = {}) const;
+  // In a sheet, a line break within a cell does not count.
   size_t line_of(size_t offset) const;
   // The offset of the line after the one that holds `offset`, whatever the quotes.
   size_t next_line(size_t offset) const;

@@ -79,16 +79,20 @@ char detect_decimal_mark(std::span<const CsvPart> parts, const std::vector<std::
   for (const CsvPart& part : parts) {
     CsvScanner scanner(part.csv, part.body, part.csv.text.size());
     for (size_t records = 1; scanner.find_record(); ++records) {
-      const LabelUse place{&part.csv, scanner.offset(), 1};
+      const size_t offset = scanner.offset();
       bool last = false;
       for (size_t index = 0; !last; ++index) {
-        const std::string_view field = scanner.field(last);
+        const bool is_typed = part.csv.is_sheet() && part.csv.text[scanner.offset()] != '"';
+        std::string_view field = scanner.field(last);
+        // A sheet's true numbers tell nothing of the mark in those that it stores as text.
+        if (is_typed && !field.empty()) field = "0";
         if (index >= part.columns.size() || readings[part.columns[index]] != Reading::kInfer)
           continue;
         Tally& tally = tallies[part.columns[index]];
         if (records <= kRecordsBetweenVerdicts ||
             field.find_first_of(".,") != std::string_view::npos)
-          tally.add(field, part.columns[index], place);
+          tally.add(field, part.columns[index],
+                    {&part.csv, offset, 1, static_cast<uint32_t>(index)});
       }
       if (records % kRecordsBetweenVerdicts == 0 && has_verdict()) break;
       if (records == kRecordsBetweenVerdicts && !may_have_comma_in_a_field(part)) break;
