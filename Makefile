@@ -9,9 +9,10 @@ ICPX := $(CURDIR)/.toolchains/sycl/bin/icpx
 PARALLEL_PYTEST := OMP_WAIT_POLICY=passive $(VENV)/pytest -q -n $(JOBS) --dist worksteal
 TIDY := .toolchains/lint/bin/clang-tidy
 PLUGINS := $(CURDIR)/build/release/gradfold-plugins
-CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.h')
+QUICK_TESTS := -m 'not torch and not packaging and not device and not cluster and not browser and not neighbours'
+CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.[ch]')
 
-.PHONY: demo command build sycl cuda mpi test test-devices test-clusters test-aarch64 test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench wheel clean
+.PHONY: demo command build sycl cuda mpi test test-devices test-clusters test-aarch64 test-clang test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench wheel clean
 .NOTPARALLEL:
 
 demo: command
@@ -57,7 +58,7 @@ mpi:
 
 test: build
 	ctest --preset release -j $(JOBS)
-	$(IN_TREE) $(PARALLEL_PYTEST) -m 'not torch and not packaging and not device and not cluster and not browser'
+	$(IN_TREE) $(PARALLEL_PYTEST) $(QUICK_TESTS)
 
 test-devices: build sycl $(if $(shell command -v nvcc),cuda)
 	build/release/tests/gradfold_tests --gtest_filter='*/sycl:*/cuda' --gtest_brief=1
@@ -74,11 +75,22 @@ test-aarch64:
 	cmake --build build/aarch64 -j $(JOBS) --target gradfold_kernel_tests
 	ctest --test-dir build/aarch64 -j $(JOBS) --output-on-failure --no-tests=error
 
-test-extra: lint sanitize test-devices test-clusters test-aarch64 .venv/torch
-	@scripts/install-deps.sh browser
-	$(IN_TREE) $(PARALLEL_PYTEST) -m 'torch or packaging or browser'
+# The C++ and Python suites, pinned hashes included, with Clang and libc++. A few tests use the
+# release build's examples.
+test-clang: build
+	@scripts/install-deps.sh sources clang
+	@scripts/fetch-sources.sh
+	cmake --preset clang --log-level=WARNING -DGRADFOLD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/python
+	cmake --build build/clang -j $(JOBS)
+	ctest --test-dir build/clang -j $(JOBS) --output-on-failure --no-tests=error
+	GRADFOLD_COMMAND=$(CURDIR)/build/clang/gradfold PYTHONPATH=$(CURDIR)/build/clang/python \
+	  $(PARALLEL_PYTEST) $(QUICK_TESTS)
 
-test-long: sanitize-threads test-oldest
+test-extra: lint sanitize test-devices test-clusters test-aarch64 .venv/torch
+	@scripts/install-deps.sh browser neighbours
+	$(IN_TREE) $(PARALLEL_PYTEST) -m 'torch or packaging or browser or neighbours'
+
+test-long: test-clang sanitize-threads test-oldest
 	$(MAKE) fuzz FUZZ_SECONDS=600
 
 # With PYTHON=python3.10, the interpreter is the oldest too.
@@ -140,14 +152,13 @@ bench: build mpi .venv/torch
 	$(VENV)/pip install --quiet -r requirements-bench.txt
 	$(IN_TREE) $(VENV)/python bench/run.py $(BENCH)
 
-# auditwheel copies the shared libraries that the module needs into the wheel.
+# For the version of $(PYTHON), or another as in: make wheel PYTHON_VERSION=3.13
+wheel: PYTHON_VERSION ?= $(shell $(PYTHON) -c 'import sys; print(*sys.version_info[:2], sep=".")')
 wheel: WHEEL_SOURCE ?= .
 wheel: DIST ?= dist
-wheel: .venv/dev
-	@scripts/install-deps.sh build test
-	rm -rf build/wheel
-	$(VENV)/pip wheel --quiet --no-deps --wheel-dir build/wheel $(WHEEL_SOURCE)
-	PATH=$(CURDIR)/$(VENV):$$PATH auditwheel repair --wheel-dir $(DIST) build/wheel/*.whl
+wheel:
+	@scripts/install-deps.sh sources
+	scripts/build-wheel.sh $(PYTHON_VERSION) $(DIST) $(WHEEL_SOURCE)
 
 clean:
 	rm -rf build dist

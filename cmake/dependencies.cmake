@@ -20,6 +20,11 @@ function(gradfold_dependency name debian_package)
     set(${option} OFF)
   endforeach()
   set(SKIP_INSTALL_ALL ON)  # an option of libpng
+  # FetchContent would set <name>_DIR, which makes an older oneTBB look for an installed copy of itself.
+  string(TOUPPER ${name} capitals)
+  if(FETCHCONTENT_SOURCE_DIR_${capitals})
+    set(FETCHCONTENT_TRY_FIND_PACKAGE_MODE NEVER)
+  endif()
   FetchContent_Declare(${name} SYSTEM INACTIVITY_TIMEOUT 20 ${ARGN})
   FetchContent_MakeAvailable(${name})
   FetchContent_GetProperties(${name} SOURCE_DIR downloaded_source)
@@ -135,15 +140,10 @@ gradfold_dependency(ICU libicu-dev
   URL https://github.com/unicode-org/icu/releases/download/release-72-1/icu4c-72_1-src.tgz
   URL_HASH SHA256=a2d2d38217092a7ed56635e34467f92f976b370e20182ad325edea6681a71d68
   FIND_PACKAGE_ARGS 61 MODULE COMPONENTS i18n uc data)
-add_library(gradfold_icu INTERFACE)
 if(ICU_SOURCE_DIR)
-  cmake_host_system_information(RESULT cores QUERY NUMBER_OF_LOGICAL_CORES)
-  gradfold_build_apart(gradfold_icu "libicui18n.a;libicuuc.a;libicudata.a" SOURCE_DIR "${ICU_SOURCE_DIR}"
-    CONFIGURE_COMMAND <SOURCE_DIR>/source/configure --prefix=<INSTALL_DIR> --libdir=<INSTALL_DIR>/lib
-      --enable-static --disable-shared --disable-extras --disable-icuio --disable-samples --disable-tests
-      "CC=${CMAKE_C_COMPILER}" "CXX=${CMAKE_CXX_COMPILER}" CPPFLAGS=-fPIC
-    BUILD_COMMAND make -j${cores})
+  include("${CMAKE_CURRENT_LIST_DIR}/icu.cmake")
 else()
+  add_library(gradfold_icu INTERFACE)
   target_link_libraries(gradfold_icu INTERFACE ICU::i18n ICU::uc ICU::data)
 endif()
 

@@ -14,7 +14,10 @@ for group in "$@"; do
     mpi) packages+=(libopenmpi-dev openmpi-bin) ;;
     aarch64) packages+=(g++-aarch64-linux-gnu qemu-user) ;;
     browser) packages+=(chromium) ;;
+    neighbours) packages+=(graphviz) ;;
     fuzz) packages+=(clang-19 libclang-rt-19-dev llvm-19) ;;
+    sources) packages+=(dpkg-dev) ;;
+    clang) packages+=(clang-19 libc++-19-dev libc++abi-19-dev) ;;
     lint) packages+=(clang-format) ;;
     *) echo "unknown group $group" >&2 && exit 2 ;;
   esac

@@ -2,12 +2,16 @@
 
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import threading
+import zipfile
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
+import pandas as pd
 import pytest
 
 pytestmark = pytest.mark.packaging
@@ -23,23 +27,10 @@ def call(*words, cwd):
     ).stdout
 
 
-def install_and_train(requirement, folder, penguins):
-    call(sys.executable, "-m", "venv", "env", cwd=folder)
-    call("env/bin/pip", "install", "--quiet", requirement, cwd=folder)
-    assert "accuracy" in call(
-        "env/bin/gradfold", "train", penguins, "--target", "0", "-o", "m.gf", cwd=folder
-    )
-    script = """
-import gradfold, numpy as np
-x = np.arange(200.0).reshape(-1, 2)
-assert gradfold.BoostedRegressor().fit(x, x[:, 0]).score(x, x[:, 0]) > 0.9
-print(gradfold.load("m.gf").classes_[0])
-"""
-    assert call("env/bin/python", "-c", script, cwd=folder) == "Adelie\n"
-
-
-def test_pip_builds_from_git_and_the_wheel_is_self_contained(root, penguins, tmp_path):
-    source = tmp_path / "source"
+@pytest.fixture(scope="module")
+def wheel(root, tmp_path_factory):
+    """The wheel that `make wheel` builds from a git repository of these sources."""
+    source = tmp_path_factory.mktemp("source")
     for name in call("git", "ls-files", "-co", "--exclude-standard", cwd=root).splitlines():
         (source / name).parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(root / name, source / name)
@@ -50,15 +41,101 @@ def test_pip_builds_from_git_and_the_wheel_is_self_contained(root, penguins, tmp
     # The other tests cover the optimised code, so this builds as quickly as it can.
     quick = "-C'cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0 -DHWY_COMPILE_ONLY_SCALAR'"
     quick += " -Ccmake.define.GRADFOLD_UNITY=ON"
-    wheels = tmp_path / "dist"
+    wheels = tmp_path_factory.mktemp("dist")
     call("make", "wheel", f"WHEEL_SOURCE=git+file://{source} {quick}", f"DIST={wheels}", cwd=root)
     (wheel,) = wheels.glob("*.whl")
-    install_and_train(wheel, tmp_path, penguins)
-    (package,) = tmp_path.glob("env/lib/*/site-packages/gradfold")
-    assert {"py.typed", "_core.pyi"} <= {path.name for path in package.iterdir()}
-    for line in call("ldd", *package.glob("_core*.so"), cwd=tmp_path).splitlines():
-        if any(name in line for name in ("tbb", "hwy", "fmt", "icu")):
-            assert str(tmp_path) in line
+    return wheel
+
+
+class OldSystem:
+    """A new environment, whose programs run on the oldest glibc that the wheel allows."""
+
+    def __init__(self, root, folder):
+        self.folder = folder
+        self.toolchain = root / ".toolchains" / "wheel-{}.{}".format(*sys.version_info)
+        (libraries,) = self.toolchain.glob("*/sysroot/lib64")
+        (loader,) = libraries.glob("ld-linux*.so.?")
+        self.loader = [loader, "--inhibit-cache", "--library-path", libraries]
+        self.environment = {"PATH": "", "GCONV_PATH": f"{libraries.parent}/usr/lib64/gconv"}
+        call(self.toolchain / "bin" / "python", "-m", "venv", "env", cwd=folder)
+
+    def run(self, *words):
+        line = [*self.loader, *words]
+        return subprocess.check_output(line, cwd=self.folder, env=self.environment, text=True)
+
+    def python(self, *words):
+        return self.run(self.folder / "env" / "bin" / "python", *words)
+
+    def command(self, line):
+        return self.python("env/bin/gradfold", *shlex.split(line, comments=True))
+
+
+def run_the_readme(system, root):
+    (system.folder / "examples").symlink_to(root / "examples")
+    readme = (root / "README.md").read_text()
+    lines = re.findall(r"^gradfold (.*)", readme, re.MULTILINE)
+    scripts = re.findall(r"```python\n(.*?)```", readme, re.DOTALL)
+    assert lines
+    assert scripts
+    for line in lines:
+        system.command(line)
+    for script in scripts:
+        system.python("-c", script)
+
+
+def read_every_format(system, penguins):
+    frame = pd.read_csv(penguins).rename(columns={"island": "île №"})
+    frame.to_csv(system.folder / "t.csv", index=False, encoding="utf-16-le")
+    frame.to_parquet(system.folder / "t.parquet")
+    frame.to_feather(system.folder / "t.feather")
+    frame.to_excel(system.folder / "t.xlsx", index=False)
+    # Only ICU's table of compatible forms makes one name of the two.
+    frame.rename(columns={"île №": "ÎLE No"}).to_csv(
+        system.folder / "t.csv.gz", index=False, encoding="cp1252"
+    )
+    system.command("train t.xlsx --target species --n-estimators 9 -o m.gf")
+    kinds = ("csv", "csv.gz", "parquet", "feather", "xlsx")
+    assert len({system.command(f"predict m.gf t.{kind}") for kind in kinds}) == 1
+
+
+def check_libraries(system):
+    script = """
+import os, gradfold
+print(os.confstr("CS_GNU_LIBC_VERSION"), *open("/proc/self/maps"))
+"""
+    said = system.python("-c", script)
+    assert said.startswith("glibc 2.28 ")
+    mapped = {Path(path) for path in re.findall(r"/\S+\.so\S*", said)}
+    own = (system.folder, system.toolchain.resolve())
+    assert not [path for path in mapped if not any(map(path.is_relative_to, own))]
+    for name in ("libzstd", "libjpeg"):
+        assert {path.parent.name for path in mapped if name in path.name} == {"gradfold.libs"}
+
+
+def serve_from_c(system, root, wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(system.folder / "unzipped")
+    (compiler,) = system.toolchain.glob("bin/*-linux-gnu-gcc")
+    package = system.folder / "unzipped" / "gradfold"
+    flags = [f"-I{package}/include", f"-L{package}/lib", f"-Wl,-rpath,{package}/lib", "-lgradfold"]
+    call(compiler, root / "examples" / "serve" / "serve.c", *flags, cwd=system.folder)
+    lines = system.run("./a.out", "m.gf", "bill_length_mm=48", "flipper_length_mm=220").splitlines()
+    assert max(lines, key=lambda line: float(line.split()[1])).startswith("Gentoo")
+
+
+def test_the_wheel_needs_nothing_but_an_old_glibc(wheel, root, penguins, tmp_path):
+    assert "manylinux_2_28" in wheel.name
+    with zipfile.ZipFile(wheel) as archive:
+        names = archive.namelist()
+    assert {"gradfold/py.typed", "gradfold/_core.pyi"} <= set(names)
+    for library in ("hwy", "TBB", "fmt", "ICU", "nanobind", "libpng", "libjpeg-turbo", "zstd"):
+        assert any(re.search(rf"dist-info/licenses/{library}/.", name) for name in names)
+    system = OldSystem(root, tmp_path)
+    call("env/bin/pip", "install", "--quiet", "--only-binary=:all:", wheel, "pandas", cwd=tmp_path)
+    run_the_readme(system, root)
+    read_every_format(system, penguins)
+    check_libraries(system)
+    serve_from_c(system, root, wheel)
 
 
 def test_a_failed_download_follows_the_line_that_installs_the_library(root, tmp_path):
