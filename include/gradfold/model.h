@@ -51,6 +51,9 @@ class GRADFOLD_API Model {
   // For trees. Exact SHAP values, as (rows, raw outputs, features + 1). The last is the mean raw
   // score in training, and with it they add up to the row's.
   std::vector<double> explain(const Context& context, const Table& table) const;
+  // Exact SHAP interaction values, as (rows, raw outputs, features + 1, features + 1). A pair's
+  // effect is halved between its two places, and summing the last axis gives `explain`.
+  std::vector<double> explain_interactions(const Context& context, const Table& table) const;
   // The leaf that each row reaches, as (rows, trees).
   std::vector<std::int32_t> leaves(const Context& context, const Table& table) const;
   // The number of splits on each feature, or their total gain.
@@ -65,8 +68,9 @@ class GRADFOLD_API Model {
   void save(const std::string& path) const;
   std::vector<std::byte> to_bytes() const;
   // `format` is "lightgbm" or "onnx" for trees, and "onnx", "raw", "nnue" or "bullet" for a
-  // network. A raw export takes its layout from the option `net`, if that is set. Returns the
-  // errors of rounding, with a tensor's name or "evaluation" as each one's set.
+  // network. A model of a table also takes "onnx-columns", "onnx64" and "onnx-sparse". A raw export
+  // takes its layout from the option `net`, if that is set. Returns the errors of rounding, with a
+  // tensor's name or "evaluation" as each one's set.
   std::vector<Score> export_to(const std::string& path, const std::string& format,
                                const Options& options = {}) const;
 
@@ -76,7 +80,8 @@ class GRADFOLD_API Model {
   std::shared_ptr<const ModelState> state_;
 };
 
-// Reads a Gradfold model, or imports LightGBM text, XGBoost JSON or a Stockfish 15.1 net.
+// Reads a Gradfold model, or imports LightGBM text, XGBoost JSON or UBJSON, or a Stockfish 15.1
+// net.
 GRADFOLD_API Model load(const std::string& path);
 GRADFOLD_API Model load(std::span<const std::byte> bytes);
 

@@ -13,6 +13,7 @@
 #include "model/model_state.h"
 #include "model/net_model.h"
 #include "report/report.h"
+#include "trees/forest/explain.h"
 
 namespace gradfold::python {
 namespace {
@@ -48,6 +49,16 @@ Doubles explain_table(const Model& model, const HeldTable& held,
   Doubles out = new_matrix(held.table.rows(), model.outputs(Output::kRaw) * (features.size() + 1));
   const nb::gil_scoped_release released;
   explain_into(InterruptibleContext(threads), model, held.table, features, out.data());
+  return out;
+}
+
+// (rows, outputs × (features + 1)²)
+Doubles explain_interactions(const Model& model, const HeldTable& held, int threads) {
+  const std::vector<uint32_t> features = all_features(model);
+  const size_t rows = held.table.rows();
+  Doubles out = new_matrix(rows, interactions_in_a_row(model, rows, features.size()));
+  const nb::gil_scoped_release released;
+  explain_interactions_into(InterruptibleContext(threads), model, held.table, features, out.data());
   return out;
 }
 
@@ -144,9 +155,11 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("targets", [](const Model& model) { return state_of(model).schema.targets; })
       .def_prop_ro("sparse_width",
                    [](const Model& model) { return state_of(model).schema.sparse_width; })
-      .def_prop_ro("trees", [](const Model& model) { return state_of(model).forest.trees.size(); })
+      .def_prop_ro("trees",
+                   [](const Model& model) { return distinct_trees(state_of(model).forest).size(); })
       .def_prop_ro("features_in_use", features_in_use)
       .def("explain", explain_table)
+      .def("explain_interactions", explain_interactions)
       .def("leaves", write_leaves)
       .def("predict", predict_table)
       .def("predict_few", predict_few)

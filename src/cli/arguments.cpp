@@ -88,8 +88,13 @@ class Parser {
     predict.add_flag("--raw", request.raw, "Write the scores before the link function");
     CLI::Option* explain = predict.add_flag("--explain", request.explain,
                                             "Add each feature's SHAP value, on the raw scale");
+    CLI::Option* interactions =
+        predict
+            .add_flag("--interactions", request.interactions,
+                      "Add the SHAP interaction value of each pair of features")
+            ->excludes(explain);
     predict.add_flag("--leaves", request.leaves, "Add the leaf that the row reaches in each tree")
-        ->excludes(explain);
+        ->excludes(explain, interactions);
     add_device(predict);
     predict.add_flag("--quantised", request.quantised,
                      "For a chess net, the integer values that an engine gets from its export");
@@ -117,7 +122,9 @@ class Parser {
 
     CLI::App& exporter = add("export", "Write a model in another library's format", export_command);
     exporter.add_option("model", request.model, "A model file")->required();
-    exporter.add_option("--to", request.format, "lightgbm, onnx, onnx64, nnue, bullet or raw")
+    exporter
+        .add_option("--to", request.format,
+                    "lightgbm, onnx, onnx-columns, onnx64, onnx-sparse, nnue, bullet or raw")
         ->required();
     exporter.add_option_function<std::string>(
         "--net", [&](const std::string& net) { request.options.sources.net = net; },
@@ -128,7 +135,8 @@ class Parser {
     CLI::App& importer =
         add("import", "Turn another library's model into a Gradfold model", import_command);
     importer
-        .add_option("model", request.model, "LightGBM text, XGBoost JSON or a Stockfish 15.1 net")
+        .add_option("model", request.model,
+                    "LightGBM text, XGBoost JSON or UBJSON, or a Stockfish 15.1 net")
         ->required();
     add_output(importer, "The model file to write")->required();
 

@@ -28,6 +28,7 @@ struct Request : FitRequest {
   double worker_timeout = 600;
   bool raw = false;
   bool explain = false;
+  bool interactions = false;
   bool leaves = false;
   bool quantised = false;
   bool quiet = false;

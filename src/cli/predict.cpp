@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <iterator>
-#include <numeric>
 
 #include "cli/commands.h"
 #include "cli/console.h"
@@ -16,6 +15,7 @@
 #include "model/model_state.h"
 #include "model/offsets.h"
 #include "table/table_access.h"
+#include "trees/forest/explain.h"
 
 namespace gradfold::cli {
 namespace {
@@ -82,11 +82,12 @@ void write_csv(const Context& context, const Predictions& predictions,
   for (std::string& label : classes) label = csv_field(label);
   write(join(header, ",") + "\n");
 
-  constexpr size_t kSliceRows = 4096;
+  constexpr size_t kSliceValues = 1 << 18;
+  const size_t slice_rows = std::clamp<size_t>(kSliceValues / header.size(), 1, 4096);
   std::vector<std::string> texts(size_t{4} * context.threads());
-  for (size_t first = 0; first < predictions.rows(); first += texts.size() * kSliceRows) {
-    const size_t count = std::min(predictions.rows() - first, texts.size() * kSliceRows);
-    for_each_slice(context, count, kSliceRows, [&](Range slice, size_t) {
+  for (size_t first = 0; first < predictions.rows(); first += texts.size() * slice_rows) {
+    const size_t count = std::min(predictions.rows() - first, texts.size() * slice_rows);
+    for_each_slice(context, count, slice_rows, [&](Range slice, size_t) {
       fmt::memory_buffer text;
       for (size_t row = first + slice.begin; row < first + slice.end; ++row) {
         if (!classes.empty())
@@ -98,9 +99,9 @@ void write_csv(const Context& context, const Predictions& predictions,
           fmt::format_to(std::back_inserter(text), "{},", csv_field(column.values[row]));
         text[text.size() - 1] = '\n';
       }
-      texts[slice.begin / kSliceRows].assign(text.data(), text.size());
+      texts[slice.begin / slice_rows].assign(text.data(), text.size());
     });
-    for (size_t slice = 0; slice < ceil_div(count, kSliceRows); ++slice) write(texts[slice]);
+    for (size_t slice = 0; slice < ceil_div(count, slice_rows); ++slice) write(texts[slice]);
   }
 }
 
@@ -134,14 +135,14 @@ std::vector<std::string> name_scores(const Model& model) {
 }
 
 // Most features of a LibSVM file are in no tree, so for such a file those get no column.
+std::vector<uint32_t> features_to_explain(const Model& model, const Table& table) {
+  return usual_target(table).empty() ? all_features(model) : features_in_use(model);
+}
+
 void add_explanation(const Context& context, const Model& model, const Table& table,
                      Predictions& predictions) {
   const std::vector<std::string> names = model.feature_names();
-  std::vector<uint32_t> features = features_in_use(model);
-  if (usual_target(table).empty()) {
-    features.resize(names.size());
-    std::iota(features.begin(), features.end(), 0);
-  }
+  const std::vector<uint32_t> features = features_to_explain(model, table);
   for (const std::string& output : predictions.score_names) {
     const std::string suffix = predictions.score_names.size() > 1 ? "_" + output : "";
     for (const uint32_t feature : features)
@@ -152,11 +153,39 @@ void add_explanation(const Context& context, const Model& model, const Table& ta
   explain_into(context, model, table, features, predictions.extras.data());
 }
 
+void add_interactions(const Context& context, const Model& model, const Table& table,
+                      Predictions& predictions) {
+  const std::vector<std::string> names = model.feature_names();
+  const std::vector<uint32_t> features = features_to_explain(model, table);
+  std::vector<double>& values = predictions.extras;
+  values.resize(table.rows() * interactions_in_a_row(model, table.rows(), features.size()));
+  explain_interactions_into(context, model, table, features, values.data());
+  for (const std::string& output : predictions.score_names) {
+    const std::string suffix = predictions.score_names.size() > 1 ? "_" + output : "";
+    for (const uint32_t first : features) {
+      for (const uint32_t second : features)
+        predictions.extra_names.push_back(
+            fmt::format("shap_{}:{}{}", names[first], names[second], suffix));
+    }
+    predictions.extra_names.push_back("base_value" + suffix);
+  }
+  // The base value interacts with no feature, so the rest of its row and column is left out.
+  const size_t width = features.size() + 1;
+  size_t kept = 0;
+  for (size_t line = 0; line < values.size() / width; ++line) {
+    const bool is_base = line % width == width - 1;
+    for (size_t column = is_base ? width - 1 : 0; column < (is_base ? width : width - 1); ++column)
+      values[kept++] = values[line * width + column];
+  }
+  values.resize(kept);
+}
+
 void add_leaves(const Context& context, const Model& model, const Table& table,
                 Predictions& predictions) {
   const std::vector<int32_t> leaves = model.leaves(context, table);
   predictions.extras.assign(leaves.begin(), leaves.end());
-  for (size_t tree = 0; tree < state_of(model).forest.trees.size(); ++tree)
+  const size_t trees = distinct_trees(state_of(model).forest).size();
+  for (size_t tree = 0; tree < trees; ++tree)
     predictions.extra_names.push_back(fmt::format("leaf_{}", tree));
 }
 
@@ -188,6 +217,7 @@ Predictions predict_file(const Context& context, const Model& model, const Reque
                           request.raw ? std::vector<std::string>() : model.classes(),
                           std::move(kept), name_scores(model)};
   if (request.explain) add_explanation(context, model, table, predictions);
+  if (request.interactions) add_interactions(context, model, table, predictions);
   if (request.leaves) add_leaves(context, model, table, predictions);
   return predictions;
 }
@@ -196,8 +226,8 @@ Predictions predict_file(const Context& context, const Model& model, const Reque
 
 void predict_command(Context& context, const Request& request) {
   const Model model = with_offsets(load(request.model), request.options);
-  if ((request.explain || request.leaves) && state_of(model).net)
-    fail_usage("--explain and --leaves are for trees, and this is a network");
+  if ((request.explain || request.interactions || request.leaves) && state_of(model).net)
+    fail_usage("--interactions, --explain and --leaves are for trees, and this is a network");
   if (state_of(model).schema.target.type == FieldType::kImage)
     return predict_images(context, model, request);
   const Predictions predictions = predict_file(context, model, request);

@@ -3,6 +3,8 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "core/platform/memory_limit.h"
+#include "core/text.h"
 #include "device/plugins.h"
 #include "model/model_state.h"
 #include "model/offsets.h"
@@ -17,6 +19,44 @@ const ModelState& trees_of(const Model& model) {
   return state_of(model);
 }
 
+const ModelState& explainable(const Context& context, const Model& model) {
+  const ModelState& state = trees_of(model);
+  require_cpu(context, "explanations");
+  if (has_linear_trees(state.forest))
+    fail_usage("SHAP values need constant leaves; train the model without linear_tree");
+  // XGBoost stored no sums for vector leaves before its release 3.2.
+  for (const Tree& tree : state.forest.trees) {
+    if (tree.nodes.empty() || !continues_earlier_tree(tree)) continue;
+    if (node_totals(tree).front().hessian == 0) {
+      fail_usage(
+          "SHAP values need to know how many training rows reached each leaf, which this model's "
+          "file did not say; train it with XGBoost 3.2 or later");
+    }
+  }
+  return state;
+}
+
+// Returns the position among `features` of each feature of the trees, or of its source.
+std::vector<uint32_t> columns_among(const Schema& schema, const std::vector<uint32_t>& features) {
+  std::vector<uint32_t> column_of(schema.features.size());
+  for (uint32_t column = 0; column < features.size(); ++column)
+    column_of[features[column]] = column;
+  for (const Derived& derived : schema.derived)
+    column_of.push_back(uint32_t{column_of[derived.source]});
+  return column_of;
+}
+
+// A row's offset is part of its base value, so that the whole still adds up to its raw score. `out`
+// is (rows, scores, cells), with the base value last.
+void add_offsets_to_bases(const ModelState& state, const Table& table, size_t cells, double* out) {
+  const std::vector<double> offsets = read_offsets(state.schema, table);
+  for (size_t i = 0; i < offsets.size(); ++i) {
+    const size_t row = i % table.rows();
+    const size_t score = i / table.rows();
+    out[(row * state.scores() + score + 1) * cells - 1] += offsets[i];
+  }
+}
+
 }  // namespace
 
 std::vector<uint32_t> features_in_use(const Model& model) {
@@ -28,38 +68,63 @@ std::vector<uint32_t> features_in_use(const Model& model) {
   return features;
 }
 
+std::vector<uint32_t> all_features(const Model& model) {
+  std::vector<uint32_t> features(trees_of(model).schema.features.size());
+  std::iota(features.begin(), features.end(), 0);
+  return features;
+}
+
 void explain_into(const Context& context, const Model& model, const Table& table,
                   const std::vector<uint32_t>& features, double* out) {
-  const ModelState& state = trees_of(model);
-  require_cpu(context, "explanations");
-  std::vector<uint32_t> column_of(state.schema.features.size());
-  for (uint32_t column = 0; column < features.size(); ++column)
-    column_of[features[column]] = column;
-  for (const Derived& derived : state.schema.derived)
-    column_of.push_back(uint32_t{column_of[derived.source]});
-  explain_rows(context, state.forest, feature_readers(table, state.schema), table.rows(), column_of,
-               features.size() + 1, out);
-  // A row's offset is part of its base value, so that the whole still adds up to its raw score.
-  const std::vector<double> offsets = read_offsets(state.schema, table);
-  for (size_t i = 0; i < offsets.size(); ++i) {
-    const size_t row = i % table.rows();
-    const size_t score = i / table.rows();
-    out[(row * state.scores() + score + 1) * (features.size() + 1) - 1] += offsets[i];
+  const ModelState& state = explainable(context, model);
+  const size_t width = features.size() + 1;
+  explain_rows(context, state.forest, feature_readers(table, state.schema), table.rows(),
+               columns_among(state.schema, features), width, out);
+  add_offsets_to_bases(state, table, width, out);
+}
+
+size_t interactions_in_a_row(const Model& model, size_t rows, size_t features) {
+  const size_t outputs = model.outputs(Output::kRaw);
+  const auto width = static_cast<double>(features + 1);
+  const double row_bytes = static_cast<double>(outputs * sizeof(double)) * width * width;
+  const double bytes = row_bytes * static_cast<double>(rows);
+  if (const auto limit = static_cast<double>(memory_limit()); bytes > limit) {
+    fail_usage(
+        "the interaction values of {} and {} take {:.1f} GB, and the memory holds {:.1f} GB; {}",
+        count_of(rows, "row"), count_of(features, "feature"), bytes / 1e9, limit / 1e9,
+        row_bytes > limit ? "train on fewer features" : "explain fewer rows at a time");
   }
+  return outputs * (features + 1) * (features + 1);
+}
+
+void explain_interactions_into(const Context& context, const Model& model, const Table& table,
+                               const std::vector<uint32_t>& features, double* out) {
+  const ModelState& state = explainable(context, model);
+  const size_t width = features.size() + 1;
+  explain_pairs(context, state.forest, feature_readers(table, state.schema), table.rows(),
+                columns_among(state.schema, features), width, out);
+  add_offsets_to_bases(state, table, width * width, out);
 }
 
 std::vector<double> Model::explain(const Context& context, const Table& table) const {
-  std::vector<uint32_t> features(trees_of(*this).schema.features.size());
-  std::iota(features.begin(), features.end(), 0);
+  const std::vector<uint32_t> features = all_features(*this);
   std::vector<double> values(table.rows() * outputs(Output::kRaw) * (features.size() + 1));
   explain_into(context, *this, table, features, values.data());
+  return values;
+}
+
+std::vector<double> Model::explain_interactions(const Context& context, const Table& table) const {
+  const std::vector<uint32_t> features = all_features(*this);
+  std::vector<double> values(table.rows() *
+                             interactions_in_a_row(*this, table.rows(), features.size()));
+  explain_interactions_into(context, *this, table, features, values.data());
   return values;
 }
 
 std::vector<int32_t> Model::leaves(const Context& context, const Table& table) const {
   const ModelState& state = trees_of(*this);
   require_cpu(context, "leaf searches");
-  std::vector<int32_t> found(table.rows() * state.forest.trees.size());
+  std::vector<int32_t> found(table.rows() * distinct_trees(state.forest).size());
   find_leaves(context, state.forest, feature_readers(table, state.schema), table.rows(),
               found.data());
   return found;
@@ -68,8 +133,8 @@ std::vector<int32_t> Model::leaves(const Context& context, const Table& table) c
 std::vector<double> Model::importances(Importance kind) const {
   const ModelState& state = trees_of(*this);
   std::vector<double> totals(state.schema.features.size());
-  for (const Tree& tree : state.forest.trees) {
-    for (const Node& node : tree.nodes)
+  for (const Tree* tree : distinct_trees(state.forest)) {
+    for (const Node& node : tree->nodes)
       totals[state.schema.source_of(node.feature)] += kind == Importance::kGain ? node.gain : 1;
   }
   return totals;
