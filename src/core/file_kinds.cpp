@@ -181,7 +181,7 @@ std::string describe_mismatch(const FileKind& kind, Content wanted) {
       {"PNG or JPEG", "give one of those"},
       {"positions that Gradfold reads", "give .binpack, .bin, .plain or bulletformat"},
       {"a model that Gradfold reads",
-       "give a Gradfold model, LightGBM text, XGBoost JSON or a Stockfish 15.1 net"},
+       "give a Gradfold model, LightGBM text, XGBoost JSON or UBJSON, or a Stockfish 15.1 net"},
       {"a net's file", "give TOML or a preset's name, or start from a model with --init"},
   }};
   const auto [name, instead] = kWanted.at(static_cast<size_t>(wanted));

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "interchange/engines/engine_nets.h"
 #include "interchange/foreign.h"
+#include "interchange/ubjson.h"
 #include "model/file/model_file.h"
 
 namespace gradfold {
@@ -27,13 +28,12 @@ bool is_safetensors(std::string_view bytes) {
 Model read_any_format(std::string_view bytes) {
   if (is_stockfish_net(bytes)) return make_model(import_stockfish(bytes));
   if (is_lightgbm(bytes)) return make_model(import_lightgbm(bytes));
-  if (is_json(bytes)) return make_model(import_xgboost(bytes));
   if (is_safetensors(bytes)) return model_of(TensorFile::parse(bytes));
-  if (bytes.starts_with("{L"))
-    fail("it is XGBoost's binary UBJSON; save it under a name that ends in .json");
+  if (is_json(bytes) || is_ubjson(bytes)) return make_model(import_xgboost(bytes));
   if (const auto kind = chess::identify_any(bytes))
     fail("it is {}", describe_mismatch(*kind, Content::kModel));
-  fail("it is not a Gradfold model, LightGBM text, XGBoost JSON or a Stockfish 15.1 net");
+  fail(
+      "it is not a Gradfold model, LightGBM text, XGBoost JSON or UBJSON, or a Stockfish 15.1 net");
 }
 
 }  // namespace
@@ -54,7 +54,8 @@ int64_t format_version_of(std::string_view bytes) {
 }
 
 bool looks_like_model(std::string_view bytes) {
-  return is_safetensors(bytes) || is_lightgbm(bytes) || is_json(bytes) || is_stockfish_net(bytes);
+  return is_safetensors(bytes) || is_lightgbm(bytes) || is_json(bytes) || is_ubjson(bytes) ||
+         is_stockfish_net(bytes);
 }
 
 Model load(const std::string& path) { return parse_model(read_file(path), path); }

@@ -23,10 +23,8 @@ std::vector<Score> export_model(const ModelParts& stored, const std::string& pat
 
 // The importers' errors say what is wrong, and leave it to the caller to name the file.
 ModelParts import_lightgbm(std::string_view bytes);
-ModelParts import_xgboost(std::string_view text);
+ModelParts import_xgboost(std::string_view bytes);  // JSON or UBJSON
 
 std::string export_lightgbm(const ModelParts& model);
-// The ONNX model takes float64 if `doubles` says so, or if float32 is too coarse for it.
-std::string export_onnx(const ModelParts& model, bool doubles);
 
 }  // namespace gradfold

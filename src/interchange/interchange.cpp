@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 #include <set>
 
@@ -37,23 +38,31 @@ void sort_leaves(Tree& tree) {
 Tree copy_tree(int32_t root, const std::function<std::variant<Node, Leaf>(int32_t)>& describe) {
   Tree tree;
   std::set<int32_t> visited;
-  const auto add = [&](int32_t id) {
+  // For each id that is yet to be copied, its parent's position and its side. Taking the least id
+  // first keeps the source's order of nodes.
+  std::map<int32_t, std::pair<size_t, int32_t Node::*>> pending;
+  const auto reach = [&](int32_t id, size_t parent, int32_t Node::*side) {
     if (!visited.insert(id).second) fail("a tree reaches one of its nodes twice");
+    pending[id] = {parent, side};
+  };
+  reach(root, 0, nullptr);
+  while (!pending.empty()) {
+    const auto [id, place] = *pending.begin();
+    pending.erase(pending.begin());
     std::variant<Node, Leaf> part = describe(id);
-    if (const Leaf* leaf = std::get_if<Leaf>(&part)) {
+    const Leaf* leaf = std::get_if<Leaf>(&part);
+    if (const auto [parent, side] = place; side != nullptr) {
+      tree.nodes[parent].*side = leaf != nullptr ? ~static_cast<int32_t>(tree.leaves.size())
+                                                 : static_cast<int32_t>(tree.nodes.size());
+    }
+    if (leaf != nullptr) {
       tree.leaves.push_back(*leaf);
       tree.leaf_numbers.push_back(id < 0 ? ~id : id);
-      return ~static_cast<int32_t>(tree.leaves.size() - 1);
+      continue;
     }
-    tree.nodes.push_back(std::get<Node>(std::move(part)));
-    return static_cast<int32_t>(tree.nodes.size() - 1);
-  };
-  add(root);
-  for (size_t index = 0; index < tree.nodes.size(); ++index) {  // NOLINT: the list grows
-    const int32_t left = add(tree.nodes[index].left);
-    const int32_t right = add(tree.nodes[index].right);
-    tree.nodes[index].left = left;
-    tree.nodes[index].right = right;
+    const Node& node = tree.nodes.emplace_back(std::get<Node>(std::move(part)));
+    for (const auto side : {&Node::left, &Node::right})
+      reach(node.*side, tree.nodes.size() - 1, side);
   }
   sort_leaves(tree);
   return tree;
@@ -77,13 +86,6 @@ std::vector<Field> imported_features(const std::vector<std::string>& names, size
     features[index].foreign.library = library;
   }
   return features;
-}
-
-Link::Kind imported_link(const std::string& name, std::initializer_list<Objectives> known) {
-  for (const auto& [link, names] : known) {
-    if (std::ranges::count(split(names, ' '), name) > 0) return link;
-  }
-  fail("its objective {} cannot be represented", quote(name));
 }
 
 Field imported_target(size_t classes) {

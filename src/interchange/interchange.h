@@ -11,14 +11,11 @@
 
 namespace gradfold {
 
+inline constexpr size_t kMostImportedOutputs = 1'000'000;
+
 // Builds a tree by walking from `root`. describe(id) gives a leaf, or a node whose children are
 // the source's ids. A leaf keeps its id as its number, or ~id if that is negative.
 Tree copy_tree(int32_t root, const std::function<std::variant<Node, Leaf>(int32_t)>& describe);
-
-// Another library's objectives that have one link. Spaces separate their names.
-using Objectives = std::pair<Link::Kind, std::string_view>;
-// Returns the link of the objective `name`. Throws if it is not among `known`.
-Link::Kind imported_link(const std::string& name, std::initializer_list<Objectives> known);
 
 // Features take the given names, or their positions if those names are the library's defaults.
 std::vector<Field> imported_features(const std::vector<std::string>& names, size_t count,

@@ -11,6 +11,7 @@
 #include "core/text.h"
 #include "interchange/export_inputs.h"
 #include "interchange/foreign.h"
+#include "interchange/lightgbm_objective.h"
 #include "trees/forest/forest_labels.h"
 
 namespace gradfold {
@@ -38,47 +39,6 @@ class Lines {
   std::vector<std::string> keys_;
   std::map<std::string, std::string> lists_;
 };
-
-// Whether LightGBM's objective has a factor of its own for the raw scores.
-bool has_sigmoid_factor(const ModelParts& model) {
-  return model.link.scale > 0 && !model.schema.target.labels.empty() &&
-         (model.link.kind == Link::Kind::kBinary || model.link.kind == Link::Kind::kSigmoid);
-}
-
-// Whether the link takes the mean of the rounds, as that of an imported random forest does.
-bool averages(const ModelParts& model) {
-  const size_t rounds = model.forest.trees.size() / model.scores();
-  return !has_sigmoid_factor(model) && rounds > 1 &&
-         model.link.scale == 1 / static_cast<double>(rounds);
-}
-
-std::string objective_of(const ModelParts& model) {
-  const size_t outputs = model.forest.base.size();
-  const bool classes = !model.schema.target.labels.empty();
-  if (outputs > 1 && !classes)
-    fail("LightGBM's format cannot represent a regression with several outputs");
-  const std::string objective = *model.options.loss.objective;
-  const double factor = has_sigmoid_factor(model) ? model.link.scale : 1;
-  switch (model.link.kind) {
-    case Link::Kind::kExp:
-      return objective == "gamma" || objective == "tweedie" ? objective : "poisson";
-    case Link::Kind::kSigmoid:
-      return classes ? fmt::format("multiclassova num_class:{} sigmoid:{}", outputs, factor)
-                     : "cross_entropy";
-    case Link::Kind::kBinary:
-      return fmt::format("binary sigmoid:{}", factor);
-    case Link::Kind::kSoftmax:
-      return fmt::format("multiclass num_class:{}", outputs);
-    case Link::Kind::kSoftplus:
-      return "cross_entropy_lambda";
-    case Link::Kind::kSignedSquare:
-      return "regression sqrt";
-    case Link::Kind::kIdentity:
-    case Link::Kind::kSorted:
-      break;
-  }
-  return objective == "lambdarank" ? objective : "regression";
-}
 
 // LightGBM predicts by position, so replacing the characters that it forbids changes no result.
 std::vector<std::string> allowed_names(const Schema& schema) {
@@ -121,16 +81,31 @@ class Input {
     check_threshold(node.threshold);
     bool zero_is_missing = false;
     for (const auto [low, high] : markers_) {
-      if (std::isnan(low) || (node.missing_left ? high <= node.threshold : low > node.threshold))
+      const bool is_zero = low >= -kLightgbmZero && high <= kLightgbmZero;
+      zero_is_missing = zero_is_missing || is_zero;
+      if (is_zero || std::isnan(low) ||
+          (node.missing_left ? high <= node.threshold : low > node.threshold))
         continue;
-      zero_is_missing = low >= -kLightgbmZero && high <= kLightgbmZero;
-      if (zero_is_missing) continue;
       fail(
           "LightGBM's format cannot take {} in {} as missing; export to onnx, or pass --na NaN and "
           "replace it with NaN where the export is used",
           low == high ? format_number(low) : fmt::to_string(as_float(low)), quote(field_.name));
     }
     return (zero_is_missing ? 4 : 8) + (node.missing_left ? 2 : 0);
+  }
+
+  // A linear leaf multiplies the number that LightGBM is given, which must be the one that we use.
+  void check_linear_use() const {
+    if (lists_codes()) {
+      fail("LightGBM's format cannot use the categories of {} in a linear leaf; export to onnx",
+           quote(field_.name));
+    }
+    if (std::ranges::all_of(markers_, [](Interval marker) { return std::isnan(marker.low); }))
+      return;
+    fail(
+        "LightGBM's format cannot take a number in {} as missing in a linear leaf; export to onnx, "
+        "or pass --na NaN and replace it with NaN where the export is used",
+        quote(field_.name));
   }
 
   // LightGBM sends missing and unlisted categories right. So where ours go left, the set becomes
@@ -176,14 +151,26 @@ class Input {
         list.push_back(item(std::to_string(code)));
       return list;
     }
-    // The labels must be distinct, so a forgotten one's place goes to a text that is no label.
-    const std::set<std::string_view> taken(field_.labels.begin(), field_.labels.end());
+    // The labels must be distinct and of one kind, so a forgotten one's place goes to a text or a
+    // number that is no label. To pandas, a boolean equals 0 or 1.
+    std::set<nlohmann::json> taken;
+    for (const std::string& label : field_.labels) {
+      if (label.empty()) continue;
+      const nlohmann::json value = item(label);
+      taken.insert(value.is_boolean() ? nlohmann::json(value.get<bool>() ? 1 : 0) : value);
+    }
+    const auto filler = [&](size_t label) {
+      for (size_t number = label;; number += codes_.size()) {
+        nlohmann::json value = are_values ? nlohmann::json(number)
+                                          : nlohmann::json(fmt::format("(unused {})", number));
+        if (!taken.contains(value)) return value;
+      }
+    };
     for (size_t label = 0; label < codes_.size(); ++label) {
-      std::string filler =
-          field_.foreign.empty_label == label ? "" : fmt::format("(unused {})", label);
-      while (!filler.empty() && taken.contains(filler)) filler += '_';
       list[static_cast<size_t>(codes_[label])] =
-          field_.labels[label].empty() ? nlohmann::json(filler) : item(field_.labels[label]);
+          !field_.labels[label].empty()         ? item(field_.labels[label])
+          : field_.foreign.empty_label == label ? nlohmann::json("")
+                                                : filler(label);
     }
     return list;
   }
@@ -221,13 +208,35 @@ void count_rows_by_hessian(Tree& tree) {
   for (Leaf& leaf : tree.leaves) leaf.rows = std::llround(leaf.hessian / all.hessian * 0x1p30);
 }
 
-std::string tree_block(Tree tree, double base, const ModelParts& model,
-                       const std::vector<Input>& inputs) {
+// LightGBM reads all values near zero as zero, and writes any split among them in one of two ways.
+double lightgbm_threshold(double threshold) {
+  if (threshold > kLightgbmZero || threshold < std::nextafter(-kLightgbmZero, -1)) return threshold;
+  return threshold >= 0 ? kLightgbmZero : -kLightgbmZero;
+}
+
+std::string linear_lines(const Tree& tree, const std::vector<Input>& inputs) {
+  if (tree.linear.empty()) return "is_linear=0\n";
+  Lines lines("is_linear leaf_const num_features leaf_features leaf_coeff");
+  lines.add("is_linear", 1);
+  for (const LinearLeaf& leaf : tree.linear) {
+    lines.add("leaf_const", leaf.constant);
+    lines.add("num_features", leaf.features.size());
+    for (const uint32_t feature : leaf.features) {
+      inputs[feature].check_linear_use();
+      lines.add("leaf_features", inputs[feature].column);
+    }
+    for (const double slope : leaf.slopes) lines.add("leaf_coeff", slope);
+  }
+  return lines.text();
+}
+
+std::string tree_block(Tree tree, const std::vector<Input>& inputs) {
   Lines lines(
       "num_leaves num_cat split_feature split_gain threshold decision_type left_child right_child "
       "leaf_value leaf_weight leaf_count internal_value internal_weight internal_count");
-  const double scale = has_sigmoid_factor(model) || averages(model) ? 1 : model.link.scale;
-  for (Leaf& leaf : tree.leaves) leaf.value = (leaf.value + base) * scale;
+  for (Node& node : tree.nodes) {
+    if (inputs[node.feature].lists_codes() && node.missing_left) std::swap(node.left, node.right);
+  }
   count_rows_by_hessian(tree);
   const auto add_sums = [&](const std::string& kind, const std::vector<Leaf>& list) {
     for (const Leaf& sums : list) {
@@ -245,13 +254,13 @@ std::string tree_block(Tree tree, double base, const ModelParts& model,
   size_t word_count = 0;
   for (const Node& node : tree.nodes) {
     const Input& input = inputs[node.feature];
-    const bool swapped = input.lists_codes() && node.missing_left;
     lines.add("split_feature", input.column);
     lines.add("split_gain", node.gain);
-    lines.add("left_child", swapped ? node.right : node.left);
-    lines.add("right_child", swapped ? node.left : node.right);
+    lines.add("left_child", node.left);
+    lines.add("right_child", node.right);
     lines.add("decision_type", input.decision_type(node));
-    lines.add("threshold", input.lists_codes() ? static_cast<double>(set_count++) : node.threshold);
+    lines.add("threshold", input.lists_codes() ? static_cast<double>(set_count++)
+                                               : lightgbm_threshold(node.threshold));
     if (!input.lists_codes()) continue;
     for (const uint32_t word : input.left_bitset(node)) {
       sets.add("cat_threshold", word);
@@ -261,14 +270,16 @@ std::string tree_block(Tree tree, double base, const ModelParts& model,
   }
   lines.add("num_leaves", tree.leaves.size());
   lines.add("num_cat", set_count);
-  return lines.text() + (set_count > 0 ? sets.text() : "") + "is_linear=0\nshrinkage=1\n\n\n";
+  return lines.text() + (set_count > 0 ? sets.text() : "") + linear_lines(tree, inputs) +
+         "shrinkage=1\n\n\n";
 }
 
 // LightGBM needs whole rounds of one tree for each output, and the starting score in the first.
-std::vector<std::string> tree_blocks(const ModelParts& model, const std::vector<Input>& inputs) {
+std::vector<std::string> tree_blocks(const ModelParts& model, double leaf_factor,
+                                     const std::vector<Input>& inputs) {
   const Tree empty{.leaves = {Leaf{}}};
   std::vector<std::vector<const Tree*>> by_output(model.forest.base.size());
-  size_t rounds = 1;
+  size_t rounds = std::ranges::count(model.forest.base, 0) == std::ssize(by_output) ? 0 : 1;
   for (const Tree& tree : model.forest.trees) {
     by_output[tree.output].push_back(&tree);
     rounds = std::max(rounds, by_output[tree.output].size());
@@ -276,10 +287,11 @@ std::vector<std::string> tree_blocks(const ModelParts& model, const std::vector<
   std::vector<std::string> blocks;
   for (size_t round = 0; round < rounds; ++round) {
     for (size_t output = 0; output < by_output.size(); ++output) {
-      const Tree& tree = round < by_output[output].size() ? *by_output[output][round] : empty;
+      Tree tree = round < by_output[output].size() ? *by_output[output][round] : empty;
+      shift_leaves(tree, round == 0 ? model.forest.base[output] : 0);
+      scale_leaves(tree, leaf_factor);
       blocks.push_back(
-          fmt::format("Tree={}\n{}", blocks.size(),
-                      tree_block(tree, round == 0 ? model.forest.base[output] : 0, model, inputs)));
+          fmt::format("Tree={}\n{}", blocks.size(), tree_block(std::move(tree), inputs)));
     }
   }
   return blocks;
@@ -295,15 +307,17 @@ std::string export_lightgbm(const ModelParts& model) {
         "it with derive_features off (--derive-features=false) or with n_estimators set",
         quote(features[model.schema.derived.front().source].name));
   }
-  Lines header(
-      "version num_class num_tree_per_iteration label_index max_feature_idx objective "
-      "feature_names feature_infos tree_sizes");
+  const LightgbmObjective objective = lightgbm_objective_of(model);
+  Lines header(fmt::format(
+      "version num_class num_tree_per_iteration label_index max_feature_idx {} feature_names "
+      "feature_infos tree_sizes",
+      objective.line.empty() ? "" : "objective"));
   header.add("version", "v4");
   header.add("num_class", model.forest.base.size());
   header.add("num_tree_per_iteration", model.forest.base.size());
   header.add("label_index", 0);
   header.add("max_feature_idx", input_width(model.schema) - 1);
-  header.add("objective", objective_of(model));
+  header.add("objective", objective.line);
   header.add("feature_names", join(allowed_names(model.schema), " "));
 
   std::vector<Input> inputs;
@@ -318,10 +332,10 @@ std::string export_lightgbm(const ModelParts& model) {
   }
   if (takes_frame_codes && lists.empty()) lists = nullptr;
   header.add("feature_infos", join(infos, " "));
-  const std::vector<std::string> blocks = tree_blocks(model, inputs);
+  const std::vector<std::string> blocks = tree_blocks(model, objective.leaf_factor, inputs);
   for (const std::string& block : blocks) header.add("tree_sizes", block.size());
   return fmt::format("tree\n{}{}\n{}end of trees\n\npandas_categorical:{}\n",
-                     averages(model) ? "average_output\n" : "", header.text(), join(blocks, ""),
+                     objective.averages ? "average_output\n" : "", header.text(), join(blocks, ""),
                      lists.dump(-1, ' ', true));
 }
 

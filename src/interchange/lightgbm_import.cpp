@@ -1,11 +1,13 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "core/fail.h"
 #include "core/text.h"
 #include "interchange/foreign.h"
 #include "interchange/interchange.h"
+#include "interchange/lightgbm_objective.h"
 #include "trees/forest/forest_labels.h"
 
 namespace gradfold {
@@ -96,26 +98,6 @@ TextModel cut_into_blocks(std::string_view text) {
   return model;
 }
 
-void read_objective(const Block& header, size_t outputs, ModelParts& model) {
-  using enum Link::Kind;
-  const std::vector<std::string> words = header.words("objective");
-  const std::string name = words.empty() ? "custom" : words.front();
-  model.link.kind =
-      imported_link(name, {{kIdentity, "regression regression_l1 huber fair quantile mape custom"},
-                           {kIdentity, "lambdarank rank_xendcg"},
-                           {kExp, "poisson gamma tweedie"},
-                           {kBinary, "binary"},
-                           {kSoftmax, "multiclass"},
-                           {kSigmoid, "multiclassova cross_entropy"}});
-  for (const std::string& word : words) {
-    if (word == "sqrt") fail("its option reg_sqrt cannot be represented");
-    if (word.starts_with("sigmoid:")) model.link.scale = parse_number(word.substr(8)).value_or(NAN);
-  }
-  model.schema.target = imported_target(name == "binary"                 ? 2
-                                        : name.starts_with("multiclass") ? outputs
-                                                                         : 0);
-}
-
 std::vector<uint32_t> members(std::span<const int64_t> words) {
   std::vector<uint32_t> codes;
   for (uint32_t code = 0; code < 32 * words.size(); ++code) {
@@ -126,8 +108,9 @@ std::vector<uint32_t> members(std::span<const int64_t> words) {
 
 // How a feature's splits treat zero. LightGBM has a rule for each split, and we one for a feature.
 struct ZeroUse {
-  bool is_missing = false;
-  bool differs_from_missing = false;
+  bool is_declared_missing = false;
+  bool must_be_missing = false;
+  bool must_be_a_value = false;
 };
 
 // `kind` says what is missing: 0 for nothing, with NaN read as zero; 1 for zero and NaN; 2 for NaN.
@@ -138,15 +121,33 @@ void set_threshold(Node& node, double threshold, int64_t kind, bool missing_left
                    : zero_left ? kLightgbmZero
                                : std::nextafter(-kLightgbmZero, -1);
   node.missing_left = kind == 0 ? zero_left : missing_left;
-  if (kind == 1 && zero_left != missing_left) zero.is_missing = true;
-  if (kind == 2 && zero_left != missing_left) zero.differs_from_missing = true;
+  if (kind == 1) zero.is_declared_missing = true;
+  if (kind == 1 && zero_left != missing_left) zero.must_be_missing = true;
+  if (kind == 2 && zero_left != missing_left) zero.must_be_a_value = true;
+}
+
+std::vector<LinearLeaf> read_linear_leaves(const Block& block, size_t leaves,
+                                           const std::vector<Field>& features,
+                                           std::vector<ZeroUse>& zeros) {
+  const std::vector<double> constants = block.numbers("leaf_const", leaves);
+  const auto counts = block.wholes("num_features", leaves, 0, std::ssize(features));
+  const size_t terms = std::accumulate(counts.begin(), counts.end(), int64_t{0});
+  const auto columns = block.wholes("leaf_features", terms, 0, std::ssize(features) - 1);
+  const std::vector<double> slopes = block.numbers("leaf_coeff", terms);
+  std::vector<LinearLeaf> linear(leaves);
+  for (size_t leaf = 0, term = 0; leaf < leaves; ++leaf) {
+    linear[leaf].constant = constants[leaf];
+    for (const size_t end = term + counts[leaf]; term < end; ++term) {
+      linear[leaf].features.push_back(static_cast<uint32_t>(columns[term]));
+      linear[leaf].slopes.push_back(slopes[term]);
+      zeros[columns[term]].must_be_a_value = true;
+    }
+  }
+  return linear;
 }
 
 Tree read_tree(const Block& block, const std::vector<Field>& features,
                std::vector<ZeroUse>& zeros) {
-  if (block.has("is_linear") && block.count("is_linear", 0) != 0) {
-    fail("it has linear trees (linear_tree), which cannot be represented");
-  }
   const int64_t leaves = block.count("num_leaves", 1);
   const int64_t nodes = leaves - 1;
   const std::vector<double> values = block.numbers("leaf_value", leaves);
@@ -185,18 +186,20 @@ Tree read_tree(const Block& block, const std::vector<Field>& features,
     return node;
   });
   if (std::ssize(tree.leaves) != leaves) fail("a tree has nodes that its root does not reach");
+  if (block.has("is_linear") && block.count("is_linear", 0) != 0)
+    tree.linear = read_linear_leaves(block, tree.leaves.size(), features, zeros);
   return tree;
 }
 
 void settle_zero(Field& feature, ZeroUse zero) {
-  if (!zero.is_missing) return;
-  if (zero.differs_from_missing) {
+  if (zero.must_be_missing && zero.must_be_a_value) {
     fail(
         "only some of its trees treat zero in {} as missing (zero_as_missing), which cannot be "
         "represented",
         quote(feature.name));
   }
-  feature.foreign.missing = Interval{-kLightgbmZero, kLightgbmZero};
+  if (zero.is_declared_missing && !zero.must_be_a_value)
+    feature.foreign.missing = Interval{-kLightgbmZero, kLightgbmZero};
 }
 
 }  // namespace
@@ -206,12 +209,12 @@ ModelParts import_lightgbm(std::string_view bytes) {
   const Block& header = text.header;
   const size_t outputs = header.count(
       header.has("num_tree_per_iteration") ? "num_tree_per_iteration" : "num_class", 1);
-  if (text.trees.empty() || text.trees.size() % outputs != 0) {
+  if (outputs > kMostImportedOutputs || text.trees.size() % outputs != 0) {
     fail("it has {} for {}", count_of(text.trees.size(), "tree"), count_of(outputs, "output"));
   }
   ModelParts model;
-  read_objective(header, outputs, model);
-  const size_t rounds = text.trees.size() / outputs;
+  read_lightgbm_objective(header.words("objective"), outputs, model);
+  const size_t rounds = std::max<size_t>(text.trees.size() / outputs, 1);
   if (header.has("average_output")) model.link.scale /= static_cast<double>(rounds);
 
   const std::vector<std::string> infos = header.words("feature_infos");

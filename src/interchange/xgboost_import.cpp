@@ -11,7 +11,9 @@
 #include "core/unicode.h"
 #include "interchange/foreign.h"
 #include "interchange/interchange.h"
+#include "interchange/ubjson.h"
 #include "model/file/json.h"
+#include "trees/forest/explain.h"
 #include "trees/forest/forest_labels.h"
 
 namespace gradfold {
@@ -63,6 +65,15 @@ size_t count_in(const Json& parameters, const char* key) {
   return count;
 }
 
+// Each entry of `known` is a link, and the names of its objectives between spaces.
+Link::Kind imported_link(const std::string& name,
+                         std::initializer_list<std::pair<Link::Kind, std::string_view>> known) {
+  for (const auto& [link, names] : known) {
+    if (std::ranges::count(split(names, ' '), name) > 0) return link;
+  }
+  fail("its objective {} cannot be represented", quote(name));
+}
+
 void read_objective(const Json& learner, Version version, ModelParts& model) {
   using enum Link::Kind;
   const Json& parameters = learner.at("learner_model_param");
@@ -80,9 +91,10 @@ void read_objective(const Json& learner, Version version, ModelParts& model) {
   if (outputs > 1 && (name == "reg:quantileerror" || name == "reg:expectileerror")) {
     fail("its objective {} with several levels cannot be represented", name);
   }
-  if (outputs > 1'000'000) fail("it claims {} outputs", outputs);
+  if (outputs > kMostImportedOutputs) fail("it claims {} outputs", outputs);
   if (link == kBinary && outputs > 1) link = kSigmoid;
   model.link.kind = link;
+  model.foreign_objective = name;
   model.schema.target = imported_target(link == kBinary ? 2 : link == kSoftmax ? outputs : 0);
 
   auto listed = parameters.at("base_score").get<std::string>();
@@ -118,30 +130,31 @@ std::map<int64_t, std::vector<uint32_t>> read_category_sets(const Json& tree) {
   return sets;
 }
 
-Tree read_tree(const Json& tree, double weight, const std::vector<Field>& features) {
-  if (count_in(tree.at("tree_param"), "size_leaf_vector") > 1) {
-    fail("it has vector leaves (multi_strategy=multi_output_tree), which cannot be represented");
-  }
+// Before XGBoost 3.2, a tree with vector leaves has neither hessians nor gains.
+float statistic_at(const Json& tree, const char* key, size_t node) {
+  return tree.contains(key) ? float_at(tree[key], node) : 0;
+}
+
+// The leaves are left without values.
+Tree read_splits(const Json& tree, const std::vector<Field>& features) {
   const auto sets = read_category_sets(tree);
   return copy_tree(0, [&](int32_t id) -> std::variant<Node, Leaf> {
     const auto whole = [&](const char* key) {
       return static_cast<int32_t>(whole_at(tree.at(key), id));
     };
-    const float condition = float_at(tree.at("split_conditions"), id);
-    if (whole("left_children") == -1)
-      return Leaf{condition * weight, float_at(tree.at("sum_hessian"), id)};
+    if (whole("left_children") == -1) return Leaf{.hessian = statistic_at(tree, "sum_hessian", id)};
     Node node{.feature = static_cast<uint32_t>(whole("split_indices")),
               .missing_left = whole("default_left") != 0,
               .left = whole("left_children"),
               .right = whole("right_children"),
-              .gain = float_at(tree.at("loss_changes"), id)};
+              .gain = statistic_at(tree, "loss_changes", id)};
     const bool categorical = tree.contains("split_type") && whole("split_type") == 1;
     if (node.feature >= features.size() || categorical != features[node.feature].is_categorical()) {
       fail("a split on feature {} does not fit its feature_types", node.feature);
     }
     if (!categorical) {
       // XGBoost rounds a value to a float, and sends it left if that is below the condition.
-      node.threshold = last_rounding_below(condition);
+      node.threshold = last_rounding_below(float_at(tree.at("split_conditions"), id));
       return node;
     }
     // XGBoost sends the listed categories right.
@@ -150,6 +163,33 @@ Tree read_tree(const Json& tree, double weight, const std::vector<Field>& featur
     node.missing_left = !node.missing_left;
     return node;
   });
+}
+
+// Vector leaves hold `width` values each: from XGBoost 3.2 in a list of their own, and before that
+// among the nodes' weights.
+float leaf_value(const Json& tree, size_t node, size_t width, size_t output) {
+  if (width == 1) return float_at(tree.at("split_conditions"), node);
+  if (!tree.contains("leaf_weights"))
+    return float_at(tree.at("base_weights"), node * width + output);
+  const size_t row = whole_at(tree.at("right_children"), node);
+  return float_at(tree["leaf_weights"], row * width + output);
+}
+
+// A tree with vector leaves becomes a tree for each output.
+void add_trees(const Json& source, int64_t output, double weight, ModelParts& model) {
+  const size_t width = std::max<size_t>(count_in(source.at("tree_param"), "size_leaf_vector"), 1);
+  if (width > 1 && width != model.scores())
+    fail("a tree has {} values in a leaf, for {}", width, count_of(model.scores(), "output"));
+  const Tree splits = read_splits(source, model.schema.features);
+  for (size_t index = 0; index < width; ++index) {
+    Tree& tree = model.forest.trees.emplace_back(splits);
+    tree.output = static_cast<uint32_t>(width > 1 ? index : output);
+    for (size_t leaf = 0; leaf < tree.leaves.size(); ++leaf) {
+      const size_t node = splits.leaf_numbers.empty() ? leaf : splits.leaf_numbers[leaf];
+      tree.leaves[leaf].value = leaf_value(source, node, width, index) * weight;
+    }
+    if (index > 0) tree.leaf_numbers.assign(tree.leaves.size(), kLeafOfEarlierTree);
+  }
 }
 
 // Returns a feature's labels in code order, or null if they may have been cut. Before XGBoost 3.4
@@ -236,8 +276,8 @@ void take_classes(const Json& wrapper, Field& target) {
 
 }  // namespace
 
-ModelParts import_xgboost(std::string_view text) {
-  const Json root = parse_loosely(text);
+ModelParts import_xgboost(std::string_view bytes) {
+  const Json root = is_ubjson(bytes) ? parse_ubjson(bytes) : parse_loosely(bytes);
   if (!root.contains("learner"))
     fail("it is JSON, but not a model written by XGBoost's save_model");
   const Json& learner = root["learner"];
@@ -267,9 +307,7 @@ ModelParts import_xgboost(std::string_view text) {
   const size_t count = trees_in_use(wrapper, forest, model.scores());
   for (size_t index = 0; index < count; ++index) {
     const double weight = index < weights.size() ? float_at(weights, index) : 1;
-    model.forest.trees.push_back(read_tree(forest.at("trees").at(index), weight, features));
-    model.forest.trees.back().output =
-        static_cast<uint32_t>(whole_at(forest.at("tree_info"), index));
+    add_trees(forest.at("trees").at(index), whole_at(forest.at("tree_info"), index), weight, model);
   }
   attach_encodings(forest, version, model);
   check_forest(model.forest, features);

@@ -255,16 +255,8 @@ def test_xgboosts_wrapper_keeps_its_best_round(mixed, tmp_path):
 @pytest.mark.parametrize(
     ("train", "settings", "name"),
     [
-        (train_lightgbm, {"linear_tree": True}, "linear_tree"),
-        (train_lightgbm, {"reg_sqrt": True}, "reg_sqrt"),
-        (train_lightgbm, {"objective": "cross_entropy_lambda"}, "cross_entropy_lambda"),
         (train_xgboost, {"booster": "gblinear"}, "gblinear"),
         (train_xgboost, {"objective": "binary:hinge"}, "binary:hinge"),
-        (
-            train_xgboost,
-            {"objective": "multi:softprob", "multi_strategy": "multi_output_tree"},
-            "vector leaves",
-        ),
     ],
 )
 @pytest.mark.filterwarnings("ignore::UserWarning")
@@ -275,13 +267,10 @@ def test_what_cannot_be_represented_is_refused_by_name(mixed, tmp_path, train, s
         gradfold.load(tmp_path / "m.json")
 
 
-def test_a_cut_lightgbm_file_and_binary_xgboost_are_refused(mixed, tmp_path):
+def test_a_cut_lightgbm_file_is_refused(mixed, tmp_path):
     frame, targets = mixed
     (tmp_path / "m.txt").write_text(
         train_lightgbm(frame, targets, {}).model_to_string().split("Tree=5")[0]
     )
     with pytest.raises(ValueError, match="cut short"):
         gradfold.load(tmp_path / "m.txt")
-    train_xgboost(frame, targets, {}).save_model(tmp_path / "m.ubj")
-    with pytest.raises(ValueError, match="UBJSON"):
-        gradfold.load(tmp_path / "m.ubj")
