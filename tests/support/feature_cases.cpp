@@ -119,7 +119,8 @@ std::vector<FeatureCase> feature_cases() {
   with("dart", "y", {{"boosting_type", "dart"}, {"drop_rate", 0.6}, {"skip_drop", 0}});
   with("linear", "y", {{"linear_tree", true}, {"weight", "w"}, {"subsample", 0.6}});
   with("linear dart", "grade",
-       {{"linear_tree", true},
+       {{"objective", "multiclass"},
+        {"linear_tree", true},
         {"boosting_type", "dart"},
         {"drop_rate", 0.6},
         {"skip_drop", 0},
