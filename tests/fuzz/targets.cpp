@@ -220,8 +220,12 @@ const std::vector<FuzzTarget>& fuzz_targets() {
        }},
       {"model", run_model_file, model_seeds},
       {"graph", run_graph, graph_seeds},
-      {"lightgbm", run_model, [] { return Seeds{fixture("fuzz/lightgbm.txt")}; }},
+      {"lightgbm", run_model,
+       [] {
+         return Seeds{fixture("fuzz/lightgbm.txt"), fixture("fuzz/lightgbm-linear.txt")};
+       }},
       {"xgboost", run_model, [] { return Seeds{fixture("fuzz/xgboost.json")}; }},
+      {"ubjson", run_model, [] { return Seeds{fixture("fuzz/xgboost.ubj")}; }},
   };
   return kTargets;
 }
