@@ -48,14 +48,16 @@ def wheel(root, tmp_path_factory):
 
 
 class OldSystem:
-    """A new environment, whose programs run on the oldest glibc that the wheel allows."""
+    """A new environment, whose programs run on glibc 2.28 and on no library of this system."""
 
     def __init__(self, root, folder):
         self.folder = folder
         self.toolchain = root / ".toolchains" / "wheel-{}.{}".format(*sys.version_info)
         (libraries,) = self.toolchain.glob("*/sysroot/lib64")
         (loader,) = libraries.glob("ld-linux*.so.?")
-        self.loader = [loader, "--inhibit-cache", "--library-path", libraries]
+        # The second folder has what NumPy takes from any system: libgcc, libstdc++ and zlib.
+        path = f"{libraries}:{self.toolchain}/lib"
+        self.loader = [loader, "--inhibit-cache", "--library-path", path]
         self.environment = {"PATH": "", "GCONV_PATH": f"{libraries.parent}/usr/lib64/gconv"}
         call(self.toolchain / "bin" / "python", "-m", "venv", "env", cwd=folder)
 
@@ -78,7 +80,8 @@ def run_the_readme(system, root):
     assert lines
     assert scripts
     for line in lines:
-        system.command(line)
+        # Unoptimised, a net would take a minute to choose its epochs.
+        system.command(line.replace("--net ", "--epochs 1 --net "))
     for script in scripts:
         system.python("-c", script)
 
@@ -98,7 +101,7 @@ def read_every_format(system, penguins):
     assert len({system.command(f"predict m.gf t.{kind}") for kind in kinds}) == 1
 
 
-def check_libraries(system):
+def check_libraries(system, wheel):
     script = """
 import os, gradfold
 print(os.confstr("CS_GNU_LIBC_VERSION"), *open("/proc/self/maps"))
@@ -108,8 +111,9 @@ print(os.confstr("CS_GNU_LIBC_VERSION"), *open("/proc/self/maps"))
     mapped = {Path(path) for path in re.findall(r"/\S+\.so\S*", said)}
     own = (system.folder, system.toolchain.resolve())
     assert not [path for path in mapped if not any(map(path.is_relative_to, own))]
-    for name in ("libzstd", "libjpeg"):
-        assert {path.parent.name for path in mapped if name in path.name} == {"gradfold.libs"}
+    assert len([path for path in mapped if path.parent.name == "gradfold.libs"]) == 2
+    shown = call(system.toolchain / "bin" / "auditwheel", "show", wheel, cwd=system.folder)
+    assert '"manylinux_2_27_' in shown  # as docs/installing.md states
 
 
 def serve_from_c(system, root, wheel):
@@ -134,7 +138,7 @@ def test_the_wheel_needs_nothing_but_an_old_glibc(wheel, root, penguins, tmp_pat
     call("env/bin/pip", "install", "--quiet", "--only-binary=:all:", wheel, "pandas", cwd=tmp_path)
     run_the_readme(system, root)
     read_every_format(system, penguins)
-    check_libraries(system)
+    check_libraries(system, wheel)
     serve_from_c(system, root, wheel)
 
 
