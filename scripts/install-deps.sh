@@ -17,7 +17,7 @@ for group in "$@"; do
     neighbours) packages+=(graphviz) ;;
     fuzz) packages+=(clang-19 libclang-rt-19-dev llvm-19) ;;
     sources) packages+=(dpkg-dev) ;;
-    clang) packages+=(clang-19 libc++-19-dev libc++abi-19-dev) ;;
+    clang) packages+=(clang-19 libc++-19-dev libc++abi-19-dev lld-19) ;;
     lint) packages+=(clang-format) ;;
     *) echo "unknown group $group" >&2 && exit 2 ;;
   esac

@@ -34,6 +34,7 @@ uint64_t from_ordered(uint64_t word) { return (word & kSign) != 0 ? word ^ kSign
 template <class Word, class Item>
 void sort_as(std::span<Item> items) {
   static_assert(sizeof(Word) == sizeof(Item));
+  if (items.empty()) return;  // Highway asserts that it has keys
   auto* bytes = reinterpret_cast<char*>(items.data());
   const auto recode = [&](auto convert) {
     for (size_t at = 0; at < items.size_bytes(); at += sizeof(uint64_t)) {

@@ -103,10 +103,9 @@ TEST(SameBytes, TwoJobsAtOnceAndAnotherSeed) {
   const Table table = make_table(recipe);
   Options options = options_for(recipe, {{"n_estimators", 20}, {"subsample", 0.5}});
   const uint64_t expected = fingerprint(table, options, 1);
-  {
-    const std::jthread other([&] { EXPECT_EQ(fingerprint(table, options, 3), expected); });
-    EXPECT_EQ(fingerprint(table, options, 2), expected);
-  }
+  std::thread other([&] { EXPECT_EQ(fingerprint(table, options, 3), expected); });
+  EXPECT_EQ(fingerprint(table, options, 2), expected);
+  other.join();
   const std::vector<double> first = train(Context(), table, options).predict(Context(), table);
   EXPECT_NE(train(Context(), table, options.set("seed", 1)).predict(Context(), table), first);
 }

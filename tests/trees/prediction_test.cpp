@@ -73,9 +73,9 @@ TEST(Prediction, AllocatesNothingAndRunsOnManyThreads) {
   const Model model = train(Context(2), table, options_for(recipe, {{"n_estimators", 5}}));
   const std::vector<double> expected = model.predict(Context(1), table);
   const std::vector<double> rows = row_major(model, table);
-  std::vector<std::jthread> threads(4);
-  for (std::jthread& thread : threads) {
-    thread = std::jthread([&] {
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
       std::vector<double> out(expected.size());
       const size_t before = allocations;
       model.predict(rows, out);
@@ -83,6 +83,7 @@ TEST(Prediction, AllocatesNothingAndRunsOnManyThreads) {
       EXPECT_EQ(out, expected);
     });
   }
+  for (std::thread& thread : threads) thread.join();
   std::vector<double> too_small(2);
   EXPECT_FAILS(model.predict(rows, too_small), "rows of 8 values and writes 3");
 }

@@ -150,8 +150,9 @@ bool names_the_columns(const CsvRecord& comment, std::span<const CsvRecord> reco
   if (comment.fields.size() != usual_width(records).fields) return false;
   const Header below = judge_first(records, names);
   const auto matches = match_names(expected.names, comment.fields);
-  return below == Header::kNo || (below == Header::kMaybe &&
-                                  std::ranges::any_of(matches, &std::optional<size_t>::has_value));
+  return below == Header::kNo ||
+         (below == Header::kMaybe &&
+          std::ranges::any_of(matches, [](const auto& match) { return match.has_value(); }));
 }
 
 // A column with no name gets its position, or pandas' name for it if another column has that.
