@@ -1,11 +1,13 @@
 #include "core/unicode.h"
 
 #include <unicode/normalizer2.h>
+#include <unicode/uchar.h>
 #include <unicode/ucnv.h>
 #include <unicode/unistr.h>
 #include <unicode/utf8.h>
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <numeric>
 
@@ -73,6 +75,23 @@ std::string folded(std::string_view text) {
   std::string form;
   in_form(icu::Normalizer2::getNFKCInstance, letters.foldCase()).toUTF8String(form);
   return form;
+}
+
+std::vector<std::string> other_forms(std::string_view text) {
+  const icu::UnicodeString letters = icu::UnicodeString::fromUTF8(composed(text));
+  std::array<icu::UnicodeString, 5> forms;
+  bool in_word = false;
+  for (int32_t at = 0; at < letters.length(); at = letters.moveIndex32(at, 1)) {
+    const UChar32 letter = letters.char32At(at);
+    const std::array is_capital{false, true, at == 0, !in_word};
+    for (size_t form = 0; form < is_capital.size(); ++form)
+      forms[form].append(is_capital[form] ? u_toupper(letter) : u_tolower(letter));
+    in_word = u_isalpha(letter) != 0;
+  }
+  forms.back() = in_form(icu::Normalizer2::getNFDInstance, letters);
+  std::vector<std::string> texts(forms.size());
+  for (size_t form = 0; form < forms.size(); ++form) forms[form].toUTF8String(texts[form]);
+  return texts;
 }
 
 }  // namespace gradfold

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace gradfold {
 
@@ -26,5 +27,9 @@ std::string composed(std::string_view text);
 
 // Also the same in any case, and for variants such as a full-width letter or a no-break space.
 std::string folded(std::string_view text);
+
+// The usual other ways to write a text: in small letters, in capitals, with a capital first, with
+// one for each word, and with its accents apart from their letters.
+std::vector<std::string> other_forms(std::string_view text);
 
 }  // namespace gradfold

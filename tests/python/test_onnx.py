@@ -247,12 +247,23 @@ def test_amounts_and_booleans_are_read_as_the_model_reads_them(run, training, sp
     [
         (["Café", "a", "A", " b c"], ["CAFé", "café", " a", "b c", "B C ", "c", " "]),
         (["cafe\u0301", "NA", "None", "ß"], ["café", "na", "none", "ss", "nan"]),
+        (
+            ["école été", "Нижний Новгород", "ΑΘΗΝΑ", "b"],
+            [
+                "École été",
+                "École Été",
+                "ÉCOLE ÉTÉ",
+                "e\u0301cole e\u0301te\u0301",
+                "нижний новгород",
+                "Αθηνα",
+            ],
+        ),
         (["007", "1", "2.5", "-3"], ["7", "7.0", "1.0", "True", "-3.0", "4"]),
         ([2**60, 2**60 + 1, 5, -(2**60)], [2**60 + 2]),
         ([False, True, 0.25, 1e20], [1, 0.0, 3]),
         (list(pd.date_range("2020-01-01", periods=4, freq="12h")), ["2020-01-02", "2020-01-03"]),
     ],
-    ids=["case", "forms", "values", "long", "booleans", "times"],
+    ids=["case", "forms", "scripts", "values", "long", "booleans", "times"],
 )
 def test_labels_match_as_in_the_model(family, labels, others):
     column = pd.Categorical.from_codes(KINDS, pd.Index(labels, dtype=object))
@@ -362,9 +373,11 @@ def test_a_sparse_export_takes_only_what_is_stored():
     assert_agrees(model, x, Export(model, "onnx-sparse").run(padded(x)))
 
 
-def test_a_bag_with_a_separator_is_split_by_the_graph():
+@pytest.mark.parametrize("reducer", ["mean", "max"])
+def test_a_bag_with_a_separator_is_split_by_the_graph(reducer):
+    graph = gradfold.Graph().add("table", "table", reducer=reducer).add("out", "dense", size=1)
     tags = np.array(["red; Big", "blue", "red;blue;;é", "small ; red"])[KINDS]
-    model = net(bag=["tags"], bag_sep=";").fit(pd.DataFrame({"tags": tags}), EFFECT)
+    model = net(net=graph, bag=["tags"], bag_sep=";").fit(pd.DataFrame({"tags": tags}), EFFECT)
     frame = pd.DataFrame({"tags": [*tags[:4], "", None, "new;RED;red", ";"]})
     export = Export(model, "onnx")
     assert_agrees(model, frame, export(frame))

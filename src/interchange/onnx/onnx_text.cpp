@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <iterator>
 #include <map>
 #include <optional>
 #include <vector>
@@ -67,6 +68,7 @@ Texts spellings_of(const Texts& labels) {
   for (const std::string& label : labels) {
     if (label.empty()) continue;
     spellings.insert(spellings.end(), {composed(label), likeness(label)});
+    if (!is_ascii(label)) std::ranges::move(other_forms(label), std::back_inserter(spellings));
     const double value = label_value(label);
     if (std::isnan(value) || is_long_integer(label)) continue;
     spellings.push_back(format_number(value));
