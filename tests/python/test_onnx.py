@@ -397,3 +397,35 @@ def test_a_bag_of_words_takes_them_cut_up():
     frame = pd.DataFrame({"text": [*texts[:4], "", "win 200, ok?"]})
     items = np.array([(words(text) + [""] * 9)[:9] for text in frame.text], object)
     assert_agrees(model, frame, Export(model, "onnx").run({"text.items": items}))
+
+
+@pytest.mark.parametrize("objective", ["regression", "cross_entropy_lambda"])
+def test_the_links_of_imported_models(objective):
+    x, y = np.c_[KINDS, NOISE], EFFECT if objective == "regression" else (EFFECT + 4) / 13
+    options = {"objective": objective, "reg_sqrt": True, "verbose": -1, "num_threads": 1}
+    peer = lightgbm.train(options, lightgbm.Dataset(x, y), 20)
+    peer.save_model("peer.txt")
+    found = Export(gradfold.load("peer.txt"), "onnx64").run({"input": x})
+    assert_allclose(found["prediction"][:, 0], peer.predict(x), rtol=1e-5)
+
+
+@pytest.mark.parametrize("classes", [0, 3])
+def test_linear_trees(classes):
+    frame = pd.DataFrame({"kind": np.array(list("abcd"))[KINDS], "x": NOISE, "z": NOISE[::-1]})
+    y = EFFECT * NOISE + frame.z
+    frame.loc[::9, "x"] = np.nan
+    family = gradfold.BoostedClassifier if classes else gradfold.BoostedRegressor
+    model = family(linear_tree=True, n_estimators=40, num_leaves=6, n_jobs=1)
+    model.fit(frame, np.digitize(y, [-2, 2]) if classes else y)
+    far = pd.DataFrame({"kind": "b", "x": [10.0, 20], "z": 0.0})
+    assert np.ptp(model.predict(far, raw_score=True), axis=0).max() > 1
+    frame.loc[::7, "z"] = np.nan
+    frame.loc[5, "x"], frame.loc[6, "x"] = np.inf, 50
+    assert_agrees(model, frame, Export(model)(frame))
+
+
+def test_zero_as_missing():
+    frame = pd.DataFrame({"x": np.where(KINDS == 1, 0, NOISE)})
+    model = trees(zero_as_missing=True).fit(frame, EFFECT)
+    assert_agrees(model, frame, Export(model)(frame))
+    assert_agrees(model, frame, Export(model, na=["NaN"])(frame))
