@@ -79,7 +79,7 @@ def test_float32_is_enough_on_and_beside_every_threshold(values):
     x = np.vstack([x, around_thresholds()])
     assert_array_equal(model.predict(x), model.predict(x.astype(np.float32)))
     assert_allclose(in_onnx(model, x), model.predict(x), atol=1e-5)
-    x = x[(np.abs(x[:, 0]) > 1e-35) | (x[:, 0] == 0)]
+    x = x[(np.abs(x[:, 0]) > np.float32(1e-35)) | (x[:, 0] == 0)]
     assert_allclose(exported.predict(x), model.predict(x), atol=1e-12)
 
 
