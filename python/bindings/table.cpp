@@ -9,6 +9,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "io/arrow/arrow_reader.h"
+#include "model/model_state.h"
 #include "table/label_pool.h"
 #include "table/sparse.h"
 #include "table/table_access.h"
@@ -186,6 +187,22 @@ void distribute(HeldTable& held, const std::vector<std::pair<size_t, size_t>>& p
   }
 }
 
+// The column of each of the model's features: a list of texts if it has labels, or else an array.
+nb::list feature_values(const Model& model, const HeldTable& held) {
+  nb::list columns;
+  for (const size_t index : match_columns(state_of(model).schema, held.table.names(), "X")) {
+    const Column& column = column_at(held.table, index);
+    if (column.has_labels()) {
+      columns.append(column.texts());
+      continue;
+    }
+    Doubles values = new_matrix(1, column.rows());
+    column.read(0, {values.data(), values.size()});
+    columns.append(values.cast()[0]);
+  }
+  return columns;
+}
+
 // Such as "an Excel workbook"; empty if the file's first bytes do not tell.
 std::string name_format(const nb::bytes& start) {
   const std::optional<FileKind> kind = chess::identify_any({start.c_str(), start.size()});
@@ -195,6 +212,7 @@ std::string name_format(const nb::bytes& start) {
 }  // namespace
 
 void bind_table(nb::module_& module) {
+  module.def("feature_values", feature_values);
   module.def("name_format", name_format);
   nb::class_<HeldTable>(module, "Table")
       .def(nb::init<>())

@@ -38,7 +38,7 @@ def devices() -> dict[str, str]:
 
 
 def __getattr__(name: str) -> _ModuleType:
-    """Import `gradfold.torch`, and with it PyTorch, only when it is used."""
-    if name == "torch":
-        return _import_module("gradfold.torch")
+    """Import the modules that bring PyTorch or scikit-learn with them only when they are used."""
+    if name in ("lightgbm", "torch"):
+        return _import_module(f"gradfold.{name}")
     raise AttributeError(f"module 'gradfold' has no attribute {name!r}")

@@ -122,7 +122,7 @@ def split_early_stopping(callbacks: Sequence[Callback]) -> tuple[int | None, lis
     patience = None
     others = []
     for callback in callbacks:
-        if not isinstance(callback, (_EarlyStopping, _of_lightgbm("_EarlyStoppingCallback"))):
+        if not isinstance(callback, (_EarlyStopping, of_lightgbm("_EarlyStoppingCallback"))):
             others.append(callback)
         elif np.any(getattr(callback, "min_delta", 0)):
             raise ValueError("early stopping with min_delta is not supported")
@@ -131,9 +131,10 @@ def split_early_stopping(callbacks: Sequence[Callback]) -> tuple[int | None, lis
     return patience, others
 
 
-def _of_lightgbm(name: str) -> Any:
-    """Return a class of LightGBM's callbacks, or no classes if the program has not imported it."""
-    return getattr(sys.modules.get("lightgbm.callback"), name, ())
+def of_lightgbm(name: str) -> Any:
+    """Return that class from the callbacks of LightGBM and of our layer, where they are imported."""
+    modules = (sys.modules.get(f"{home}.callback") for home in ("lightgbm", "gradfold.lightgbm"))
+    return tuple(getattr(module, name) for module in modules if module is not None)
 
 
 class Reporter:
@@ -174,7 +175,7 @@ class Reporter:
         self._steps_seen += 1
         try:
             answers = [callback(env) for callback in self._callbacks]
-        except _of_lightgbm("EarlyStopException") as stop:
+        except of_lightgbm("EarlyStopException") as stop:
             if 0 <= stop.best_iteration < env.iteration:
                 self._steps_past_best = env.iteration - stop.best_iteration
             return False

@@ -15,7 +15,7 @@ def flattened(matrix: _Matrix) -> _Matrix:
     return matrix[:, 0] if matrix.shape[1] == 1 else matrix
 
 
-def _argument_count(function: Callable[..., Any]) -> int:
+def argument_count(function: Callable[..., Any]) -> int:
     """Count the leading arguments: y_true, y_pred, and then perhaps weight and group."""
     count = 0
     for parameter in inspect.signature(function).parameters.values():
@@ -30,7 +30,7 @@ def _argument_count(function: Callable[..., Any]) -> int:
 def _call(
     function: Callable[..., Any], targets: _Matrix, values: _Matrix, weights: _Matrix, ids: _Matrix
 ) -> Any:
-    count = _argument_count(function)
+    count = argument_count(function)
     sizes = None
     if count == 4 and ids.size:
         if np.any(np.diff(ids[:, 0]) < 0):
@@ -56,7 +56,7 @@ def core_loss(objective: Any) -> Callable[..., _Matrix] | None:
                 f"got {[part.shape for part in parts]}"
             )
         both = np.stack(parts).reshape(2, *values.shape)
-        return both * weights if weights.size and _argument_count(objective) == 2 else both
+        return both * weights if weights.size and argument_count(objective) == 2 else both
 
     return loss
 

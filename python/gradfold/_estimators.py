@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,12 +10,23 @@ from numpy.typing import NDArray
 from gradfold import _core
 from gradfold._callbacks import Reporter
 from gradfold._estimator import Estimator, read_model
+from gradfold._explanations import (
+    as_explanation,
+    positions_of,
+    sparse_contributions,
+    values_to_show,
+)
 from gradfold._labelled import Labels
 from gradfold._net import Net
 from gradfold._net_estimators import NetClassifier, NetRegressor
 from gradfold._parameters import TreeParameters, as_texts, from_text
 from gradfold._tables import is_sparse
 from gradfold._tasks import Classifier, Regressor
+
+if TYPE_CHECKING:
+    from gradfold.lightgbm import Booster
+
+_OF_RANKERS = ("lambdarank", "rank_xendcg")
 
 
 class Boosted(TreeParameters, Estimator):
@@ -27,20 +38,41 @@ class Boosted(TreeParameters, Estimator):
         self.n_estimators_ = self.best_iteration_ = self._model.rounds
 
     @property
+    def n_iter_(self) -> int:
+        """The number of rounds in the model."""
+        return self._fitted().rounds
+
+    @property
+    def n_features_(self) -> int:
+        """LightGBM's other name for `n_features_in_`."""
+        self._fitted()
+        return self.n_features_in_
+
+    @property
+    def objective_(self) -> Any:
+        """The objective that was trained for, or None for an imported model."""
+        stored = self._fitted().options.get("objective")
+        return self.objective if callable(self.objective) else stored
+
+    @property
+    def booster_(self) -> "Booster":
+        """A copy of the trees as a `gradfold.lightgbm.Booster`, which takes LightGBM's inputs."""
+        from gradfold.lightgbm import Booster
+
+        model = self._fitted()
+        try:
+            return Booster(model_str=_core.lightgbm_text(model))
+        except ValueError as error:
+            raise AttributeError(f"this model has no booster_: {error}") from None
+
+    @property
     def feature_importances_(self) -> NDArray[Any]:
         """Each feature's number of splits or total gain, as `importance_type` says."""
         by_gain = self._importance_is_gain()
         totals = self._fitted().importances(by_gain)
         importances = np.zeros(self.n_features_in_, np.float64 if by_gain else np.int64)
-        importances[self._positions()] = totals
+        importances[positions_of(self._model)] = totals
         return importances
-
-    def _positions(self) -> NDArray[np.int64]:
-        """Return the column of X that each of the model's features is."""
-        model = self._fitted()
-        if model.sparse_width:
-            return np.array([int(name) for name in model.feature_names])
-        return np.arange(self.n_features_in_)
 
     def explain(self, X: Any) -> Any:
         """Return exact SHAP values on the raw scale, as (rows, features + 1).
@@ -55,17 +87,28 @@ class Boosted(TreeParameters, Estimator):
         if not is_sparse(X) and not model.sparse_width:
             values = model.explain(table, list(range(width - 1)), self._threads())
             return values if values.shape[1] == width else values.reshape(table.rows, -1, width)
-        from scipy.sparse import csr_array, csr_matrix, spmatrix
+        from scipy.sparse import csr_matrix, spmatrix
 
-        used = model.features_in_use
-        packed = csr_array(model.explain(table, used, self._threads()))
-        scores = packed.shape[1] // (len(used) + 1)
-        columns = (
-            np.arange(scores)[:, None] * width + np.array([*self._positions()[used], width - 1])
-        ).ravel()
-        return (csr_matrix if isinstance(X, spmatrix) else csr_array)(
-            (packed.data, columns[packed.indices], packed.indptr), (table.rows, scores * width)
-        )
+        values = sparse_contributions(model, table, self._threads())
+        return csr_matrix(values) if isinstance(X, spmatrix) else values
+
+    def explain_interactions(self, X: Any) -> NDArray[np.float64]:
+        """Return exact SHAP interaction values, as (rows, features + 1, features + 1).
+
+        Each row's matrix is symmetric, and adds up along an axis to the values of `explain`. With
+        several raw scores, they lie on an axis after that of the rows.
+        """
+        model, table = self._fitted(), self._table_to_predict(X)
+        width = len(model.feature_names) + 1
+        values = model.explain_interactions(table, self._threads())
+        values = values.reshape(table.rows, -1, width, width)
+        return values[:, 0] if values.shape[1] == 1 else values
+
+    def explanation(self, X: Any) -> Any:
+        """Return the values of `explain` as a `shap.Explanation`, for shap's plots."""
+        model, table = self._fitted(), self._table_to_predict(X)
+        shown = values_to_show(model, table)
+        return as_explanation(model, table, self._threads(), model.feature_names, shown)
 
     def apply(self, X: Any) -> NDArray[np.int32]:
         """Return the leaf that each row reaches, as (rows, trees)."""
@@ -161,9 +204,10 @@ class BoostedRanker(Boosted):
     _estimator_type = "ranker"
 
     def _prepare(self, options: dict[str, Any], targets: NDArray[Any] | None) -> None:
-        if options.setdefault("objective", "lambdarank") != "lambdarank":
+        objective = _core.choice_name("objective", options.setdefault("objective", "lambdarank"))
+        if objective not in _OF_RANKERS:
             raise ValueError(
-                f"a ranker's objective is 'lambdarank' or a function; got {self.objective!r}"
+                f"a ranker's objective is 'lambdarank', 'rank_xendcg' or a function; got {self.objective!r}"
             )
         if "group" not in options:
             raise ValueError(
@@ -181,7 +225,7 @@ def load(
     model = read_model(path)
     estimator: BoostedClassifier | BoostedRegressor | BoostedRanker | NetClassifier | NetRegressor
     objective = model.options.get("objective")
-    if objective == "lambdarank":
+    if objective in _OF_RANKERS:
         estimator = BoostedRanker()
     elif model.family == "trees":
         classifies = model.classes or objective == "multilabel"

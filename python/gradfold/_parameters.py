@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gradfold import _core
+from gradfold._aliases import taking_aliases, with_own_names
 from gradfold._arrays import device_choice
 from gradfold._options import CommonOptions, NetOptions, TreeOptions
 from gradfold._signatures import named_arguments
@@ -90,6 +91,10 @@ class TreeParameters(TreeOptions, Parameters):
     device_memory: str | int | None = None
     importance_type: str = "split"
 
+    def set_params(self: _Self, **params: Any) -> _Self:
+        """Set parameters by their names, or by LightGBM's aliases. An unknown name is an error."""
+        return Parameters.set_params(self, **with_own_names(params, self._defaults()))
+
     def _device(self) -> tuple[str, str]:
         return device_choice(self.device, self.device_memory)
 
@@ -109,6 +114,11 @@ class TreeParameters(TreeOptions, Parameters):
                 f"importance_type must be 'split' or 'gain'; got {self.importance_type!r}"
             )
         return self.importance_type == "gain"
+
+
+TreeParameters.__init__ = taking_aliases(  # type: ignore[method-assign]
+    TreeParameters.__init__, {field.name for field in dataclasses.fields(TreeParameters)}
+)
 
 
 @dataclasses.dataclass(eq=False, repr=False, kw_only=True)

@@ -33,7 +33,7 @@ def as_table(
     table = _core.Table()
     if isinstance(data, str | os.PathLike):
         data = open_arrow_file(data, may_stream=True)
-    if _is_pandas_frame(data):
+    if is_pandas_frame(data):
         for name, (_, series) in zip(_frame_names(data, names), data.items(), strict=True):
             _add_series(table, name, series)
     elif is_sparse(data):
@@ -64,7 +64,7 @@ def _frame_names(frame: Any, features: list[str] | None) -> list[str]:
 
 def is_sparse(data: Any) -> bool:
     """Tell whether `data` is one of SciPy's sparse types."""
-    return hasattr(data, "tocsr") and not _is_pandas_frame(data)
+    return hasattr(data, "tocsr") and not is_pandas_frame(data)
 
 
 def _add_sparse(
@@ -88,14 +88,14 @@ def _add_sparse(
         table.add_sparse(names or [str(index) for index in range(width)], *arrays)
 
 
-def _is_pandas_frame(data: Any) -> bool:
+def is_pandas_frame(data: Any) -> bool:
     """Tell whether `data` is a DataFrame, without importing pandas."""
     return isinstance(data, getattr(sys.modules.get("pandas"), "DataFrame", ()))
 
 
 def has_names(data: Any) -> bool:
     """Tell whether `data` names its columns."""
-    if _is_pandas_frame(data):
+    if is_pandas_frame(data):
         return any(isinstance(name, str) for name in data.columns)
     return isinstance(data, str | os.PathLike) or hasattr(data, "__arrow_c_stream__")
 

@@ -1,0 +1,498 @@
+"""LightGBM's Booster: trees, and while it has a training set, the means to add more."""
+
+import dataclasses
+import functools
+import json
+import os
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gradfold import _core
+from gradfold._explanations import as_explanation
+from gradfold._lightgbm_parameters import BY_ANY_NAME
+from gradfold._parameters import from_text
+from gradfold.lightgbm import _dump, _prediction
+from gradfold.lightgbm._config import Config, overridden
+from gradfold.lightgbm._dataset import Dataset
+from gradfold.lightgbm._features import Features, as_features
+from gradfold.lightgbm._files import read_rows
+from gradfold.lightgbm._log import LightGBMError, core_errors, warn
+from gradfold.lightgbm._metrics import EvalResult, Scorer, choose_metrics
+from gradfold.lightgbm._training import Training, as_trained_on, offsets_of, refitted
+from gradfold.lightgbm._trees import Trees, objective_line, stored_parameters
+
+_Path = str | os.PathLike[str]
+
+
+def _require_dataset(data: Any, role: str) -> None:
+    if not isinstance(data, Dataset):
+        raise TypeError(f"{role} should be a Dataset instance; got {type(data).__name__}")
+
+
+class Booster:
+    """Boosted trees, with the methods of LightGBM's class of this name.
+
+    Give it `params` and a `train_set` to train with `update`, or a model's file or text.
+    """
+
+    train_set: Dataset
+    valid_sets: list[Dataset]
+
+    def __init__(
+        self,
+        params: Mapping[str, Any] | None = None,
+        train_set: Dataset | None = None,
+        model_file: _Path | None = None,
+        model_str: str | None = None,
+    ) -> None:
+        self.best_iteration = -1
+        self.best_score: dict[str, dict[str, float]] = {}
+        self.name_valid_sets: list[str] = []
+        self.params = dict(params or {})
+        self._train_data_name = "training"
+        self._training: Training | None = None
+        self._kept: Trees | None = None  # None while the training has newer trees
+        self._shrinkages: list[float] = []
+        self._scorers: dict[tuple[Dataset, int], Scorer] = {}
+        self._last_part: tuple[Trees, range, Trees] | None = None
+        if train_set is not None:
+            _require_dataset(train_set, "Training data")
+            self.params = overridden(train_set.get_params(), self.params)
+            self._configure(Config(self.params, strict=True))
+            if train_set._source is None:  # the parameters may say how to read a file
+                train_set.params = overridden(train_set.params, self.params)
+            train_set._read()
+            self.train_set, self.valid_sets = train_set, []
+            self.pandas_categorical = train_set.pandas_categorical
+            return
+        if model_file is None and model_str is None:
+            raise TypeError("a Booster needs a train_set, a model_file or a model_str")
+        if params:
+            kind = "string" if model_file is None else "file"
+            warn(f"Ignoring params argument, using parameters from model {kind}.")
+        if model_file is not None:
+            self._load(read_text(model_file), repr(os.fspath(model_file)))
+        else:
+            self._load(str(model_str))
+        self.params = self._get_loaded_param()
+
+    def _configure(self, config: Config) -> None:
+        self._metrics, self._outputs = choose_metrics(config), config.outputs
+        self._config = config
+        self._scorers.clear()
+
+    def _load(self, text: str, source: str = "the model's text") -> None:
+        trees, self.pandas_categorical = Trees.parse(text, source)
+        self._replace(trees)
+
+    def _replace(self, trees: Trees | None) -> None:
+        """Take these trees. Any more rounds will start from them."""
+        self._kept, self._training = trees, None
+        self._shrinkages = list(trees.shrinkages) if trees is not None else []
+
+    def _get_loaded_param(self) -> dict[str, Any]:
+        """Return the parameters that the model's text holds."""
+        texts = {k: v for k, v in self._trees.parameters.items() if v and k in BY_ANY_NAME}
+        values: dict[str, Any] = Config(texts).given
+        for name, value in values.items():
+            if isinstance(value, list):
+                values[name] = [from_text(item) for item in value]
+        return values
+
+    def _running(self) -> Training:
+        if not hasattr(self, "train_set"):
+            raise LightGBMError(
+                "this Booster has no training data; pass keep_training_booster=True to train, or "
+                "use it as an init_model"
+            )
+        if self._training is None or not self._training.is_current(self.train_set):
+            start = self._trees if self._shrinkages else None
+            self._training = Training(self.train_set, self._config, self.valid_sets, start)
+            self._kept = None
+        return self._training
+
+    @property
+    def _trees(self) -> Trees:
+        if self._kept is None:
+            training, config = self._training or self._running(), self._config
+            header = {
+                "objective": objective_line(config),
+                "feature_names": " ".join(self.train_set.feature_name),
+            }
+            if directions := config["monotone_constraints"]:
+                header["monotone_constraints"] = " ".join(str(int(one)) for one in directions)
+            parameters = stored_parameters(
+                config, metric=self._metrics, categorical_feature=training.categorical
+            )
+            averages = config.boosting == "rf"
+            self._kept = Trees(
+                training.model(), tuple(self._shrinkages), averages, header, parameters
+            )
+        return self._kept
+
+    def _part(self, start_iteration: int, num_iteration: int | None) -> Trees:
+        """By default, the rounds up to the best. A count of 0 or less takes all that are left."""
+        trees, first = self._trees, min(max(start_iteration, 0), self.current_iteration())
+        if num_iteration is None:
+            num_iteration = self.best_iteration if first == 0 else -1
+        end = min(first + num_iteration, trees.rounds) if num_iteration > 0 else trees.rounds
+        rounds, last = range(first, end), self._last_part
+        if last is None or last[:2] != (trees, rounds):
+            last = self._last_part = trees, rounds, trees.of_rounds(rounds)
+        return last[2]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = vars(self) | {"_kept": self._trees, "_training": None, "_last_part": None}
+        dropped = ("train_set", "valid_sets", "_config")
+        return {key: value for key, value in state.items() if key not in dropped} | {"_scorers": {}}
+
+    def free_dataset(self) -> "Booster":
+        """Let go of the data, and with it the means to train."""
+        self._replace(self._trees)
+        self._scorers.clear()
+        for name in ("train_set", "valid_sets"):
+            vars(self).pop(name, None)
+        return self
+
+    def set_network(self, *_machines: Any, **_settings: Any) -> "Booster":
+        """Refuse: clusters have an interface of their own."""
+        raise LightGBMError("Gradfold does not have set_network; use gradfold.dask")
+
+    def free_network(self) -> "Booster":
+        return self
+
+    def set_train_data_name(self, name: str) -> "Booster":
+        self._train_data_name = name
+        return self
+
+    def add_valid(self, data: Dataset, name: str) -> "Booster":
+        """Add a set for `eval_valid`. Its scores cost least if it comes before the first round."""
+        _require_dataset(data, "Validation data")
+        if not hasattr(self, "train_set"):
+            self._running()
+        data.set_reference(self.train_set)._read()
+        self.valid_sets.append(data)
+        self.name_valid_sets.append(name)
+        return self
+
+    def reset_parameter(self, params: Mapping[str, Any]) -> "Booster":
+        """Change parameters for the rounds to come."""
+        Config(params, strict=True)
+        changed = overridden(self.params, params)
+        config = Config(changed)
+        if self._training is not None and not self._training.change(config):
+            self._replace(self._trees if self._shrinkages else None)
+        self.params = changed
+        self._configure(config)
+        return self
+
+    def update(
+        self, train_set: Dataset | None = None, fobj: Callable[..., Any] | None = None
+    ) -> bool:
+        """Add a round, and return True if no split could be found.
+
+        `fobj(raw_scores, train_set)` returns the gradients and the hessians of a loss.
+        """
+        if train_set is not None:
+            _require_dataset(train_set, "Training data")
+            if hasattr(self, "train_set"):
+                self._replace(self._trees if self._shrinkages else None)
+                train_set.set_reference(self.train_set)._read()
+                self.train_set = train_set
+        if fobj is not None and hasattr(self, "train_set") and self._config.objective != "custom":
+            self.reset_parameter({"objective": "custom", "metric": self._metrics or "None"})
+        training, config = self._running(), self._config
+        if fobj is None and config.objective == "custom":
+            raise LightGBMError("Cannot update due to null objective function; pass fobj")
+        if not training.step(fobj and (lambda scores: fobj(scores, self.train_set))):
+            return True
+        # A tree that holds the starting scores counts as not shrunk, as in LightGBM.
+        starts_at_zero = not config["boost_from_average"] or config.objective == "custom"
+        is_shrunk = config.boosting != "rf" and (bool(self._shrinkages) or starts_at_zero)
+        self._shrinkages += [config["learning_rate"] if is_shrunk else 1.0] * self._outputs
+        self._kept = None
+        return False
+
+    def rollback_one_iter(self) -> "Booster":
+        """Take the last round away."""
+        self._replace(self._trees.of_rounds(range(max(self.current_iteration() - 1, 0))))
+        return self
+
+    def current_iteration(self) -> int:
+        return self.num_trees() // self.num_model_per_iteration()
+
+    def num_model_per_iteration(self) -> int:
+        return self._outputs if self._kept is None else self._kept.outputs
+
+    def num_trees(self) -> int:
+        return len(self._shrinkages)
+
+    def upper_bound(self) -> float:
+        """Add up the largest leaf of each tree."""
+        return sum(max(self._trees.leaf_values(tree)) for tree in range(self.num_trees()))
+
+    def lower_bound(self) -> float:
+        """Add up the smallest leaf of each tree."""
+        return sum(min(self._trees.leaf_values(tree)) for tree in range(self.num_trees()))
+
+    def _predictions(self, data: Dataset, raw: bool) -> NDArray[np.float64]:
+        if (kept := self._running().predictions(data, raw)) is not None:
+            return kept
+        trees, features = self._trees, as_trained_on(data, self.train_set)
+        model, offsets = trees.predicting_model, offsets_of(data, trees.outputs)
+        scores = model.predict(
+            features.table(trees.column_names), True, self._config.threads, ("cpu", "")
+        )
+        scores += offsets.T if len(offsets) else 0
+        return _prediction.shaped(scores if raw else _core.apply_link(model, scores), trees.outputs)
+
+    def _evaluate(self, data: Dataset, name: str, feval: Any) -> list[EvalResult]:
+        if (data, data.version) not in self._scorers:
+            self._scorers[data, data.version] = Scorer(data, self._config, self._metrics)
+        predictions = functools.cache(functools.partial(self._predictions, data))
+        results = self._scorers[data, data.version].measure(name, predictions)
+        for function in filter(None, feval if isinstance(feval, list | tuple) else [feval]):
+            answer = function(predictions(False).copy(), data)
+            for metric, value, higher_is_better in answer if isinstance(answer, list) else [answer]:
+                results.append(EvalResult(name, metric, value, higher_is_better))
+        return results
+
+    def eval(self, data: Dataset, name: str, feval: Any = None) -> list[EvalResult]:
+        """Score a set, which becomes a validation set if it is not one.
+
+        `feval(predictions, data)` returns (name, value, higher_is_better), or a list of those.
+        """
+        _require_dataset(data, "The data to evaluate")
+        if data not in [getattr(self, "train_set", None), *getattr(self, "valid_sets", [])]:
+            self.add_valid(data, name)
+        return self._evaluate(data, name, feval)
+
+    def eval_train(self, feval: Any = None) -> list[EvalResult]:
+        self._running()
+        return self._evaluate(self.train_set, self._train_data_name, feval)
+
+    def eval_valid(self, feval: Any = None) -> list[EvalResult]:
+        sets = zip(getattr(self, "valid_sets", []), self.name_valid_sets, strict=False)
+        return [result for data, name in sets for result in self._evaluate(data, name, feval)]
+
+    def model_to_string(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> str:
+        """Return the model as text that LightGBM reads too."""
+        count = self.best_iteration if num_iteration is None else num_iteration
+        return self._part(start_iteration, count).text(importance_type, self.pandas_categorical)
+
+    def save_model(
+        self,
+        filename: _Path,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+    ) -> "Booster":
+        write_text(filename, self.model_to_string(num_iteration, start_iteration, importance_type))
+        return self
+
+    def model_from_string(self, model_str: str) -> "Booster":
+        self._load(model_str)
+        return self
+
+    def dump_model(
+        self,
+        num_iteration: int | None = None,
+        start_iteration: int = 0,
+        importance_type: str = "split",
+        object_hook: Callable[[dict[str, Any]], Any] | None = None,
+    ) -> dict[str, Any]:
+        """Return the model as nested dictionaries, each of which `object_hook` may replace."""
+        count = self.best_iteration if num_iteration is None else num_iteration
+        model = _dump.dump(self._part(start_iteration, count), importance_type)
+        if object_hook is not None:
+            model = json.loads(json.dumps(model), object_hook=object_hook)
+        return model | {"pandas_categorical": self.pandas_categorical}
+
+    def trees_to_dataframe(self) -> Any:
+        """Return a pandas frame with a row for each node."""
+        import pandas as pd
+
+        return pd.DataFrame(_dump.node_rows(self._part(0, None)))
+
+    def shuffle_models(self, start_iteration: int = 0, end_iteration: int = -1) -> "Booster":
+        """Put some of the rounds in another order, which is always the same one."""
+        order = np.arange(self.current_iteration())
+        some = order[max(start_iteration, 0) : end_iteration if end_iteration > 0 else None]
+        np.random.default_rng(0).shuffle(some)
+        self._replace(self._trees.of_rounds(order.tolist()))
+        return self
+
+    def _read_features(self, data: Any, config: Config, validate: bool = False) -> Features:
+        trees = self._trees
+        if isinstance(data, Dataset):
+            raise TypeError("predict takes the raw data, and not a Dataset")
+        if isinstance(data, str | os.PathLike):
+            data, _ = read_rows(os.fspath(data), config, len(trees.names))
+        features = as_features(data)
+        for place, (known, name) in enumerate(zip(trees.names, features.names or [], strict=False)):
+            if validate and name != known:
+                raise LightGBMError(f"Expected {known!r} at position {place} but found {name!r}")
+        return _prediction.check_width(
+            trees, features.like(trees.names, self.pandas_categorical), config
+        )
+
+    def predict(
+        self,
+        data: Any,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        raw_score: bool = False,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        data_has_header: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return predictions, raw scores, each tree's leaf, or SHAP values with the mean score last.
+
+        Columns match by position, unless a frame has the model's names in another order.
+        """
+        config = Config({"header": data_has_header} | kwargs, strict=True)
+        features = self._read_features(data, config, validate_features)
+        trees = self._part(start_iteration, num_iteration)
+        if pred_leaf or config["predict_leaf_index"]:
+            return _prediction.leaves(trees, features, config)
+        if pred_contrib or config["predict_contrib"]:
+            form = "csc" if getattr(data, "format", "") == "csc" else "csr"
+            return _prediction.contributions(trees, features, config, form)
+        return _prediction.predict(
+            trees, features, bool(raw_score or config["predict_raw_score"]), config
+        )
+
+    def explanation(self, data: Any) -> Any:
+        """Return SHAP values as a `shap.Explanation`, for shap's plots."""
+        features, trees = self._read_features(data, Config({})), self._part(0, None)
+        table = features.table(trees.column_names)
+        with core_errors():
+            return as_explanation(trees.predicting_model, table, 0, trees.names, features.matrix())
+
+    def refit(
+        self,
+        data: Any,
+        label: Any,
+        decay_rate: float = 0.9,
+        reference: Dataset | None = None,
+        weight: Any = None,
+        group: Any = None,
+        init_score: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        dataset_params: Mapping[str, Any] | None = None,
+        free_raw_data: bool = True,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> "Booster":
+        """Return a Booster with the same splits, whose leaves have moved towards new data.
+
+        `decay_rate` is the fraction of each leaf's old value that is kept.
+        """
+        trees = self._trees
+        params = overridden(
+            self._get_loaded_param() | self.params, dict(dataset_params or {}) | kwargs
+        )
+        config = Config(
+            overridden(
+                params,
+                {"objective": trees.header["objective"].split()[0], "num_class": trees.outputs},
+            )
+        )
+        features = self._read_features(data, config, validate_features)
+        rows = Dataset(
+            features, label, None, weight, group, init_score, feature_name, categorical_feature
+        )
+        rows._read()
+        known = [int(one) for one in Config(trees.parameters)["categorical_feature"]]
+        if categorical_feature != "auto" and rows._categorical(config) != known:
+            raise LightGBMError("refit keeps the splits, so it cannot change categorical_feature")
+        leaves = _prediction.leaves(trees, features, config)
+        new = refitted(
+            trees,
+            leaves,
+            rows,
+            config,
+            config.given.get("refit_decay_rate", decay_rate)
+            if "refit_decay_rate" in kwargs
+            else decay_rate,
+        )
+        if feature_name != "auto":
+            names = {"feature_names": " ".join(rows.feature_name)}
+            new = dataclasses.replace(new, header=new.header | names)
+        booster = Booster(model_str=new.text("split", None))
+        booster.pandas_categorical, booster.params = self.pandas_categorical, params
+        return booster
+
+    def _leaves_of(self, tree_id: int, leaf_id: int) -> list[float]:
+        values = self._trees.leaf_values(tree_id) if 0 <= tree_id < self.num_trees() else []
+        if not 0 <= leaf_id < len(values):
+            raise LightGBMError(f"the model has no leaf {leaf_id} in a tree {tree_id}")
+        return values
+
+    def get_leaf_output(self, tree_id: int, leaf_id: int) -> float:
+        return self._leaves_of(tree_id, leaf_id)[leaf_id]
+
+    def set_leaf_output(self, tree_id: int, leaf_id: int, value: float) -> "Booster":
+        values = self._leaves_of(tree_id, leaf_id)
+        values[leaf_id] = value
+        self._replace(self._trees.with_leaves({tree_id: values}))
+        return self
+
+    def num_feature(self) -> int:
+        return len(self.feature_name())
+
+    def feature_name(self) -> list[str]:
+        return list(self.train_set.feature_name if self._kept is None else self._kept.names)
+
+    def feature_importance(
+        self, importance_type: str = "split", iteration: int | None = None
+    ) -> NDArray[Any]:
+        """Return each feature's number of splits, or their total gain."""
+        totals = self._part(0, iteration).importances(importance_type)
+        return np.array(totals, np.int32 if importance_type == "split" else np.float64)
+
+    def get_split_value_histogram(
+        self, feature: int | str, bins: Any = None, xgboost_style: bool = False
+    ) -> Any:
+        """Return `numpy.histogram` of a feature's thresholds, or a frame of its filled bins."""
+        trees = self._part(0, None)
+        name = feature if isinstance(feature, str) else trees.names[feature]
+        values = [
+            row["threshold"] for row in _dump.node_rows(trees) if row["split_feature"] == name
+        ]
+        if any(isinstance(value, str) for value in values):
+            raise LightGBMError("Cannot compute split value histogram for the categorical feature")
+        values = [value for value in values if np.isfinite(value)]
+        if bins is None or (isinstance(bins, int) and xgboost_style):
+            bins = max(min(len(set(values)), bins or len(values)), 1)
+        counts, edges = np.histogram(values, bins)
+        if not xgboost_style:
+            return counts, edges
+        import pandas as pd
+
+        filled = np.column_stack([edges[1:], counts])[counts > 0]
+        return pd.DataFrame(filled, columns=["SplitValue", "Count"])
+
+
+def read_text(path: _Path) -> str:
+    try:
+        return Path(path).read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise LightGBMError(f"Could not open {path} as a model's text: {error}") from None
+
+
+def write_text(path: _Path, text: str) -> None:
+    """Replace the file in one step, so that a failure leaves what was there."""
+    _core.write_file(os.fsencode(path), text.encode())

@@ -1,0 +1,539 @@
+"""LightGBM's estimators. They need scikit-learn 1.6 or later."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import check_array, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
+
+from gradfold._custom import argument_count
+from gradfold._estimator import as_pairs
+from gradfold._lightgbm_parameters import BY_ANY_NAME
+from gradfold._parameters import thread_count
+from gradfold._signatures import named_arguments
+from gradfold.lightgbm._booster import Booster
+from gradfold.lightgbm._config import MULTICLASS, Config, overridden, spellings
+from gradfold.lightgbm._dataset import Dataset
+from gradfold.lightgbm._features import as_numbers, is_frame
+from gradfold.lightgbm._log import warn
+from gradfold.lightgbm.callback import record_evaluation
+from gradfold.lightgbm.engine import train
+
+__all__ = ["LGBMClassifier", "LGBMModel", "LGBMRanker", "LGBMRegressor"]
+
+_Self = TypeVar("_Self", bound="LGBMModel")
+_Sets = Sequence[Any] | None  # an item for each validation set
+
+
+def _on_dataset(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adapt a function of (y_true, y_pred, weight, group), or of fewer, to what `train` passes."""
+    count = argument_count(function)
+    return lambda values, data: function(*(data.label, values, data.weight, data.group)[:count])
+
+
+def _listed(items: Any) -> list[Any]:
+    return list(items) if isinstance(items, list | tuple | set) else [items]
+
+
+def _item(sets: Any, place: int) -> Any:
+    if isinstance(sets, Mapping):
+        return sets.get(place)
+    return sets[place] if sets is not None and place < len(sets) else None
+
+
+def _weights(y: NDArray[Any], weights: Any, class_weight: Any) -> Any:
+    """Multiply the rows' weights by their classes'."""
+    if class_weight is None:
+        return weights
+    classes, codes, counts = np.unique(y, return_inverse=True, return_counts=True)
+    if isinstance(class_weight, Mapping):
+        if not class_weight.keys() & set(classes.tolist()):
+            raise ValueError(f"class_weight names none of the classes {classes.tolist()}")
+        factors = np.array([class_weight.get(label, 1.0) for label in classes.tolist()])
+    elif class_weight == "balanced":
+        factors = len(y) / (len(classes) * counts)
+    else:
+        raise ValueError(f"class_weight must be 'balanced' or a dictionary; got {class_weight!r}")
+    return factors[codes] * (1 if weights is None else np.ravel(as_numbers(weights, "weight")))
+
+
+def _validation_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
+    if eval_X is None and eval_y is None:
+        return as_pairs(eval_set)
+    if eval_set is not None:
+        raise ValueError("Specify either 'eval_set' or 'eval_X' with 'eval_y', and not both")
+    if eval_X is None or eval_y is None:
+        raise ValueError("You must specify eval_X and eval_y, not just one of them.")
+    if not isinstance(eval_X, tuple) and not isinstance(eval_y, tuple):
+        return [(eval_X, eval_y)]
+    if not isinstance(eval_X, tuple) or not isinstance(eval_y, tuple) or len(eval_X) != len(eval_y):
+        raise ValueError("for several sets, eval_X and eval_y must be tuples of the same length")
+    return list(zip(eval_X, eval_y, strict=True))
+
+
+def _checked(X: Any, fewest_rows: int) -> Any:
+    if is_frame(X):
+        return X
+    return check_array(
+        X, accept_sparse=True, ensure_all_finite=False, ensure_min_samples=fewest_rows
+    )
+
+
+class LGBMModel(BaseEstimator):  # type: ignore[misc]
+    """Boosted trees behind scikit-learn's interface, with LightGBM's parameters and defaults.
+
+    Any other parameter of LightGBM may be given by keyword.
+    """
+
+    _usual_objective = "regression"
+    _booster: Booster
+
+    def __init__(
+        self,
+        *,
+        boosting_type: str = "gbdt",
+        num_leaves: int = 31,
+        max_depth: int = -1,
+        learning_rate: float = 0.1,
+        n_estimators: int = 100,
+        subsample_for_bin: int = 200_000,
+        objective: str | Callable[..., Any] | None = None,
+        class_weight: Mapping[Any, float] | str | None = None,
+        min_split_gain: float = 0.0,
+        min_child_weight: float = 1e-3,
+        min_child_samples: int = 20,
+        subsample: float = 1.0,
+        subsample_freq: int = 0,
+        colsample_bytree: float = 1.0,
+        reg_alpha: float = 0.0,
+        reg_lambda: float = 0.0,
+        random_state: int | np.random.RandomState | np.random.Generator | None = None,
+        n_jobs: int | None = None,
+        importance_type: str = "split",
+        **kwargs: Any,
+    ) -> None:
+        self.boosting_type = boosting_type
+        self.num_leaves = num_leaves
+        self.max_depth = max_depth
+        self.learning_rate = learning_rate
+        self.n_estimators = n_estimators
+        self.subsample_for_bin = subsample_for_bin
+        self.objective = objective
+        self.class_weight = class_weight
+        self.min_split_gain = min_split_gain
+        self.min_child_weight = min_child_weight
+        self.min_child_samples = min_child_samples
+        self.subsample = subsample
+        self.subsample_freq = subsample_freq
+        self.colsample_bytree = colsample_bytree
+        self.reg_alpha = reg_alpha
+        self.reg_lambda = reg_lambda
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.importance_type = importance_type
+        self.set_params(**kwargs)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the constructor's arguments by name, with those that were given by keyword."""
+        names = [*named_arguments(type(self), "__init__"), *vars(self).get("_other_params", ())]
+        return {name: getattr(self, name) for name in names}
+
+    def set_params(self: _Self, **params: Any) -> _Self:
+        """Set any of LightGBM's parameters."""
+        for name, value in params.items():
+            setattr(self, name, value)
+            if name not in named_arguments(type(self), "__init__"):
+                vars(self).setdefault("_other_params", {})[name] = value
+        return self
+
+    def _more_tags(self) -> dict[str, Any]:
+        """Return the tags in the form that scikit-learn had before 1.6."""
+        reason = "rows of weight 0 help to place the bins, and a leaf's size counts rows"
+        checks = (f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse"))
+        return {
+            "allow_nan": True,
+            "X_types": ["2darray", "sparse", "1dlabels"],
+            "_xfail_checks": dict.fromkeys(checks, reason),
+        }
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.target_tags.required = tags.target_tags.one_d_labels = True
+        return tags
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_booster" in vars(self)
+
+    def _params(self) -> dict[str, Any]:
+        """Return the parameters for `train`, but for those that the estimator applies itself."""
+        params, of_subclass = self.get_params(), set(named_arguments(type(self), "__init__"))
+        for name in (of_subclass - BY_ANY_NAME.keys()) | {"n_estimators"}:
+            del params[name]
+        threads = next((params[key] for key in spellings(params, "num_threads")), None)
+        return overridden(params, {"num_threads": thread_count(threads)})
+
+    def _learn_labels(self, y: NDArray[Any], params: dict[str, Any]) -> None:
+        """Settle `params["objective"]`, and whatever else follows from the training labels."""
+        params["objective"] = params["objective"] or self._usual_objective
+
+    def _encoded(self, y: NDArray[Any]) -> NDArray[Any]:
+        return y
+
+    def _metric_names(self, asked: list[str], params: dict[str, Any]) -> list[str]:
+        """Put `eval_metric` before the parameter `metric`, or before the objective's own."""
+        usual = (
+            params["objective"] if isinstance(params["objective"], str) else self._usual_objective
+        )
+        return [*asked, *(Config(params)["metric"] or [usual])]
+
+    def fit(
+        self: _Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        group: Any = None,
+        eval_set: Any = None,
+        eval_names: Sequence[str] | None = None,
+        eval_sample_weight: _Sets = None,
+        eval_class_weight: _Sets = None,
+        eval_init_score: _Sets = None,
+        eval_group: _Sets = None,
+        eval_metric: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        callbacks: Sequence[Callable[..., Any]] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> _Self:
+        """Train, and return this estimator. The arguments are LightGBM's."""
+        pairs = _validation_pairs(eval_set, eval_X, eval_y)
+        if y is None:
+            raise ValueError("fit requires y to be passed, but the target y is None")
+        rows, labels = _checked(X, 2), column_or_1d(y, warn=True)
+        if labels.dtype.kind == "f" and not np.isfinite(labels).all():
+            raise ValueError("y contains NaN or infinity")
+        params = self._params()
+        if isinstance(self.random_state, np.random.RandomState | np.random.Generator):
+            params["random_state"] = int.from_bytes(self.random_state.bytes(4), "little") >> 1
+        objective = next((params[key] for key in spellings(params, "objective")[::-1]), None)
+        params = overridden(params, {"objective": objective})
+        self._learn_labels(labels, params)
+        objective = params["objective"]
+        asked = [metric for metric in _listed(eval_metric) if isinstance(metric, str)]
+        params = overridden(params, {"metric": self._metric_names(asked, params)})
+        if callable(objective):
+            params["objective"] = _on_dataset(objective)
+
+        weights = _weights(labels, sample_weight, self.class_weight)
+        more = init_score, feature_name, categorical_feature
+        data = Dataset(rows, self._encoded(labels), None, weights, group, *more)
+        sets = []
+        for place, (other_X, other_y) in enumerate(pairs):
+            if other_X is X and other_y is y:
+                sets.append(data)
+                continue
+            labels = column_or_1d(other_y)
+            weights = _weights(
+                labels, _item(eval_sample_weight, place), _item(eval_class_weight, place)
+            )
+            fields = weights, _item(eval_group, place), _item(eval_init_score, place)
+            sets.append(data.create_valid(other_X, self._encoded(labels), *fields))
+        history: dict[str, dict[str, list[float]]] = {}
+        self._booster = train(
+            params,
+            data,
+            self.n_estimators,
+            sets,
+            eval_names,
+            [_on_dataset(metric) for metric in _listed(eval_metric) if callable(metric)],
+            init_model.booster_ if isinstance(init_model, LGBMModel) else init_model,
+            callbacks=[*(callbacks or []), record_evaluation(history)],
+        )
+        self._evals_result, self._objective = history, objective
+        self._has_names = is_frame(X) or not (isinstance(feature_name, str) or feature_name is None)
+        return self
+
+    def _predict(self, X: Any, **choices: Any) -> Any:
+        booster, rows = self.booster_, _checked(X, 1)
+        if rows.shape[1] != self.n_features_in_:
+            raise ValueError(
+                f"X has {rows.shape[1]} features, but {type(self).__name__} is expecting "
+                f"{self.n_features_in_} features as input"
+            )
+        if "n_jobs" in choices:
+            choices["n_jobs"] = thread_count(choices["n_jobs"])
+        params = self._params()
+        names = {key: BY_ANY_NAME[key].name for key in params if key in BY_ANY_NAME}
+        own = {
+            key: params[key]
+            for key, name in names.items()
+            if name.startswith(("pred_", "num_threads"))
+        }
+        return booster.predict(rows, **overridden(own, choices))
+
+    def predict(
+        self,
+        X: Any,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return what `Booster.predict` does."""
+        return self._predict(
+            X,
+            raw_score=raw_score,
+            start_iteration=start_iteration,
+            num_iteration=num_iteration,
+            pred_leaf=pred_leaf,
+            pred_contrib=pred_contrib,
+            validate_features=validate_features,
+            **kwargs,
+        )
+
+    def explanation(self, X: Any) -> Any:
+        """Return SHAP values as a `shap.Explanation`, for shap's plots."""
+        return self.booster_.explanation(X)
+
+    def _fitted(self: _Self) -> _Self:
+        if not self.__sklearn_is_fitted__():
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet; call fit first")
+        return self
+
+    @property
+    def booster_(self) -> Booster:
+        return self._fitted()._booster
+
+    @property
+    def evals_result_(self) -> dict[str, dict[str, list[float]]]:
+        return self._fitted()._evals_result
+
+    @property
+    def objective_(self) -> Any:
+        return self._fitted()._objective
+
+    @property
+    def best_score_(self) -> dict[str, dict[str, float]]:
+        return self.booster_.best_score
+
+    @property
+    def best_iteration_(self) -> int:
+        """The number of rounds that early stopping chose, or 0."""
+        return self.booster_.best_iteration
+
+    @property
+    def n_estimators_(self) -> int:
+        return self.booster_.current_iteration()
+
+    @property
+    def n_features_in_(self) -> int:
+        return self.booster_.num_feature()
+
+    n_iter_, n_features_ = n_estimators_, n_features_in_
+
+    @property
+    def feature_importances_(self) -> NDArray[Any]:
+        return self.booster_.feature_importance(self.importance_type)
+
+    @property
+    def feature_name_(self) -> list[str]:
+        return self.booster_.feature_name()
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        if not self._fitted()._has_names:
+            raise AttributeError("The training data did not have feature names; see feature_name_")
+        return np.array(self.feature_name_)
+
+
+class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
+    """An `LGBMModel` that predicts a number."""
+
+    def fit(  # type: ignore[override]
+        self: _Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        eval_set: Any = None,
+        eval_names: Sequence[str] | None = None,
+        eval_sample_weight: _Sets = None,
+        eval_init_score: _Sets = None,
+        eval_metric: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        callbacks: Sequence[Callable[..., Any]] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> _Self:
+        """Train, and return this estimator. The arguments are LightGBM's."""
+        return LGBMModel.fit(**locals())
+
+
+class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
+    """An `LGBMModel` that predicts one of two or more classes."""
+
+    def _learn_labels(self, y: NDArray[Any], params: dict[str, Any]) -> None:
+        check_classification_targets(y)
+        self._classes = np.unique(y)
+        if len(self._classes) > 2:
+            params.update(overridden(params, {"num_class": len(self._classes)}))
+            if params["objective"] == "binary":
+                raise ValueError(
+                    f"the objective binary needs 2 classes; y has {len(self._classes)}"
+                )
+        has_many = Config(params)["num_class"] > 1
+        self._usual_objective = "multiclass" if has_many else "binary"
+        super()._learn_labels(y, params)
+
+    def _encoded(self, y: NDArray[Any]) -> NDArray[Any]:
+        if not (known := np.isin(y, self._classes)).all():
+            raise ValueError(f"y contains previously unseen labels, such as {y[known.argmin()]}")
+        return np.searchsorted(self._classes, y)
+
+    def _metric_names(self, asked: list[str], params: dict[str, Any]) -> list[str]:
+        has_many = self._usual_objective == "multiclass" or Config(params).objective in MULTICLASS
+        kind = "multi" if has_many else "binary"
+        bare = (name.removeprefix("multi_").removeprefix("binary_") for name in asked)
+        suited = [f"{kind}_{name}" if name in ("logloss", "error") else name for name in bare]
+        return super()._metric_names(suited, params)
+
+    def fit(  # type: ignore[override]
+        self: _Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        eval_set: Any = None,
+        eval_names: Sequence[str] | None = None,
+        eval_sample_weight: _Sets = None,
+        eval_class_weight: _Sets = None,
+        eval_init_score: _Sets = None,
+        eval_metric: Any = None,
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        callbacks: Sequence[Callable[..., Any]] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> _Self:
+        """Train, and return this estimator. The arguments are LightGBM's."""
+        return LGBMModel.fit(**locals())
+
+    def predict(
+        self,
+        X: Any,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return each row's likeliest class. A custom objective gives raw scores instead."""
+        choices = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
+        values = self.predict_proba(X, *choices, validate_features, **kwargs)
+        if raw_score or pred_leaf or pred_contrib or callable(self._objective):
+            return values
+        return self._classes[np.minimum(values.argmax(axis=1), len(self._classes) - 1)]
+
+    def predict_proba(
+        self,
+        X: Any,
+        raw_score: bool = False,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        pred_leaf: bool = False,
+        pred_contrib: bool = False,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return probabilities of (rows, classes). A custom objective gives raw scores instead."""
+        choices = raw_score, start_iteration, num_iteration, pred_leaf, pred_contrib
+        values = LGBMModel.predict(self, X, *choices, validate_features, **kwargs)
+        if raw_score or pred_leaf or pred_contrib:
+            return values
+        if callable(self._objective):
+            warn("a custom objective has no probabilities or labels, so these are raw scores")
+            return values
+        return values if values.ndim == 2 else np.column_stack([1 - values, values])
+
+    def decision_function(
+        self,
+        X: Any,
+        *,
+        start_iteration: int = 0,
+        num_iteration: int | None = None,
+        validate_features: bool = False,
+        **kwargs: Any,
+    ) -> Any:
+        """Return raw scores: (rows,) for a binary model, or else (rows, classes)."""
+        rounds = start_iteration, num_iteration
+        return self.predict(X, True, *rounds, validate_features=validate_features, **kwargs)
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        return self._fitted()._classes
+
+    @property
+    def n_classes_(self) -> int:
+        return len(self.classes_)
+
+
+class LGBMRanker(LGBMModel):
+    """An `LGBMModel` that orders the rows of each query."""
+
+    _usual_objective = "lambdarank"
+
+    def _learn_labels(self, y: NDArray[Any], params: dict[str, Any]) -> None:
+        if not spellings(params, "eval_at"):
+            params["eval_at"] = self._eval_at
+        super()._learn_labels(y, params)
+
+    def fit(  # type: ignore[override]
+        self: _Self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        init_score: Any = None,
+        group: Any = None,
+        eval_set: Any = None,
+        eval_names: Sequence[str] | None = None,
+        eval_sample_weight: _Sets = None,
+        eval_init_score: _Sets = None,
+        eval_group: _Sets = None,
+        eval_metric: Any = None,
+        eval_at: Sequence[int] = (1, 2, 3, 4, 5),
+        feature_name: Any = "auto",
+        categorical_feature: Any = "auto",
+        callbacks: Sequence[Callable[..., Any]] | None = None,
+        init_model: Any = None,
+        *,
+        eval_X: Any = None,
+        eval_y: Any = None,
+    ) -> _Self:
+        """Train, and return this estimator. `group` holds the sizes of consecutive queries."""
+        arguments = dict(locals())
+        if group is None:
+            raise ValueError("Should set group for ranking task: the sizes of the queries")
+        if eval_group is None and any(one is not None for one in (eval_set, eval_X, eval_y)):
+            raise ValueError("a ranker's validation sets need eval_group, with their queries")
+        if len(eval_group or []) != (count := len(_validation_pairs(eval_set, eval_X, eval_y))):
+            raise ValueError(f"eval_group has {len(eval_group or [])} items for {count} sets")
+        self._eval_at = arguments.pop("eval_at")
+        return LGBMModel.fit(**arguments)
