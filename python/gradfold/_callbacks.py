@@ -132,7 +132,7 @@ def split_early_stopping(callbacks: Sequence[Callback]) -> tuple[int | None, lis
 
 
 def of_lightgbm(name: str) -> Any:
-    """Return that class from the callbacks of LightGBM and of our layer, where they are imported."""
+    """Return that class from LightGBM's callbacks and from our layer's, where imported."""
     modules = (sys.modules.get(f"{home}.callback") for home in ("lightgbm", "gradfold.lightgbm"))
     return tuple(getattr(module, name) for module in modules if module is not None)
 

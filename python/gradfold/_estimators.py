@@ -141,6 +141,7 @@ class Boosted(TreeParameters, Estimator):
         folds: int = 5,
         init_score: Any = None,
         group: Any = None,
+        position: Any = None,
         eval_metric: Any = None,
         categorical_feature: Sequence[str | int] | str = "auto",
     ) -> dict[str, dict[str, float]]:
@@ -148,7 +149,8 @@ class Boosted(TreeParameters, Estimator):
 
         Folds keep groups whole, or else spread each class evenly. The rest is as for `fit`.
         """
-        data = self._labelled(X, Labels(y, sample_weight, group, init_score), categorical_feature)
+        labels = Labels(y, sample_weight, group, init_score, position)
+        data = self._labelled(X, labels, categorical_feature)
         options = self._fit_options(data, eval_metric)
         reporter = Reporter([], {}, self.verbose)
         scores = _core.cross_validate(
@@ -195,10 +197,10 @@ class BoostedClassifier(Boosted, Classifier):
 
 
 class BoostedRanker(Boosted):
-    """Boosted trees that order the rows of each query, by LambdaRank.
+    """Boosted trees that order the rows of each query, by LambdaRank or XE-NDCG.
 
     It has the parameters and attributes of `BoostedRegressor`. `fit` needs `group`, and `y` holds
-    relevances from 0 to 30. A higher prediction ranks first.
+    relevances from 0 to 30, or as far as `label_gain` goes. A higher prediction ranks first.
     """
 
     _estimator_type = "ranker"
@@ -207,7 +209,8 @@ class BoostedRanker(Boosted):
         objective = _core.choice_name("objective", options.setdefault("objective", "lambdarank"))
         if objective not in _OF_RANKERS:
             raise ValueError(
-                f"a ranker's objective is 'lambdarank', 'rank_xendcg' or a function; got {self.objective!r}"
+                "a ranker's objective is 'lambdarank', 'rank_xendcg' or a function; "
+                f"got {self.objective!r}"
             )
         if "group" not in options:
             raise ValueError(

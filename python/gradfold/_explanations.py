@@ -42,7 +42,7 @@ def as_explanation(
     model: _core.Model, table: _core.Table, threads: int, names: list[str], rows: Any
 ) -> Any:
     """Return a `shap.Explanation`. `rows` is an array of the features' values, to show."""
-    import shap
+    import shap  # type: ignore[import-untyped]
 
     values = model.explain(table, list(range(len(names))), threads)
     values = values.reshape(table.rows, -1, len(names) + 1).transpose(0, 2, 1)

@@ -136,10 +136,9 @@ _TABLE = (
     _option("max_bin_by_feature", []),
     _option("min_data_in_bin", 3),
     _option("bin_construct_sample_cnt", 200_000, "subsample_for_bin", "subsample_for_bin"),
-    _refused("data_random_seed", 1, "leave it out: the rows that place the bins are fixed",
-             "data_seed"),
+    _inert("data_random_seed", "data_seed"),  # the rows that place the bins are always the same
     _option("zero_as_missing", False),
-    _refused("use_missing", True, "replace NaN with 0, in training and in prediction"),
+    _layer("use_missing", True),
     _refused("forcedbins_filename", "", "cut the column at those edges, with numpy.digitize"),
     _layer("categorical_feature", [], "cat_feature categorical_column cat_column "
            "categorical_features"),
@@ -160,7 +159,7 @@ _TABLE = (
     # Clusters. On one machine LightGBM makes no use of the inert ones either.
     _refused("num_machines", 1, _CLUSTERS, "num_machine"),
     _refused("machines", "", _CLUSTERS, "workers nodes"),
-    _refused("machine_list_filename", "", _CLUSTERS, "machine_list_file machine_list mlist"),
+    _inert("machine_list_filename", "machine_list_file machine_list mlist"),
     _inert("tree_learner", "tree tree_type tree_learner_type"),
     _inert("top_k", "topk"),
     _inert("local_listen_port", "local_port port"),

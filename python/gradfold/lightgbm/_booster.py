@@ -132,6 +132,8 @@ class Booster:
             self._kept = Trees(
                 training.model(), tuple(self._shrinkages), averages, header, parameters
             )
+            if not config["use_missing"]:
+                self._kept = self._kept.reading_nan_as_zero()
         return self._kept
 
     def _part(self, start_iteration: int, num_iteration: int | None) -> Trees:
@@ -204,7 +206,7 @@ class Booster:
                 train_set.set_reference(self.train_set)._read()
                 self.train_set = train_set
         if fobj is not None and hasattr(self, "train_set") and self._config.objective != "custom":
-            self.reset_parameter({"objective": "custom", "metric": self._metrics or "None"})
+            self.reset_parameter({"objective": "none", "metric": self._metrics or "None"})
         training, config = self._running(), self._config
         if fobj is None and config.objective == "custom":
             raise LightGBMError("Cannot update due to null objective function; pass fobj")
@@ -357,7 +359,7 @@ class Booster:
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return predictions, raw scores, each tree's leaf, or SHAP values with the mean score last.
+        """Return predictions, raw scores, each tree's leaf, or SHAP values and the mean score.
 
         Columns match by position, unless a frame has the model's names in another order.
         """

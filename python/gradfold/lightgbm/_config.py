@@ -19,7 +19,8 @@ def by_any_name(aliases: Mapping[str, str]) -> dict[str, str]:
 
 OBJECTIVES = by_any_name(
     {
-        "regression": "regression_l2 l2 mean_squared_error mse l2_root root_mean_squared_error rmse",
+        "regression": "regression_l2 l2 mean_squared_error mse l2_root "
+        "root_mean_squared_error rmse",
         "regression_l1": "l1 mean_absolute_error mae",
         "huber": "",
         "fair": "",
@@ -61,7 +62,7 @@ _READ_BY = {
     "lambdarank_truncation_level": ("lambdarank",),
     "lambdarank_norm": ("lambdarank",),
     "label_gain": ("lambdarank",),
-    "lambdarank_position_bias_regularization": RANKING,
+    "lambdarank_position_bias_regularization": ("lambdarank",),
 }
 # Gradfold's defaults for these are not LightGBM's, so they are always passed.
 _ALWAYS_PASSED = (
@@ -170,10 +171,9 @@ class Config:
         for name, value in self.given.items():
             parameter = PARAMETERS[name]
             is_moot = (
-                (name == "monotone_constraints_method" and not self["monotone_constraints"])
-                or (name.startswith("cegb") and not np.any(np.array(value, float)))
-                or (name == "use_missing" and value)
-            )
+                name == "monotone_constraints_method"
+                and not any(map(float, self["monotone_constraints"]))
+            ) or (name.startswith("cegb") and not np.any(np.array(value, float)))
             if parameter.use == "refused" and value != parameter.default and not is_moot:
                 raise LightGBMError(f"Gradfold does not have {name}={value}; {parameter.target}")
 
@@ -225,7 +225,9 @@ class Config:
         }
 
     def bin_options(self) -> dict[str, Any]:
-        return self._options(BINNING)
+        return self._options(
+            name for name in BINNING if self["use_missing"] or name != "zero_as_missing"
+        )
 
     def loss_options(self) -> dict[str, Any]:
         objective = self.objective

@@ -22,10 +22,17 @@ from gradfold.lightgbm._features import (
     plain_names,
 )
 from gradfold.lightgbm._files import places_of, read_rows, write_archive
-from gradfold.lightgbm._log import LightGBMError, core_errors, warn
+from gradfold.lightgbm._log import LightGBMError, core_errors
 
 _FIELDS = ("label", "weight", "init_score", "group", "position")
 _OF_THE_DATA = (*BINNING, "categorical_feature", "header", "use_missing", "forcedbins_filename")
+
+
+def training_table(features: Features, categorical: list[int], config: Config) -> _core.Table:
+    """View rows for the core to bin, with positions for the columns' names."""
+    if not config["use_missing"]:
+        features = features.with_zero_for_nan(set(categorical))
+    return features.table([str(place) for place in range(features.width)], set(categorical))
 
 
 class Source:
@@ -48,21 +55,20 @@ class Source:
         return self.features
 
     def binned(self, categorical: list[int], config: Config) -> tuple[_core.Table, _core.Dataset]:
-        """Return the table, whose columns are named by position, and its bins."""
+        """Return the table and its bins."""
         features = self.unchanged()
         options = config.bin_options() | {"categorical": categorical or None, "target": "label"}
-        if self._kept is None or self._kept[0] != options:
+        key = options, config["use_missing"]
+        if self._kept is None or self._kept[0] != key:
             self._kept = None  # so that the old bins are freed first
-            table = features.table(
-                [str(place) for place in range(features.width)], set(categorical)
-            )
+            table = training_table(features, categorical, config)
             labelled = _core.copy_table(table)
             labelled.add_numbers(["label"], np.broadcast_to(0.0, features.rows))
             with core_errors():
                 bins = _core.bin_table(
                     labelled, as_texts(options), config.threads, Reporter([], {}, 0)
                 )
-            self._kept = options, table, bins
+            self._kept = key, table, bins
         return self._kept[1:]
 
 
@@ -152,6 +158,7 @@ class Dataset:
             features = as_features(self.data)
         if self.reference is None:
             return features
+        self.params = overridden(self.reference.get_params(), self.params)
         return features.like(self.reference.feature_name, self.reference.pandas_categorical)
 
     def _read_subset(self) -> Source:
@@ -169,10 +176,10 @@ class Dataset:
                 setattr(self, name, values[rows])
         if not self.free_raw_data and parent.data is not None:
             self.data = _some_rows(parent.data, rows, source.features)
-        rows = rows if parent._rows is None else parent._rows[rows]
-        if np.any(np.diff(rows) == 0):
-            return Source(source.unchanged().take(rows))
-        self._rows = rows.astype(np.uint32)
+        in_source = rows.astype(np.uint32) if parent._rows is None else parent._rows[rows]
+        if np.any(np.diff(in_source) == 0):
+            return Source(source.unchanged().take(in_source))
+        self._rows = in_source
         return source
 
     def _adopt(self, names: list[str], categories: list[list[Any]] | None) -> None:
@@ -244,7 +251,7 @@ class Dataset:
     ) -> "Dataset":
         """Make a Dataset that has this one as its reference."""
         more = {"params": params, "free_raw_data": self.free_raw_data, "position": position}
-        return Dataset(data, label, self, weight, group, init_score, **more)  # type: ignore[arg-type]
+        return Dataset(data, label, self, weight, group, init_score, **more)
 
     def subset(
         self, used_indices: Iterable[int], params: Mapping[str, Any] | None = None
@@ -277,13 +284,18 @@ class Dataset:
         return self
 
     def get_field(self, field_name: str) -> NDArray[Any] | None:
-        """Return a field. That of "group" is the queries' bounds, where `get_group` gives sizes."""
+        """Return a field. Labels and weights come as float32, though training keeps every digit.
+
+        "group" gives the queries' bounds, where `get_group` gives their sizes.
+        """
         self._require_read(field_name)
         if field_name not in _FIELDS:
             raise LightGBMError(f"unknown field {field_name!r}; use {', '.join(_FIELDS)}")
         values: NDArray[Any] | None = getattr(self, field_name)
         if field_name == "group" and values is not None:
             return np.cumsum([0, *values], dtype=np.int32)
+        if field_name in ("label", "weight") and values is not None:
+            return values.astype(np.float32)
         return values
 
     def set_label(self, label: Any) -> "Dataset":
@@ -302,11 +314,10 @@ class Dataset:
         return self.set_field("position", position)
 
     def _field(self, name: str) -> Any:
-        if getattr(self, name) is None and self._source is None and self.used_indices is None:
-            self._require_read(name)
         if self.used_indices is not None:
             self._read()
-        return getattr(self, name)
+        is_as_given = name == "group" or self._source is None
+        return getattr(self, name) if is_as_given else self.get_field(name)
 
     def get_label(self) -> Any:
         return self._field("label")
@@ -411,15 +422,13 @@ def _as_field(name: str, data: Any, rows: int) -> NDArray[Any] | None:
     """Return a copy of the field. Offsets for several scores are (rows, scores)."""
     if is_frame(data):
         data = as_features(data).matrix()
-    elif np.ndim(data) == 2 and np.shape(data)[1] == 1 and name != "init_score":
-        warn(f"{name} is a column-vector, and is read as a 1d array")
     values = np.array(as_numbers(data, name), np.float64)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if name == "init_score" and values.ndim == 1 and len(values) > rows and len(values) % rows == 0:
         values = values.reshape(-1, rows).T  # one score after another
     if values.ndim != 1 and (name != "init_score" or values.ndim != 2):
-        raise TypeError(f"{name} must have 1 dimension; got the shape {values.shape}")
+        raise ValueError(f"{name} must have 1 dimension; got the shape {values.shape}")
     if not np.isfinite(values).all():
         row = np.argwhere(~np.isfinite(values))[0][0]
         raise LightGBMError(f"{name} is {values[row]} at row {row}; it must be finite")
@@ -436,4 +445,7 @@ def _as_field(name: str, data: Any, rows: int) -> NDArray[Any] | None:
         raise LightGBMError(f"weight is negative at row {np.argmax(values < 0)}")
     if name == "weight" and np.all(values == 1):
         return None
-    return values.astype(np.int32) if name in ("group", "position") else values
+    if name == "position":  # which are numbered in the order that they first occur
+        _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
+        return np.argsort(np.argsort(firsts))[codes].astype(np.int32)
+    return values.astype(np.int32) if name == "group" else values

@@ -72,7 +72,7 @@ def root_of(block: Block) -> Node:
 
 
 def walk(root: Node) -> Iterator[tuple[Node, Node | None, int]]:
-    """Give each node with its parent and its depth from 1: a node, its left side, its right side."""
+    """Give each node with its parent and its depth from 1, the left side before the right."""
     waiting: list[tuple[Node, Node | None, int]] = [(root, None, 1)]
     while waiting:
         yield (entry := waiting.pop())

@@ -111,6 +111,17 @@ class Features:
         for block in self.blocks:
             yield from (block[:, index : index + 1] for index in range(block.shape[1]))
 
+    def with_zero_for_nan(self, categorical: Collection[int]) -> "Features":
+        """Replace NaN in the numeric columns."""
+        if self.is_sparse:
+            matrix = self.blocks[0].copy()
+            matrix.data[np.isnan(matrix.data) & ~np.isin(matrix.indices, list(categorical))] = 0
+            return Features([matrix])
+        columns = enumerate(self._columns())
+        return Features(
+            [one if at in categorical else np.where(np.isnan(one), 0, one) for at, one in columns]
+        )
+
     def with_width(self, width: int) -> "Features":
         """Cut columns off the end, or add columns of 0."""
         if self.is_sparse:
@@ -121,7 +132,7 @@ class Features:
         return Features([*list(self._columns())[:width], zeros])
 
     def table(self, names: list[str], categorical: Collection[int] = ()) -> _core.Table:
-        """View the rows. In the `categorical` columns, fractions and negative numbers are mended."""
+        """View the rows. In `categorical` columns, a negative number is missing, and 1.5 is 1."""
         if self.is_sparse:
             matrix = self.blocks[0]
             if categorical:
@@ -221,8 +232,8 @@ def _of_arrow(table: Any) -> Features:
 def _batches(part: Any) -> list[Any]:
     if not isinstance(part, Sequence):
         return [part]
-    starts = range(0, len(part), part.batch_size)
-    return [part[start : min(start + part.batch_size, len(part))] for start in starts]
+    size = part.batch_size or Sequence.batch_size
+    return [part[start : min(start + size, len(part))] for start in range(0, len(part), size)]
 
 
 def as_features(data: Any) -> Features:

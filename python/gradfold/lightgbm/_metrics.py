@@ -99,11 +99,6 @@ def _tweedie(y: _Vector, p: _Vector, config: Config) -> Any:
     return p ** (2 - power) / (2 - power) - y * p ** (1 - power) / (1 - power)
 
 
-def _fair(y: _Vector, p: _Vector, config: Config) -> Any:
-    scale, error = config["fair_c"], np.abs(y - p)
-    return scale * error - scale**2 * np.log1p(error / scale)
-
-
 def _misses(y: _Vector, p: _Vector, config: Config) -> Any:
     """A class that ties with the true one counts against it."""
     own = p[np.arange(len(y)), y.astype(np.intp)]
@@ -112,8 +107,6 @@ def _misses(y: _Vector, p: _Vector, config: Config) -> Any:
 
 # The loss of each row, for the metrics that the core lacks or defines otherwise.
 _BY_ROW: dict[str, Callable[[_Vector, _Vector, Config], Any]] = {
-    "mape": lambda y, p, _: np.abs(y - p) / np.maximum(1, np.abs(y)),
-    "fair": _fair,
     "poisson": lambda y, p, _: np.maximum(p, 1e-10) - y * _log(p, 1e-10),
     "gamma": lambda y, p, _: y / p + np.log(p),
     "tweedie": _tweedie,
@@ -193,6 +186,7 @@ class Scorer:
         if len(p) == 0:
             raise LightGBMError("a set that is scored has no row with a weight above 0")
         options = {"metric": _OUR_NAMES.get(metric, metric), "alpha": self._config["alpha"]}
+        options["fair_c"] = self._config["fair_c"]
         if queries is not None:
             options["eval_at"] = sorted(map(int, self._config["eval_at"])) or [1, 2, 3, 4, 5]
             options["label_gain"] = self._config["label_gain"] or None

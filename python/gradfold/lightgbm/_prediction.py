@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from gradfold import _core
 from gradfold._explanations import sparse_contributions
-from gradfold.lightgbm._config import MULTICLASS, Config
+from gradfold.lightgbm._config import MULTICLASS, RANKING, Config
 from gradfold.lightgbm._features import Features
 from gradfold.lightgbm._log import LightGBMError
 from gradfold.lightgbm._trees import Trees
@@ -35,8 +35,8 @@ def shaped(values: NDArray[np.float64], outputs: int) -> NDArray[np.float64]:
 def predict(trees: Trees, features: Features, raw: bool, config: Config) -> NDArray[np.float64]:
     # As in LightGBM, a random forest's raw scores are sums, and not means.
     model = trees.model if raw else trees.predicting_model
-    is_classifier = trees.header["objective"].split()[0] in ("binary", *MULTICLASS)
-    if config["pred_early_stop"] and is_classifier and not trees.averages:
+    may_stop = trees.header["objective"].split()[0] in ("binary", *MULTICLASS, *RANKING)
+    if config["pred_early_stop"] and may_stop and not trees.averages:
         scores = _scores_until_sure(trees, features, config)
         return shaped(scores if raw else _core.apply_link(model, scores), trees.outputs)
     is_alone = len(features.blocks) == 1 and not features.is_sparse

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from gradfold import _core
 from gradfold._parameters import as_texts
 from gradfold.lightgbm._config import MULTICLASS, RANKING, Config
-from gradfold.lightgbm._dataset import Dataset
+from gradfold.lightgbm._dataset import Dataset, training_table
 from gradfold.lightgbm._features import Features
 from gradfold.lightgbm._log import LightGBMError, core_errors, warn
 from gradfold.lightgbm._metrics import check_codes
@@ -21,7 +21,7 @@ Loss = Callable[[_Array], tuple[Any, Any]]
 
 
 class _CustomLoss:
-    """The core holds this, unseen by the garbage collector, so it refers to a loss only in a step."""
+    """The garbage collector cannot see the core hold this, so it keeps a loss for a step alone."""
 
     def __init__(self) -> None:
         self.function: Loss | None = None
@@ -91,8 +91,10 @@ def _labels_and_weights(data: Dataset, config: Config) -> tuple[Any, _Array | No
         raise LightGBMError(f"Ranking tasks require query information; {objective} needs group")
     if objective in MULTICLASS:
         check_codes(labels, config.outputs, "set num_class, or number the classes from 0")
-    if objective == "multiclassova" and (config["is_unbalance"] or config["scale_pos_weight"] != 1):
-        raise LightGBMError("multiclassova has no is_unbalance or scale_pos_weight; weigh the rows")
+    if objective == "multiclassova" and config["is_unbalance"]:
+        raise LightGBMError(
+            "multiclassova has no is_unbalance; set scale_pos_weight, or weigh the rows"
+        )
     if objective != "binary":
         return labels, weights
     positive = _binary_labels(labels)
@@ -128,7 +130,7 @@ def _labelled(
         add("init_score", offsets_of(data, config.outputs).T)
     if data.group is not None and (config.objective in RANKING or config["bagging_by_query"]):
         add("group", data._queries())
-    if data.position is not None and config.objective in RANKING:
+    if data.position is not None and config.objective == "lambdarank":
         add("position", data.position)
     return table, roles
 
@@ -151,13 +153,13 @@ class Training:
         # The core keeps no scores for rows of weight 0, or for a random forest's training rows.
         is_whole = (data.weight is None or data.weight.all()) and config.boosting != "rf"
         self._watched = {one: one.version for one in (valid if is_whole else [*valid, data])}
-        watched = []
+        watched: list[tuple[_core.Table | None, NDArray[np.uint32] | None, _Array]] = []
         for one in self._watched:
             offsets = offsets_of(one, self._outputs)
             if one._read() is source:
                 watched.append((None, one._rows, offsets))
             else:
-                other = as_trained_on(one, data).table(features.names, set(self.categorical))
+                other = training_table(as_trained_on(one, data), self.categorical, config)
                 watched.append((other, None, offsets))
         if start is not None and start.outputs != self._outputs:
             raise LightGBMError(
@@ -184,7 +186,7 @@ class Training:
 
     @staticmethod
     def _what_is_fixed(data: Dataset, config: Config) -> tuple[Any, ...]:
-        names = ("num_class", "is_unbalance", "bagging_by_query", "device_type")
+        names = ("num_class", "is_unbalance", "bagging_by_query", "use_missing", "device_type")
         # The core does not bin a sparse feature that is too rare for a leaf.
         rarest = config["min_data_in_leaf"] if data._read().features.is_sparse else 0
         options = config.bin_options(), config.loss_options()

@@ -62,7 +62,7 @@ def objective_line(config: Config) -> str:
 
 
 def stored_parameters(config: Config, **settled: Any) -> Block:
-    """Spell the parameters that can shape a model. The text is the same on any number of threads."""
+    """Spell the parameters that shape a model, so that the text is the same on any machine."""
     names = (name for name, one in PARAMETERS.items() if one.use in ("option", "layer"))
     values = {name: config[name] for name in names if name not in OF_THE_MACHINE}
     values |= {"objective": config.objective, "boosting": config.boosting} | settled
@@ -158,6 +158,15 @@ class Trees:
         changed = [dict(block) for block in blocks]
         for tree, leaves in values.items():
             changed[tree]["leaf_value"] = " ".join(repr(float(value)) for value in leaves)
+        return Trees.of_blocks(header, changed, self.parameters)
+
+    def reading_nan_as_zero(self) -> "Trees":
+        """Return a copy whose numeric splits have no missing values."""
+        header, blocks = self.blocks
+        changed = [dict(block) for block in blocks]
+        for block in changed:
+            kinds = map(int, block["decision_type"].split())
+            block["decision_type"] = " ".join(str(kind if kind & 1 else 0) for kind in kinds)
         return Trees.of_blocks(header, changed, self.parameters)
 
     def leaf_values(self, tree: int) -> list[float]:

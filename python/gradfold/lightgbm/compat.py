@@ -1,4 +1,4 @@
-"""The names that programs import from `lightgbm.compat`. Each imports its library when asked for."""
+"""The names that programs import from `lightgbm.compat`. Each is looked up when used."""
 
 import importlib
 import importlib.util

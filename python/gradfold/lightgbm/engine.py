@@ -47,7 +47,7 @@ class _Plan:
         objective = next((params[key] for key in spellings(params, "objective")), None)
         self.loss = objective if callable(objective) else None
         if self.loss is not None:
-            self.params = overridden(self.params, {"objective": "custom"})
+            self.params = overridden(self.params, {"objective": "none"})
         is_path = isinstance(init_model, str | os.PathLike)
         self._start: Any = Booster(model_file=init_model) if is_path else init_model  # type: ignore[arg-type]
         if not isinstance(self._start, Booster | None):
@@ -295,7 +295,8 @@ def cv(
     first = team.boosters[0].current_iteration()
     best, _ = plan.run(team, first, step)
     if best is not None:
-        for one in (team, *team.boosters):
-            one.best_iteration = best
+        team.best_iteration = best
+        for booster in team.boosters:
+            booster.best_iteration = best
         history = {key: values[: best - first] for key, values in history.items()}
     return history | {"cvbooster": team} if return_cvbooster else history

@@ -172,7 +172,7 @@ def _node_name(node: Node) -> str:
 
 
 def _facts(node: Node, total: int, wanted: Sequence[str], precision: int | None) -> list[str]:
-    rows = node.get("internal_count", node.get("leaf_count", 0))
+    rows = node["internal_count" if "split_index" in node else "leaf_count"]
     lines = []
     for key in wanted:
         if key == "data_percentage":
@@ -197,7 +197,7 @@ def create_tree_digraph(
     `show_info` may name split_gain, internal_value, internal_count, internal_weight, leaf_count,
     leaf_weight and data_percentage. The path of `example_case`, one row, is drawn in blue.
     """
-    import graphviz
+    import graphviz  # type: ignore[import-untyped]
 
     model = _booster_of(booster)
     header, blocks = model._trees.blocks

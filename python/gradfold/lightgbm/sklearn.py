@@ -137,18 +137,28 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         self.importance_type = importance_type
         self.set_params(**kwargs)
 
+    def _signature(self) -> dict[str, object]:
+        kind: type = type(self)
+        return named_arguments(kind, "__init__")
+
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """Return the constructor's arguments by name, with those that were given by keyword."""
-        names = [*named_arguments(type(self), "__init__"), *vars(self).get("_other_params", ())]
+        names = [*self._signature(), *vars(self).get("_other_params", ())]
         return {name: getattr(self, name) for name in names}
 
     def set_params(self: _Self, **params: Any) -> _Self:
         """Set any of LightGBM's parameters."""
         for name, value in params.items():
-            setattr(self, name, value)
-            if name not in named_arguments(type(self), "__init__"):
-                vars(self).setdefault("_other_params", {})[name] = value
+            if name in vars(self) or name in self._signature():
+                setattr(self, name, value)
+            if name not in self._signature():
+                self._other_params = vars(self).get("_other_params", {}) | {name: value}
         return self
+
+    def __getattr__(self, name: str) -> Any:
+        """scikit-learn allows a new estimator no attributes but those of its signature."""
+        others = vars(self).get("_other_params", {})
+        return others[name] if name in others else object.__getattribute__(self, name)
 
     def _more_tags(self) -> dict[str, Any]:
         """Return the tags in the form that scikit-learn had before 1.6."""
@@ -171,7 +181,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
 
     def _params(self) -> dict[str, Any]:
         """Return the parameters for `train`, but for those that the estimator applies itself."""
-        params, of_subclass = self.get_params(), set(named_arguments(type(self), "__init__"))
+        params, of_subclass = self.get_params(), set(self._signature())
         for name in (of_subclass - BY_ANY_NAME.keys()) | {"n_estimators"}:
             del params[name]
         threads = next((params[key] for key in spellings(params, "num_threads")), None)
@@ -380,7 +390,8 @@ class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
         eval_y: Any = None,
     ) -> _Self:
         """Train, and return this estimator. The arguments are LightGBM's."""
-        return LGBMModel.fit(**locals())
+        LGBMModel.fit(**locals())
+        return self
 
 
 class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
@@ -432,7 +443,8 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         eval_y: Any = None,
     ) -> _Self:
         """Train, and return this estimator. The arguments are LightGBM's."""
-        return LGBMModel.fit(**locals())
+        LGBMModel.fit(**locals())
+        return self
 
     def predict(
         self,
@@ -536,4 +548,5 @@ class LGBMRanker(LGBMModel):
         if len(eval_group or []) != (count := len(_validation_pairs(eval_set, eval_X, eval_y))):
             raise ValueError(f"eval_group has {len(eval_group or [])} items for {count} sets")
         self._eval_at = arguments.pop("eval_at")
-        return LGBMModel.fit(**arguments)
+        LGBMModel.fit(**arguments)
+        return self
