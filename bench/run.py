@@ -15,6 +15,7 @@ PARTS = {
     "predict": ("prediction", "speed"),
     "python": ("tree_costs", "python_overhead"),
     "search": ("searches", "speed"),
+    "layer": ("lightgbm_layer", "speed"),
     "rounding": ("tree_costs", "rounding"),
     "features": ("tree_features", "speed"),
     "defaults": ("defaults", "compare"),
