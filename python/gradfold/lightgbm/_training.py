@@ -186,7 +186,14 @@ class Training:
 
     @staticmethod
     def _what_is_fixed(data: Dataset, config: Config) -> tuple[Any, ...]:
-        names = ("num_class", "is_unbalance", "bagging_by_query", "use_missing", "device_type")
+        names = (
+            "num_class",
+            "is_unbalance",
+            "bagging_by_query",
+            "use_missing",
+            "linear_tree",
+            "device_type",
+        )
         # The core does not bin a sparse feature that is too rare for a leaf.
         rarest = config["min_data_in_leaf"] if data._read().features.is_sparse else 0
         options = config.bin_options(), config.loss_options()

@@ -125,6 +125,7 @@ Model Stepper::model() {
 
 Model pick_rounds(const ModelParts& model, const std::vector<size_t>& rounds, double factor) {
   ModelParts picked{model.schema, model.options, model.link, {model.forest.base, {}}};
+  picked.foreign_objective = model.foreign_objective;
   const size_t scores = model.scores();
   for (const size_t round : rounds) {
     if (round >= model.forest.trees.size() / scores) fail_usage("the model has no round {}", round);
