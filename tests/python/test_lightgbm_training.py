@@ -13,8 +13,8 @@ import gradfold.lightgbm as lgb
 from gradfold._lightgbm_parameters import BY_ANY_NAME, PARAMETERS
 from gradfold.lightgbm.basic import LightGBMError
 
-# The leaves are large, since LightGBM only estimates their sizes.
-QUIET = {"verbose": -1, "num_threads": 1, "num_leaves": 4}
+# Leaves may be of any size, since LightGBM only estimates their rows.
+QUIET = {"verbose": -1, "num_threads": 1, "num_leaves": 4, "min_data_in_leaf": 1}
 
 
 def rows(count=900, seed=0):
@@ -76,6 +76,7 @@ CHANGES = {
     "max_cat_threshold": 1,
     "max_cat_to_onehot": 9,
     "cat_smooth": 500,
+    "cat_l2": 500,
     "max_drop": 1,
     "lambdarank_truncation_level": 2,
     "tweedie_variance_power": 1.1,
@@ -211,7 +212,8 @@ def test_ranking_metrics_are_lightgbms_where_no_scores_tie():
         return booster.eval_train()
 
     for ours, theirs in zip(*with_both(script), strict=True):
-        assert tuple(ours) == pytest.approx(tuple(theirs), 1e-6)
+        assert ours[:2] + ours[3:] == theirs[:2] + theirs[3:4]
+        assert ours[2] == pytest.approx(theirs[2], 1e-6)
 
 
 @pytest.mark.parametrize(

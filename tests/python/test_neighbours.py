@@ -121,7 +121,7 @@ assert np.allclose(shap.TreeExplainer(layered)(x).values, layered.explanation(x)
 print("same")
 """
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", tmp_path.as_uri())
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", (tmp_path / "runs").as_uri())
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("same\n")
