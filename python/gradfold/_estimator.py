@@ -76,7 +76,7 @@ class Estimator(Parameters, Routable):
 
         Args:
             X: A NumPy array of (rows, features); a pandas, Polars or PyArrow table; or the path
-                of a Parquet or Feather file. Strings, categories, times and missing values need
+                of a Parquet, Feather or .xlsx file. Strings, categories, times and missing values need
                 no encoding. Trees also take SciPy sparse matrices, and a network images.
                 Or a `Dataset`, which holds the targets, weights, offsets and groups too.
             y: The target for each row, or the name of the column of `X` that holds it. Trees
@@ -319,10 +319,12 @@ class Estimator(Parameters, Routable):
         init_score: str | None = None,
         na: Sequence[str | float] | None = None,
     ) -> dict[str, float]:
-        """Write trees as "lightgbm" or "onnx", or a network as "onnx" or "raw".
+        """Write trees as "lightgbm", a network as "raw", or either as ONNX.
 
-        No format adds a column of offsets, so a model that does needs `init_score="none"`.
-        `na` replaces the numbers that the model takes as missing. "onnx64" takes float64.
+        "onnx-columns" takes the raw columns by name. "onnx" and "onnx64" take one matrix of numbers
+        and codes, and "onnx-sparse" its stored entries; but "onnx" gives named columns to a model
+        with derived features, bags or offsets. `init_score="none"` leaves out a column of offsets,
+        which only ONNX can add. `na` replaces the words and numbers that mean missing.
 
         Returns:
             The errors of rounding, under names such as "output.weight.rms_error".

@@ -1,5 +1,6 @@
 """The libraries that people use beside LightGBM work beside Gradfold."""
 
+import pickle
 import subprocess
 import sys
 
@@ -102,7 +103,7 @@ def test_scikit_learn_routes_weights_and_groups(kind):
 
 def test_mlflow_and_shap_take_the_layer_for_lightgbm(tmp_path, monkeypatch):
     script = """
-import numpy as np, gradfold, gradfold.lightgbm as lgb
+import pathlib, pickle, numpy as np, gradfold, gradfold.lightgbm as lgb
 lgb.stand_in()
 import lightgbm, mlflow, shap
 assert lightgbm is lgb
@@ -118,6 +119,7 @@ with mlflow.start_run():
 for model, record in logged:
     assert (mlflow.pyfunc.load_model(record.model_uri).predict(x) == model.predict(x)).all()
 assert np.allclose(shap.TreeExplainer(layered)(x).values, layered.explanation(x).values)
+pathlib.Path("layered.pickle").write_bytes(pickle.dumps(layered))
 print("same")
 """
     monkeypatch.chdir(tmp_path)
@@ -125,6 +127,7 @@ print("same")
     monkeypatch.setenv("MLFLOW_ALLOW_FILE_STORE", "true")
     monkeypatch.setenv("MLFLOW_DISABLE_TELEMETRY", "true")
     assert subprocess.check_output([sys.executable, "-c", script], text=True).endswith("same\n")
+    assert type(pickle.loads((tmp_path / "layered.pickle").read_bytes()).booster_) is lgb.Booster
 
 
 def test_the_plots_show_the_model_and_its_names_as_text():

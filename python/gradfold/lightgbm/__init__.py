@@ -3,11 +3,13 @@
 docs/from-lightgbm.md says what differs.
 """
 
+import copyreg
 import importlib.util
 import sys
 from typing import Any
 
 from gradfold.lightgbm import basic, callback, compat, engine, plotting
+from gradfold.lightgbm._booster import blank_booster
 from gradfold.lightgbm.basic import Booster, Dataset, EvalResult, Sequence, register_logger
 from gradfold.lightgbm.callback import (
     EarlyStopException,
@@ -70,6 +72,9 @@ def stand_in() -> None:
     for name, module in list(sys.modules.items()):
         if name.startswith(__name__):
             sys.modules[name.removeprefix("gradfold.")] = module
+    # MLflow stores a model as LightGBM's text only if its class has this name.
+    Booster.__module__ = "lightgbm.basic"
+    copyreg.pickle(Booster, lambda booster: (blank_booster, (), booster.__getstate__()))
 
 
 def __getattr__(name: str) -> Any:

@@ -148,9 +148,14 @@ class Booster:
         return last[2]
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"_kept": self._trees, "_training": None, "_last_part": None}
-        dropped = ("train_set", "valid_sets", "_config")
-        return {key: value for key, value in state.items() if key not in dropped} | {"_scorers": {}}
+        """A pickle holds the model's text and the public attributes, and no data."""
+        own = {key: value for key, value in vars(self).items() if not key.startswith("_")}
+        kept = {key: own[key] for key in own if key not in ("train_set", "valid_sets")}
+        return {"text": self._trees.text("split", None), "attributes": kept}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        Booster.__init__(self, model_str=state["text"])
+        vars(self).update(state["attributes"])
 
     def free_dataset(self) -> "Booster":
         """Let go of the data, and with it the means to train."""
@@ -486,6 +491,11 @@ class Booster:
 
         filled = np.column_stack([edges[1:], counts])[counts > 0]
         return pd.DataFrame(filled, columns=["SplitValue", "Count"])
+
+
+def blank_booster() -> Booster:
+    """Pickles name this function in place of the class, once the class goes by LightGBM's name."""
+    return Booster.__new__(Booster)
 
 
 def read_text(path: _Path) -> str:

@@ -102,9 +102,6 @@ class Trees:
         kept = {"objective": "custom"} | {key: header[key] for key in _KEPT_LINES if key in header}
         return cls(model, shrinkages, "average_output" in header, kept, parameters)
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return Trees.of_blocks, (*self.blocks, self.parameters)
-
     @functools.cached_property
     def names(self) -> list[str]:
         return self.header["feature_names"].split(" ")

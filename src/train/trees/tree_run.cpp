@@ -175,7 +175,7 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& set
 TreeSettings TreeRun::settings_from(const FitSpec& options) const {
   TreeSettings settings(options);
   settings.constrain(job_.schema);
-  settings.scale_defaults(hessian_unit_);
+  if (job_.scales_defaults) settings.scale_defaults(hessian_unit_);
   const Targets& targets = training_.targets;
   const std::string& objective = job_.problem.task.objective;
   if (samples_by_class(settings)) {
