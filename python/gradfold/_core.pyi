@@ -223,8 +223,19 @@ def devices() -> list[tuple[str, bool, str]]: ...
 def usable_cores() -> int: ...
 def choice_name(option: str, name: str, /) -> str: ...
 def suggest(name: str, known: list[str], /) -> str: ...
+
+_SheetReader = Callable[
+    [bytes, bytes | None, list[bytes], bool], tuple[str, bytes, list[str], list[bytes]]
+]
+
+def read_workbook(
+    path: bytes, read_sheet: _SheetReader, threads: int, /
+) -> tuple[Table, list[bytes]] | None: ...
 def run_command(
-    arguments: list[bytes], read_arrow_files: Callable[[list[bytes]], tuple[Table, list[int]]], /
+    arguments: list[bytes],
+    read_arrow_files: Callable[[list[bytes]], tuple[Table, list[int]]],
+    read_sheet: _SheetReader,
+    /,
 ) -> int: ...
 
 Reducer = enum.Enum("Reducer", "sum weighted_sum mean max min logsumexp logmeanexp")

@@ -15,8 +15,8 @@ class Dataset:
     """Features and targets that are binned once, for many fits of trees.
 
     Pass it to `fit` or `cross_validate` in place of `X` and `y`. The model is the same, byte for
-    byte. A fit bins again only if it needs other bins: with another `max_bin`, with `class_weight`,
-    or from an `init_model` that reads the columns otherwise.
+    byte. A fit bins again only if it needs other bins: with other options of bins, with
+    `class_weight`, or from an `init_model` that reads the columns otherwise.
 
     Args:
         X: The features. This and the next six are as for `BoostedRegressor.fit`.

@@ -76,8 +76,8 @@ class Estimator(Parameters, Routable):
 
         Args:
             X: A NumPy array of (rows, features); a pandas, Polars or PyArrow table; or the path
-                of a Parquet, Feather or .xlsx file. Strings, categories, times and missing values need
-                no encoding. Trees also take SciPy sparse matrices, and a network images.
+                of a Parquet, Feather or .xlsx file. Strings, categories, times and missing values
+                need no encoding. Trees also take SciPy sparse matrices, and a network images.
                 Or a `Dataset`, which holds the targets, weights, offsets and groups too.
             y: The target for each row, or the name of the column of `X` that holds it. Trees
                 take (rows, targets) too; for "cox" those are a time and an event, and for "aft"

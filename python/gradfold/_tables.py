@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfold import _core
-from gradfold._files import add_arrow, open_arrow_file
+from gradfold._files import add_arrow, read_file
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -30,10 +30,15 @@ def as_table(
     very wide sparse matrix loses its empty columns, but for those. A stream of Arrow batches is
     copied as it passes, and mostly to disk.
     """
-    table = _core.Table()
     if isinstance(data, str | os.PathLike):
+<<<<<<< ours
         data = open_arrow_file(data, may_stream=True)
     if is_pandas_frame(data):
+=======
+        return read_file(data, threads, memory)
+    table = _core.Table()
+    if _is_pandas_frame(data):
+>>>>>>> theirs
         for name, (_, series) in zip(_frame_names(data, names), data.items(), strict=True):
             _add_series(table, name, series)
     elif is_sparse(data):

@@ -113,7 +113,7 @@ def _concordance(
     if not np.isfinite(actual).all():
         raise ValueError("y holds a time that is missing or infinite")
     nothing = np.empty(0)
-    options = {"objective": objective, "metric": "concordance"}
+    options: dict[str, str | list[str]] = {"objective": objective, "metric": "concordance"}
     weights = nothing if weights is None else np.ascontiguousarray(weights)
     scores = _core.measure(np.ascontiguousarray(actual), weights, nothing, predicted, options, 1)
     return float(scores[0][2])

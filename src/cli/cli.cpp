@@ -30,7 +30,7 @@ void execute(const std::vector<std::string>& arguments, const PythonReaders& rea
   if (launch.rank > 0 && !trains) return;
   if (trains) collective = launch.join();
   Request request;
-  request.read_arrow_files = readers;
+  request.readers = readers;
   const Command command = parse_arguments(arguments, request);
   if (command == nullptr) return;
   request.files = expand_patterns(request.files);

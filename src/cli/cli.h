@@ -15,7 +15,6 @@ struct PythonReaders {
   std::function<std::pair<Table, std::vector<size_t>>(const std::vector<std::string>& paths)> arrow;
   SheetReader sheet;
 };
-using ArrowFileReader = PythonReaders;
 
 // The `gradfold` command. `arguments` excludes the program's name. Returns the exit status.
 int run(const std::vector<std::string>& arguments, const PythonReaders& readers = {});

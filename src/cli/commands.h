@@ -33,7 +33,7 @@ struct Request : FitRequest {
   bool quantised = false;
   bool quiet = false;
   bool json = false;
-  ArrowFileReader read_arrow_files;
+  PythonReaders readers;
   Stopwatch stopwatch;
 };
 

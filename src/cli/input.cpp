@@ -63,8 +63,7 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
   const Collective* collective = request.is_net() ? nullptr : collective_of(context);
   if (!is_arrow_file(path)) {
     table =
-        text.emplace(context, paths, reading, collective != nullptr, request.read_arrow_files.sheet)
-            .read();
+        text.emplace(context, paths, reading, collective != nullptr, request.readers.sheet).read();
     return;
   }
   for (const std::string& other : paths) {
@@ -73,7 +72,7 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
       fail("{} is Parquet or Feather, but {} is not; files of one table need one format", path,
            other);
   }
-  if (!request.read_arrow_files.arrow) {
+  if (!request.readers.arrow) {
     fail(
         "{} is Parquet or Feather, which only the command that pip installs can read; run pip "
         "install on Gradfold's wheel or its source folder, or save the table as CSV",
@@ -82,8 +81,7 @@ Input::Input(const Context& context, const Request& request, const std::vector<s
   const bool by_file = collective != nullptr && paths.size() >= collective->size;
   const Range own = by_file ? own_part(context, paths.size()) : Range{0, paths.size()};
   std::vector<size_t> rows;
-  std::tie(table, rows) =
-      request.read_arrow_files.arrow({paths.data() + own.begin, paths.data() + own.end});
+  std::tie(table, rows) = request.readers.arrow({paths.data() + own.begin, paths.data() + own.end});
   mark_missing(table, reading.options.reading.na);
   for (size_t index = 0; index < rows.size(); ++index)
     add_file(table, paths[own.begin + index], rows[index]);

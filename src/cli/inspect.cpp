@@ -126,6 +126,11 @@ Json describe_column(const Column& column) {
 Json describe_dialect(const TextTable& text) {
   if (text.csv() == nullptr) return {{"format", "LibSVM"}, {"encoding", text.encoding()}};
   const CsvLayout& layout = text.csv()->layout();
+  if (layout.csv.is_sheet()) {
+    return {{"sheet", layout.csv.path},
+            {"header", layout.has_header},
+            {"skipped_rows", layout.csv.line_of(layout.start) - 1}};
+  }
   const auto spell = [](char mark) {
     return mark == '\t' ? "tab" : mark == 0 ? "none" : std::string(1, mark);
   };

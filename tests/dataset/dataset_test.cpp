@@ -95,7 +95,7 @@ TEST(Dataset, IsNotBinnedAgainByFitsOrTheirTrials) {
 TEST(Dataset, ServesSeveralFitsAtOnce) {
   const Dataset dataset(Context(1), make_table({}), {{"target", "y"}, {"n_estimators", 5}});
   std::vector<std::byte> other;
-  std::jthread thread([&] { other = train(Context(1), dataset).to_bytes(); });
+  std::thread thread([&] { other = train(Context(1), dataset).to_bytes(); });
   const std::vector<std::byte> own = train(Context(1), dataset).to_bytes();
   thread.join();
   EXPECT_EQ(own, other);

@@ -1,6 +1,7 @@
 """A workbook as people save it gives the model that the clean CSV gives, or one clear error."""
 
 import datetime
+import json
 import os
 import signal
 import sys
@@ -12,7 +13,7 @@ import pandas as pd
 import pytest
 import xlsxwriter
 
-from gradfold import _core
+from gradfold import BoostedRegressor, _core
 from gradfold._files import read_arrow_files
 from gradfold._workbooks import read_sheet
 
@@ -130,6 +131,17 @@ def test_a_workbook_gives_the_clean_result(go, fit, kind):
     assert fit(name, "--valid", name) == fit("clean.csv", "--valid", "clean.csv")
     assert go("predict", "m.gf", name).out == go("predict", "m.gf", "clean.csv").out
     assert go("eval", "m.gf", name).out == go("eval", "m.gf", "clean.csv").out
+
+
+def test_python_takes_a_workbook_by_its_path(go, fit, tmp_path):
+    fit("clean.csv")
+    expected = json.loads(go("predict", "m.gf", "clean.csv", "--json").out)["predictions"]
+    model = BoostedRegressor(n_estimators=9, min_child_samples=2)
+    with pytest.warns(UserWarning, match="cell A68: left out"):
+        model.fit(tmp_path / save(titled, 3, 2), "y")
+    assert model.predict(save(among_others) + ":Sales").tolist() == expected["prediction"]
+    with pytest.raises(ValueError, match=r"cell C9: .* pandas.read_excel"):
+        model.fit(save(lambda book, sheet: sheet.write("C9", "many")), "y")
 
 
 def test_true_numbers_keep_their_values_beside_decimal_commas(go, fit):
