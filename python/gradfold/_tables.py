@@ -31,14 +31,9 @@ def as_table(
     copied as it passes, and mostly to disk.
     """
     if isinstance(data, str | os.PathLike):
-<<<<<<< ours
-        data = open_arrow_file(data, may_stream=True)
-    if is_pandas_frame(data):
-=======
         return read_file(data, threads, memory)
     table = _core.Table()
-    if _is_pandas_frame(data):
->>>>>>> theirs
+    if is_pandas_frame(data):
         for name, (_, series) in zip(_frame_names(data, names), data.items(), strict=True):
             _add_series(table, name, series)
     elif is_sparse(data):
