@@ -160,6 +160,14 @@ def test_every_form_of_rows_predicts_alike():
         ours.predict(frames[0], validate_features=True)
 
 
+def test_columns_move_only_by_names_that_are_theirs():
+    x = np.random.default_rng(0).random((200, 2))
+    booster = lgb.train({}, lgb.Dataset(pd.DataFrame(x, columns=[1, 0]), x[:, 0]), 2)
+    np.testing.assert_array_equal(booster.predict(pd.DataFrame(x)), booster.predict(x))
+    with pytest.raises(ValueError, match="each other's names"):
+        lgb.Dataset(pd.DataFrame(x, columns=["a", "b"]), feature_name=["b", "a"]).construct()
+
+
 def test_a_damaged_text_is_an_error(tmp_path):
     text = trained(lgb, "regression")[0].model_to_string()
     for damaged in (text[:900], text[:-5], text.replace("left_child=", "left_child=99 "), ""):

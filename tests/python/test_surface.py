@@ -9,6 +9,7 @@ import gradfold
 COMMON = "export feature_name_ fit get_params predict save set_params"
 COMMON += " get_metadata_routing set_fit_request set_predict_request"
 TREES = f"{COMMON} apply cross_validate explain feature_importances_"
+TREES += " booster_ explain_interactions explanation n_features_ n_iter_ objective_"
 WEIGHTS = "load_state_dict state_dict"
 SCORE = "score set_score_request"
 CLASSES = f"{SCORE} decision_function predict_proba set_predict_proba_request"
@@ -32,9 +33,8 @@ def test_the_package_shows_only_what_it_lists():
     others = (
         "CallbackEnv devices early_stopping load log_evaluation ops record_evaluation train_chess"
     )
-    assert (
-        public(gradfold) - {"dask", "torch"} == {*gradfold.__all__} == {*MEMBERS, *others.split()}
-    )
+    shown = public(gradfold) - {"dask", "lightgbm", "torch"}
+    assert shown == {*gradfold.__all__} == {*MEMBERS, *others.split()}
 
 
 @pytest.mark.parametrize("name", MEMBERS)

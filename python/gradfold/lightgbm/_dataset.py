@@ -364,6 +364,11 @@ class Dataset:
             raise ValueError(
                 f"feature_name has {len(names)} names for {self.num_feature()} features"
             )
+        if self._source is not None and self._source.features.has_other_order(names):
+            raise ValueError(
+                "feature_name gives the frame's columns each other's names; leave it out, or put "
+                "the columns in its order"
+            )
         if len(set(names)) < len(names):
             twice = next(name for name in names if names.count(name) > 1)
             raise LightGBMError(f"Feature ({twice}) appears more than one time; rename one")

@@ -75,9 +75,14 @@ class Features:
         parts = (block.data if self.is_sparse else block for block in self.blocks)
         return zlib.crc32(b"".join(part[::step].tobytes() for part in parts))
 
+    def has_other_order(self, names: list[str]) -> bool:
+        """Tell whether the columns are these, in another order. Numbers are no names."""
+        own = self.names or names
+        return own != names and sorted(own) == sorted(names) and not "".join(own).isdigit()
+
     def like(self, names: list[str], categories: list[list[Any]] | None) -> "Features":
         """Give the rows a model's codes and, if only that differs, its order of columns."""
-        if self.names is not None and self.names != names and sorted(self.names) == sorted(names):
+        if self.has_other_order(names):
             return self._in_order_of(names).like(names, categories)
         if self.categories is None or categories is None:
             return self
