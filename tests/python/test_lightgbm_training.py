@@ -156,6 +156,15 @@ def test_a_refused_parameter_is_named_with_what_to_do():
         lgb.train({parameter.name: parameter.default}, lgb.Dataset(x, y), 1)
 
 
+def test_a_dataset_hands_its_own_parameters_to_training():
+    x, y, _ = rows()
+    for params in ({"linear_tree": True}, {"max_bin": 3}, {"use_missing": False}):
+        text = lgb.train({}, lgb.Dataset(x, y, params=params), 2).model_to_string()
+        assert text == lgb.train(params, lgb.Dataset(x, y), 2).model_to_string()
+    with pytest.raises(LightGBMError, match="parser_config_file"):
+        lgb.train({}, lgb.Dataset(x, y, params={"parser_config_file": "parser.json"}))
+
+
 def test_what_counts_for_nothing_is_warned_of():
     x, y, _ = rows(50)
     with pytest.warns(UserWarning, match="num_leafs.*num_lea"):
@@ -198,6 +207,21 @@ def test_the_trees_and_the_metrics_are_lightgbms(objective, metrics, weighs):
         assert list(our_history[name]) == list(history)
         for metric, values in history.items():
             np.testing.assert_allclose(our_history[name][metric], values, 1e-4, err_msg=metric)
+
+
+def test_a_random_forest_of_many_classes_is_as_sure_as_lightgbms():
+    classes = np.arange(900) % 10
+    x = np.column_stack([classes, classes]) + 1.0
+    params = QUIET | {
+        "boosting": "rf",
+        "feature_fraction": 0.5,
+        "objective": "softmax",
+        "num_class": 10,
+    }
+    ours, theirs = with_both(
+        lambda module: module.train(params, module.Dataset(x, classes), 2).predict(x)
+    )
+    np.testing.assert_allclose(ours, theirs, 1e-4)
 
 
 def test_ranking_metrics_are_lightgbms_where_no_scores_tie():

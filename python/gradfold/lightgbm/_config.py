@@ -246,6 +246,8 @@ class Config:
         options = self._options(name for name in _OF_GROWTH if name not in unread)
         options["boosting_type"] = self.boosting
         options["max_depth"] = max(self["max_depth"], -1)
+        if self.boosting == "rf":  # whose one step is otherwise as short as a boosted tree's
+            options.setdefault("max_delta_step", 1e30)
         if options.get("max_drop", 1) <= 0:
             options["max_drop"] = 2**31 - 1
         # One seed serves every purpose here, so the others are stirred into it.

@@ -25,7 +25,15 @@ from gradfold.lightgbm._files import places_of, read_rows, write_archive
 from gradfold.lightgbm._log import LightGBMError, core_errors
 
 _FIELDS = ("label", "weight", "init_score", "group", "position")
-_OF_THE_DATA = (*BINNING, "categorical_feature", "header", "use_missing", "forcedbins_filename")
+_OF_THE_DATA = (
+    *BINNING,
+    "categorical_feature",
+    "header",
+    "use_missing",
+    "linear_tree",
+    "forcedbins_filename",
+    "parser_config_file",
+)
 
 
 def training_table(features: Features, categorical: list[int], config: Config) -> _core.Table:

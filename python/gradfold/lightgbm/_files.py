@@ -60,10 +60,12 @@ def read_rows(path: str, config: Config, width: int | None = None) -> tuple[Feat
         return _read_archive(path)
     names, columns = _read_columns(path, config["header"])
     fields: Fields = {
-        name: np.loadtxt(side, ndmin=1)
+        name: np.loadtxt(side, str if name == "position" else float, ndmin=1)
         for name, ending in _SIDE_FILES.items()
         if (side := Path(f"{path}.{ending}")).exists()
     }
+    if "position" in fields:  # which may be any words
+        fields["position"] = np.unique(fields["position"], return_inverse=True)[1]
     if columns[-1].shape[1] == 2:
         named = dict(zip(names, columns, strict=True))
         fields["label"] = named.pop("label")[:, 0]

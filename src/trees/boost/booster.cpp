@@ -142,11 +142,14 @@ void Booster::prepare_gradients(size_t round) {
 
 GrownTree Booster::grow_tree(size_t output, size_t round, double rate) {
   const size_t number = round * objective_.scores() + output;
-  GrownTree grown = engine_->grow_tree(
-      {output,
-       draw_features(features_.splittable, settings_.colsample_bytree,
-                     Random(settings_.seed, Purpose::kColumnSample, number)),
-       Random(settings_.seed, Purpose::kNode, number), rate, objective_.largest_step()});
+  // A random forest's steps cannot diverge, so a limit that is given replaces the objective's.
+  const bool has_own_limit = settings_.is_random_forest() && settings_.max_delta_step.is_set();
+  const double largest_step = has_own_limit ? HUGE_VAL : objective_.largest_step();
+  GrownTree grown =
+      engine_->grow_tree({output,
+                          draw_features(features_.splittable, settings_.colsample_bytree,
+                                        Random(settings_.seed, Purpose::kColumnSample, number)),
+                          Random(settings_.seed, Purpose::kNode, number), rate, largest_step});
   if (const std::optional<double> level = objective_.leaf_quantile(output)) {
     engine_->fetch_scores();
     partition_.reset(context_, training_.view, in_sample_.data());
@@ -159,7 +162,7 @@ GrownTree Booster::grow_tree(size_t output, size_t round, double rate) {
     choose_leaf_features(training_.raw, grown.tree);
     leaf_rows_.gather(context_, training_.view, training_.raw, grown.tree, grown.binned);
     const double largest =
-        std::min(objective_.largest_step(), rate * settings_.max_delta_step.value_or(HUGE_VAL));
+        std::min(largest_step, rate * settings_.max_delta_step.value_or(HUGE_VAL));
     fit_linear_leaves(context_, targets_.workers, leaf_rows_, arrays(),
                       {rate, settings_.linear_lambda.value_or(0), largest}, grown.tree);
   }
