@@ -10,6 +10,11 @@ file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
 # Packaging strips the module; in the build folder it keeps its symbols, for profiling.
 nanobind_add_module(_core NB_STATIC NOSTRIP NB_SUPPRESS_WARNINGS ${binding_sources})
 target_link_libraries(_core PRIVATE gradfold_cli gradfold_arrow)
+if(LINUX AND CMAKE_CXX_COMPILER_ID STREQUAL Clang)
+  # libc++ brings LLVM's unwinder. If that were loaded ahead of GCC's, the two would call into each
+  # other, and an exception in another module, such as PyArrow, would crash.
+  target_link_options(_core PRIVATE -lgcc_s)
+endif()
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION gradfold)

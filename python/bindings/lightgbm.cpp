@@ -53,8 +53,9 @@ nb::tuple read_numbers(const nb::bytes& path, bool has_header) {
   for (size_t index = 0; index < column_count(table); ++index) {
     const Column& column = column_at(table, index);
     if (column.has_labels()) {
-      fail("{}: column {} holds text; if the first line is a header, set the parameter header",
-           as_string(path), quote(column.name()));
+      fail("{}: column {} holds text; {}", as_string(path), quote(column.name()),
+           has_header ? "pass a pandas frame that has it as a category"
+                      : "if the first line is a header, set the parameter header");
     }
     const auto stored = column.stored_rows();
     std::vector<double> values(stored ? stored->size() : column.rows());

@@ -27,7 +27,7 @@ from gradfold._tables import as_matrix, as_table, has_names, is_sparse
 _Self = TypeVar("_Self", bound="Estimator")
 
 # Fewer rows than one block of the predictor are not worth a second thread.
-_FEW_ROWS = 256
+FEW_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -120,12 +120,7 @@ class Estimator(Parameters, Routable):
             options["init_model"] = os.fspath(init_model)
         options |= {name: value for name, value in overrides.items() if value is not None}
 
-        if eval_X is not None or eval_y is not None:
-            if eval_set is not None or eval_X is None or eval_y is None:
-                raise ValueError("give eval_X with eval_y, or else eval_set")
-            several = isinstance(eval_X, tuple)
-            eval_set = list(zip(eval_X, eval_y, strict=True)) if several else [(eval_X, eval_y)]
-        pairs = as_pairs(eval_set)
+        pairs = as_pairs(eval_set, eval_X, eval_y)
         set_names = _one_each("eval_names", eval_names, [f"valid_{i}" for i in range(len(pairs))])
         sets = eval_labels(pairs, eval_sample_weight, eval_group, eval_init_score, group)
         is_ranker = self._estimator_type == "ranker"
@@ -190,13 +185,13 @@ class Estimator(Parameters, Routable):
     def _fit_options(self, data: LabelledTable, metrics: Any) -> dict[str, Any]:
         options = self._options() | data.options
         self._prepare(options, data.targets)
-        if names := [metric for metric in _listed(metrics) if not callable(metric)]:
+        if names := [metric for metric in listed(metrics) if not callable(metric)]:
             options["metric"] = ",".join(names)
         return options
 
     def _custom(self, metrics: Any) -> tuple[Any, Any]:
         """Return the loss and the metrics that are functions, as the core calls them."""
-        functions = [metric for metric in _listed(metrics) if callable(metric)]
+        functions = [metric for metric in listed(metrics) if callable(metric)]
         classifier = self._estimator_type == "classifier"
         return core_loss(self.objective), core_metrics(functions, classifier)
 
@@ -291,7 +286,7 @@ class Estimator(Parameters, Routable):
             return few
         table = self._table_to_predict(X)
         return model.predict(
-            table, bool(raw), self._threads() if table.rows > _FEW_ROWS else 1, device
+            table, bool(raw), self._threads() if table.rows > FEW_ROWS else 1, device
         )
 
     def _predict_flat(self, X: Any, raw: bool) -> NDArray[np.float64]:
@@ -354,13 +349,24 @@ class _NotFittedError(ValueError, AttributeError):
     """Stands in for scikit-learn's error."""
 
 
-def _listed(items: Any) -> list[Any]:
+def listed(items: Any) -> list[Any]:
     if items is None:
         return []
     return [items] if isinstance(items, str) or callable(items) else list(items)
 
 
-def as_pairs(eval_set: Any) -> list[tuple[Any, Any]]:
+def as_pairs(eval_set: Any, eval_X: Any = None, eval_y: Any = None) -> list[tuple[Any, Any]]:
+    """Return the validation sets, which are given as pairs or as their two halves."""
+    if eval_X is not None or eval_y is not None:
+        if eval_set is not None:
+            raise ValueError("Specify either 'eval_set' or 'eval_X' with 'eval_y', and not both")
+        if eval_X is None or eval_y is None:
+            raise ValueError("You must specify eval_X and eval_y, not just one of them.")
+        if not isinstance(eval_X, tuple):
+            return [(eval_X, eval_y)]
+        if len(eval_X) != len(eval_y):
+            raise ValueError("eval_X and eval_y must be tuples of the same length")
+        return list(zip(eval_X, eval_y, strict=True))
     if isinstance(eval_set, tuple) and eval_set and not isinstance(eval_set[0], tuple):
         eval_set = [eval_set]
     pairs = list(eval_set or [])

@@ -452,7 +452,7 @@ def test_files_give_what_their_rows_do(tmp_path):
             for label, row in zip(y, x, strict=True)
         )
     )
-    np.savetxt(f"{pairs}.weight", weights)
+    np.savetxt(f"{pairs}.weight", weights, newline="\r\n", encoding="utf-8-sig")
     lgb.Dataset(x, y, weight=weights).save_binary(stored)
     for path in (pairs, stored):
         booster = lgb.train(QUIET, lgb.Dataset(path), 3)

@@ -22,7 +22,8 @@ from gradfold.lightgbm._features import Features, as_features
 from gradfold.lightgbm._files import read_rows
 from gradfold.lightgbm._log import LightGBMError, core_errors, warn
 from gradfold.lightgbm._metrics import EvalResult, Scorer, choose_metrics
-from gradfold.lightgbm._training import Training, as_trained_on, offsets_of, refitted
+from gradfold.lightgbm._refit import refitted
+from gradfold.lightgbm._training import Training, as_trained_on, offsets_of
 from gradfold.lightgbm._trees import Trees, objective_line, stored_parameters
 
 _Path = str | os.PathLike[str]
@@ -63,9 +64,7 @@ class Booster:
             _require_dataset(train_set, "Training data")
             self.params = overridden(train_set.get_params(), self.params)
             self._configure(Config(self.params, strict=True))
-            if train_set._source is None:  # the parameters may say how to read a file
-                train_set.params = overridden(train_set.params, self.params)
-            train_set._read()
+            train_set._read_under(self.params)
             self.train_set, self.valid_sets = train_set, []
             self.pandas_categorical = train_set.pandas_categorical
             return
@@ -422,19 +421,9 @@ class Booster:
             features, label, None, weight, group, init_score, feature_name, categorical_feature
         )
         rows._read()
-        known = [int(one) for one in Config(trees.parameters)["categorical_feature"]]
-        if categorical_feature != "auto" and rows._categorical(config) != known:
-            raise LightGBMError("refit keeps the splits, so it cannot change categorical_feature")
-        leaves = _prediction.leaves(trees, features, config)
-        new = refitted(
-            trees,
-            leaves,
-            rows,
-            config,
-            config.given.get("refit_decay_rate", decay_rate)
-            if "refit_decay_rate" in kwargs
-            else decay_rate,
-        )
+        if "refit_decay_rate" in kwargs:
+            decay_rate = config["refit_decay_rate"]
+        new = refitted(trees, rows, config, decay_rate)
         if feature_name != "auto":
             names = {"feature_names": " ".join(rows.feature_name)}
             new = dataclasses.replace(new, header=new.header | names)

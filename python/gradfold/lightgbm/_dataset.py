@@ -123,6 +123,12 @@ class Dataset:
         self._read(copy=True)
         return self
 
+    def _read_under(self, params: Mapping[str, Any]) -> None:
+        """Read the rows, if that is still to do. A booster's parameters may say how."""
+        if self._source is None:
+            self.params = overridden(self.params, params)
+        self._read()
+
     def _read(self, copy: bool = False) -> Source:
         if self._source is not None:
             return self._source
@@ -460,5 +466,5 @@ def _as_field(name: str, data: Any, rows: int) -> NDArray[Any] | None:
         return None
     if name == "position":  # which are numbered in the order that they first occur
         _, firsts, codes = np.unique(values, return_index=True, return_inverse=True)
-        return np.argsort(np.argsort(firsts))[codes].astype(np.int32)
+        return np.asarray(np.argsort(np.argsort(firsts))[codes], np.int32)
     return values.astype(np.int32) if name == "group" else values

@@ -45,6 +45,13 @@ def _read_columns(path: str, has_header: bool) -> tuple[list[str], list[NDArray[
     return plain_names(names), columns
 
 
+def _read_side_file(path: Path, kind: type) -> NDArray[Any]:
+    try:
+        return np.loadtxt(path, kind, ndmin=1, encoding="utf-8-sig")
+    except ValueError as error:
+        raise LightGBMError(f"cannot read {path} as a value on each line: {error}") from None
+
+
 def _as_sparse(columns: dict[int, NDArray[Any]], rows: int, width: int) -> Features:
     from scipy.sparse import csr_matrix
 
@@ -60,7 +67,7 @@ def read_rows(path: str, config: Config, width: int | None = None) -> tuple[Feat
         return _read_archive(path)
     names, columns = _read_columns(path, config["header"])
     fields: Fields = {
-        name: np.loadtxt(side, str if name == "position" else float, ndmin=1)
+        name: _read_side_file(side, str if name == "position" else float)
         for name, ending in _SIDE_FILES.items()
         if (side := Path(f"{path}.{ending}")).exists()
     }

@@ -6,14 +6,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gradfold import _core
+from gradfold._estimator import FEW_ROWS
 from gradfold._explanations import sparse_contributions
 from gradfold.lightgbm._config import MULTICLASS, RANKING, Config
 from gradfold.lightgbm._features import Features
 from gradfold.lightgbm._log import LightGBMError
 from gradfold.lightgbm._trees import Trees
-
-# Fewer rows than one block of the predictor are not worth a second thread.
-_FEW_ROWS = 256
 
 
 def check_width(trees: Trees, features: Features, config: Config) -> Features:
@@ -42,7 +40,7 @@ def predict(trees: Trees, features: Features, raw: bool, config: Config) -> NDAr
     is_alone = len(features.blocks) == 1 and not features.is_sparse
     values = model.predict_few(features.blocks[0], raw) if is_alone else None
     if values is None:
-        threads = config.threads if features.rows > _FEW_ROWS else 1
+        threads = config.threads if features.rows > FEW_ROWS else 1
         values = model.predict(features.table(trees.column_names), raw, threads, ("cpu", ""))
     return shaped(values, trees.outputs)
 

@@ -66,9 +66,7 @@ class _Plan:
 
     def prepare(self, data: Dataset) -> None:
         """Read the training rows, with the categories of the model to start from."""
-        if data._source is None:
-            data.params = overridden(data.params, self.params)
-        data._read()
+        data._read_under(self.params)
         if self._start is not None:
             data._adopt(self._start.feature_name(), self._start.pandas_categorical)
 

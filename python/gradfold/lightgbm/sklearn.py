@@ -11,7 +11,7 @@ from sklearn.utils import check_array, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from gradfold._custom import argument_count
-from gradfold._estimator import as_pairs
+from gradfold._estimator import as_pairs, listed
 from gradfold._lightgbm_parameters import BY_ANY_NAME
 from gradfold._parameters import thread_count
 from gradfold._signatures import named_arguments
@@ -35,10 +35,6 @@ def _on_dataset(function: Callable[..., Any]) -> Callable[..., Any]:
     return lambda values, data: function(*(data.label, values, data.weight, data.group)[:count])
 
 
-def _listed(items: Any) -> list[Any]:
-    return list(items) if isinstance(items, list | tuple | set) else [items]
-
-
 def _item(sets: Any, place: int) -> Any:
     if isinstance(sets, Mapping):
         return sets.get(place)
@@ -59,20 +55,6 @@ def _weights(y: NDArray[Any], weights: Any, class_weight: Any) -> Any:
     else:
         raise ValueError(f"class_weight must be 'balanced' or a dictionary; got {class_weight!r}")
     return factors[codes] * (1 if weights is None else np.ravel(as_numbers(weights, "weight")))
-
-
-def _validation_pairs(eval_set: Any, eval_X: Any, eval_y: Any) -> list[tuple[Any, Any]]:
-    if eval_X is None and eval_y is None:
-        return as_pairs(eval_set)
-    if eval_set is not None:
-        raise ValueError("Specify either 'eval_set' or 'eval_X' with 'eval_y', and not both")
-    if eval_X is None or eval_y is None:
-        raise ValueError("You must specify eval_X and eval_y, not just one of them.")
-    if not isinstance(eval_X, tuple) and not isinstance(eval_y, tuple):
-        return [(eval_X, eval_y)]
-    if not isinstance(eval_X, tuple) or not isinstance(eval_y, tuple) or len(eval_X) != len(eval_y):
-        raise ValueError("for several sets, eval_X and eval_y must be tuples of the same length")
-    return list(zip(eval_X, eval_y, strict=True))
 
 
 def _checked(X: Any, fewest_rows: int) -> Any:
@@ -224,7 +206,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         eval_y: Any = None,
     ) -> _Self:
         """Train, and return this estimator. The arguments are LightGBM's."""
-        pairs = _validation_pairs(eval_set, eval_X, eval_y)
+        pairs = as_pairs(eval_set, eval_X, eval_y)
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
         rows, labels = _checked(X, 2), column_or_1d(y, warn=True)
@@ -237,7 +219,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         params = overridden(params, {"objective": objective})
         self._learn_labels(labels, params)
         objective = params["objective"]
-        asked = [metric for metric in _listed(eval_metric) if isinstance(metric, str)]
+        asked = [metric for metric in listed(eval_metric) if isinstance(metric, str)]
         params = overridden(params, {"metric": self._metric_names(asked, params)})
         if callable(objective):
             params["objective"] = _on_dataset(objective)
@@ -263,7 +245,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
             self.n_estimators,
             sets,
             eval_names,
-            [_on_dataset(metric) for metric in _listed(eval_metric) if callable(metric)],
+            [_on_dataset(metric) for metric in listed(eval_metric) if callable(metric)],
             init_model.booster_ if isinstance(init_model, LGBMModel) else init_model,
             callbacks=[*(callbacks or []), record_evaluation(history)],
         )
@@ -545,7 +527,7 @@ class LGBMRanker(LGBMModel):
             raise ValueError("Should set group for ranking task: the sizes of the queries")
         if eval_group is None and any(one is not None for one in (eval_set, eval_X, eval_y)):
             raise ValueError("a ranker's validation sets need eval_group, with their queries")
-        if len(eval_group or []) != (count := len(_validation_pairs(eval_set, eval_X, eval_y))):
+        if len(eval_group or []) != (count := len(as_pairs(eval_set, eval_X, eval_y))):
             raise ValueError(f"eval_group has {len(eval_group or [])} items for {count} sets")
         self._eval_at = arguments.pop("eval_at")
         LGBMModel.fit(**arguments)
