@@ -49,7 +49,7 @@ target_link_libraries(peak_driver PRIVATE gradfold_static)
 add_executable(slicing_driver ../bench/slicing_driver.cpp)
 target_link_libraries(slicing_driver PRIVATE gradfold_reference)
 # gradfold::run_tasks, which the driver replaces.
-target_link_options(slicing_driver PRIVATE LINKER:--wrap=_ZN8gradfold9run_tasksERKNS_7ContextEmPFvPKvmmES4_)
+target_link_options(slicing_driver PRIVATE LINKER:--wrap=_ZN8gradfold9run_tasksERKNS_7ContextEmNS_7DealingEPFvPKvmmES5_)
 add_executable(rounding_driver ../bench/rounding_driver.cpp)
 target_link_libraries(rounding_driver PRIVATE gradfold_reference)
 

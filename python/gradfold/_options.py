@@ -56,6 +56,7 @@ class TreeOptions(CommonOptions):
     monotone_constraints: str | Sequence[int] | Mapping[str | int, int] | None = None
     monotone_penalty: float | None = None
     feature_contri: Sequence[float] | None = None
+    vector_leaves: bool | None = None
     linear_tree: bool | None = None
     linear_lambda: float | None = None
     interaction_constraints: str | Sequence[Sequence[str | int]] | None = None
@@ -85,6 +86,7 @@ class TreeOptions(CommonOptions):
     min_data_per_group: int | None = None
     cat_smooth: float | None = None
     cat_l2: float | None = None
+    cat_penalty: float | None = None
     memory: int | str | None = None
     histogram_layout: str | None = None
 

@@ -2,43 +2,108 @@
 
 #include <oneapi/tbb/global_control.h>
 #include <oneapi/tbb/info.h>
-#include <oneapi/tbb/parallel_for.h>
 #include <oneapi/tbb/task_arena.h>
+#include <oneapi/tbb/task_group.h>
 
 #include <atomic>
+#include <cfenv>
 #include <exception>
 #include <mutex>
 #include <optional>
-#include <thread>
 
+#include "core/crew.h"
 #include "core/fail.h"
 #include "core/internals.h"
 #include "core/parallel.h"
 #include "core/platform/cpu_limits.h"
-
-#ifdef GRADFOLD_SANITIZE_THREADS
-#include <sanitizer/tsan_interface.h>
-#endif
+#include "core/side_by_side.h"
 
 namespace gradfold {
 namespace {
 
-// Tells the thread sanitizer, which cannot see into oneTBB, that what threads did before they left
-// comes before what a thread does once it has arrived. In other builds it does nothing.
-struct Crossing {
-#ifdef GRADFOLD_SANITIZE_THREADS
-  void leave() { __tsan_release(this); }
-  void arrive() { __tsan_acquire(this); }
-#else
-  void leave() {}
-  void arrive() {}
-#endif
+std::fenv_t float_environment() {
+  std::fenv_t environment;
+  std::fegetenv(&environment);
+  return environment;
+}
+
+// While this exists, a helper rounds as its caller does, which may flush subnormal numbers. A
+// result would otherwise depend on the thread that worked it out.
+class BorrowedFloatEnvironment {
+ public:
+  explicit BorrowedFloatEnvironment(const std::fenv_t& callers) { std::fesetenv(&callers); }
+  ~BorrowedFloatEnvironment() { std::fesetenv(&own_); }
+  BorrowedFloatEnvironment(const BorrowedFloatEnvironment&) = delete;
+  BorrowedFloatEnvironment& operator=(const BorrowedFloatEnvironment&) = delete;
+
+ private:
+  std::fenv_t own_ = float_environment();
+};
+
+// One call of run_tasks. The tasks lie in queues of consecutive indices, whose next places are the
+// crew's counters. A thread starts with its own queue, and then helps with the others.
+class Tasks final : public Crew::Work {
+ public:
+  Tasks(const Context& context, Crew& crew, size_t count, size_t queues, TaskCall call,
+        const void* task)
+      : context_(context), crew_(crew), count_(count), queues_(queues), call_(call), task_(task) {
+    for (size_t queue = 0; queue < queues; ++queue)
+      crew.counter(queue).store(part_of(count, queues, queue).begin, std::memory_order_relaxed);
+    fork_.leave();
+  }
+
+  void run(size_t thread) override {
+    fork_.arrive();
+    std::optional<BorrowedFloatEnvironment> borrowed;
+    if (thread > 0) borrowed.emplace(callers_);
+    for (size_t step = 0; step < queues_; ++step) {
+      const size_t queue = (thread + step) % queues_;
+      const size_t end = part_of(count_, queues_, queue).end;
+      std::atomic<size_t>& next = crew_.counter(queue);
+      for (size_t index = 0; next < end && (index = next++) < std::min<size_t>(end, limit_);)
+        run_one(index, thread);
+    }
+    join_.leave();
+  }
+
+  void finish() {
+    join_.arrive();
+    if (failure_) std::rethrow_exception(failure_);
+  }
+
+ private:
+  void run_one(size_t index, size_t thread) {
+    size_t place = 0;  // a cancellation comes before every task
+    try {
+      if (thread == 0) throw_if_cancelled(context_);
+      place = index;
+      call_(task_, index, thread);
+    } catch (...) {
+      const std::lock_guard lock(failure_mutex_);
+      if (place >= limit_) return;
+      limit_ = place;
+      failure_ = std::current_exception();
+    }
+  }
+
+  const Context& context_;
+  Crew& crew_;
+  size_t count_;
+  size_t queues_;
+  TaskCall call_;
+  const void* task_;
+  std::fenv_t callers_ = float_environment();
+  std::atomic<size_t> limit_ = count_;  // the lowest task that has failed
+  std::mutex failure_mutex_;
+  std::exception_ptr failure_;
+  Crossing fork_;
+  Crossing join_;
 };
 
 }  // namespace
 
 struct Context::Pool {
-  explicit Pool(int count) : threads(count), arena(count) {
+  explicit Pool(int count) : threads(count), crew(count > 1 ? Crew::hire(count) : nullptr) {
     // An arena gets no more threads than cores unless the process-wide limit is raised.
     if (count > 1 && count > tbb::info::default_concurrency()) {
       extra_threads.emplace(tbb::global_control::max_allowed_parallelism, count);
@@ -46,10 +111,10 @@ struct Context::Pool {
   }
 
   int threads;
+  Crew::Hired crew;  // null for one thread
   std::shared_ptr<Collective> collective;
   std::atomic<int> shields = 0;  // how many Uninterrupted objects exist
   std::optional<tbb::global_control> extra_threads;
-  tbb::task_arena arena;
 };
 
 Context::Context(int threads) {
@@ -62,6 +127,12 @@ Context::Context(int threads) {
 Context::~Context() = default;
 
 int Context::threads() const noexcept { return pool_->threads; }
+
+Share::Share(const Context& whole, size_t jobs)
+    : Context(static_cast<int>(std::max<size_t>(whole.threads() / jobs, 1))) {
+  if (threads() > 1)
+    Internals::pool(*this).crew = Crew::hire(threads(), Internals::pool(whole).crew.get());
+}
 
 void join_cluster(Context& context, std::shared_ptr<Collective> collective) {
   Internals::pool(context).collective = std::move(collective);
@@ -88,7 +159,8 @@ Uninterrupted::Uninterrupted(const Context& context) : context_(context) {
 
 Uninterrupted::~Uninterrupted() { --Internals::pool(context_).shields; }
 
-void run_tasks(const Context& context, size_t count, TaskCall call, const void* task) {
+void run_tasks(const Context& context, size_t count, Dealing dealing, TaskCall call,
+               const void* task) {
   const size_t threads = std::min(count, static_cast<size_t>(context.threads()));
   if (threads <= 1) {
     for (size_t index = 0; index < count; ++index) {
@@ -98,34 +170,42 @@ void run_tasks(const Context& context, size_t count, TaskCall call, const void* 
     return;
   }
 
-  const std::thread::id caller = std::this_thread::get_id();
-  alignas(64) std::atomic<size_t> next = 0;
-  std::mutex failure_mutex;
-  std::exception_ptr failure;
-  size_t failed_index = count;
+  auto& pool = Internals::pool(context);
+  // A call from inside a task, or from a second thread, gets a crew of its own.
+  const Crew::Hired spare =
+      pool.crew->try_to_lead() ? nullptr : Crew::hire(context.threads(), pool.crew.get());
+  Crew& crew = spare ? *spare : *pool.crew;
+  Tasks tasks(context, crew, count, dealing == Dealing::kInRuns ? threads : 1, call, task);
+  crew.lead(threads, tasks);
+  tasks.finish();
+}
+
+void run_with_aside(const Context& context, const std::function<void()>& main,
+                    const std::function<void(const std::atomic<bool>&)>& aside) {
+  if (context.threads() == 1) return main();
+  std::atomic<bool> is_wanted = true;
+  tbb::task_arena& arena = Internals::pool(context).crew->arena();
+  tbb::task_group group;
+  const std::fenv_t callers = float_environment();
   Crossing fork;
   Crossing join;
-  const auto work = [&](size_t thread) {
-    fork.arrive();
-    const bool polls = std::this_thread::get_id() == caller;
-    for (size_t index = next++; index < count; index = next++) {
-      try {
-        if (polls) throw_if_cancelled(context);
-        call(task, index, thread);
-      } catch (...) {
-        next = count;
-        const std::lock_guard lock(failure_mutex);
-        if (index < failed_index) {
-          failed_index = index;
-          failure = std::current_exception();
-        }
-      }
-    }
-    join.leave();
-  };
   fork.leave();
-  Internals::pool(context).arena.execute(
-      [&] { tbb::parallel_for(size_t{0}, threads, work, tbb::simple_partitioner()); });
+  arena.execute([&] {
+    group.run([&] {
+      fork.arrive();
+      const BorrowedFloatEnvironment borrowed(callers);
+      aside(is_wanted);
+      join.leave();
+    });
+  });
+  std::exception_ptr failure;
+  try {
+    main();
+  } catch (...) {
+    failure = std::current_exception();
+  }
+  is_wanted = false;
+  arena.execute([&] { group.wait(); });
   join.arrive();
   if (failure) std::rethrow_exception(failure);
 }

@@ -52,25 +52,42 @@ class Uninterrupted {
   const Context& context_;
 };
 
-using TaskCall = void (*)(const void* task, size_t index, size_t thread);
-void run_tasks(const Context& context, size_t count, TaskCall call, const void* task);
+// How tasks reach threads. Tasks of unlike sizes, the largest first, end most evenly in order. In
+// runs, each thread starts on its own part of the indices, so a later pass over the same data finds
+// that part in the same core's cache.
+enum class Dealing { kInOrder, kInRuns };
 
-// Runs task(index, thread) for every index below `count`, handing indices out in order. No two
-// running tasks share a `thread`, which is below context.threads(), so it can pick scratch memory.
-// If tasks throw, the caller gets the exception of the lowest index.
+using TaskCall = void (*)(const void* task, size_t index, size_t thread);
+void run_tasks(const Context& context, size_t count, Dealing dealing, TaskCall call,
+               const void* task);
+
+// Runs task(index, thread) for every index below `count`. No two running tasks share a `thread`,
+// which is below context.threads(), so it can pick scratch memory. If tasks throw, the caller gets
+// the exception of the lowest index.
 template <class Task>
-void for_each_task(const Context& context, size_t count, const Task& task) {
+void for_each_task(const Context& context, size_t count, const Task& task,
+                   Dealing dealing = Dealing::kInOrder) {
   const TaskCall call = [](const void* erased, size_t index, size_t thread) {
     (*static_cast<const Task*>(erased))(index, thread);
   };
-  run_tasks(context, count, call, &task);
+  run_tasks(context, count, dealing, call, &task);
 }
 
 // Runs task(range, thread) over `total` items in slices of `size`.
 template <class Task>
 void for_each_slice(const Context& context, size_t total, size_t size, const Task& task) {
-  for_each_task(context, ceil_div(total, size),
-                [&](size_t index, size_t thread) { task(slice_of(total, size, index), thread); });
+  for_each_task(
+      context, ceil_div(total, size),
+      [&](size_t index, size_t thread) { task(slice_of(total, size, index), thread); },
+      Dealing::kInRuns);
+}
+
+// A size of slice, a multiple of 64 within `sizes`, that gives each thread as many. It follows the
+// threads, so it is for work whose result no slicing can change.
+inline size_t even_slice_size(const Context& context, size_t total, Range sizes) {
+  const size_t slices =
+      round_up(std::max<size_t>(ceil_div(total, sizes.end), 1), context.threads());
+  return std::max(round_up(ceil_div(total, slices), 64), sizes.begin);
 }
 
 // Computes accumulate(range) for each slice, then merges the results in slice order.

@@ -21,6 +21,7 @@ enum class Purpose : uint64_t {
   kNode = 11,
   kDroppedTrees = 12,
   kStatistics = 13,
+  kSketch = 14,
 };
 
 // Counter-based random numbers: the draw for an index depends on (seed, purpose, step, index)

@@ -12,6 +12,7 @@
 #include "core/float_rounding.h"
 #include "core/parallel.h"
 #include "core/random.h"
+#include "core/small_index.h"
 #include "dataset/feature_lists.h"
 
 namespace gradfold {
@@ -21,10 +22,10 @@ using kernels::Keyed;
 
 constexpr size_t kSampleRows = size_t{1} << 18;
 
-// A feature that is nearly always 0 has few rows to split, so its values share bins by fours,
+// A feature that is nearly always 0 has few rows to split, so those rows share bins by fours,
 // unless min_data_in_bin says how they do.
 constexpr double kSparseZeroFraction = 0.9;
-constexpr size_t kSparseValuesPerBin = 4;
+constexpr size_t kSparseRowsPerBin = 4;
 constexpr size_t kFewestSparseBins = 16;
 
 // The rows that edges are chosen from. Each is drawn by its place among all workers' rows, at the
@@ -97,10 +98,30 @@ double read_sample(const FieldReader& reader, const Sample& sample, Scratch& scr
   return has_zeros ? std::max(zeros, 0x1p-200) : 0;
 }
 
-// The sample's distinct values, ascending, each with its total weight.
-std::span<const Keyed> distinct_values(const FieldReader& reader, const Sample& sample,
-                                       Scratch& scratch) {
-  const double zeros = read_sample(reader, sample, scratch);
+// Lists the distinct values with their counts, without a sort. Returns false, and does nothing,
+// unless they are all small whole numbers.
+bool count_small_numbers(std::span<const double> values, std::vector<Keyed>& items) {
+  const size_t limit = std::min<size_t>(values.size(), 16384);
+  std::vector<uint32_t> counts(limit);
+  for (const double value : values) {
+    const size_t index = small_index(value, limit);
+    if (index < limit) {
+      ++counts[index];
+    } else if (!std::isnan(value)) {
+      return false;
+    }
+  }
+  items.clear();
+  for (size_t index = 0; index < limit; ++index) {
+    if (counts[index] > 0)
+      items.push_back(
+          {.value = static_cast<double>(counts[index]), .key = static_cast<double>(index)});
+  }
+  return true;
+}
+
+// Lists the scratch's distinct values in its items, each with its total weight.
+void sort_and_merge(Scratch& scratch) {
   auto& [values, weights, places, items] = scratch;
   items.resize(values.size());
   size_t present = 0;
@@ -126,6 +147,15 @@ std::span<const Keyed> distinct_values(const FieldReader& reader, const Sample& 
     }
   }
   items.resize(distinct);
+}
+
+// The sample's distinct values, ascending, each with its total weight.
+std::span<const Keyed> distinct_values(const FieldReader& reader, const Sample& sample,
+                                       Scratch& scratch) {
+  const double zeros = read_sample(reader, sample, scratch);
+  std::vector<Keyed>& items = scratch.items;
+  if (!scratch.weights.empty() || !count_small_numbers(scratch.values, items))
+    sort_and_merge(scratch);
   if (zeros == 0) return items;
   auto zero = std::partition_point(items.begin(), items.end(),
                                    [](const Keyed& item) { return item.key < 0; });
@@ -134,12 +164,20 @@ std::span<const Keyed> distinct_values(const FieldReader& reader, const Sample& 
   return items;
 }
 
-size_t bin_limit(std::span<const Keyed> distinct, double total_weight, size_t max_bin) {
+// Format version 1 took each distinct value for one row, and a fit that goes on from it must too.
+size_t bin_limit(std::span<const Keyed> distinct, const Sample& sample, size_t max_bin,
+                 bool counts_repeats) {
   const auto zero = std::partition_point(distinct.begin(), distinct.end(),
                                          [](const Keyed& item) { return item.key < 0; });
-  if (zero == distinct.end() || zero->key != 0 || zero->value < kSparseZeroFraction * total_weight)
+  if (zero == distinct.end() || zero->key != 0 ||
+      zero->value < kSparseZeroFraction * sample.total_weight)
     return max_bin;
-  return std::min(max_bin, std::max(kFewestSparseBins, distinct.size() / kSparseValuesPerBin));
+  double repeats = 0;
+  for (const Keyed& item : distinct) repeats += counts_repeats && item.key != 0 ? item.value : 0;
+  if (!sample.weights.empty())
+    repeats = repeats / sample.total_weight * static_cast<double>(sample.weights.size());
+  const size_t rows = std::max(distinct.size(), static_cast<size_t>(repeats));
+  return std::min(max_bin, std::max(kFewestSparseBins, rows / kSparseRowsPerBin));
 }
 
 // Quantile edges under min_data_in_bin. `counted` is `distinct` with rows in place of weights. From
@@ -310,7 +348,7 @@ std::vector<FeatureBins> choose_bins(const Context& context, const BinSource& so
         std::vector<double> edges =
             rules.min_data_in_bin > 0
                 ? edges_of_filled_bins(distinct, counted, max_bin, rules.min_data_in_bin)
-                : quantile_edges(distinct, bin_limit(distinct, sample.total_weight, max_bin));
+                : quantile_edges(distinct, bin_limit(distinct, sample, max_bin, rules.float_edges));
         if (rules.float_edges) edges = float_edges(distinct, edges);
         const size_t count = edges.size() + 2;
         bins[feature] = {.count = count, .edges = std::move(edges)};

@@ -10,7 +10,7 @@
 HWY_BEFORE_NAMESPACE();
 namespace gradfold::kernels::HWY_NAMESPACE {
 
-// The three loops over rows are left to the compiler, which vectorises them for each target.
+// The loops over rows are left to the compiler, which vectorises them for each target.
 float max_magnitude(const float* HWY_RESTRICT values, size_t count) {
   int32_t largest = 0;
   for (size_t i = 0; i < count; ++i) largest = std::max(largest, magnitude_bits(values[i]));
@@ -21,6 +21,20 @@ int64_t sum_magnitudes(const float* HWY_RESTRICT values, size_t count, double sc
   int64_t sum = 0;
   for (size_t i = 0; i < count; ++i) sum += scaled_magnitude(values[i], scale);
   return sum;
+}
+
+std::array<int64_t, 2> sum_squares_and_hessians(const float* gradients, const float* hessians,
+                                                const uint8_t* mask, size_t count,
+                                                double gradient_scale, double hessian_scale) {
+  int64_t squares = 0;
+  int64_t total = 0;
+  for (size_t i = 0; i < count; ++i) {
+    const double marked = mask != nullptr ? mask[i] : 1;
+    const double gradient = gradients[i] * gradient_scale * marked;
+    squares += static_cast<int32_t>(gradient * gradient);
+    total += scaled_magnitude(hessians != nullptr ? hessians[i] : 1, hessian_scale * marked);
+  }
+  return {squares, total};
 }
 
 void quantise(CellFormat format, const float* HWY_RESTRICT gradients,
@@ -54,6 +68,7 @@ namespace gradfold::kernels {
 
 HWY_EXPORT(max_magnitude);
 HWY_EXPORT(sum_magnitudes);
+HWY_EXPORT(sum_squares_and_hessians);
 HWY_EXPORT(quantise);
 
 float max_magnitude(const float* values, size_t count) {
@@ -62,6 +77,13 @@ float max_magnitude(const float* values, size_t count) {
 
 int64_t sum_magnitudes(const float* values, size_t count, double scale) {
   return HWY_DYNAMIC_DISPATCH(sum_magnitudes)(values, count, scale);
+}
+
+std::array<int64_t, 2> sum_squares_and_hessians(const float* gradients, const float* hessians,
+                                                const uint8_t* mask, size_t count,
+                                                double gradient_scale, double hessian_scale) {
+  return HWY_DYNAMIC_DISPATCH(sum_squares_and_hessians)(gradients, hessians, mask, count,
+                                                        gradient_scale, hessian_scale);
 }
 
 void quantise(CellFormat format, const float* gradients, const float* hessians, size_t count,

@@ -3,6 +3,7 @@
 // a block of rows short enough that no field overflows, then widened to 64 bits a field.
 #pragma once
 
+#include <array>
 #include <bit>
 #include <cstddef>
 #include <cstdint>
@@ -55,6 +56,12 @@ float max_magnitude(const float* values, size_t count);
 
 // The sum of floor(|value| × scale). Each term must be below 2^31.
 int64_t sum_magnitudes(const float* values, size_t count, double scale);
+
+// The sums of floor((gradient × its scale)²) and of floor(hessian × its scale), over the rows that
+// `mask` marks. Each term must be below 2^31. Null `hessians` are all 1, and a null mask marks all.
+std::array<int64_t, 2> sum_squares_and_hessians(const float* gradients, const float* hessians,
+                                                const uint8_t* mask, size_t count,
+                                                double gradient_scale, double hessian_scale);
 
 // Packs each row's whole gradient and hessian.
 void quantise(CellFormat format, const float* gradients, const float* hessians, size_t count,

@@ -116,11 +116,13 @@ constexpr auto row_passes(std::index_sequence<kIndex...> /*unused*/) {
 template <class Cell>
 void accumulate_rows_as(CellFormat format, Panel panel, RowBlock rows, const int64_t* cells,
                         size_t l1_bytes, int64_t* narrow, bool stamps) {
-  static constexpr auto kPasses = row_passes<Cell>(std::make_index_sequence<kMaxPanelFeatures>());
+  constexpr size_t kMostInPass = kMaxPanelFeatures / 2;
+  static constexpr auto kPasses = row_passes<Cell>(std::make_index_sequence<kMostInPass>());
   constexpr size_t kFeatureWords = kPanelFeatureStride * Cell::kWords;
-  // Scattered rows wait on memory, and one long pass hides that wait best.
-  const size_t fit = std::max<size_t>(1, l1_bytes / (kFeatureWords * sizeof(int64_t)));
-  const size_t passes = rows.list == nullptr ? ceil_div(panel.features, fit) : 1;
+  // Scattered rows wait on memory, and a long pass hides that wait best.
+  const size_t fit =
+      std::clamp<size_t>(l1_bytes / (kFeatureWords * sizeof(int64_t)), 1, kMostInPass);
+  const size_t passes = ceil_div(panel.features, rows.list == nullptr ? fit : kMostInPass);
   for (size_t pass = 0; pass < passes; ++pass) {
     const Range features = part_of(panel.features, passes, pass);
     const auto add = [&](RowBlock block) {

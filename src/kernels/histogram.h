@@ -27,7 +27,7 @@ struct RowBlock {
 // different features out of the same cache sets.
 inline constexpr size_t kPanelFeatureStride = 264;
 inline constexpr size_t kStampBytes = 4;
-inline constexpr size_t kMaxPanelFeatures = 32 - kStampBytes;
+inline constexpr size_t kMaxPanelFeatures = 64 - kStampBytes;  // which fill a cache line
 
 // Byte bins, (rows, stride) row-major. A row has `features` bins, and room for a stamp at `stamp`.
 struct Panel {
@@ -42,8 +42,8 @@ struct Panel {
 };
 
 // Row-wise. `cells` has a cell for every row of the table, or is null if the rows are a list and
-// have been stamped. `narrow` is (features, kPanelFeatureStride). Contiguous rows take several
-// passes, each keeping its cells in `l1_bytes`.
+// have been stamped. `narrow` is (features, kPanelFeatureStride). Contiguous rows take as many
+// passes as keep their cells in `l1_bytes`.
 // `stamps` copies each row's cell into its stamp, so that a scattered row later costs one cache
 // miss and not two. The cells must then be packed, or counted with a gradient that fits 32 bits.
 void accumulate_rows(CellFormat format, Panel panel, RowBlock rows, const int64_t* cells,

@@ -74,8 +74,12 @@ size_t partition_rows(std::span<uint16_t> rows, const Bin* bins, const BinRule& 
 #pragma GCC unroll 8
     for (size_t i = 0; i < count; ++i) keys[i] = goes_right[bins[rows[i]]];
   } else {
+    if (count > 0 && size_t{rows.back()} - rows.front() + 1 == count) {
+      std::copy_n(bins + rows.front(), count, keys);
+    } else {
 #pragma GCC unroll 8
-    for (size_t i = 0; i < count; ++i) keys[i] = bins[rows[i]];
+      for (size_t i = 0; i < count; ++i) keys[i] = bins[rows[i]];
+    }
     shift = rule.missing_left ? 0 : 1;  // wraps bin 0 round to the top
     limit = static_cast<uint16_t>(rule.last_left - shift);
   }

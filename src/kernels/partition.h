@@ -23,7 +23,7 @@ struct BinRule {
 constexpr size_t partition_scratch(size_t count) { return 2 * count + 32; }
 
 // Moves the rows that go left to the front, keeping the order within each side, and returns how
-// many they are. A row is an index into `bins`, which are 8 or 16 bits each.
+// many they are. A row is an index into `bins`, and they ascend. The bins are 8 or 16 bits each.
 template <class Bin>
 size_t partition_rows(std::span<uint16_t> rows, const Bin* bins, const BinRule& rule,
                       uint16_t* keys);

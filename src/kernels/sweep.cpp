@@ -1,7 +1,5 @@
 #include "kernels/sweep.h"
 
-#include <array>
-
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/sweep.cpp"
 #include <hwy/foreach_target.h>
@@ -11,13 +9,11 @@ HWY_BEFORE_NAMESPACE();
 namespace gradfold::kernels::HWY_NAMESPACE {
 namespace hn = hwy::HWY_NAMESPACE;
 
-void sweep_tree(std::span<const SweepNode> nodes, const int8_t* planes,
-                const double* HWY_RESTRICT leaf_values, double* HWY_RESTRICT scores) {
+void sweep_tree(std::span<const SweepNode> nodes, const int8_t* planes, uint8_t* leaves) {
   using Tag = hn::ScalableTag<int8_t>;
   const Tag d;
   constexpr size_t kLanes = hn::MaxLanes(Tag());
   constexpr size_t kVectors = HWY_MIN(8, kSweepRows / kLanes);  // held in registers
-  alignas(64) std::array<int8_t, kSweepRows> leaves;
   for (size_t first = 0; first < kSweepRows; first += kVectors * kLanes) {
     hn::Vec<Tag> at[kVectors];
     for (auto& leaf : at) leaf = hn::Zero(d);
@@ -33,10 +29,8 @@ void sweep_tree(std::span<const SweepNode> nodes, const int8_t* planes,
         at[i] = hn::IfThenElse(hn::And(above, hn::Eq(at[i], leaf)), right_leaf, at[i]);
       }
     }
-    for (size_t i = 0; i < kVectors; ++i) hn::Store(at[i], d, &leaves[first + i * kLanes]);
-  }
-  for (size_t row = 0; row < kSweepRows; ++row) {
-    scores[row] += leaf_values[static_cast<uint8_t>(leaves[row])];
+    for (size_t i = 0; i < kVectors; ++i)
+      hn::Store(at[i], d, reinterpret_cast<int8_t*>(leaves) + first + i * kLanes);
   }
 }
 
@@ -48,9 +42,8 @@ namespace gradfold::kernels {
 
 HWY_EXPORT(sweep_tree);
 
-void sweep_tree(std::span<const SweepNode> nodes, const int8_t* planes, const double* leaf_values,
-                double* scores) {
-  HWY_DYNAMIC_DISPATCH(sweep_tree)(nodes, planes, leaf_values, scores);
+void sweep_tree(std::span<const SweepNode> nodes, const int8_t* planes, uint8_t* leaves) {
+  HWY_DYNAMIC_DISPATCH(sweep_tree)(nodes, planes, leaves);
 }
 
 }  // namespace gradfold::kernels

@@ -22,8 +22,8 @@ struct SweepNode {
 };
 
 // `nodes` lists parents before children, and left subtrees before right ones. `planes` is
-// (planes, kSweepRows), aligned to 64 bytes. Adds each row's leaf value to scores[kSweepRows].
-void sweep_tree(std::span<const SweepNode> nodes, const int8_t* planes, const double* leaf_values,
-                double* scores);
+// (planes, kSweepRows), aligned to 64 bytes. Writes each row's leaf to leaves[kSweepRows], which is
+// aligned too.
+void sweep_tree(std::span<const SweepNode> nodes, const int8_t* planes, uint8_t* leaves);
 
 }  // namespace gradfold::kernels

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "loss/objective.h"
 
@@ -53,7 +54,22 @@ void pointwise_gradients(PointLoss loss, size_t output, const Targets& targets, 
   loss.visit([&](auto chosen) { pointwise_rows(chosen, output, targets, rows, arrays); });
 }
 
-void softmax_tile(size_t classes, const Targets& targets, Range tile, GradientArrays arrays) {
+// portable_exp in single precision, for x up to 0. It stops at e^−60, so that no product with the
+// result is subnormal and slow.
+HWY_INLINE float float_exp(float x) {
+  constexpr float kShift = 0x1.8p23F;
+  x = x < -60 ? -60 : x;
+  const float shifted = x * 0x1.715476p0F + kShift;
+  const float k = shifted - kShift;
+  const float r = (x - k * 0x1.62ep-1F) - k * 0x1.0bfbe8p-15F;
+  const float r2 = r * r;
+  const float series = (1 + r) + r2 * ((1.0F / 2 + r * (1.0F / 6)) +
+                                       r2 * ((1.0F / 24 + r * (1.0F / 120)) + r2 * (1.0F / 720)));
+  return series * std::bit_cast<float>((std::bit_cast<uint32_t>(shifted) + 127) << 23);
+}
+
+void softmax_tile(size_t classes, const Targets& targets, Range tile, GradientArrays arrays,
+                  bool in_floats) {
   const size_t rows = targets.rows();
   std::array<double, kTile> largest;
   std::array<double, kTile> total{};
@@ -67,10 +83,14 @@ void softmax_tile(size_t classes, const Targets& targets, Range tile, GradientAr
   for (size_t k = 0; k < classes; ++k) {
     const double* scores = arrays.scores + k * rows + tile.begin;
     float* exponentials = arrays.gradients + k * rows + tile.begin;
-    for (size_t i = 0; i < tile.size(); ++i) {
-      exponentials[i] = SoftmaxLoss::exponential(scores[i], largest[i]);
-      total[i] += exponentials[i];
+    if (in_floats) {
+      for (size_t i = 0; i < tile.size(); ++i)
+        exponentials[i] = float_exp(static_cast<float>(scores[i] - largest[i]));
+    } else {
+      for (size_t i = 0; i < tile.size(); ++i)
+        exponentials[i] = SoftmaxLoss::exponential(scores[i], largest[i]);
     }
+    for (size_t i = 0; i < tile.size(); ++i) total[i] += exponentials[i];
   }
   const double* labels = &targets.values[tile.begin];
   const auto class_count = static_cast<double>(classes);
@@ -85,9 +105,10 @@ void softmax_tile(size_t classes, const Targets& targets, Range tile, GradientAr
   }
 }
 
-void softmax_gradients(size_t classes, const Targets& targets, Range rows, GradientArrays arrays) {
+void softmax_gradients(size_t classes, const Targets& targets, Range rows, GradientArrays arrays,
+                       bool in_floats) {
   for (size_t first = rows.begin; first < rows.end; first += kTile)
-    softmax_tile(classes, targets, {first, std::min(first + kTile, rows.end)}, arrays);
+    softmax_tile(classes, targets, {first, std::min(first + kTile, rows.end)}, arrays, in_floats);
 }
 
 }  // namespace gradfold::HWY_NAMESPACE
@@ -104,8 +125,9 @@ void pointwise_gradients(PointLoss loss, size_t output, const Targets& targets, 
   HWY_DYNAMIC_DISPATCH(pointwise_gradients)(loss, output, targets, rows, arrays);
 }
 
-void softmax_gradients(size_t classes, const Targets& targets, Range rows, GradientArrays arrays) {
-  HWY_DYNAMIC_DISPATCH(softmax_gradients)(classes, targets, rows, arrays);
+void softmax_gradients(size_t classes, const Targets& targets, Range rows, GradientArrays arrays,
+                       bool in_floats) {
+  HWY_DYNAMIC_DISPATCH(softmax_gradients)(classes, targets, rows, arrays, in_floats);
 }
 
 }  // namespace gradfold

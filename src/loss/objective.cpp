@@ -52,7 +52,8 @@ constexpr auto kObjectives = std::to_array<ObjectiveSpec>({
      kSurvival},
 });
 
-constexpr size_t kSliceRows = 8192;
+constexpr size_t kSliceRows = 8192;  // of one score
+constexpr size_t kFewestSliceRows = 256;
 constexpr double kLeastFraction = 1e-15;
 constexpr double kLeastMeanWeight = 1e-30;  // gradients are floats, which end near 1e-38
 // In multiples of alpha. A hundred rounds at the usual learning rate move a score by ten alphas.
@@ -342,8 +343,11 @@ void Objective::derive(const Context& context, const Targets& targets, GradientA
   if (spec_.name == "lambdarank") return lambda_gradients(context, targets, options_, arrays);
   if (spec_.form == kRanking) return xendcg_gradients(context, targets, round, arrays);
   if (spec_.target == kHazard) return cox_gradients(context, targets, arrays);
-  for_each_slice(context, targets.rows(), kSliceRows, [&](Range rows, size_t) {
-    if (spec_.form == kSoftmax) softmax_gradients(scores_, targets, rows, arrays);
+  const size_t slice_rows = even_slice_size(
+      context, targets.rows(),
+      {kFewestSliceRows, round_up(ceil_div(kSliceRows, scores_), kFewestSliceRows)});
+  for_each_slice(context, targets.rows(), slice_rows, [&](Range rows, size_t) {
+    if (spec_.form == kSoftmax) softmax_gradients(scores_, targets, rows, arrays, round.in_floats);
     if (spec_.form == kExposure) exposure_gradients(scores_, targets, rows, arrays);
     if (spec_.target == kLifetime) AftLoss(options_).gradients(targets, rows, arrays);
     for (size_t output = 0; output < losses_.size(); ++output)

@@ -48,19 +48,22 @@ struct GradientArrays {
   float* hessians = nullptr;
 };
 
-// What a ranker's gradients depend on besides the scores.
+// What gradients depend on besides the scores.
 struct Round {
   uint64_t seed = 0;
   size_t number = 0;
   double learning_rate = 0;
   // By position, and empty at first. If given, they are added to the scores and then take a step.
   std::vector<double>* position_biases = nullptr;
+  // Whether a softmax takes its exponentials in single precision, which is twice as fast.
+  bool in_floats = false;
 };
 
 // The losses of pointwise.h over a slice of rows, vectorised in gradient_loops.cpp.
 void pointwise_gradients(PointLoss loss, size_t output, const Targets& targets, Range rows,
                          GradientArrays arrays);
-void softmax_gradients(size_t classes, const Targets& targets, Range rows, GradientArrays arrays);
+void softmax_gradients(size_t classes, const Targets& targets, Range rows, GradientArrays arrays,
+                       bool in_floats = false);
 
 class Objective {
  public:

@@ -8,41 +8,47 @@
 namespace gradfold {
 namespace {
 
-constexpr size_t kCellSliceRows = 16384;
+size_t cell_slice_rows(const Context& context, size_t rows) {
+  return even_slice_size(context, rows, {2048, 16384});
+}
 
 // Measures the gradients and the hessians together, in two passes over the rows.
 Magnitudes measure_magnitudes(const Context& context, size_t rows,
                               std::array<const float*, 2> arrays, const Workers& workers) {
   const size_t used = arrays[1] != nullptr ? 2 : 1;
-  auto found = fold_slices<Magnitudes>(context, rows, kCellSliceRows, [&](Range slice) {
-    Magnitudes part;
-    for (size_t i = 0; i < used; ++i)
-      part.largest[i] = kernels::max_magnitude(arrays[i] + slice.begin, slice.size());
-    return part;
-  });
+  auto found =
+      fold_slices<Magnitudes>(context, rows, cell_slice_rows(context, rows), [&](Range slice) {
+        Magnitudes part;
+        for (size_t i = 0; i < used; ++i)
+          part.largest[i] = kernels::max_magnitude(arrays[i] + slice.begin, slice.size());
+        return part;
+      });
   found.has_hessians = used == 2;  // a worker with no rows cannot tell
   found = workers.merged(found);
   const std::array scales{summing_scale(found.largest[0]), summing_scale(found.largest[1])};
-  found.merge(fold_slices<Magnitudes>(context, rows, kCellSliceRows, [&](Range slice) {
-    Magnitudes part;
-    for (size_t i = 0; i < used; ++i)
-      part.sum[i] = kernels::sum_magnitudes(arrays[i] + slice.begin, slice.size(), scales[i]);
-    return part;
-  }));
+  found.merge(
+      fold_slices<Magnitudes>(context, rows, cell_slice_rows(context, rows), [&](Range slice) {
+        Magnitudes part;
+        for (size_t i = 0; i < used; ++i)
+          part.sum[i] = kernels::sum_magnitudes(arrays[i] + slice.begin, slice.size(), scales[i]);
+        return part;
+      }));
   return workers.merged(found);
 }
 
 }  // namespace
 
 void RowCells::quantise(const Context& context, std::span<const float> gradients,
-                        const float* hessians, Precision precision, const Workers& workers) {
+                        const float* hessians, Precision precision, const Workers& workers,
+                        size_t weighed_rows) {
   const size_t rows = gradients.size();
   const Magnitudes magnitudes =
       measure_magnitudes(context, rows, {gradients.data(), hessians}, workers);
-  scale_ = choose_scale(workers.all_rows(rows), magnitudes, !magnitudes.has_hessians, precision);
+  scale_ = choose_scale(weighed_rows > 0 ? weighed_rows : workers.all_rows(rows), magnitudes,
+                        !magnitudes.has_hessians, precision);
   const size_t width = kernels::cell_words(scale_.format);
   words_.reset(rows * width);
-  for_each_slice(context, rows, kCellSliceRows, [&](Range slice, size_t) {
+  for_each_slice(context, rows, cell_slice_rows(context, rows), [&](Range slice, size_t) {
     kernels::quantise(scale_.format, &gradients[slice.begin],
                       hessians != nullptr ? hessians + slice.begin : nullptr, slice.size(),
                       scale_.gradient, scale_.hessian, &words_[slice.begin * width]);
@@ -64,10 +70,11 @@ void RowCells::copy_rows(const Context& context, const RowCells& source,
   scale_ = source.scale_;
   const size_t width = kernels::cell_words(scale_.format);
   words_.reset(rows.size() * width);
-  for_each_slice(context, rows.size(), kCellSliceRows, [&](Range slice, size_t) {
-    kernels::order_cells(scale_.format, {.list = &rows[slice.begin], .count = slice.size()},
-                         source.data(), &words_[slice.begin * width]);
-  });
+  for_each_slice(
+      context, rows.size(), cell_slice_rows(context, rows.size()), [&](Range slice, size_t) {
+        kernels::order_cells(scale_.format, {.list = &rows[slice.begin], .count = slice.size()},
+                             source.data(), &words_[slice.begin * width]);
+      });
 }
 
 void RowCells::spread_rows(const Context& context, const RowCells& source,
@@ -75,14 +82,15 @@ void RowCells::spread_rows(const Context& context, const RowCells& source,
   scale_ = source.scale_;
   const size_t width = kernels::cell_words(scale_.format);
   if (words_.size() != all_rows * width) words_ = Buffer<int64_t>(all_rows * width, 0);
-  for_each_slice(context, rows.size(), kCellSliceRows, [&, rows, mask, width](Range slice, size_t) {
-    for (size_t word = 0; word < width; ++word) {
-      const int64_t* from = source.data() + word;
-      int64_t* __restrict to = words_.data() + word;
-      for (size_t i = slice.begin; i < slice.end; ++i)
-        to[rows[i] * width] = from[i * width] * (mask != nullptr ? mask[i] : 1);
-    }
-  });
+  for_each_slice(context, rows.size(), cell_slice_rows(context, rows.size()),
+                 [&, rows, mask, width](Range slice, size_t) {
+                   for (size_t word = 0; word < width; ++word) {
+                     const int64_t* from = source.data() + word;
+                     int64_t* __restrict to = words_.data() + word;
+                     for (size_t i = slice.begin; i < slice.end; ++i)
+                       to[rows[i] * width] = from[i * width] * (mask != nullptr ? mask[i] : 1);
+                   }
+                 });
 }
 
 }  // namespace gradfold

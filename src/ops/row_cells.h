@@ -15,8 +15,10 @@ namespace gradfold {
 class RowCells {
  public:
   // The format and scale follow from order-free statistics of all rows. Null `hessians` are all 1.
+  // `weighed_rows`, if above 0, is how many of all workers' rows have derivatives other than 0.
   void quantise(const Context& context, std::span<const float> gradients, const float* hessians,
-                Precision precision = Precision::kFastest, const Workers& workers = {});
+                Precision precision = Precision::kFastest, const Workers& workers = {},
+                size_t weighed_rows = 0);
 
   void copy_rows(const Context& context, const RowCells& source, std::span<const uint32_t> rows);
   // Cell i of `source` goes to row rows[i] of `all_rows`, unless a mask is given and

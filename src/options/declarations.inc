@@ -116,7 +116,7 @@ OPTION(uint64_t, random_state, 0, .families = kAll, .alias = "seed", .python = "
 END_GROUP
 
 CHOICES(Boosting, kGbdt, kGoss, kDart, kRandomForest)
-CHOICES(Sampling, kBagging, kGoss)
+CHOICES(Sampling, kBagging, kGoss, kMvs)
 CHOICES(GrowPolicy, kLeafwise, kDepthwise)
 CHOICES(BinLayout, kAuto, kRows, kColumns)
 GROUP(TreeSpec, trees)
@@ -126,8 +126,8 @@ OPTION(bool, derive_features, true, .scope = kData,
     .help = "In an automatic fit, add target statistics and calendar features, and ignore identifiers")
 OPTION(Boosting, boosting_type, Boosting::kGbdt, .choices = "gbdt goss dart rf random_forest=rf", .alias = "boosting",
     .help = "Plain boosting, boosting on rows sampled by gradient, boosting with dropout, or a random forest")
-OPTION(Sampling, data_sample_strategy, Sampling::kBagging, .choices = "bagging goss",
-    .help = "goss samples rows by gradient, as that boosting_type does")
+OPTION(Sampling, data_sample_strategy, Sampling::kBagging, .choices = "bagging goss mvs",
+    .help = "goss samples rows by gradient, as that boosting_type does; mvs draws subsample of them, each with a chance that follows its gradient")
 OPTION(double, top_rate, 0.2, .high = 1,
     .help = "For goss, the fraction of rows kept for their large gradients")
 OPTION(double, other_rate, 0.1, .high = 1, .above_low = true,
@@ -152,6 +152,8 @@ OPTION(double, monotone_penalty, kNoDefault,
     .help = "Keeps splits on constrained features out of this many top levels, and discourages them below")
 OPTION(TextList, feature_contri, kNoDefault, .python = "Sequence[float]",
     .help = "A factor on the gain of each feature's splits")
+OPTION(bool, vector_leaves, kNoDefault,
+    .help = "Grow one tree a round for all classes or targets, with a value for each in every leaf")
 OPTION(bool, linear_tree, kNoDefault,
     .help = "Fit each leaf a linear model of the numeric features on its path")
 OPTION(double, linear_lambda, kNoDefault,
@@ -210,6 +212,8 @@ OPTION(double, cat_smooth, 10,
     .help = "Added to a category's hessian to rank it; also the fewest rows it needs to be ranked. The default follows the scale of weights and targets")
 OPTION(double, cat_l2, 10,
     .help = "An extra L2 penalty on splits that group categories. The default follows the scale of weights and targets")
+OPTION(double, cat_penalty, kNoDefault,
+    .help = "How much of the gain that chance would give is taken off a split that picks from many categories; 1 if unset")
 OPTION(size_t, memory, kNoDefault, .scope = kRun, .is_size = true,
     .help = "A size such as 2G to stay within, by keeping the table and its bins on disk")
 OPTION(BinLayout, histogram_layout, BinLayout::kAuto, .scope = kRun, .choices = "auto rows columns",

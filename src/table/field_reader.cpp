@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "core/fail.h"
+#include "core/small_index.h"
 #include "core/text.h"
 #include "table/dates.h"
 #include "table/label_matcher.h"
@@ -129,14 +130,25 @@ void FieldReader::prepare_codes(const Field& field) {
       codes_by_number_.emplace_back(code, code);
     expects_text_ = !field.foreign.numbers_are_codes && has_text;
   }
+  // Of labels that spell the same number, the first counts.
   std::sort(codes_by_number_.begin(), codes_by_number_.end());
+  const auto repeats = std::ranges::unique(codes_by_number_, {}, &std::pair<double, double>::first);
+  codes_by_number_.erase(repeats.begin(), repeats.end());
 }
 
 double FieldReader::code_of_number(double number) const {
   if (codes_by_number_.empty()) return unseen_;
+  // Where the labels count up from the first, a number gives its own place.
+  const size_t size = codes_by_number_.size();
+  const double lowest = codes_by_number_.front().first;
+  if (codes_by_number_.back().first - lowest == static_cast<double>(size - 1)) {
+    const size_t place = small_index(number - lowest, size);
+    if (place < size && codes_by_number_[place].first == number)
+      return codes_by_number_[place].second;
+  }
   // A binary search whose steps are selects, since no branch on a row's category can be predicted.
   const std::pair<double, double>* found = codes_by_number_.data();
-  for (size_t count = codes_by_number_.size(); count > 1; count -= count / 2)
+  for (size_t count = size; count > 1; count -= count / 2)
     found += count / 2 * static_cast<size_t>(found[count / 2 - 1].first < number);
   return found->first == number ? found->second : unseen_;
 }

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "core/fail.h"
+#include "core/small_index.h"
 #include "core/text.h"
 #include "core/unicode.h"
 #include "table/dates.h"
@@ -185,9 +186,16 @@ LabelCounts count_labels(const Column& column, const RowSet& rows, const Workers
     sort_as_numbers(labels);
     return labels;
   }
-  std::unordered_map<double, size_t> counts;
-  for_each_present(column, rows, [&](double value) { ++counts[value + 0.0]; });
-  std::vector<std::pair<double, size_t>> sorted(counts.begin(), counts.end());
+  std::vector<size_t> of_small(std::min<size_t>(rows.size(), 16384));
+  std::unordered_map<double, size_t> of_others;
+  for_each_present(column, rows, [&](double value) {
+    const size_t index = small_index(value, of_small.size());
+    ++(index < of_small.size() ? of_small[index] : of_others[value]);
+  });
+  std::vector<std::pair<double, size_t>> sorted(of_others.begin(), of_others.end());
+  for (size_t index = 0; index < of_small.size(); ++index) {
+    if (of_small[index] > 0) sorted.emplace_back(static_cast<double>(index), of_small[index]);
+  }
   std::sort(sorted.begin(), sorted.end());
   LabelCounts labels;
   for (const auto& [value, count] : sorted) labels.emplace_back(column.text_of(value), count);

@@ -27,26 +27,33 @@ bool improves(const Score& score, const Score* best) {
 
 }  // namespace
 
+void Referee::record(const std::vector<Score>& scores) {
+  ++steps_;
+  if (!scores.empty()) result.history.push_back(scores);
+  const Score* deciding = deciding_score(plan_, scores);
+  if (deciding != nullptr && !improves(*deciding, deciding_score(plan_, result.scores))) return;
+  result.kept_steps = steps_;
+  result.scores = scores;
+  if (plan_.keep) plan_.keep();
+}
+
+bool Referee::is_over() const {
+  return steps_ >= plan_.steps || result.stopped_by_caller ||
+         (plan_.patience > 0 && steps_ - result.kept_steps >= plan_.patience);
+}
+
 LoopResult run_loop(const Context& context, const LoopPlan& plan,
                     const std::function<std::vector<Score>()>& step) {
   const Stopwatch stopwatch;
-  LoopResult result;
-  for (int done = 1; done <= plan.steps; ++done) {
+  Referee referee(plan);
+  while (!referee.is_over()) {
     throw_if_cancelled(context);
-    Progress progress{.step = done, .steps = plan.steps, .scores = step()};
+    Progress progress{.step = referee.steps() + 1, .steps = plan.steps, .scores = step()};
     progress.seconds = stopwatch.seconds();
-    if (!progress.scores.empty()) result.history.push_back(progress.scores);
-    const Score* deciding = deciding_score(plan, progress.scores);
-    if (deciding == nullptr || improves(*deciding, deciding_score(plan, result.scores))) {
-      result.kept_steps = done;
-      result.scores = progress.scores;
-      if (plan.keep) plan.keep();
-    }
-    result.stopped_by_caller = context.on_progress && !context.on_progress(progress);
-    if (result.stopped_by_caller) break;
-    if (plan.patience > 0 && done - result.kept_steps >= plan.patience) break;
+    referee.record(progress.scores);
+    referee.result.stopped_by_caller = context.on_progress && !context.on_progress(progress);
   }
-  return result;
+  return std::move(referee.result);
 }
 
 }  // namespace gradfold

@@ -3,6 +3,7 @@
 
 #include <functional>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "gradfold/context.h"
@@ -29,6 +30,22 @@ struct LoopResult {
 inline bool is_better(const Score& score, const Score& other) {
   return score.higher_is_better ? score.value > other.value : score.value < other.value;
 }
+
+// Follows a run's scores, step by step, and says when it should end.
+class Referee {
+ public:
+  explicit Referee(LoopPlan plan) : plan_(std::move(plan)) {}
+
+  void record(const std::vector<Score>& scores);
+  int steps() const { return steps_; }
+  bool is_over() const;
+
+  LoopResult result;
+
+ private:
+  LoopPlan plan_;
+  int steps_ = 0;
+};
 
 // `step` trains one step and returns the validation scores after it.
 LoopResult run_loop(const Context& context, const LoopPlan& plan,

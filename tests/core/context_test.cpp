@@ -1,6 +1,7 @@
 #include <sched.h>
 
 #include <atomic>
+#include <cfenv>
 #include <chrono>
 #include <cstdlib>
 #include <filesystem>
@@ -44,6 +45,53 @@ TEST(Context, VisitsEveryItemOnceAndNeverSharesAWorker) {
   EXPECT_EQ(visits, std::vector<int>(visits.size(), 1));
 }
 
+// The pauses are shorter and longer than a helper waits, so helpers come and go as work is offered.
+TEST(Context, ServesNestedCallsAndSeveralCallers) {
+  const Context context(4);
+  const auto count_pairs = [&](size_t& total) {
+    for (size_t call = 0; call < 300; ++call) {
+      std::array<std::array<int, 5>, 7> visits{};
+      for_each_slice(context, visits.size(), 1, [&](Range outer, size_t) {
+        for_each_task(context, 5, [&](size_t inner, size_t) { ++visits[outer.begin][inner]; });
+      });
+      for (const auto& row : visits) total += std::ranges::count(row, 1);
+      std::this_thread::sleep_for(std::chrono::microseconds(call % 20 * 20));
+    }
+  };
+  std::array<size_t, 2> totals{};
+  std::thread other(count_pairs, std::ref(totals[1]));
+  count_pairs(totals[0]);
+  other.join();
+  EXPECT_EQ(totals, (std::array<size_t, 2>{10500, 10500}));
+}
+
+TEST(Context, WaitsForAHelperThatTakesLong) {
+  const Context context(2);
+  std::atomic<bool> has_begun = false;
+  bool has_ended = false;
+  for_each_task(context, 2, [&](size_t, size_t thread) {
+    if (thread == 0) return has_begun.wait(false);
+    has_begun = true;
+    has_begun.notify_one();
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));
+    has_ended = true;
+  });
+  EXPECT_TRUE(has_ended);
+}
+
+TEST(Context, HelpersRoundAsTheCallerDoes) {
+  for (const int mode : {FE_TONEAREST, FE_UPWARD, FE_TONEAREST}) {
+    std::fesetround(mode);
+    std::atomic<int> helpers_mode = -1;
+    for_each_task(Context(2), 2, [&](size_t, size_t thread) {
+      if (thread == 0) return helpers_mode.wait(-1);
+      helpers_mode = std::fegetround();
+      helpers_mode.notify_one();
+    });
+    EXPECT_EQ(helpers_mode, mode);
+  }
+}
+
 TEST(Context, FoldsInSliceOrder) {
   struct Trace {
     std::string text;
@@ -61,6 +109,7 @@ TEST(Context, TheFirstFailingTaskReachesTheCaller) {
       if (index >= 40) fail("task {}!", index);
     };
     EXPECT_FAILS(for_each_task(context, 1000, task), "task 40!");
+    EXPECT_FAILS(for_each_task(context, 1000, task, Dealing::kInRuns), "task 40!");
     EXPECT_THROW(for_each_task(context, 9, [](size_t, size_t) { throw std::bad_alloc(); }),
                  std::bad_alloc);
   }

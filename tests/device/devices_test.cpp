@@ -65,9 +65,15 @@ class OnDevice : public ::testing::TestWithParam<std::string> {
   Context context{2};
 };
 
+// With cat_penalty the host would work out the gradients.
 TEST_P(OnDevice, PackedCellsAndCategories) {
   expect_same_model({.rows = 70001, .classes = 2, .missing = 0.05, .categories = true},
-                    {{"n_estimators", 2}, {"num_leaves", 20}}, 700'000);
+                    {{"n_estimators", 2}, {"num_leaves", 20}, {"cat_penalty", 0}}, 700'000);
+}
+
+TEST_P(OnDevice, ThePenaltyOnManyCategories) {
+  expect_same_model({.rows = 6000, .classes = 2, .categories = true},
+                    {{"n_estimators", 2}, {"num_leaves", 40}, {"cat_penalty", 0.3}});
 }
 
 TEST_P(OnDevice, CountedCellsSamplesAndWideBins) {
@@ -83,11 +89,8 @@ TEST_P(OnDevice, CountedCellsSamplesAndWideBins) {
 
 TEST_P(OnDevice, SoftmaxWithWeights) {
   const Recipe recipe{.rows = 9000, .classes = 3, .categories = true, .weight_decades = 4};
-  const Options options{{"n_estimators", 2},
-                        {"num_leaves", 6},
-                        {"subsample", 0.25},
-                        {"colsample_bytree", 0.6},
-                        {"max_bin", 31}};
+  const Options options{{"n_estimators", 2},       {"num_leaves", 6},  {"subsample", 0.25},
+                        {"colsample_bytree", 0.6}, {"cat_penalty", 0}, {"max_bin", 31}};
   expect_same_model(recipe, options, 150'000);
   const Table table = make_table(recipe);
   const Model model = train(cpu, table, options_for(recipe, options));

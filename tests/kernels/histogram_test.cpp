@@ -64,8 +64,8 @@ struct Rows {
 void check_panel(CellFormat format, size_t features, int mode, std::mt19937& random) {
   SCOPED_TRACE(::testing::Message() << features << " features, mode " << mode);
   const Rows rows(format, 301, random);
-  auto bins = random_values<uint8_t>(random, size_t{301} * 32, 0, 255);
-  const Panel panel{bins.data(), 32, features};
+  auto bins = random_values<uint8_t>(random, size_t{301} * 64, 0, 255);
+  const Panel panel{bins.data(), 64, features};
   const RowBlock block = rows.block(mode > 0);
   std::vector<int64_t> narrow(features * kPanelFeatureStride * 2);
   if (mode == 2) {
@@ -82,7 +82,7 @@ void check_panel(CellFormat format, size_t features, int mode, std::mt19937& ran
   }
   for (size_t feature = 0; feature < features; ++feature) {
     rows.expect_sums(&narrow[feature * kPanelFeatureStride * cell_words(format)], 256, block,
-                     [&](size_t row) { return bins[row * 32 + feature]; });
+                     [&](size_t row) { return bins[row * 64 + feature]; });
   }
 }
 
@@ -156,6 +156,12 @@ TEST(Cells, RoundToNearestAndMeasureMagnitudes) {
     const std::vector<float> zeros(37);
     EXPECT_EQ(max_magnitude(values.data(), 37), 7.9F);
     EXPECT_EQ(sum_magnitudes(values.data(), 37, 8), 36 * 2 + 63);
+    std::vector<uint8_t> mask(37, 1);
+    mask[3] = 0;
+    EXPECT_EQ(sum_squares_and_hessians(values.data(), nullptr, nullptr, 37, 8, 2),
+              (std::array<int64_t, 2>{36 * 4 + 3994, 74}));
+    EXPECT_EQ(sum_squares_and_hessians(values.data(), values.data(), mask.data(), 36, 8, 16),
+              (std::array<int64_t, 2>{140, 140}));
     std::vector<int64_t> cells(74);
     quantise(CellFormat::kFine, values.data(), zeros.data(), 37, 2, 2, cells.data());
     EXPECT_EQ(cells[0], 1);

@@ -1,6 +1,7 @@
 // The kernels that order, rank and move rows.
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "kernels/partition.h"
 #include "kernels/ranks.h"
@@ -16,14 +17,19 @@ using testing::random_values;
 
 template <class Bin>
 void check_partition(size_t count, uint16_t top_bin, std::mt19937& random) {
-  auto bins = random_values<Bin>(random, 400, 0, top_bin);
+  auto bins = random_values<Bin>(random, 3000, 0, top_bin);
   std::fill_n(bins.begin(), 40, 0);
   std::fill_n(bins.begin() + 40, 40, top_bin);
   const auto table = random_values<uint8_t>(random, top_bin + 1, 0, 1);
   const auto middle = static_cast<uint16_t>(1 + random() % top_bin);
   for (const BinRule rule : {BinRule{middle, false}, BinRule{middle, true}, BinRule{top_bin, false},
                              BinRule{.goes_right = table.data()}}) {
-    auto rows = random_values<uint16_t>(random, count, 0, 399);
+    // The rows are consecutive under one of the rules.
+    std::vector<uint16_t> rows(bins.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    if (!rule.missing_left) std::ranges::shuffle(rows, random);
+    rows.erase(rows.begin(), rows.end() - static_cast<ptrdiff_t>(count));
+    std::ranges::sort(rows);
     auto expected = rows;
     const auto lefts = std::stable_partition(expected.begin(), expected.end(), [&](uint16_t row) {
       if (rule.goes_right != nullptr) return table[bins[row]] == 0;

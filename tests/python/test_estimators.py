@@ -250,6 +250,15 @@ def test_real_tables_score_as_in_lightgbm(tables, name, target):
         return metrics.root_mean_squared_error(y[cut:], model.predict(frame[cut:]))
 
     if name == "adult":
-        assert loss(BoostedClassifier) < 1.01 * loss(lightgbm.LGBMClassifier)
+        assert loss(BoostedClassifier) < 1.005 * loss(lightgbm.LGBMClassifier)
     else:
         assert loss(BoostedRegressor) < 1.01 * loss(lightgbm.LGBMRegressor)
+
+
+@pytest.mark.parametrize("weight", [None, 0.001])
+def test_a_column_that_is_mostly_zero_keeps_apart_the_values_that_repeat(weight):
+    x = np.r_[np.zeros(30_000), np.repeat(np.arange(1.0, 101), 25)][:, None]
+    y = x[:, 0] % 2
+    model = BoostedRegressor(n_estimators=1, learning_rate=1, num_leaves=128)
+    model.fit(x, y, weight and np.full(len(y), weight))
+    np.testing.assert_allclose(model.predict(x), y, atol=1e-6)

@@ -124,3 +124,18 @@ def test_joblibs_workers_share_the_cores():
 
     with joblib.parallel_config("loky", inner_max_num_threads=1):
         assert joblib.Parallel(2)([joblib.delayed(usable)()] * 2) == [1, 1]
+
+
+def test_many_short_calls_do_not_grow_the_process():
+    program = """
+import numpy as np, psutil, gradfold
+x = np.random.default_rng(0).random((4000, 16), np.float32)
+model = gradfold.BoostedRegressor(n_estimators=3, n_jobs=8).fit(x, x[:, 0])
+for calls in (500, 4000):
+    for _ in range(calls):
+        model.predict(x)
+    print(psutil.Process().memory_info().rss)
+"""
+    printed = subprocess.check_output([sys.executable, "-c", program])
+    before, after = map(int, printed.split())
+    assert after - before < 10 << 20

@@ -4,8 +4,11 @@ import lightgbm
 import numpy as np
 import pytest
 from safetensors.numpy import load_file
+from sklearn.metrics import log_loss
 
 from gradfold import BoostedClassifier, BoostedRanker, BoostedRegressor
+
+MVS = {"data_sample_strategy": "mvs"}
 
 
 def tensors(model, tmp_path):
@@ -24,6 +27,29 @@ def test_each_class_is_drawn_with_its_own_chance(tmp_path):
     np.testing.assert_allclose(ours, theirs, rtol=0.07)
 
 
+def test_mvs_keeps_the_loss_on_few_rows_where_equal_chances_do_not(tmp_path):
+    rng = np.random.default_rng(0)
+    x = rng.normal(size=(60_000, 6))
+    y = 3 * x[:, 0] * x[:, 1] + 2 * x[:, 2] + rng.logistic(size=len(x)) > 4
+
+    def loss(**options):
+        model = BoostedClassifier(n_estimators=80, **options).fit(x[:40_000], y[:40_000])
+        drawn = tensors(model, tmp_path)["leaves.rows"].sum() / 80 / 40_000
+        assert drawn == pytest.approx(options.get("subsample", 1), rel=0.05)
+        return log_loss(y[40_000:], model.predict_proba(x[40_000:]))
+
+    every_row = loss()
+    assert loss(subsample=0.1, **MVS) < 1.02 * every_row < loss(subsample=0.1)
+
+
+def test_mvs_goes_on_once_every_gradient_is_0():
+    x = np.arange(400.0)[:, None]
+    y = 1.0 * (x[:, 0] >= 200)
+    model = BoostedRegressor(n_estimators=6, learning_rate=1, subsample=1, **MVS)
+    np.testing.assert_array_equal(model.fit(x, y).predict(x), y)
+    np.testing.assert_array_equal(model.set_params(subsample=0.3).fit(x, 0 * y).predict(x), 0)
+
+
 def test_queries_are_drawn_whole(tmp_path):
     x = np.random.default_rng(0).random((37 * 200, 1))
     model = BoostedRanker(n_estimators=10, num_leaves=2, subsample=0.3, bagging_by_query=True)
@@ -39,6 +65,9 @@ def test_queries_are_drawn_whole(tmp_path):
     [
         ({"pos_bagging_fraction": 0.5}, "need a binary target"),
         ({"neg_bagging_fraction": 0.5, "boosting_type": "goss"}, "goss cannot sample by class"),
+        ({"neg_bagging_fraction": 0.5, **MVS}, "mvs cannot sample by class"),
+        ({"boosting_type": "goss", **MVS}, "two ways to sample"),
+        ({"boosting_type": "rf", **MVS}, "a random forest cannot use mvs"),
         ({"bagging_by_query": True, "subsample": 0.5}, "needs group"),
         ({"bagging_by_query": True, "boosting_type": "goss"}, "leave out bagging_by_query"),
     ],

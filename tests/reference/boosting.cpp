@@ -39,7 +39,14 @@ class TreeBuilder {
  public:
   TreeBuilder(const TreeSettings& settings, const std::vector<FeatureBins>& binning,
               const std::vector<std::vector<uint16_t>>& bins, const std::vector<Totals>& rows)
-      : settings_(settings), binning_(binning), bins_(bins), rows_(rows) {}
+      : settings_(settings), binning_(binning), bins_(bins), rows_(rows) {
+    double hessians = 0;
+    for (const Totals& row : rows) {
+      dispersion_ += row.gradient * row.gradient;
+      hessians += row.hessian;
+    }
+    dispersion_ /= hessians;
+  }
 
   // Adds the tree's values to `scores`.
   Tree grow(std::vector<double>& scores, double largest_step) {
@@ -77,14 +84,14 @@ class TreeBuilder {
     return (rows * newton + settings_.path_smooth * parent->value) / (rows + settings_.path_smooth);
   }
   double gain_of(const OpenLeaf& leaf, uint32_t feature, Totals left, Totals right,
-                 double more_l2 = 0) const {
+                 double more_l2 = 0, double cost = 0) const {
     const auto score = [&](Totals totals, double l2) {
       const double value = value_of(totals, &leaf, l2);
       return -2 * shrunk(totals) * value -
              (totals.hessian + settings_.reg_lambda + l2) * value * value;
     };
     const double before = score(leaf.totals, 0);
-    const double gain = score(left, more_l2) + score(right, more_l2) - before;
+    const double gain = score(left, more_l2) + score(right, more_l2) - before - cost;
     if (gain <= settings_.min_split_gain + 1e-10 * std::fabs(before)) return 0;
     const TextList& factors = settings_.feature_contri;
     return settings_.min_split_gain +
@@ -95,10 +102,37 @@ class TreeBuilder {
            totals.hessian >= settings_.min_child_weight;
   }
 
+  static std::vector<uint32_t> bins_with(double rows, const std::vector<Totals>& histogram) {
+    std::vector<uint32_t> bins;
+    for (uint32_t bin = 0; bin < histogram.size(); ++bin) {
+      if (static_cast<double>(histogram[bin].rows) >= std::max(rows, 1.0)) bins.push_back(bin);
+    }
+    return bins;
+  }
+
+  // What cat_penalty takes from a split that picks so many of the `eligible` bins.
+  double cost_of(const OpenLeaf& leaf, const std::vector<Totals>& histogram,
+                 const std::vector<uint32_t>& eligible, size_t picked) const {
+    if (histogram.size() <= 33) return 0;
+    double spread = 0;
+    for (const uint32_t bin : eligible) {
+      const Totals& one = histogram[bin];
+      spread +=
+          one.hessian *
+          std::pow(one.gradient / one.hessian - leaf.totals.gradient / leaf.totals.hessian, 2);
+    }
+    const auto n = static_cast<double>(eligible.size());
+    const auto k = static_cast<double>(picked);
+    return settings_.cat_penalty.value_or(1) * 6 * dispersion_ *
+           std::pow(std::min(1.0, n * dispersion_ / spread), 2) *
+           (std::lgamma(n + 1) - std::lgamma(k + 1) - std::lgamma(n - k + 1));
+  }
+
   // Takes the split that sends those bins left if it is the best so far. Returns whether it is
   // allowed. Bin 0 holds the missing values, and category c is in bin c + 1.
   bool try_categories(OpenLeaf& leaf, uint32_t feature, const std::vector<Totals>& histogram,
-                      const std::vector<uint32_t>& bins, double more_l2) const {
+                      const std::vector<uint32_t>& bins, const std::vector<uint32_t>& eligible,
+                      double more_l2) const {
     Totals left;
     Node node{.feature = feature, .missing_left = false};
     for (const uint32_t bin : bins) {
@@ -110,18 +144,15 @@ class TreeBuilder {
     right.add(left, -1);
     if (!allowed(left) || !allowed(right)) return false;
     std::sort(node.categories.begin(), node.categories.end());
-    node.gain = gain_of(leaf, feature, left, right, more_l2);
+    node.gain = gain_of(leaf, feature, left, right, more_l2,
+                        cost_of(leaf, histogram, eligible, bins.size()));
     if (node.gain > leaf.best.gain * (1 + 1e-9)) leaf.best = node;
     return true;
   }
 
   // Returns whether any two groups were allowed.
   bool search_groups(OpenLeaf& leaf, uint32_t feature, const std::vector<Totals>& histogram) const {
-    std::vector<uint32_t> ranked;
-    for (uint32_t bin = 0; bin < histogram.size(); ++bin) {
-      if (static_cast<double>(histogram[bin].rows) >= std::max(settings_.fewest_ranked_rows, 1.0))
-        ranked.push_back(bin);
-    }
+    std::vector<uint32_t> ranked = bins_with(settings_.fewest_ranked_rows, histogram);
     std::ranges::stable_sort(ranked, {}, [&](uint32_t bin) {
       return histogram[bin].gradient / (histogram[bin].hessian + settings_.cat_smooth);
     });
@@ -136,7 +167,7 @@ class TreeBuilder {
         rows += histogram[group.back()].rows;
         if (std::min(rows - rows_last_tried, leaf.totals.rows - rows) >=
                 settings_.min_data_per_group &&
-            try_categories(leaf, feature, histogram, group, settings_.cat_l2)) {
+            try_categories(leaf, feature, histogram, group, ranked, settings_.cat_l2)) {
           rows_last_tried = rows;
           any = true;
         }
@@ -153,8 +184,9 @@ class TreeBuilder {
       const bool few = histogram.size() - 1 <= settings_.max_cat_to_onehot ||
                        leaf.totals.rows < 2 * settings_.min_data_per_group;
       if (!few && (search_groups(leaf, feature, histogram) || leaf.depth > 0)) return;
-      for (uint32_t bin = 0; bin < histogram.size(); ++bin)
-        try_categories(leaf, feature, histogram, {bin}, 0);
+      const auto eligible = bins_with(static_cast<double>(settings_.min_child_samples), histogram);
+      for (const uint32_t bin : eligible)
+        try_categories(leaf, feature, histogram, {bin}, eligible, 0);
       return;
     }
     for (const bool missing_left : {false, true}) {
@@ -212,6 +244,7 @@ class TreeBuilder {
   const std::vector<FeatureBins>& binning_;
   const std::vector<std::vector<uint16_t>>& bins_;
   const std::vector<Totals>& rows_;
+  double dispersion_ = 0;
 };
 
 // `scores` is (outputs, rows).

@@ -116,6 +116,16 @@ std::vector<FeatureCase> feature_cases() {
         {"monotone_constraints", "x0:1"},
         {"monotone_penalty", 1.5}});
   with("goss", "high", {{"boosting_type", "goss"}, {"learning_rate", 0.6}});
+  with("mvs", "high", {{"data_sample_strategy", "mvs"}, {"weight", "w"}});
+  with("mvs under a mask", "grade",
+       {{"objective", "multiclass"}, {"data_sample_strategy", "mvs"}, {"subsample", 0.6}});
+  with("vector leaves", "grade",
+       {{"objective", "multiclass"}, {"vector_leaves", true}, {"data_sample_strategy", "mvs"}});
+  with("vector leaves of amounts", "y,size", {{"vector_leaves", true}, {"subsample", 0.6}});
+  with("vector leaves in dart", "high,far",
+       {{"vector_leaves", true}, {"boosting_type", "dart"}, {"drop_rate", 0.6}, {"skip_drop", 0}});
+  with("a forest of vector leaves", "grade",
+       {{"objective", "multiclass"}, {"vector_leaves", true}, {"boosting_type", "rf"}});
   with("dart", "y", {{"boosting_type", "dart"}, {"drop_rate", 0.6}, {"skip_drop", 0}});
   with("linear", "y", {{"linear_tree", true}, {"weight", "w"}, {"subsample", 0.6}});
   with("linear dart", "grade",

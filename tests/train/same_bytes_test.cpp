@@ -35,7 +35,7 @@ void expect_same_bytes(const Recipe& recipe, const Options& given, uint64_t know
 
 TEST(SameBytes, PackedCells) {
   expect_same_bytes({.rows = 70001, .classes = 2, .missing = 0.05, .categories = true},
-                    {{"n_estimators", 4}, {"num_leaves", 100}}, 2892337509238915392U);
+                    {{"n_estimators", 4}, {"num_leaves", 100}}, 888828659501442230U);
 }
 
 TEST(SameBytes, CountedCellsAndAMaskedSample) {
@@ -48,12 +48,43 @@ TEST(SameBytes, FineCellsAndACompactSample) {
   expect_same_bytes(
       {.rows = 9000, .features = 60, .classes = 3, .categories = true, .weight_decades = 6},
       {{"n_estimators", 4}, {"subsample", 0.25}, {"subsample_freq", 2}, {"colsample_bytree", 0.6}},
-      13670846902830947127U);
+      7619202713648101222U);
 }
 
 TEST(SameBytes, AnAutomaticFit) {
   expect_same_bytes({.rows = 600, .classes = 2, .weight_decades = 1}, {{"metric", "auc"}},
                     3073159579610885849U);
+}
+
+TEST(SameBytes, VectorLeavesOnASampleByGradient) {
+  expect_same_bytes({.rows = 20001, .classes = 5, .missing = 0.05, .categories = true},
+                    {{"n_estimators", 4}, {"vector_leaves", true}, {"data_sample_strategy", "mvs"}},
+                    8184255374376049464U);
+}
+
+// On 8 threads the second trial, and the second final run, go ahead of their turn.
+TEST(SameBytes, WhereverAnAutomaticFitIsStopped) {
+  const Recipe recipe{.rows = 600, .classes = 2};
+  const Table table = make_table(recipe);
+  const auto stopped_after = [&](int threads, size_t reports) {
+    Context context(threads);
+    std::vector<std::pair<int, double>> seen;
+    context.on_progress = [&](const Progress& progress) {
+      seen.emplace_back(progress.step, progress.scores.empty() ? 0 : progress.scores[0].value);
+      return seen.size() < reports;
+    };
+    const std::vector<std::byte> bytes = train(context, table, options_for(recipe, {})).to_bytes();
+    return std::pair(seen, bytes);
+  };
+  const auto whole = stopped_after(1, SIZE_MAX);
+  EXPECT_EQ(stopped_after(8, SIZE_MAX), whole);
+  size_t runs = 0;
+  for (size_t report = 0; report < whole.first.size(); ++report) {
+    if (whole.first[report].first != 3) continue;
+    ++runs;
+    EXPECT_EQ(stopped_after(8, report + 1), stopped_after(1, report + 1)) << "in run " << runs;
+  }
+  EXPECT_GE(runs, 3);
 }
 
 // Only the row-wise layout bundles, so the column-wise one checks it.
@@ -66,7 +97,7 @@ TEST(SameBytes, BundledIndicatorsAndTiedFeatures) {
   for (int index = 0; index < 45; ++index) {
     auto values = random_values<double>(random, kRows, 0, index % 10 == 0 ? 100 : 3);
     for (size_t row = 0; row < kRows; ++row) {
-      // Column 0 has too many bins to bundle, and can make the same split as column 1.
+      // Column 0 has many bins, and can make the same split as column 1.
       if (index < 30)
         values[row] = index == 0 ? kinds[row] == 1 ? -1 : values[row] : kinds[row] == index ? 1 : 0;
       if (index == 31 && values[row] == 0) values[row] = NAN;
@@ -80,6 +111,30 @@ TEST(SameBytes, BundledIndicatorsAndTiedFeatures) {
     const uint64_t expected = fingerprint(table, options.set("histogram_layout", "columns"), 1);
     for (const int threads : {1, 3})
       EXPECT_EQ(fingerprint(table, options.set("histogram_layout", "rows"), threads), expected);
+  }
+}
+
+// A route fixes the columns that follow it, but for a few rows that a probe of the table may miss.
+TEST(SameBytes, BundlesOfFeaturesThatFollowEachOtherInEveryFormatOfCell) {
+  std::mt19937 random(2);
+  for (const size_t rows : {9000, 70000}) {
+    const auto routes = random_values<double>(random, rows, 0, 149);
+    std::vector<std::pair<std::string, std::vector<double>>> columns{
+        {"y", random_values<double>(random, rows, 0, 1)}};
+    for (int index = 0; index < 70; ++index) {
+      auto values = random_values<double>(random, rows, 0, index < 8 ? 11 : 400);
+      for (size_t row = 0; row < rows && index % 4 == 0; ++row) {
+        if (row % 701 != 1) values[row] = std::fmod(routes[row] * (index + 1), 13 + index);
+        if (values[row] == 3 && row % 3 == 0) columns[0].second[row] = 1;
+      }
+      columns.emplace_back(std::to_string(index), values);
+    }
+    const Table table = table_of(columns);
+    for (const char* objective : {"binary", "regression"}) {
+      Options options{{"target", "y"}, {"objective", objective}, {"n_estimators", 2}};
+      const uint64_t expected = fingerprint(table, options.set("histogram_layout", "columns"), 1);
+      EXPECT_EQ(fingerprint(table, options.set("histogram_layout", "rows"), 3), expected);
+    }
   }
 }
 

@@ -61,7 +61,9 @@ TEST(Growth, CategoriesGrowTheReferenceTrees) {
       {{"max_cat_to_onehot", 400}, {"min_child_samples", 5}},
       {{"max_cat_threshold", 3}, {"min_data_per_group", 1}, {"cat_smooth", 0}, {"cat_l2", 0}},
       {{"max_cat_to_onehot", 1}, {"reg_alpha", 2}, {"reg_lambda", 5}, {"cat_smooth", 22.5}},
-      {{"min_data_per_group", 30}, {"min_child_weight", 60}, {"min_split_gain", 3}}};
+      {{"min_data_per_group", 30}, {"min_child_weight", 60}, {"min_split_gain", 3}},
+      {{"cat_penalty", 0}},
+      {{"cat_penalty", 0.2}, {"min_data_per_group", 20}}};
   uint64_t seed = 0;
   for (Options options : settings) {
     for (const auto& [classes, decades] : {std::pair(0, 0), {0, 4}, {2, 1}, {3, 1}}) {

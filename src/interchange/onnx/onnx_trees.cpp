@@ -63,15 +63,17 @@ class Ensemble {
   Ensemble(const TreeInputs& inputs, std::vector<double> base)
       : inputs_(inputs), base_(std::move(base)) {}
 
-  // Each leaf adds leaf_value(its position) to `output`.
+  // Each leaf adds leaf_value(its position, output) to each of the outputs.
   template <class LeafValue>
-  void add_tree(const Tree& tree, size_t output, const LeafValue& leaf_value) {
+  void add_tree(const Tree& tree, Range outputs, const LeafValue& leaf_value) {
     int64_t id = add_splits(tree);
     for (size_t leaf = 0; leaf < tree.leaves.size(); ++leaf) {
-      leaf_trees_.push_back(tree_count_);
-      leaf_ids_.push_back(id);
-      leaf_outputs_.push_back(static_cast<int64_t>(output));
-      leaf_values_.push_back(static_cast<double>(leaf_value(leaf)));
+      for (size_t output = outputs.begin; output < outputs.end; ++output) {
+        leaf_trees_.push_back(tree_count_);
+        leaf_ids_.push_back(id);
+        leaf_outputs_.push_back(static_cast<int64_t>(output));
+        leaf_values_.push_back(static_cast<double>(leaf_value(leaf, output)));
+      }
       add(id++, {});
     }
     ++tree_count_;
@@ -79,7 +81,7 @@ class Ensemble {
 
   // Adds the node, which gives (rows, outputs) of floats.
   std::string write(OnnxGraph& graph) {
-    if (tree_count_ == 0) add_tree({.leaves = {Leaf{}}}, 0, [](size_t) { return 0; });
+    if (tree_count_ == 0) add_tree({.leaves = {Leaf{}}}, {0, 1}, [](size_t, size_t) { return 0; });
     return graph.add_node("ml.TreeEnsembleRegressor", {inputs_.matrix},
                           attributes(inputs_.doubles));
   }
@@ -179,7 +181,8 @@ std::string add_linear_trees(OnnxGraph& graph, const TreeInputs& inputs, const s
   Integers columns;
   for (size_t index = 0; index < trees.size(); ++index) {
     const Tree& tree = *trees[index];
-    finder.add_tree(tree, index, [&](size_t leaf) { return constants.size() + leaf; });
+    finder.add_tree(tree, {index, index + 1},
+                    [&](size_t leaf, size_t) { return constants.size() + leaf; });
     for (const Leaf& leaf : tree.leaves) plain_values.push_back(leaf.value);
     for (const LinearLeaf& leaf : tree.linear) {
       constants.push_back(leaf.constant);
@@ -252,9 +255,20 @@ OnnxScores add_onnx_trees(OnnxGraph& graph, const ModelParts& model, OnnxForm fo
   auto [matrix, columns] = features.side_by_side(used);
   const TreeInputs inputs{fields, std::move(matrix), features.are_doubles(), std::move(columns)};
   Ensemble ensemble(inputs, forest.base);
-  for (const Tree& tree : forest.trees) {
-    if (tree.linear.empty())
-      ensemble.add_tree(tree, tree.output, [&](size_t leaf) { return tree.leaves[leaf].value; });
+  for (std::span<const Tree> rest = forest.trees; !rest.empty();) {
+    // The trees of a round of vector leaves become one.
+    const auto last = std::ranges::adjacent_find(rest, [](const Tree& tree, const Tree& next) {
+      return next.output != tree.output + 1 || !tree.linear.empty() || !next.linear.empty() ||
+             !has_same_splits(tree, next);
+    });
+    const size_t count = std::min<size_t>(last - rest.begin() + 1, rest.size());
+    const size_t first = rest.front().output;
+    if (rest.front().linear.empty()) {
+      ensemble.add_tree(rest.front(), {first, first + count}, [&](size_t leaf, size_t output) {
+        return rest[output - first].leaves[leaf].value;
+      });
+    }
+    rest = rest.subspan(count);
   }
   const std::string scores = ensemble.write(graph);
   return {has_linear_trees(forest) ? plus_linear_trees(graph, inputs, forest, scores) : scores,

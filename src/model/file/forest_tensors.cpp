@@ -8,18 +8,36 @@
 namespace gradfold {
 namespace {
 
-// Calls visit(tensor name, stored type, list, member) for each field of a node or leaf.
+// Calls visit(tensor name, stored type, list, member, is_shared) for each field of a node or leaf.
+// A tree that repeats the one before it, as under vector leaves, does not store those that are
+// shared.
 template <class Visit>
 void for_each_field(const Visit& visit) {
-  visit("nodes.feature", uint32_t{}, &Tree::nodes, &Node::feature);
-  visit("nodes.threshold", double{}, &Tree::nodes, &Node::threshold);
-  visit("nodes.missing_left", uint8_t{}, &Tree::nodes, &Node::missing_left);
-  visit("nodes.left", int32_t{}, &Tree::nodes, &Node::left);
-  visit("nodes.right", int32_t{}, &Tree::nodes, &Node::right);
-  visit("nodes.gain", double{}, &Tree::nodes, &Node::gain);
-  visit("leaves.value", double{}, &Tree::leaves, &Leaf::value);
-  visit("leaves.hessian", double{}, &Tree::leaves, &Leaf::hessian);
-  visit("leaves.rows", int64_t{}, &Tree::leaves, &Leaf::rows);
+  visit("nodes.feature", uint32_t{}, &Tree::nodes, &Node::feature, true);
+  visit("nodes.threshold", double{}, &Tree::nodes, &Node::threshold, true);
+  visit("nodes.missing_left", uint8_t{}, &Tree::nodes, &Node::missing_left, true);
+  visit("nodes.left", int32_t{}, &Tree::nodes, &Node::left, true);
+  visit("nodes.right", int32_t{}, &Tree::nodes, &Node::right, true);
+  visit("nodes.gain", double{}, &Tree::nodes, &Node::gain, true);
+  visit("leaves.value", double{}, &Tree::leaves, &Leaf::value, false);
+  visit("leaves.hessian", double{}, &Tree::leaves, &Leaf::hessian, false);
+  visit("leaves.rows", int64_t{}, &Tree::leaves, &Leaf::rows, true);
+}
+
+// 1 for each tree that is a later output than the one before it, and has all its shared fields.
+std::vector<uint8_t> find_repeats(const std::vector<Tree>& trees) {
+  std::vector<uint8_t> repeats(trees.size());
+  for (size_t index = 1; index < trees.size(); ++index) {
+    const Tree& tree = trees[index];
+    const Tree& before = trees[index - 1];
+    bool is_same = !tree.nodes.empty() && tree.output > before.output;
+    for_each_field([&](const char*, auto, auto list, auto member, bool is_shared) {
+      is_same = is_same &&
+                (!is_shared || std::ranges::equal(tree.*list, before.*list, {}, member, member));
+    });
+    repeats[index] = is_same ? 1 : 0;
+  }
+  return repeats;
 }
 
 template <class T>
@@ -108,13 +126,17 @@ void put_forest(TensorFile& file, const Forest& forest, const std::string& prefi
   file.put(prefix + "categories", categories);
   put_leaf_numbers(file, forest, prefix + "leaves.number");
   if (has_linear_trees(forest)) put_linear_leaves(file, forest, prefix);
-  for_each_field([&]<class Stored>(const char* name, Stored, auto list, auto member) {
-    std::vector<Stored> values;
-    for (const Tree& tree : forest.trees) {
-      for (const auto& item : tree.*list) values.push_back(item.*member);
-    }
-    file.put(prefix + name, values);
-  });
+  const std::vector<uint8_t> repeats = find_repeats(forest.trees);
+  if (std::ranges::count(repeats, 1) > 0) file.put(prefix + "trees.repeats", repeats);
+  for_each_field(
+      [&]<class Stored>(const char* name, Stored, auto list, auto member, bool is_shared) {
+        std::vector<Stored> values;
+        for (size_t index = 0; index < repeats.size(); ++index) {
+          if (is_shared && repeats[index] != 0) continue;
+          for (const auto& item : forest.trees[index].*list) values.push_back(item.*member);
+        }
+        file.put(prefix + name, values);
+      });
 }
 
 Forest get_forest(const TensorFile& file, const std::string& prefix) {
@@ -137,15 +159,27 @@ Forest get_forest(const TensorFile& file, const std::string& prefix) {
       next_category += *next_count++;
     }
   }
-  for_each_field([&]<class Stored>(const char* name, Stored, auto list, auto member) {
-    size_t size = 0;
-    for (const Tree& tree : forest.trees) size += (tree.*list).size();
-    const std::vector<Stored> values = get_sized<Stored>(file, prefix + name, size);
-    auto next = values.begin();
-    for (Tree& tree : forest.trees) {
-      for (auto& item : tree.*list) item.*member = *next++;
-    }
-  });
+  std::vector<uint8_t> repeats(node_counts.size());
+  if (file.has(prefix + "trees.repeats"))
+    repeats = get_sized<uint8_t>(file, prefix + "trees.repeats", repeats.size());
+  for (size_t index = 0; index < repeats.size(); ++index) {
+    if (repeats[index] != 0 && (index == 0 || node_counts[index] != node_counts[index - 1]))
+      fail("its tree {} cannot repeat the one before it", index);
+  }
+  for_each_field(
+      [&]<class Stored>(const char* name, Stored, auto list, auto member, bool is_shared) {
+        const auto is_stored = [&](size_t index) { return !is_shared || repeats[index] == 0; };
+        size_t size = 0;
+        for (size_t index = 0; index < repeats.size(); ++index)
+          size += is_stored(index) ? (forest.trees[index].*list).size() : 0;
+        const std::vector<Stored> values = get_sized<Stored>(file, prefix + name, size);
+        auto next = values.begin();
+        for (size_t index = 0; index < repeats.size(); ++index) {
+          auto& items = forest.trees[index].*list;
+          if (!is_stored(index)) next -= std::ssize(items);
+          for (auto& item : items) item.*member = *next++;
+        }
+      });
   if (file.has(prefix + "trees.linear")) get_linear_leaves(file, prefix, forest);
   if (!file.has(prefix + "leaves.number")) return forest;
   const auto numbers =

@@ -48,7 +48,13 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
   const FitSpec given = with_huber_alpha(context, asked, problem.training.targets);
   Objective objective = job.objective(given);
   objective.adapt_to(problem.training.targets);
-  const Plan plan(given, problem.training.targets, objective);
+  TreeSettings settings(given);
+  settings.constrain(job.schema);
+  // Format version 1 had no vector leaves, and a fit that goes on from one of its checkpoints must
+  // make the plan that it made.
+  const Plan plan(given, problem.training.targets, objective,
+                  job.schema.float_edges && job.start == nullptr && !job.custom.loss &&
+                      obstacle_to_vector_leaves(settings, objective) == nullptr);
   if (problem.has_unseen_set())
     return train_trees(context, job, plan.for_validation_set(), problem.training);
   std::vector<std::vector<bool>> folds = problem.folds(plan.folds, given.training.random_state);
@@ -69,8 +75,9 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
   std::vector<Team> trials;
   bool stopped = false;
   TrainedTrees result;
+  Teams trying(context, job, plan.trials, std::move(folds));
   for (size_t index = 0; index < plan.trials.size() && !stopped; ++index) {
-    const Team& trial = trials.emplace_back(train_team(context, job, plan.trials[index], folds));
+    const Team& trial = trials.emplace_back(trying.train_next());
     stopped = trial.loop.stopped_by_caller;
     result.curves.push_back(
         {trial.options.trees.extra_trees ? "smooth trial" : "sharp trial", trial.loop.history});
@@ -84,16 +91,23 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
   std::vector<double> raw;
   const std::vector<double> blend = choose_blend(trials, judge, raw);
 
+  const auto final_options = [&](const Team& trial) {
+    return plan.final_run(trial.options, trial.loop.kept_steps);
+  };
+  std::vector<FitSpec> finals;
+  for (size_t index = 0; index < trials.size(); ++index) {
+    if (blend[index] > 0) finals.push_back(final_options(trials[index]));
+  }
+  Teams finishing(context, job, std::move(finals),
+                  std::vector<std::vector<bool>>(plan.final_forests));
   std::vector<std::vector<double>> validation_raw(problem.validation.size());
   for (size_t index = 0; index < trials.size(); ++index) {
     if (blend[index] == 0) continue;
     Team team = std::move(trials[index]);
     if (!stopped) {
-      const FitSpec options = plan.final_run(team.options, team.loop.kept_steps);
       note(context, fmt::format("chose {} for {:.0f}% of the model; training on every row",
-                                plan.describe(options), 100 * blend[index]));
-      Team whole =
-          train_team(context, job, options, std::vector<std::vector<bool>>(plan.final_forests));
+                                plan.describe(final_options(team)), 100 * blend[index]));
+      Team whole = finishing.train_next();
       stopped = whole.loop.stopped_by_caller;
       if (!stopped) team = std::move(whole);  // a trial is better than a part of the final run
     }

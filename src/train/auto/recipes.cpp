@@ -24,9 +24,24 @@ constexpr std::array kEfforts{Effort{5'000, 5, 4, 2, 2, true}, Effort{50'000, 5,
                               Effort{200'000, 8, 1, 1, 1.6, true},
                               Effort{SIZE_MAX, 16, 1, 1, 1, false}};
 
-constexpr double kTrialRate = 0.2;
-// Lengths of runs, as rounds times the rate.
-constexpr double kLongestTrial = 36;
+// A tree with vector leaves serves every class, so it is larger and takes more rounds. Its leaves
+// hold classes whose hessians are small, which a full penalty would hold back.
+struct Style {
+  double smooth_leaves;
+  size_t sharp_leaf_rows;
+  double rows_before_growth;  // from here on, the leaves grow as the root of the rows
+  double penalty;             // in rows
+  double trial_rate;
+  double longest_trial;  // this and the lengths below are rounds times the rate
+  double most_slowing;
+};
+constexpr Style kTreeEach{16, 10, 25'000, 1, 0.2, 36, 2};
+constexpr Style kVectorLeaves{31, 5, 12'000, 0.1, 0.25, 60, 1.3};
+// With fewer, a tree for each class gives a lower loss. With more, the forest takes too much
+// memory, since it holds the nodes once for each class.
+constexpr size_t kFewestVectorClasses = 5;
+constexpr size_t kMostVectorClasses = 128;
+
 constexpr double kTrialPatience = 3;
 constexpr double kLongestValidatedRun = 120;
 constexpr double kValidatedRate = 0.06;
@@ -48,7 +63,8 @@ FitSpec with_length(FitSpec options, double rate, double length) {
 
 }  // namespace
 
-Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& objective)
+Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& objective,
+           bool vector_leaves)
     : given_(given) {
   const size_t rows = targets.all_rows();
   const double row_hessian = targets.mean_weight() * objective.target_unit(targets);
@@ -59,7 +75,14 @@ Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& object
   folds = effort.folds;
   folds_used = effort.folds_used;
   final_forests = plain ? effort.final_forests : 1;
-  if (plain && !given.training.learning_rate.is_set()) slowing_ = effort.slowing;
+  const bool chooses_vectors =
+      vector_leaves && plain && effort.blends && *given.loss.objective == "multiclass" &&
+      objective.scores() >= kFewestVectorClasses && objective.scores() <= kMostVectorClasses;
+  const bool has_vectors =
+      given.trees.vector_leaves.value_or(chooses_vectors) && objective.scores() > 1;
+  const Style& style = has_vectors ? kVectorLeaves : kTreeEach;
+  if (plain && !given.training.learning_rate.is_set())
+    slowing_ = std::min(effort.slowing, style.most_slowing);
 
   // A quantile of a few rows is too narrow, a line through them is wild, and a penalty means little
   // where the hessians have no known scale. Large leaves serve for all three.
@@ -67,13 +90,15 @@ Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& object
                                   given.trees.linear_tree.value_or(false);
   const auto recipe = [&](double leaves, size_t leaf_rows) {
     FitSpec options = given;
-    const double growth = std::clamp(std::sqrt(static_cast<double>(rows) / 25'000), 1.0, 6.0);
+    const double growth =
+        std::clamp(std::sqrt(static_cast<double>(rows) / style.rows_before_growth), 1.0, 6.0);
     TreeSpec& trees = options.trees;
+    if (has_vectors) trees.vector_leaves = true;
     trees.num_leaves.set_if_unset(static_cast<size_t>(leaves * growth));
     trees.min_child_samples.set_if_unset(
         static_cast<int64_t>(needs_large_leaves ? std::clamp<size_t>(rows / 20, 1, 50)
                                                 : std::clamp<size_t>(rows / 50, 1, leaf_rows)));
-    trees.reg_lambda.set_if_unset(needs_large_leaves || !plain ? 0 : row_hessian);
+    trees.reg_lambda.set_if_unset(needs_large_leaves || !plain ? 0 : style.penalty * row_hessian);
     const bool is_forest = type == Boosting::kRandomForest;
     trees.colsample_bytree.set_if_unset(is_forest || rows < kFewestRowsToHoldOut ? 1 : 0.5);
     if (is_forest) trees.colsample_bynode.set_if_unset(0.5);
@@ -81,15 +106,16 @@ Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& object
   };
   // Random thresholds give a smooth fit, and the best ones a sharp fit. Most tables want some of
   // each.
-  sharp_ = type == Boosting::kRandomForest ? recipe(255, 3) : recipe(31, 10);
+  sharp_ = type == Boosting::kRandomForest ? recipe(255, 3) : recipe(31, style.sharp_leaf_rows);
   const bool smooth = plain && effort.blends && !given.trees.extra_trees.is_set();
   if (smooth) {
-    TreeSpec& trees = trials.emplace_back(recipe(16, 3)).trees;
+    TreeSpec& trees = trials.emplace_back(recipe(style.smooth_leaves, 3)).trees;
     trees.extra_trees = true;
     trees.max_bin.set_if_unset(63);
   }
-  if (!smooth || objective.scores() <= kMostScoresToBlend) trials.push_back(sharp_);
-  for (FitSpec& trial : trials) trial = with_length(trial, plain ? kTrialRate : 0.1, kLongestTrial);
+  if (!smooth || has_vectors || objective.scores() <= kMostScoresToBlend) trials.push_back(sharp_);
+  for (FitSpec& trial : trials)
+    trial = with_length(trial, plain ? style.trial_rate : 0.1, style.longest_trial);
 }
 
 FitSpec Plan::final_run(FitSpec trial, int rounds) const {

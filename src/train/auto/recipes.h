@@ -12,7 +12,9 @@ namespace gradfold {
 // options that it returns is `given` with the rest filled in.
 class Plan {
  public:
-  Plan(const FitSpec& given, const Targets& targets, const Objective& objective);
+  // `vector_leaves` says whether it may choose them, where that option is unset.
+  Plan(const FitSpec& given, const Targets& targets, const Objective& objective,
+       bool vector_leaves);
 
   std::vector<FitSpec> trials;  // quick runs on the folds
   size_t folds = 0;

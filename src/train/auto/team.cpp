@@ -1,7 +1,7 @@
 #include "train/auto/team.h"
 
 #include <cmath>
-#include <deque>
+#include <utility>
 
 #include "device/plugins.h"
 
@@ -41,7 +41,50 @@ std::vector<double> pooled(const std::vector<std::vector<bool>>& held_out,
   return raw;
 }
 
+bool grows_side_by_side(const Context& context, const TreeJob& job, size_t members) {
+  const LabelledRows& all = job.problem.training;
+  return members > 1 && all.targets.workers.is_alone() && !job.custom.loss && !job.custom.metrics &&
+         device_of(context) == nullptr &&
+         all.rows.size() * job.schema.features.size() <= kMostValuesSideBySide;
+}
+
 }  // namespace
+
+// A team in training.
+class TeamRun {
+ public:
+  // What is passed must outlive it. `common` is empty if each member bins its own rows.
+  TeamRun(const Context& context, const TreeJob& job, const FitSpec& options,
+          const std::vector<std::vector<bool>>& held_out, const std::optional<RunSetup>& common);
+
+  void step();
+  const History& history() const { return history_; }  // with an entry for every step
+  bool is_over() const { return referee_.is_over(); }
+  LoopPlan plan() const { return loop_plan(options_, validated_); }
+  Forest average() const;
+  Team result(LoopResult loop) const;
+
+ private:
+  struct Member {
+    std::optional<Share> share;
+    std::optional<TreeRun> run;
+  };
+
+  size_t members() const { return held_out_.size(); }
+  void for_each_member(const std::function<void(size_t)>& task) const;
+  void keep();
+
+  const Context& context_;
+  const TreeJob& job_;
+  const FitSpec& options_;
+  const std::vector<std::vector<bool>>& held_out_;
+  bool validated_;
+  bool side_by_side_;
+  std::vector<Member> members_;
+  std::vector<std::vector<double>> kept_;  // by member: its held-out rows' best raw scores
+  History history_;
+  Referee referee_{{plan().steps, plan().patience, [this] { keep(); }}};
+};
 
 void add_scaled(Forest& sum, Forest part, double fraction) {
   sum.base.resize(part.base.size());
@@ -58,69 +101,132 @@ void add_scaled(std::vector<double>& sum, std::span<const double> part, double f
   for (size_t i = 0; i < part.size(); ++i) sum[i] += fraction * part[i];
 }
 
-Team train_team(const Context& context, const TreeJob& job, const FitSpec& options,
-                const std::vector<std::vector<bool>>& held_out) {
+TeamRun::TeamRun(const Context& context, const TreeJob& job, const FitSpec& options,
+                 const std::vector<std::vector<bool>>& held_out,
+                 const std::optional<RunSetup>& common)
+    : context_(context),
+      job_(job),
+      options_(options),
+      held_out_(held_out),
+      validated_(job.problem.training.targets.workers.any(!held_out.front().empty())),
+      side_by_side_(grows_side_by_side(context, job, members())),
+      members_(members()),
+      kept_(members()) {
   const LabelledRows& all = job.problem.training;
-  const size_t count = held_out.size();
-  const bool validated = all.targets.workers.any(!held_out.front().empty());
-  const bool side_by_side = count > 1 && all.targets.workers.is_alone() && !job.custom.loss &&
-                            !job.custom.metrics && device_of(context) == nullptr &&
-                            all.rows.size() * job.schema.features.size() <= kMostValuesSideBySide;
-  std::deque<Context> own_contexts;
-  while (side_by_side && own_contexts.size() < count) own_contexts.emplace_back(1);
-  const auto for_each_member = [&](const std::function<void(size_t)>& task) {
-    if (side_by_side)
-      return for_each_task(context, count, [&](size_t member, size_t) { task(member); });
-    for (size_t member = 0; member < count; ++member) task(member);
-  };
-
   std::vector<std::string> metrics = job.metrics(options);
   if (!options.loss.metric.is_set()) metrics.resize(1);
-  const Random seeds(options.training.random_state, Purpose::kHoldOut, validated ? 1 : 2);
-  std::vector<std::optional<TreeRun>> runs(count);
-  std::vector<std::vector<Tree>*> journals(count);
+  const Random seeds(options.training.random_state, Purpose::kHoldOut, validated_ ? 1 : 2);
+  std::vector<std::vector<Tree>*> journals(members());
   for (std::vector<Tree>*& journal : journals) journal = job.next_run();
-  // Format version 1 chose edges from each forest's own rows, and its checkpoints hold such trees.
-  std::optional<RunSetup> common;
-  if (job.schema.float_edges) common = job.set_up(context, options, count, job.bins);
-  for_each_member([&](size_t member) {
-    const Context& own_context = side_by_side ? own_contexts[member] : context;
-    LabelledRows training = validated ? all.part("training", held_out[member], false) : all;
+  for_each_member([&](size_t index) {
+    Member& member = members_[index];
+    const Context& own_context = side_by_side_ ? member.share.emplace(context, members()) : context;
+    LabelledRows training = validated_ ? all.part("training", held_out[index], false) : all;
     BinStore own_bins(training.bin_source());
-    RunSetup setup = common ? *common : job.set_up(own_context, options, count, own_bins);
-    setup.options.training.random_state = seeds.bits(member) >> 12;
-    runs[member].emplace(own_context, job, setup, std::move(training),
-                         validated ? std::vector{all.part("held_out", held_out[member], true)}
-                                   : job.problem.validation,
-                         metrics, journals[member]);
+    RunSetup setup = common ? *common : job.set_up(own_context, options, members(), own_bins);
+    setup.options.training.random_state = seeds.bits(index) >> 12;
+    member.run.emplace(own_context, job, setup, std::move(training),
+                       validated_ ? std::vector{all.part("held_out", held_out[index], true)}
+                                  : job.problem.validation,
+                       metrics, journals[index]);
   });
-  std::vector<std::vector<double>> kept(count);
-  LoopPlan plan = loop_plan(options, validated);
-  plan.keep = [&] {
-    for (size_t member = 0; member < count; ++member) {
-      runs[member]->keep();
-      if (validated)
-        kept[member].assign(runs[member]->raw_scores(0).begin(), runs[member]->raw_scores(0).end());
-    }
-  };
-  std::vector<std::vector<Score>> scores(count);
-  const auto average = [&] {
-    Forest forest;
-    for (const std::optional<TreeRun>& run : runs)
-      add_scaled(forest, run->forest(), 1 / static_cast<double>(count));
-    return forest;
-  };
-  const LoopResult loop = job.loop(context, options, plan, average, [&] {
-    for_each_member([&](size_t member) { scores[member] = runs[member]->step(); });
-    return mean_of(scores);
-  });
-  Team team{{average(), options, loop}, pooled(held_out, kept, job.objective(options).scores())};
-  team.validation_raw.resize(validated ? 0 : job.problem.validation.size());
+}
+
+void TeamRun::for_each_member(const std::function<void(size_t)>& task) const {
+  if (side_by_side_)
+    return for_each_task(context_, members(), [&](size_t member, size_t) { task(member); });
+  for (size_t member = 0; member < members(); ++member) task(member);
+}
+
+void TeamRun::step() {
+  std::vector<std::vector<Score>> scores(members());
+  for_each_member([&](size_t member) { scores[member] = members_[member].run->step(); });
+  referee_.record(history_.emplace_back(mean_of(scores)));
+}
+
+void TeamRun::keep() {
+  for (size_t index = 0; index < members(); ++index) {
+    TreeRun& run = *members_[index].run;
+    run.keep();
+    if (validated_) kept_[index].assign(run.raw_scores(0).begin(), run.raw_scores(0).end());
+  }
+}
+
+Forest TeamRun::average() const {
+  Forest forest;
+  for (const Member& member : members_)
+    add_scaled(forest, member.run->forest(), 1 / static_cast<double>(members()));
+  return forest;
+}
+
+Team TeamRun::result(LoopResult loop) const {
+  Team team{{average(), options_, std::move(loop)},
+            pooled(held_out_, kept_, job_.objective(options_).scores())};
+  team.validation_raw.resize(validated_ ? 0 : job_.problem.validation.size());
   for (size_t set = 0; set < team.validation_raw.size(); ++set) {
-    for (const std::optional<TreeRun>& run : runs)
-      add_scaled(team.validation_raw[set], run->raw_scores(set), 1 / static_cast<double>(count));
+    for (const Member& member : members_)
+      add_scaled(team.validation_raw[set], member.run->raw_scores(set),
+                 1 / static_cast<double>(members()));
   }
   return team;
+}
+
+Teams::Teams(const Context& context, const TreeJob& job, std::vector<FitSpec> options,
+             std::vector<std::vector<bool>> held_out)
+    : context_(context),
+      job_(job),
+      options_(std::move(options)),
+      held_out_(std::move(held_out)),
+      runs_(options_.size()) {
+  // A checkpoint holds the runs in their order, so none may be ahead.
+  if (runs_.size() > 1 && job.journal == nullptr &&
+      grows_side_by_side(context, job, held_out_.size()) &&
+      std::cmp_less_equal(2 * held_out_.size(), context.threads()))
+    half_.emplace(context, 2);
+}
+
+Teams::~Teams() = default;
+
+std::unique_ptr<TeamRun> Teams::set_up(size_t team) const {
+  // Format version 1 chose edges from each forest's own rows, and its checkpoints hold such trees.
+  std::optional<RunSetup> common;
+  if (job_.schema.float_edges)
+    common = job_.set_up(context_, options_[team], held_out_.size(), job_.bins);
+  return std::make_unique<TeamRun>(half_ ? *half_ : context_, job_, options_[team], held_out_,
+                                   common);
+}
+
+Team Teams::train_next() {
+  const size_t team = next_++;
+  std::unique_ptr<TeamRun> run = runs_[team] ? std::move(runs_[team]) : set_up(team);
+  size_t reported = 0;
+  LoopResult loop;
+  const auto train = [&] {
+    loop = job_.loop(
+        context_, options_[team], run->plan(), [&] { return run->average(); },
+        [&] {
+          if (reported == run->history().size()) run->step();
+          return run->history()[reported++];
+        });
+  };
+  if (half_ && next_ < runs_.size()) {
+    std::unique_ptr<TeamRun>& ahead = runs_[next_] = set_up(next_);
+    run_with_aside(context_, train, [&](const std::atomic<bool>& is_wanted) {
+      try {
+        while (is_wanted && !ahead->is_over()) ahead->step();
+      } catch (...) {
+        ahead.reset();  // it fails again in its turn
+      }
+    });
+  } else {
+    train();
+  }
+  // The caller stopped a team that had run further ahead, so it is trained again up to that step.
+  if (reported < run->history().size()) {
+    run = set_up(team);
+    while (run->history().size() < reported) run->step();
+  }
+  return run->result(std::move(loop));
 }
 
 }  // namespace gradfold

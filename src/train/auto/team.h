@@ -1,8 +1,11 @@
 #pragma once
 
+#include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "core/side_by_side.h"
 #include "train/trees/tree_run.h"
 
 namespace gradfold {
@@ -14,10 +17,34 @@ struct Team : TrainedTrees {
   std::vector<std::vector<double>> validation_raw = {};
 };
 
-// Trains a forest for each member, with a seed of its own, on the rows that its mask does not hold
-// out; an empty mask holds out none. They go a round at a time, and stop on their mean score.
-Team train_team(const Context& context, const TreeJob& job, const FitSpec& options,
-                const std::vector<std::vector<bool>>& held_out);
+class TeamRun;
+
+// Trains a team for each of the options, in turn. Each member of a team has a seed of its own, and
+// the rows that its mask does not hold out; an empty mask holds out none. The members go a round at
+// a time, and stop on their mean score.
+//
+// Where threads are to spare, the next team runs ahead beside the current one. That shows neither
+// in the results nor in the order of the progress reports.
+class Teams {
+ public:
+  // The context and the job must outlive it.
+  Teams(const Context& context, const TreeJob& job, std::vector<FitSpec> options,
+        std::vector<std::vector<bool>> held_out);
+  ~Teams();
+
+  Team train_next();
+
+ private:
+  std::unique_ptr<TeamRun> set_up(size_t team) const;
+
+  const Context& context_;
+  const TreeJob& job_;
+  std::vector<FitSpec> options_;
+  std::vector<std::vector<bool>> held_out_;
+  std::optional<Share> half_;                   // of the threads, if one team runs ahead
+  std::vector<std::unique_ptr<TeamRun>> runs_;  // by team; null unless it has run ahead
+  size_t next_ = 0;
+};
 
 // Adds `fraction` times `part`.
 void add_scaled(Forest& sum, Forest part, double fraction);

@@ -56,7 +56,7 @@ Stepper::Stepper(const Context& context, const Table& table, const Schema& featu
     job_.start = &start_.emplace(std::move(parts));
     job_.schema = start_->schema;
   }
-  job_.scales_defaults = false;  // LightGBM's are the same at any scale of weights
+  job_.has_own_defaults = false;
   job_.schema.target = problem_.task.target;
   job_.schema.targets = problem_.task.targets;
   for (const WatchedRows& set : watched) {

@@ -88,6 +88,11 @@ FitSpec inherit(const FitSpec& given, const ModelState& model) {
   inherited.loss.objective = LossSpec().objective;
   if (!model.schema.offsets.empty()) inherited.columns.init_score = model.schema.offsets;
   if (model.link.kind == Link::Kind::kSignedSquare) inherited.loss.reg_sqrt = true;
+  // An automatic fit may have chosen vector leaves, which must not stand in the way of these.
+  const TreeSpec& trees = given.trees;
+  if (trees.monotone_constraints.is_set() || trees.linear_tree.value_or(false) ||
+      trees.path_smooth > 0)
+    inherited.trees.vector_leaves = TreeSpec().vector_leaves;
   // A scale beyond the option's range could not be stored, so task_of refuses that model.
   const double scale = model.link.scale;
   if (scale != 1 && scale >= 1e-9 && scale <= 1e6 && !model.schema.target.labels.empty())

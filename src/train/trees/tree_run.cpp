@@ -175,7 +175,9 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& set
 TreeSettings TreeRun::settings_from(const FitSpec& options) const {
   TreeSettings settings(options);
   settings.constrain(job_.schema);
-  if (job_.scales_defaults) settings.scale_defaults(hessian_unit_);
+  if (job_.has_own_defaults) settings.scale_defaults(hessian_unit_);
+  // A fit that goes on from format version 1, or from LightGBM, must grow as it began.
+  settings.cat_penalty.set_if_unset(job_.has_own_defaults && job_.schema.float_edges ? 1 : 0);
   const Targets& targets = training_.targets;
   const std::string& objective = job_.problem.task.objective;
   if (samples_by_class(settings)) {
@@ -186,6 +188,10 @@ TreeSettings TreeRun::settings_from(const FitSpec& options) const {
   }
   if (settings.bagging_by_query.value_or(false) && !targets.workers.any(targets.groups.count() > 0))
     fail_usage("bagging_by_query needs group, which says what query each row is of");
+  if (settings.vector_leaves.value_or(false) && objective_.scores() > 1) {
+    if (const char* obstacle = obstacle_to_vector_leaves(settings, objective_))
+      fail_usage("vector_leaves cannot go with {}; leave out one of them", obstacle);
+  }
   if (!settings.linear_tree.value_or(false)) return settings;
   if (std::ranges::any_of(settings.monotone, [](int8_t direction) { return direction != 0; }))
     fail_usage("linear_tree cannot keep to monotone_constraints; leave out one of them");
@@ -250,23 +256,26 @@ Score TreeRun::training_score() {
 
 void check_tree_options(const FitSpec& options, bool goes_on) {
   const TreeSettings settings(options);
-  if (settings.goss && settings.subsample < 1)
+  if (settings.goss && options.trees.subsample < 1)
     fail_usage("goss samples the rows itself; leave out subsample");
   const bool by_query = settings.bagging_by_query.value_or(false);
-  if (samples_by_class(settings) && (settings.goss || by_query)) {
+  if (settings.goss && settings.mvs)
+    fail_usage("goss and mvs are two ways to sample rows; use boosting_type gbdt with mvs");
+  const char* by_gradient = settings.goss ? "goss" : settings.mvs ? "mvs" : nullptr;
+  if (samples_by_class(settings) && (by_gradient != nullptr || by_query)) {
     fail_usage("{} cannot sample by class; leave out pos_bagging_fraction and neg_bagging_fraction",
-               settings.goss ? "goss" : "bagging_by_query");
+               by_gradient != nullptr ? by_gradient : "bagging_by_query");
   }
-  if (settings.goss && by_query)
-    fail_usage("goss samples the rows itself; leave out bagging_by_query");
+  if (by_gradient != nullptr && by_query)
+    fail_usage("{} samples the rows itself; leave out bagging_by_query", by_gradient);
   if (settings.linear_tree.value_or(false) && settings.zero_as_missing.value_or(false))
     fail_usage(
         "zero_as_missing must be false when fitting linear trees; mark missing values as NaN");
   if (settings.goss && settings.top_rate + settings.other_rate > 1)
     fail_usage("top_rate and other_rate add up to more than 1");
-  if (settings.is_random_forest() && (goes_on || settings.goss))
+  if (settings.is_random_forest() && (goes_on || by_gradient != nullptr))
     fail_usage("a random forest cannot use {}; use boosting_type gbdt",
-               goes_on ? "init_model" : "goss");
+               goes_on ? "init_model" : by_gradient);
 }
 
 LoopPlan loop_plan(const FitSpec& options, bool validated) {

@@ -32,8 +32,8 @@ struct TreeJob {
   Schema schema = {};
   std::vector<bool> unused = {};  // by feature: the trees may not split on it; or empty
   TreeJournal* journal = nullptr;
-  bool traces = false;          // whether a run on all the rows records its training loss
-  bool scales_defaults = true;  // whether TreeSettings::scale_defaults applies
+  bool traces = false;           // whether a run on all the rows records its training loss
+  bool has_own_defaults = true;  // not LightGBM's, which follow no scale and have no cat_penalty
 
   // The journal's trees for the next run, or null.
   std::vector<Tree>* next_run() const {

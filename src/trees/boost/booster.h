@@ -1,14 +1,18 @@
 #pragma once
 
+#include <deque>
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
+#include "core/side_by_side.h"
 #include "dataset/bin_store.h"
 #include "loss/objective.h"
 #include "trees/boost/leaf_rows.h"
+#include "trees/boost/vector_leaves.h"
 #include "trees/growth/feature_search.h"
-#include "trees/growth/row_partition.h"
+#include "trees/growth/tree_router.h"
 #include "trees/growth/tree_settings.h"
 
 namespace gradfold {
@@ -52,19 +56,37 @@ class Booster {
   std::vector<Tree> kept_trees() const;
 
  private:
-  RowArrays arrays();
-  void set_up_engine();
-  std::unique_ptr<TreeEngine> make_engine();
+  // What it takes to grow one tree at a time, and to add it to the scores.
+  struct Workshop {
+    explicit Workshop(const Context& whole) : context(whole) {}
+    Workshop(const Context& whole, size_t workshops)
+        : share(std::in_place, whole, workshops), context(*share) {}
+
+    std::optional<Share> share;
+    const Context& context;
+    std::unique_ptr<TreeEngine> engine;
+    TreeRouter router;
+    LeafRows leaf_rows;
+  };
+
+  RowArrays all_arrays();
+  RowArrays arrays();  // those that the trees grow on
+  void set_up_engines();
+  std::unique_ptr<TreeEngine> make_device_engine(Device& device);
+  size_t trees_side_by_side() const;
   bool gradients_on_host() const;
   void prepare_gradients(size_t round);
-  GrownTree grow_tree(size_t output, size_t round, double rate);
+  GrownTree grow_tree(Workshop& shop, size_t output, size_t round, double rate);
+  std::vector<GrownTree> grow_vector_tree(size_t round, double rate);
+  std::vector<GrownTree> grow_each_tree(size_t round, double rate, std::span<const Tree> known);
+  double largest_step() const;
   GrownTree recall(const Tree& known, size_t output) const;
   bool grows_linear_leaves() const;
   // These add `factor` times a tree. `binned` is the same tree in terms of bins.
-  void add_to_training(const Tree& tree, const BinnedTree& binned, double factor,
+  void add_to_training(Workshop& shop, const Tree& tree, const BinnedTree& binned, double factor,
                        bool just_grown = false);
-  void add_to_watched(const Tree& tree, const BinnedTree& binned, double factor);
-  void average_into_watched(const GrownTree& grown);
+  void add_to_watched(Workshop& shop, const Tree& tree, const BinnedTree& binned, double factor);
+  void average_into_watched(Workshop& shop, const GrownTree& grown);
   std::vector<size_t> draw_dropped(size_t round) const;
   void add_rounds_again(const std::vector<size_t>& rounds, double to_training, double to_watched);
 
@@ -84,9 +106,12 @@ class Booster {
   Buffer<float> hessians_;
   Buffer<uint8_t> in_sample_;
   std::vector<double> position_biases_;  // what a ranker has learned of each position
-  std::unique_ptr<TreeEngine> engine_;
-  RowPartition partition_;
-  LeafRows leaf_rows_;
+  size_t weighed_rows_ = 0;              // see TreePlan
+  bool needs_dispersion_ = false;
+  std::optional<VectorLeaves> vector_leaves_;
+  Workshop main_{context_};
+  std::deque<Workshop> sides_;  // one for each thread, where a round's trees grow side by side
+  size_t side_trees_ = 0;
 
   std::vector<Tree> trees_;
   std::vector<double> factors_;  // by round: what DART and forests multiply its leaves by

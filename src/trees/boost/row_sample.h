@@ -22,4 +22,10 @@ void draw_rows(const Context& context, const TreeSettings& settings, size_t draw
 void draw_rows_by_gradient(const Context& context, const TreeSettings& settings, size_t round,
                            RowArrays arrays, const Workers& workers);
 
+// Minimal-variance sampling: draws about `subsample` of the rows, each with a chance that follows
+// the size of its derivatives, which are then divided by that chance. Those of the other rows
+// become 0. Returns how many rows all workers drew.
+size_t draw_rows_by_size(const Context& context, const TreeSettings& settings, size_t round,
+                         RowArrays arrays, const Workers& workers);
+
 }  // namespace gradfold

@@ -1,7 +1,9 @@
 #include "trees/cpu/bundles.h"
 
-#include <algorithm>
-#include <array>
+#include <cmath>
+#include <functional>
+#include <list>
+#include <numeric>
 #include <utility>
 
 #include "core/parallel.h"
@@ -10,109 +12,145 @@
 namespace gradfold {
 namespace {
 
-constexpr size_t kMostMemberBins = 32;
 constexpr size_t kBundleSliceRows = 32768;
-// Every node pays to unbundle each code, so a small table affords fewer codes.
-constexpr size_t kRowsPerCode = 128;
+constexpr size_t kProbedRows = 1024;
+constexpr size_t kMostOpenBundles = 24;
 
-class BundleBuilder {
+// A bundle that may take more features. While it has one, its codes are that feature's bins.
+class OpenBundle {
  public:
-  BundleBuilder(const Context& context, const BinnedTable& table)
-      : context_(context), table_(table), column_(table.rows(), 0) {}
+  OpenBundle(const BinnedTable& table, size_t feature)
+      : table_(&table), features_{feature}, bins_(1, std::vector<uint8_t>(table.bins(feature))) {
+    std::iota(bins_[0].begin(), bins_[0].end(), 0);
+  }
 
-  // Returns false, and changes nothing, if there would be too many codes.
-  bool try_add(size_t feature) {
-    const uint8_t* bins = table_.column<uint8_t>(feature);
-    struct alignas(64) Pairs : std::array<uint8_t, 256 * kMostMemberBins> {};
-    std::vector<Pairs> seen(context_.threads());
-    for_each_slice(context_, table_.rows(), kBundleSliceRows, [&](Range slice, size_t thread) {
-      uint8_t* __restrict pairs = seen[thread].data();
-      for (size_t row = slice.begin; row < slice.end; ++row)
-        pairs[column_[row] * kMostMemberBins + bins[row]] = 1;
-    });
+  size_t codes() const { return bins_.front().size(); }
 
-    Pairs recode{};
-    std::vector<std::vector<uint8_t>> combinations;
-    for (size_t pair = 0; pair < combinations_.size() * kMostMemberBins; ++pair) {
-      if (std::none_of(seen.begin(), seen.end(),
-                       [&](const Pairs& pairs) { return pairs[pair] != 0; }))
-        continue;
-      recode[pair] = static_cast<uint8_t>(combinations.size());
-      combinations.push_back(combinations_[pair / kMostMemberBins]);
-      combinations.back().push_back(pair % kMostMemberBins);
+  // The factor by which the feature multiplies the codes, in a few rows from all over the table.
+  // It is infinite if those alone have more than `most`.
+  double likely_growth(size_t feature, size_t most) const {
+    const uint8_t* own = column();
+    const uint8_t* bins = table_->column<uint8_t>(feature);
+    const size_t width = table_->bins(feature);
+    const size_t step = ceil_div(table_->rows(), kProbedRows);
+    std::array<uint8_t, kMostBundleCodes> seen_codes{};
+    std::vector<uint8_t> seen_pairs(codes() * width);
+    size_t pairs = 0;
+    for (size_t row = 0; row < table_->rows(); row += step) {
+      seen_codes[own[row]] = 1;
+      pairs += 1 - std::exchange(seen_pairs[own[row] * width + bins[row]], 1);
+      if (pairs > most) return HUGE_VAL;
     }
-    if (combinations.size() > std::min<size_t>(256, table_.rows() / kRowsPerCode)) return false;
+    return static_cast<double>(pairs) / static_cast<double>(std::ranges::count(seen_codes, 1));
+  }
 
-    for_each_slice(context_, table_.rows(), kBundleSliceRows, [&](Range slice, size_t) {
-      uint8_t* __restrict codes = column_.data();
-      for (size_t row = slice.begin; row < slice.end; ++row)
-        codes[row] = recode[codes[row] * kMostMemberBins + bins[row]];
-    });
-    combinations_ = std::move(combinations);
+  // Returns false, and changes nothing, if there would be more than `most` codes.
+  bool try_add(const Context& context, size_t feature, size_t most) {
+    const uint8_t* own = column();
+    const uint8_t* bins = table_->column<uint8_t>(feature);
+    const size_t width = table_->bins(feature);
+    std::vector<Buffer<uint8_t>> seen(context.threads());
+    for_each_slice(context, table_->rows(), kBundleSliceRows,
+                   [&, own, bins, width](Range slice, size_t thread) {
+                     if (seen[thread].empty()) seen[thread] = Buffer<uint8_t>(codes() * width, 0);
+                     uint8_t* __restrict pairs = seen[thread].data();
+                     for (size_t row = slice.begin; row < slice.end; ++row)
+                       pairs[own[row] * width + bins[row]] = 1;
+                   });
+    std::erase_if(seen, std::mem_fn(&Buffer<uint8_t>::empty));
+
+    std::vector<uint8_t> recode(codes() * width);
+    std::vector<size_t> pairs;
+    for (size_t pair = 0; pair < recode.size(); ++pair) {
+      if (std::ranges::none_of(seen, [&](const auto& some) { return some[pair] != 0; })) continue;
+      recode[pair] = static_cast<uint8_t>(pairs.size());
+      pairs.push_back(pair);
+    }
+    if (pairs.size() > most) return false;
+
+    if (column_.empty()) column_.reset(table_->rows());
+    for_each_slice(
+        context, table_->rows(), kBundleSliceRows,
+        [own, bins, width, to = column_.data(), code = recode.data()](Range slice, size_t) {
+          for (size_t row = slice.begin; row < slice.end; ++row)
+            to[row] = code[own[row] * width + bins[row]];
+        });
     features_.push_back(feature);
+    const auto old = std::exchange(bins_, std::vector<std::vector<uint8_t>>(features_.size()));
+    for (const size_t pair : pairs) {
+      for (size_t index = 0; index < old.size(); ++index)
+        bins_[index].push_back(old[index][pair / width]);
+      bins_.back().push_back(static_cast<uint8_t>(pair % width));
+    }
     return true;
   }
 
-  // Hands over the bundle if it is worth having, and starts again.
-  void finish(std::vector<Bundle>& bundles) {
-    if (features_.empty()) return;
-    Bundle bundle{
-        combinations_.size(), {}, std::exchange(column_, Buffer<uint8_t>(table_.rows(), 0))};
+  // Hands over the bundle, unless it has only one feature.
+  void close(std::vector<Bundle>& bundles) {
+    if (features_.size() == 1) return;
+    Bundle& bundle = bundles.emplace_back(Bundle{codes(), {}, std::move(column_)});
     for (size_t index = 0; index < features_.size(); ++index)
       bundle.members.push_back(member(index));
-    if (features_.size() > 1) bundles.push_back(std::move(bundle));
-    features_.clear();
-    combinations_.assign(1, {});
   }
 
  private:
+  const uint8_t* column() const {
+    return column_.empty() ? table_->column<uint8_t>(features_.front()) : column_.data();
+  }
+
   BundleMember member(size_t index) const {
-    std::array<size_t, kMostMemberBins> codes_in_bin{};
-    for (const std::vector<uint8_t>& bins : combinations_) ++codes_in_bin[bins[index]];
-    const auto usual =
-        std::max_element(codes_in_bin.begin(), codes_in_bin.end()) - codes_in_bin.begin();
-    BundleMember member{features_[index], static_cast<uint8_t>(usual), {}};
-    for (size_t code = 0; code < combinations_.size(); ++code) {
-      const uint8_t bin = combinations_[code][index];
-      if (bin != usual) member.entries.push_back({static_cast<uint8_t>(code), bin});
+    std::vector<std::vector<uint8_t>> codes_in_bin(table_->bins(features_[index]));
+    for (size_t code = 0; code < codes(); ++code)
+      codes_in_bin[bins_[index][code]].push_back(static_cast<uint8_t>(code));
+    const auto usual = std::ranges::max_element(codes_in_bin, {}, std::ranges::size);
+    usual->clear();
+    BundleMember member{
+        features_[index], static_cast<uint8_t>(usual - codes_in_bin.begin()), {}, {}};
+    for (size_t bin = 0; bin < codes_in_bin.size(); ++bin) {
+      if (codes_in_bin[bin].empty()) continue;
+      member.codes.insert(member.codes.end(), codes_in_bin[bin].begin(), codes_in_bin[bin].end());
+      member.runs.push_back(
+          {static_cast<uint16_t>(bin), static_cast<uint16_t>(member.codes.size())});
     }
     return member;
   }
 
-  const Context& context_;
-  const BinnedTable& table_;
-  Buffer<uint8_t> column_;
+  const BinnedTable* table_;
   std::vector<size_t> features_;
-  std::vector<std::vector<uint8_t>> combinations_ = {std::vector<uint8_t>()};  // (codes, features)
+  std::vector<std::vector<uint8_t>> bins_;  // (features, codes)
+  Buffer<uint8_t> column_;
 };
 
 }  // namespace
 
-void BundleMember::unbundle(kernels::BinSums bundled, kernels::Sums total,
-                            kernels::BinSums into) const {
-  const auto add = [into](size_t bin, kernels::Sums sums) {
-    into.gradient[bin] += sums.gradient;
-    into.hessian[bin] += sums.hessian;
-    into.count[bin] += sums.count;
-  };
-  for (const Entry entry : entries) {
-    const kernels::Sums sums = sums_at(bundled, entry.code);
-    add(entry.bin, sums);
-    total = total - sums;
-  }
-  add(usual_bin, total);
-}
-
 std::vector<Bundle> find_bundles(const Context& context, const BinnedTable& table,
-                                 const std::vector<size_t>& features) {
+                                 std::vector<size_t> features, size_t most_codes) {
+  most_codes = std::min(most_codes, kMostBundleCodes);
+  std::erase_if(features, [&](size_t feature) { return table.bins(feature) >= most_codes; });
+  std::ranges::stable_sort(features, {}, [&](size_t feature) { return table.bins(feature); });
   std::vector<Bundle> bundles;
-  BundleBuilder builder(context, table);
+  std::list<OpenBundle> open;
   for (const size_t feature : features) {
-    if (table.bins(feature) > kMostMemberBins || builder.try_add(feature)) continue;
-    builder.finish(bundles);
-    builder.try_add(feature);
+    // The bundles that would grow least are tried first. A try reads the whole table, so one that
+    // proves too full is closed.
+    std::vector<std::pair<double, std::list<OpenBundle>::iterator>> growths;
+    for (auto bundle = open.begin(); bundle != open.end(); ++bundle) {
+      const double growth = bundle->likely_growth(feature, most_codes);
+      if (growth * static_cast<double>(bundle->codes()) <= static_cast<double>(most_codes))
+        growths.emplace_back(growth, bundle);
+    }
+    std::ranges::stable_sort(growths, {}, [](const auto& growth) { return growth.first; });
+    const auto close = [&](std::list<OpenBundle>::iterator bundle) {
+      bundle->close(bundles);
+      open.erase(bundle);
+    };
+    auto next = growths.begin();
+    for (; next != growths.end() && !next->second->try_add(context, feature, most_codes); ++next)
+      close(next->second);
+    if (next == growths.end()) open.emplace_back(table, feature);
+    if (open.size() > kMostOpenBundles) close(open.begin());
   }
-  builder.finish(bundles);
+  for (OpenBundle& bundle : open) bundle.close(bundles);
   return bundles;
 }
 

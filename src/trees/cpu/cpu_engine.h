@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <vector>
 
@@ -8,6 +9,7 @@
 #include "trees/cpu/dense_search.h"
 #include "trees/cpu/sparse_search.h"
 #include "trees/growth/grower.h"
+#include "trees/growth/tree_router.h"
 
 namespace gradfold {
 
@@ -25,7 +27,8 @@ struct EngineInputs {
 
 class CpuEngine : public TreeEngine, private WaveSteps {
  public:
-  explicit CpuEngine(const EngineInputs& inputs);
+  // `twin`, if given, has the same table and settings, and shares what it has found out about them.
+  explicit CpuEngine(const EngineInputs& inputs, const CpuEngine* twin = nullptr);
 
   void sample_changed() override;
   void compute_gradients() override;
@@ -33,10 +36,11 @@ class CpuEngine : public TreeEngine, private WaveSteps {
   void add_tree(const BinnedTree& tree, size_t output, bool just_grown) override;
 
  private:
-  CellScale start_tree(size_t output, const std::vector<size_t>& features) override;
+  CellScale start_tree(const TreePlan& plan) override;
   void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
               const SearchRules& rules) override;
   void release(size_t node) override;
+  void make_cells(const TreePlan& plan);
   const BinnedView& source() const { return compact_ ? sample_view_ : in_.view; }
   const RowCells& source_cells() const {
     return compact_ || !in_.view.is_whole() ? placed_cells_ : cells_;
@@ -55,8 +59,10 @@ class CpuEngine : public TreeEngine, private WaveSteps {
 
   RowCells cells_;         // by position in the view
   RowCells placed_cells_;  // by row of the source's table, where that differs
-  RowPartition partition_;
-  std::vector<Bundle> bundles_;
+  Buffer<float> sampled_;  // (2, rows of a compact sample): their gradients and hessians
+  TreeRouter router_;
+  RowPartition& partition_ = router_.partition();
+  std::shared_ptr<const std::vector<Bundle>> bundles_;
   HistogramLayout layout_;
   std::optional<std::vector<size_t>> arranged_;  // the features in the layout
   std::vector<uint8_t> in_tree_;                 // by feature

@@ -37,21 +37,29 @@ void accumulate_lanes(const HistogramLayout& layout, std::span<const Lane> lanes
   accumulate_columns(format, {columns.data(), lanes.size()}, rows, ordered);
 }
 
-// `into` starts at the first of the lane's slots.
-void widen_lane(const Lane& lane, std::span<const Slot> slots, CellFormat format, int64_t* cells,
-                BinSums into, bool add) {
-  if (lane.bundle == nullptr) return widen(format, cells, lane.cells, into, add);
-  std::array<std::array<int64_t, 256>, 3> words;
-  const BinSums bundled{words[0].data(), words[1].data(), words[2].data()};
-  widen(format, cells, lane.cells, bundled, false);
-  Sums total;
-  for (size_t code = 0; code < lane.cells; ++code) total = total + sums_at(bundled, code);
-  const size_t first = slots.front().offset;
-  for (int64_t* field : {into.gradient, into.hessian, into.count}) {
-    if (!add) std::fill_n(field, slots.back().offset + slots.back().bins - first, 0);
+// Gives each of a bundle's slots its wide sums. `into` starts at the layout's bin `first`.
+void unbundle_wide(const Bundle& bundle, std::span<const Slot> slots, BinSums bundled, BinSums into,
+                   size_t first) {
+  for (int64_t* BinSums::*field : {&BinSums::gradient, &BinSums::hessian, &BinSums::count}) {
+    const BinWords<1> total = bundle.total<1>(bundled.*field);
+    for (const Slot& slot : slots) {
+      int64_t* sums = into.*field + (slot.offset - first);
+      std::fill_n(sums, slot.bins, 0);
+      slot.member->unbundle(bundled.*field, total, sums);
+    }
   }
-  for (const Slot& slot : slots)
-    slot.member->unbundle(bundled, total, into.at(slot.offset - first));
+}
+
+// Calls use(slot) with each slot's narrow cells in `into`, and zeroes the bundle's.
+template <size_t kWords, class Use>
+void unbundle_narrow(const Bundle& bundle, std::span<const Slot> slots, int64_t* bundled,
+                     int64_t* into, const Use& use) {
+  const BinWords<kWords> total = bundle.total<kWords>(bundled);
+  for (const Slot& slot : slots) {
+    slot.member->unbundle(bundled, total, into);
+    use(slot);
+  }
+  std::fill_n(bundled, bundle.codes * kWords, 0);
 }
 
 }  // namespace
@@ -90,6 +98,8 @@ void HistogramBuilder::run_task(const TreeInputs& inputs, const Task& task, size
   Scratch& scratch = scratch_[thread];
   const size_t words = 2 * std::max(section.bins.size(), kMaxPanelFeatures * kPanelFeatureStride);
   if (scratch.narrow.size() < words) scratch.narrow = Buffer<int64_t>(words, 0);
+  if (scratch.unbundled.empty()) scratch.unbundled = Buffer<int64_t>(2 * kMostBundleCodes, 0);
+  const BinSums bundled = scratch.bundled.reset(section.lanes.size() * kMostBundleCodes);
   scratch.ordered.reset(2 * kBlockRows);
   scratch.rows.reset(kBlockRows + kLookahead);
   const BinSums wide =
@@ -103,9 +113,10 @@ void HistogramBuilder::run_task(const TreeInputs& inputs, const Task& task, size
   std::array<bool, kMaxPanelFeatures> widened{};
   const auto flush = [&](size_t index) {
     const Lane& lane = section.lanes[index];
-    const auto slots = slots_in(inputs.layout, lane.slots);
-    widen_lane(lane, slots, format, cells_of(lane), wide_of(slots.front()),
-               std::exchange(widened[index], true));
+    widen(format, cells_of(lane), lane.cells,
+          lane.bundle != nullptr ? bundled.at(index * kMostBundleCodes)
+                                 : wide_of(inputs.layout.slots()[lane.slots.begin]),
+          std::exchange(widened[index], true));
     most_rows[index] = 0;
   };
   for (size_t first = task.positions.begin; first < task.positions.end; first += kBlockRows) {
@@ -121,11 +132,25 @@ void HistogramBuilder::run_task(const TreeInputs& inputs, const Task& task, size
   }
   for (size_t index = task.lanes.begin; index < task.lanes.end; ++index) {
     const Lane& lane = section.lanes[index];
-    if (widened[index] || lane.bundle != nullptr || task.partial != kWhole) flush(index);
-    if (task.partial != kWhole) continue;
-    for (const Slot& slot : slots_in(inputs.layout, lane.slots))
-      finish(task.job, slot, {format, widened[index] ? nullptr : cells_of(lane), wide_of(slot)},
-             thread);
+    const std::span<const Slot> slots = slots_in(inputs.layout, lane.slots);
+    const bool stays_narrow =
+        !widened[index] && task.partial == kWhole &&
+        (lane.bundle == nullptr || task.positions.size() <= block_limit(format));
+    int64_t* narrow = lane.bundle != nullptr ? scratch.unbundled.data() : cells_of(lane);
+    const auto hand_on = [&](const Slot& slot) {
+      finish(task.job, slot, {format, stays_narrow ? narrow : nullptr, wide_of(slot)}, thread);
+    };
+    if (stays_narrow && lane.bundle != nullptr) {
+      cell_words(format) == 1
+          ? unbundle_narrow<1>(*lane.bundle, slots, cells_of(lane), narrow, hand_on)
+          : unbundle_narrow<2>(*lane.bundle, slots, cells_of(lane), narrow, hand_on);
+      continue;
+    }
+    if (!stays_narrow) flush(index);
+    if (lane.bundle != nullptr)
+      unbundle_wide(*lane.bundle, slots, bundled.at(index * kMostBundleCodes), wide,
+                    section.bins.begin);
+    if (task.partial == kWhole) std::ranges::for_each(slots, hand_on);
   }
 }
 
@@ -169,8 +194,7 @@ void HistogramBuilder::plan(size_t threads, const TreeInputs& inputs,
   std::vector<Task> wholes;
   size_t total_cost = 0;
   for (size_t job = 0; job < nodes.size(); ++job) {
-    const size_t rows = inputs.reads_table(nodes[job]) ? inputs.layout.table().rows()
-                                                       : inputs.partition.count(nodes[job]);
+    const size_t rows = inputs.rows_of(nodes[job]);
     for (const Section& section : sections) {
       const size_t cost = rows * section.lanes.size() + section.bins.size() * kBinCost;
       wholes.push_back(
@@ -209,9 +233,10 @@ void HistogramBuilder::build(const Context& context, const TreeInputs& inputs,
   const size_t at_once = inputs.layout.table().is_spilled() ? 1 : sections.size();
   for (size_t first = 0; first < sections.size(); first += at_once) {
     plan(context.threads(), inputs, sections.subspan(first, at_once), nodes);
-    for_each_task(context, tasks_.size(), [&](size_t index, size_t thread) {
-      run_task(inputs, tasks_[index], thread, finish);
-    });
+    for_each_task(
+        context, tasks_.size(),
+        [&](size_t index, size_t thread) { run_task(inputs, tasks_[index], thread, finish); },
+        nodes.size() == 1 && sections.size() == 1 ? Dealing::kInRuns : Dealing::kInOrder);
     for_each_task(context, folds_.size(), [&](size_t index, size_t thread) {
       run_fold(inputs, folds_[index], thread, finish);
     });

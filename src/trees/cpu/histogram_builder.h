@@ -36,6 +36,9 @@ struct TreeInputs {
   bool root_reads_table;  // the root sums every row of the table in order, and needs no list
 
   bool reads_table(size_t node) const { return node == 0 && root_reads_table; }
+  size_t rows_of(size_t node) const {
+    return reads_table(node) ? layout.table().rows() : partition.count(node);
+  }
 };
 
 // Builds many nodes' histograms at once. A task is one section of one node. If that is too much of
@@ -72,8 +75,10 @@ class HistogramBuilder {
   };
 
   struct alignas(64) Scratch {
-    Buffer<int64_t> narrow;  // all zero between tasks
+    Buffer<int64_t> narrow;     // all zero between tasks
+    Buffer<int64_t> unbundled;  // one feature's narrow cells, likewise
     WideSums wide;
+    WideSums bundled;  // (lanes, kMostBundleCodes)
     Buffer<int64_t> ordered;
     Buffer<uint32_t> rows;
   };

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "kernels/transpose.h"
 
@@ -61,7 +62,7 @@ void HistogramLayout::add_sections(Section::Kind kind, const std::vector<Group>&
                                    size_t most_lanes) {
   const size_t count = ceil_div(groups.size(), most_lanes);
   for (size_t index = 0; index < count; ++index) {
-    const Range part = part_of(groups.size(), count, index);
+    const Range part = slice_of(groups.size(), most_lanes, index);
     Section section{kind, {slots_.size(), 0}, {bins(), 0}};
     for (const Group& group : std::span(groups).subspan(part.begin, part.size())) {
       const size_t codes =
@@ -88,8 +89,9 @@ void HistogramLayout::fill_panels(const Context& context) {
   std::vector<size_t> offsets{0};
   for (Section& section : sections_) {
     section.panel.features = section.panel.stamp = section.lanes.size();
-    section.panel.stride =
-        round_up(section.lanes.size() + kernels::kStampBytes, kernels::kTransposeTile);
+    // A row never straddles two cache lines.
+    section.panel.stride = std::bit_ceil(
+        std::max(section.lanes.size() + kernels::kStampBytes, kernels::kTransposeTile));
     offsets.push_back(offsets.back() + round_up(rows * section.panel.stride, 64));
   }
   panels_.reset(offsets.back());

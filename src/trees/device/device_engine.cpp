@@ -133,11 +133,12 @@ void DeviceEngine::compute_gradients() {
     pass(loss_.losses[output], output, 0);
 }
 
-CellScale DeviceEngine::start_tree(size_t output, const std::vector<size_t>& features) {
-  output_ = output;
+CellScale DeviceEngine::start_tree(const TreePlan& plan) {
+  const size_t output = output_ = plan.output;
   nodes_ = 1;
   std::fill(holders_.begin(), holders_.end(), kFree);
-  arrange(features.empty() ? std::vector<size_t>{0} : features);  // the root's sums need a slot
+  // The root's sums need a slot.
+  arrange(plan.features.empty() ? std::vector<size_t>{0} : plan.features);
   device_.pool.bins = histogram_bins_;
   job_.write(device_.slots, slots_.data(), slots_.size());
   job_.write(device_.sections, sections_.data(), sections_.size());
@@ -161,7 +162,8 @@ CellScale DeviceEngine::start_tree(size_t output, const std::vector<size_t>& fea
     magnitudes.largest[i] = std::bit_cast<float>(static_cast<int32_t>(~complements[i]));
   magnitudes.sum =
       measure({0, 0}, summing_scale(magnitudes.largest[0]), summing_scale(magnitudes.largest[1]));
-  return scale_ = choose_scale(arrays_.rows, magnitudes, arrays_.hessians == nullptr);
+  return scale_ = choose_scale(plan.weighed_rows > 0 ? plan.weighed_rows : arrays_.rows, magnitudes,
+                               arrays_.hessians == nullptr);
 }
 
 void DeviceEngine::release(size_t node) {

@@ -49,7 +49,7 @@ class DeviceEngine : public TreeEngine, private WaveSteps {
     std::vector<on_device::Query> queries;
   };
 
-  CellScale start_tree(size_t output, const std::vector<size_t>& features) override;
+  CellScale start_tree(const TreePlan& plan) override;
   void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
               const SearchRules& rules) override;
   void release(size_t node) override;

@@ -58,6 +58,13 @@ void shift_leaves(Tree& tree, double amount) {
   for (LinearLeaf& leaf : tree.linear) leaf.constant += amount;
 }
 
+bool has_same_splits(const Tree& tree, const Tree& other) {
+  return std::ranges::equal(tree.nodes, other.nodes, [](const Node& a, const Node& b) {
+    return a.feature == b.feature && a.threshold == b.threshold && a.categories == b.categories &&
+           a.missing_left == b.missing_left && a.left == b.left && a.right == b.right;
+  });
+}
+
 bool has_linear_trees(const Forest& forest) {
   return std::ranges::any_of(forest.trees, [](const Tree& tree) { return !tree.linear.empty(); });
 }

@@ -54,6 +54,8 @@ struct Forest {
 void scale_leaves(Tree& tree, double factor);
 void shift_leaves(Tree& tree, double amount);
 
+// Whether the two send every row to the same leaf, as the trees of a round of vector leaves do.
+bool has_same_splits(const Tree& tree, const Tree& other);
 bool has_linear_trees(const Forest& forest);
 
 // Throws unless every tree is well formed and fits the features. Run on whatever a file supplied.

@@ -61,8 +61,10 @@ Sweeper::Sweeper(const Forest& forest, const std::vector<Field>& features,
   }
   for (const Tree& tree : forest.trees) {
     most_tables_ = std::max(most_tables_, tables.tables(trees_.size()).size());
-    trees_.push_back({tree.output, {}, {}});
+    const bool repeats = !trees_.empty() && has_same_splits(tree, forest.trees[trees_.size() - 1]);
+    trees_.push_back({tree.output, repeats, {}, {}});
     add_subtree(tree, tree.root(), thresholds);
+    if (repeats) trees_.back().nodes = std::vector<kernels::SweepNode>();
   }
 }
 
@@ -120,17 +122,22 @@ void Sweeper::predict(size_t rows, const ReadFeature& read, Scratch& scratch,
   for (size_t output = 0; output < base_.size(); ++output) {
     std::fill_n(scores + output * kSweepRows, kSweepRows, base_[output]);
   }
+  alignas(64) std::array<uint8_t, kSweepRows> leaves{};
   for (size_t index = 0; index < trees_.size(); ++index) {
-    int8_t* __restrict looked_up = plane;
-    for (const CategoryTables::Table& table : tables_.tables(index)) {
-      const uint8_t* bytes = tables_.bytes().data() + table.offset;
-      const uint32_t* entries = &scratch.entries[coded_index_[table.feature] * kSweepRows];
-      for (size_t row = 0; row < kSweepRows; ++row)
-        *looked_up++ = static_cast<int8_t>(bytes[entries[row]]);
-    }
     const SweepTree& tree = trees_[index];
-    kernels::sweep_tree(tree.nodes, scratch.planes.data(), tree.leaf_values.data(),
-                        scores + tree.output * kSweepRows);
+    if (!tree.repeats_splits) {
+      int8_t* __restrict looked_up = plane;
+      for (const CategoryTables::Table& table : tables_.tables(index)) {
+        const uint8_t* bytes = tables_.bytes().data() + table.offset;
+        const uint32_t* entries = &scratch.entries[coded_index_[table.feature] * kSweepRows];
+        for (size_t row = 0; row < kSweepRows; ++row)
+          *looked_up++ = static_cast<int8_t>(bytes[entries[row]]);
+      }
+      kernels::sweep_tree(tree.nodes, scratch.planes.data(), leaves.data());
+    }
+    const double* __restrict leaf_values = tree.leaf_values.data();
+    double* __restrict sums = scores + tree.output * kSweepRows;
+    for (size_t row = 0; row < kSweepRows; ++row) sums[row] += leaf_values[leaves[row]];
   }
 }
 

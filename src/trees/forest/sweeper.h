@@ -44,6 +44,8 @@ class Sweeper {
 
   struct SweepTree {
     uint32_t output = 0;
+    bool repeats_splits =
+        false;  // those of the tree before, as under vector leaves; it then has no nodes
     std::vector<kernels::SweepNode> nodes;
     std::vector<double> leaf_values;
   };

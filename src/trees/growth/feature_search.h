@@ -4,10 +4,14 @@
 #include <cstdint>
 #include <limits>
 
+#include "core/portable_math.h"
 #include "core/random.h"
 #include "kernels/split_scan.h"
 
 namespace gradfold {
+
+// A feature of more categories than this pays cat_penalty.
+inline constexpr size_t kFewCategories = 32;
 
 struct FeatureFacts {
   uint32_t feature = 0;
@@ -15,6 +19,8 @@ struct FeatureFacts {
   bool categorical = false;
   int8_t monotone = 0;
   float gain_factor = 1;  // feature_contri
+
+  constexpr bool has_many_categories() const { return categorical && bins - 1 > kFewCategories; }
 };
 
 struct NodeLimits {
@@ -44,6 +50,8 @@ struct SearchRules {
   int64_t fewest_ranked_rows = 1;
   double cat_smooth = 0;
   double cat_l2 = 0;
+  double cat_penalty = 0;
+  double dispersion = 0;  // see TreePlan
 
   constexpr bool can_split(kernels::Sums node) const {
     return node.count >= 2 * leaf.min_count && node.hessian / 2 >= leaf.min_hessian;
@@ -196,13 +204,14 @@ class FeatureSearch {
                     : sums_at(cumulative_, bin) - sums_at(cumulative_, bin - 1);
   }
 
-  // Takes `left` as the best split if it is allowed and better.
-  constexpr bool improves(const kernels::SplitRules& rules, Sums left) {
+  // Takes `left` as the best split if it is allowed and, less its cost, better.
+  constexpr bool improves(const kernels::SplitRules& rules, Sums left, double cost = 0) {
     const Sums right = total_ - left;
     if (!rules.allows(left) || !rules.allows(right)) return false;
-    const double score = limits_.binds ? limited_score(rules, left, limits_, own_step_) +
-                                             limited_score(rules, right, limits_, own_step_)
-                                       : rules.score(left, right);
+    const double score = (limits_.binds ? limited_score(rules, left, limits_, own_step_) +
+                                              limited_score(rules, right, limits_, own_step_)
+                                        : rules.score(left, right)) -
+                         cost;
     if (!(score > best_score_)) return false;
     if (facts_.monotone != 0 &&
         facts_.monotone * limited_step(rules, left, limits_, own_step_) >
@@ -269,9 +278,44 @@ class FeatureSearch {
     if (bin > 0) picked_[best_.picked++] = static_cast<uint16_t>(bin);
   }
 
-  constexpr void try_single_categories() {
+  // Lists in `ranked_` the categories that have this many rows, and returns their number.
+  constexpr size_t list_categories(int64_t fewest_rows) {
+    size_t count = 0;
     for (size_t bin = 0; bin < facts_.bins; ++bin) {
-      if (improves(rules_.leaf, in_bin(bin))) pick(bin);
+      // Whether a category is common enough cannot be predicted, so this has no branch.
+      const int64_t before = bin > 0 ? cumulative_.count[bin - 1] : 0;
+      ranked_[count].bin = static_cast<int32_t>(bin);
+      count += cumulative_.count[bin] - before >= fewest_rows ? 1 : 0;
+    }
+    return count;
+  }
+
+  // The best of n splits gains from chance alone, as ln n does. This returns what a split on the
+  // listed categories gives up for each unit of that. It fades as the spread between them outgrows
+  // what chance would give.
+  constexpr double cost_of_choice(size_t count) const {
+    if (!facts_.has_many_categories() || rules_.dispersion == 0 || count == 0) return 0;
+    const double mean = static_cast<double>(total_.gradient) / static_cast<double>(total_.hessian);
+    double spread = 0;
+    for (size_t i = 0; i < count; ++i) {
+      const Sums sums = in_bin(ranked_[i].bin);
+      const auto hessian = static_cast<double>(sums.hessian);
+      const double excess = static_cast<double>(sums.gradient) - mean * hessian;
+      spread += excess * excess / hessian;
+    }
+    // Normal noise would need 2. Heavy tails, and nodes that are noisier than the root, need more.
+    constexpr double kDispersions = 6;
+    const double by_chance = rules_.dispersion * static_cast<double>(count);
+    const double share = spread > by_chance ? by_chance / spread : 1;
+    return rules_.cat_penalty * kDispersions * rules_.dispersion * share * share;
+  }
+
+  constexpr void try_single_categories() {
+    const size_t count = list_categories(rules_.leaf.min_count);
+    double cost = cost_of_choice(count);
+    if (cost > 0) cost *= portable_log(static_cast<double>(count));
+    for (size_t i = 0; i < count; ++i) {
+      if (improves(rules_.leaf, in_bin(ranked_[i].bin), cost)) pick(ranked_[i].bin);
     }
   }
 
@@ -303,7 +347,7 @@ class FeatureSearch {
   }
 
   // Tries the lowest-ranked category, the lowest two, and so on. Returns whether any was allowed.
-  constexpr bool try_run(size_t count) {
+  constexpr bool try_run(size_t count, double unit_cost) {
     kernels::SplitRules rules = rules_.leaf;
     rules.l2 += rules_.cat_l2;
     const auto bin_at = [&](size_t place) {
@@ -315,13 +359,18 @@ class FeatureSearch {
     Sums left;
     int64_t last_tried = 0;
     size_t best_length = 0;
+    double cost = 0;  // follows the log of the number of groups of this length
     for (size_t length = 1; length <= longest; ++length) {
       left = left + in_bin(bin_at(length - 1));
+      if (unit_cost > 0) {
+        cost += unit_cost *
+                portable_log(static_cast<double>(count + 1 - length) / static_cast<double>(length));
+      }
       const Sums right = total_ - left;
       if (!rules.allows(right) || right.count < rules_.min_data_per_group) break;
       if (!rules.allows(left) || left.count - last_tried < rules_.min_data_per_group) continue;
       last_tried = left.count;
-      if (improves(rules, left)) best_length = length;
+      if (improves(rules, left, cost)) best_length = length;
     }
     for (size_t place = 0; place < best_length; ++place) pick(bin_at(place));
     return last_tried > 0;
@@ -331,21 +380,16 @@ class FeatureSearch {
   // Missing values rank as one more category. Whatever is not picked goes right. Returns false
   // if the categories make no two groups that are large enough.
   constexpr bool try_category_groups() {
-    size_t count = 0;
-    for (size_t bin = 0; bin < facts_.bins; ++bin) {
-      // Whether a category is common enough cannot be predicted, so this has no branch.
-      const int64_t before = bin > 0 ? cumulative_.count[bin - 1] : 0;
-      ranked_[count].bin = static_cast<int32_t>(bin);
-      count += cumulative_.count[bin] - before >= rules_.fewest_ranked_rows ? 1 : 0;
-    }
+    const size_t count = list_categories(rules_.fewest_ranked_rows);
     for (size_t i = 0; i < count; ++i) {
       const Sums sums = in_bin(ranked_[i].bin);
       ranked_[i].ratio = static_cast<double>(sums.gradient) /
                          (static_cast<double>(sums.hessian) + rules_.cat_smooth);
     }
-    const bool from_below = try_run(count);
+    const double cost = cost_of_choice(count);
+    const bool from_below = try_run(count, cost);
     for (size_t i = 0; i < count; ++i) ranked_[i] = {-ranked_[i].ratio, -ranked_[i].bin};
-    return try_run(count) || from_below;
+    return try_run(count, cost) || from_below;
   }
 
   const SearchRules& rules_;

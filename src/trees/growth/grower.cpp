@@ -46,6 +46,13 @@ double monotone_factor(double penalty, int64_t depth) {
 
 }  // namespace
 
+double leaf_value(double step, double largest_step) {
+  const double value = std::clamp(step, -largest_step, largest_step);
+  if (std::fabs(value) < 1e300) return value;
+  throw Error(Error::Kind::kData,
+              "training diverged: a leaf value overflowed; lower learning_rate");
+}
+
 // Branches that have a split, in the order in which they would be accepted.
 class Grower::Queue {
  public:
@@ -102,12 +109,14 @@ void Grower::set_rules(CellScale scale) {
             .min_data_per_group = settings_.min_data_per_group,
             .fewest_ranked_rows = at_least_one(settings_.fewest_ranked_rows),
             .cat_smooth = capped(settings_.cat_smooth * scale.hessian),
-            .cat_l2 = capped(settings_.cat_l2 * scale.hessian)};
+            .cat_l2 = capped(settings_.cat_l2 * scale.hessian),
+            .cat_penalty = capped(settings_.cat_penalty),
+            .dispersion = capped(plan_->dispersion * score_per_gain(scale))};
 }
 
 GrownTree Grower::grow(const TreePlan& plan) {
   plan_ = &plan;
-  set_rules(steps_.start_tree(plan.output, plan.features));
+  set_rules(steps_.start_tree(plan));
   branches_.assign(1, {});
   NodeLimits& limits = branches_.front().limits;
   if (settings_.max_delta_step.is_set())
@@ -252,12 +261,8 @@ void Grower::search(std::span<const Routing> routings, const std::vector<SearchP
 Leaf Grower::leaf_of(const Branch& branch) const {
   const kernels::Sums sums = branch.sums;
   const double step = sums.hessian == 0 ? 0 : own_step(rules_.leaf, sums, branch.limits);
-  const double value = std::clamp(step * (scale_.hessian / scale_.gradient) * plan_->rate,
-                                  -plan_->largest_step, plan_->largest_step);
-  if (!(std::fabs(value) < 1e300))
-    throw Error(Error::Kind::kData,
-                "training diverged: a leaf value overflowed; lower learning_rate");
-  return {value, static_cast<double>(sums.hessian) / scale_.hessian, sums.count};
+  return {leaf_value(step * (scale_.hessian / scale_.gradient) * plan_->rate, plan_->largest_step),
+          static_cast<double>(sums.hessian) / scale_.hessian, sums.count};
 }
 
 GrownTree Grower::assemble(const std::vector<size_t>& accepted) {

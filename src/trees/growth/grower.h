@@ -8,6 +8,9 @@
 
 namespace gradfold {
 
+// Limits a step that includes the learning rate. Throws if it has overflowed.
+double leaf_value(double step, double largest_step);
+
 // Grows a tree best split first: by gain or, depth-wise, by depth and then gain. To keep threads
 // busy it prepares several likely splits in each wave, but it accepts them one at a time in that
 // order, so what it prepared never shows in the tree.

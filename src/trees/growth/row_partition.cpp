@@ -20,10 +20,8 @@ void RowPartition::reset(const Context& context, const BinnedView& view, const u
   view_ = &view;
   const size_t rows = view.table->rows();
   const size_t threads = context.threads();
-  const size_t even_count =
-      round_up(ceil_div(rows, std::min(kLargestShard, cache_sizes().l2 / kShardRowBytes)), threads);
-  const size_t size =
-      std::max(round_up(ceil_div(rows, std::max(even_count, threads)), 64), kSmallestShard);
+  const size_t size = even_slice_size(
+      context, rows, {kSmallestShard, std::min(kLargestShard, cache_sizes().l2 / kShardRowBytes)});
   shards_.resize(ceil_div(rows, size));
   rows_.reset(rows);
   scratch_.resize(threads);
@@ -65,8 +63,8 @@ void RowPartition::split(const Context& context, std::span<const Routing> routin
   }
   size_t nodes = 0;
   for (const Routing& routing : routings) nodes = std::max(nodes, routing.left + 2);
-  for_each_task(context, shards_.size(), [&](size_t index, size_t thread) {
-    Shard& shard = shards_[index];
+  for_each_slice(context, shards_.size(), 1, [&](Range one, size_t thread) {
+    Shard& shard = shards_[one.begin];
     shard.segments.resize(std::max(nodes, shard.segments.size()));
     scratch_[thread].reset(kernels::partition_scratch(kLargestShard));
     for (const Routing& routing : routings) {
@@ -85,20 +83,36 @@ void RowPartition::split(const Context& context, std::span<const Routing> routin
   table.release();
 }
 
-void RowPartition::add_values(const Context& context, std::span<const NodeValue> values,
-                              double* scores) const {
-  for_each_task(context, shards_.size(), [&](size_t index, size_t) {
-    const Shard& shard = shards_[index];
+template <class Visit>
+void RowPartition::for_each_row(const Context& context, std::span<const NodeValue> nodes,
+                                const Visit& visit) const {
+  for_each_slice(context, shards_.size(), 1, [&](Range one, size_t) {
+    const Shard& shard = shards_[one.begin];
     const uint16_t* rows = &rows_[shard.first_row];
-    const auto add = [&](auto position_of) {
-      for (const auto [node, value] : values) {
-        const Range segment = shard.segments[node];
+    const auto walk = [&](auto position_of) {
+      for (size_t place = 0; place < nodes.size(); ++place) {
+        const Range segment = shard.segments[nodes[place].node];
+        const auto on_row = visit(place);
         for (size_t i = segment.begin; i < segment.end; ++i)
-          scores[position_of(shard.first_row + rows[i])] += value;
+          on_row(position_of(shard.first_row + rows[i]));
       }
     };
-    if (view_->is_whole()) return add(std::identity());
-    add([positions = view_->positions.data()](size_t row) { return positions[row]; });
+    if (view_->is_whole()) return walk(std::identity());
+    walk([positions = view_->positions.data()](size_t row) { return positions[row]; });
+  });
+}
+
+void RowPartition::add_values(const Context& context, std::span<const NodeValue> values,
+                              double* scores) const {
+  for_each_row(context, values, [&](size_t place) {
+    return [scores, value = values[place].value](size_t position) { scores[position] += value; };
+  });
+}
+
+void RowPartition::number_leaves(const Context& context, std::span<const NodeValue> leaves,
+                                 uint16_t* out) const {
+  for_each_row(context, leaves, [&](size_t place) {
+    return [out, place](size_t position) { out[position] = static_cast<uint16_t>(place); };
   });
 }
 

@@ -25,6 +25,10 @@ class RowPartition {
 
   void add_values(const Context& context, std::span<const NodeValue> values, double* scores) const;
 
+  // Writes, for each row of these nodes, the place of its node in the list.
+  void number_leaves(const Context& context, std::span<const NodeValue> leaves,
+                     uint16_t* out) const;
+
   // Routes the rows afresh, and adds their leaves' values. It passes over those that `skipped`
   // marks.
   void add_tree(const Context& context, const BinnedView& view, const BinnedTree& tree,
@@ -37,11 +41,16 @@ class RowPartition {
   size_t list(size_t node, Range positions, uint32_t* out) const;
 
  private:
-  struct Shard {
+  struct alignas(64) Shard {
     size_t first_row = 0;
     size_t rows = 0;
     std::vector<Range> segments;  // for each node, within this shard's part of `rows_`
   };
+
+  // visit(place in the list) returns what to call with the position of each of that node's rows.
+  template <class Visit>
+  void for_each_row(const Context& context, std::span<const NodeValue> nodes,
+                    const Visit& visit) const;
 
   const BinnedView* view_ = nullptr;
   std::vector<Shard> shards_;

@@ -8,12 +8,16 @@
 
 namespace gradfold {
 
+inline constexpr double kUsualMvsRate = 0.2;
+
 // The tree options, with what follows from them.
 struct TreeSettings : TreeSpec {
   explicit TreeSettings(const FitSpec& options)
       : TreeSpec(options.trees),
         learning_rate(options.training.learning_rate),
-        seed(options.training.random_state) {}
+        seed(options.training.random_state) {
+    if (mvs) subsample.set_if_unset(kUsualMvsRate);
+  }
 
   // Reads the constraints and feature_contri, which name the schema's features.
   void constrain(const Schema& schema);
@@ -30,11 +34,13 @@ struct TreeSettings : TreeSpec {
   bool is_dart() const { return boosting_type == Boosting::kDart; }
   bool is_random_forest() const { return boosting_type == Boosting::kRandomForest; }
   int monotone_of(size_t feature) const { return monotone.empty() ? 0 : monotone[feature]; }
+  bool samples_by_gradient() const { return goss || mvs; }
   double sampled_fraction() const { return goss ? top_rate + other_rate : subsample; }
 
   double learning_rate;
   uint64_t seed;
   bool goss = boosting_type == Boosting::kGoss || data_sample_strategy == Sampling::kGoss;
+  bool mvs = data_sample_strategy == Sampling::kMvs;
   double fewest_ranked_rows = cat_smooth;              // which scale_defaults leaves as it is
   std::vector<int8_t> monotone = {};                   // by feature, or empty
   std::vector<float> gain_factors = {};                // by feature, or empty

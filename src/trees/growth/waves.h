@@ -43,7 +43,7 @@ class WaveSteps {
   virtual ~WaveSteps() = default;
 
   // Puts the sampled rows in node 0, and returns how their derivatives were rounded.
-  virtual CellScale start_tree(size_t output, const std::vector<size_t>& features) = 0;
+  virtual CellScale start_tree(const TreePlan& plan) = 0;
   // Applies the routings, then searches the pairs. Their nodes' histograms are kept until they are
   // released or their children are searched.
   virtual void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
