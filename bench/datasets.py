@@ -1,13 +1,16 @@
 """The benchmark tables, as float32 arrays that every library takes without conversion."""
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 SHARED_TABLES = Path(__file__).resolve().parents[2] / "shared" / "data" / "tables"
+TUNING_TABLES = SHARED_TABLES.with_name("tuning")
 
 
 @dataclass
@@ -80,13 +83,44 @@ def covertype() -> Dataset:
     return _from_frame(pd.read_csv(SHARED_TABLES / "covertype_100k.csv.gz"), "Cover_Type", 7)
 
 
+def from_file(path: Path, target: str, classifies: bool) -> Dataset:
+    frame = pd.read_csv(path)
+    if not classifies:
+        return _from_frame(frame, target, 0)
+    codes, labels = pd.factorize(frame[target])
+    return _from_frame(frame.assign(**{target: codes}), target, len(labels))
+
+
+adult = partial(from_file, SHARED_TABLES / "adult.csv.gz", "income", True)
+diamonds = partial(from_file, SHARED_TABLES / "diamonds.csv.gz", "price", False)
+letter = partial(from_file, SHARED_TABLES / "letter.csv.gz", "lettr", True)
+
+
+def tuning_tables(fewest_rows: int) -> dict[str, Callable[[], Dataset]]:
+    return {
+        one["file"].removesuffix(".csv.gz"): partial(
+            from_file, TUNING_TABLES / one["file"], one["target"], one["task"] != "regression"
+        )
+        for one in json.loads((TUNING_TABLES / "index.json").read_text())
+        if one["rows"] >= fewest_rows
+    }
+
+
+def many_classes(rows: int = 20_000, classes: int = 100) -> Dataset:
+    """20 normal features. The log odds mix 24 smooth steps, each along a few of the features."""
+    rng = np.random.default_rng(0)
+    x = rng.standard_normal((rows + rows // 4, 20), dtype=np.float32)
+    steps = np.tanh(x @ (rng.normal(size=(20, 24)) * (rng.random((20, 24)) < 0.12)))
+    logits = steps @ rng.normal(0, 0.9, (24, classes))
+    y = np.argmax(logits + rng.gumbel(size=logits.shape), axis=1)
+    return Dataset(x, y.astype(np.float32), rows, classes)
+
+
 DATASETS: dict[str, Callable[[], Dataset]] = {
     "1M x 28": interactions,
     "1M x 28, 5% missing": lambda: interactions(missing=0.05),
     "10,000 x 20": lambda: interactions(10_000, 20),
     "100,000 x 500": lambda: interactions(100_000, 500),
     "10M x 28": lambda: interactions(10_000_000),
-    "flights": flights,
-    "flights, tail as a number": flights_with_few_categories,
     "covertype": covertype,
 }

@@ -40,7 +40,7 @@ def _table(name: str) -> pd.DataFrame:
     return pd.read_csv(SHARED_TABLES / f"{name}.csv.gz", parse_dates=dates)
 
 
-def _task(
+def make_task(
     name: str, target: str, rows: int | None, kind: str, drop: list[str] | None = None
 ) -> Task:
     """`kind` is "classes", "amount", "log" for the logarithm, or "late" for more than 15."""
@@ -61,35 +61,35 @@ def _task(
 def tuning_tasks() -> Iterator[Task]:
     """The tasks that the defaults were chosen on."""
     for rows in (1500, 8000, None):
-        yield _task("adult", "income", rows, "classes")
+        yield make_task("adult", "income", rows, "classes")
     for rows in (1000, None):
-        yield _task("california_housing", "median_house_value", rows, "amount")
+        yield make_task("california_housing", "median_house_value", rows, "amount")
     for rows in (1500, 10_000):
-        yield _task("diamonds", "price", rows, "amount")
-    yield _task("flights", "arr_delay", 5000, "amount", FLIGHT_LEAKS)
-    yield _task("flights", "arr_delay", 60_000, "late", FLIGHT_LEAKS)
-    yield _task("covertype_100k", "Cover_Type", 5000, "classes")
-    yield _task("letter", "lettr", 2500, "classes")
+        yield make_task("diamonds", "price", rows, "amount")
+    yield make_task("flights", "arr_delay", 5000, "amount", FLIGHT_LEAKS)
+    yield make_task("flights", "arr_delay", 60_000, "late", FLIGHT_LEAKS)
+    yield make_task("covertype_100k", "Cover_Type", 5000, "classes")
+    yield make_task("letter", "lettr", 2500, "classes")
     for rows in (1500, None):
-        yield _task("higgs", "0", rows, "classes")
-    yield _task("goodbooks_books", "average_rating", 5000, "amount", BOOK_LEAKS)
-    yield _task("breast_cancer", "target", 350, "classes")
-    yield _task("diabetes", "target", 280, "amount")
-    yield _task("digits", "target", 1000, "classes")
+        yield make_task("higgs", "0", rows, "classes")
+    yield make_task("goodbooks_books", "average_rating", 5000, "amount", BOOK_LEAKS)
+    yield make_task("breast_cancer", "target", 350, "classes")
+    yield make_task("diabetes", "target", 280, "amount")
+    yield make_task("digits", "target", 1000, "classes")
 
 
 def fresh_tasks() -> Iterator[Task]:
     """Other targets and tables, which played no part in choosing the defaults."""
-    yield _task("adult", "age", 4000, "amount")
-    yield _task("adult", "relationship", 2000, "classes")
-    yield _task("diamonds", "cut", 6000, "classes")
-    yield _task("california_housing", "median_income", 3000, "amount")
-    yield _task("covertype_100k", "Elevation", 10_000, "amount")
-    yield _task("goodbooks_books", "work_text_reviews_count", 3000, "log")
-    yield _task("flights", "dep_delay", 10_000, "late", FLIGHT_LEAKS)
-    yield _task("letter", "x.bar", 1500, "amount")
-    yield _task("penguins", "body_mass_g", 200, "amount")
-    yield _task("wine", "target", 100, "classes")
+    yield make_task("adult", "age", 4000, "amount")
+    yield make_task("adult", "relationship", 2000, "classes")
+    yield make_task("diamonds", "cut", 6000, "classes")
+    yield make_task("california_housing", "median_income", 3000, "amount")
+    yield make_task("covertype_100k", "Elevation", 10_000, "amount")
+    yield make_task("goodbooks_books", "work_text_reviews_count", 3000, "log")
+    yield make_task("flights", "dep_delay", 10_000, "late", FLIGHT_LEAKS)
+    yield make_task("letter", "x.bar", 1500, "amount")
+    yield make_task("penguins", "body_mass_g", 200, "amount")
+    yield make_task("wine", "target", 100, "classes")
 
 
 def _fit_ours(task: Task) -> tuple[Any, pd.DataFrame]:

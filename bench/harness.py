@@ -103,6 +103,13 @@ def run_measured(words: list[Any]) -> tuple[str, float]:
     return printed, megabytes
 
 
+def seconds_of(action: Callable[[], object], calls: int = 1) -> float:
+    start = time.perf_counter()
+    for _ in range(calls):
+        action()
+    return time.perf_counter() - start
+
+
 def median_seconds(
     actions: Mapping[str, Callable[[], object]], calls: int = 1, repeats: int = REPEATS
 ) -> dict[str, float]:
@@ -111,11 +118,9 @@ def median_seconds(
     for repeat in range(repeats + 1):
         for name, action in actions.items():
             time.sleep(0.03)  # lets the last library's threads stop spinning
-            start = time.perf_counter()
-            for _ in range(calls):
-                action()
+            seconds = seconds_of(action, calls)
             if repeat > 0:  # the first warms up
-                times[name].append((time.perf_counter() - start) / calls)
+                times[name].append(seconds / calls)
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 

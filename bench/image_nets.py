@@ -63,7 +63,7 @@ def time_ours(preset: str) -> float:
     return len(images) / (times[1] - times[0])
 
 
-def time_peer(preset: str, form: str) -> float:
+def time_peer(preset: str, form: str, threads: int = THREADS, seconds: float = 3) -> float:
     """Return the images a second of warm steps on ready-made batches."""
     import torch
 
@@ -71,7 +71,7 @@ def time_peer(preset: str, form: str) -> float:
     from reference import torch_nets
 
     keep_freed_memory()
-    torch.set_num_threads(THREADS)
+    torch.set_num_threads(threads)
     layout = torch.contiguous_format if form == "plain" else torch.channels_last
     net = torch_nets.image_net(preset).to(memory_format=layout)
     optimiser = torch.optim.AdamW(net.parameters(), fused=True)
@@ -102,7 +102,7 @@ def time_peer(preset: str, form: str) -> float:
 
     steps()
     start, rounds = time.perf_counter(), 0
-    while time.perf_counter() - start < 3:
+    while time.perf_counter() - start < seconds:
         steps()
         rounds += 1
     return rounds * len(batches) * BATCH / (time.perf_counter() - start)

@@ -17,7 +17,7 @@ Load = Callable[[Any, Path, int], Predict]
 
 
 def load_gradfold(model: Any, path: Path, threads: int) -> Predict:
-    return model.set_params(n_jobs=THREADS).predict_proba
+    return model.set_params(n_jobs=threads).predict_proba
 
 
 def load_lightgbm(model: Any, path: Path, threads: int) -> Predict:
@@ -87,7 +87,8 @@ def prediction_rows(folder: Path, leaves: int) -> Iterator[list[str]]:
         except (ImportError, AttributeError) as error:
             print(f"({name} is not available: {error})")
             continue
-        alone = load(model, path, 1)  # the faster way for one row
+        # One thread is the peers' faster way for one row.
+        alone = load(model, path, THREADS if name == "Gradfold" else 1)
         np.testing.assert_allclose(alone(x[:2000]).reshape(2000, -1)[:, -1], wanted, atol=1e-5)
         # A different row each call, so that no branch predictor learns the path.
         singles[name] = partial(each_row, alone, [x[i : i + 1] for i in range(5000)])

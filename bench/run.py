@@ -12,6 +12,10 @@ from harness import REPEATS, THREADS
 PARTS = {
     "fit": ("tree_fits", "speed"),
     "fit-loss": ("tree_fits", "losses"),
+    "widths": ("tree_lead", "widths"),
+    "real": ("tree_lead", "real_tables"),
+    "categories": ("tree_categories", "losses"),
+    "to-loss": ("tree_goals", "speed"),
     "predict": ("prediction", "speed"),
     "python": ("tree_costs", "python_overhead"),
     "search": ("searches", "speed"),
@@ -33,6 +37,8 @@ PARTS = {
     "accuracy": ("image_nets", "accuracy"),
     "threads": ("threads", "scaling"),
     "slicing": ("threads", "slicing"),
+    "cores": ("cores", "scaling"),
+    "gpu": ("gpu", "fits"),
 }
 # Quicker extracts of other parts, which run only when they are named.
 EXTRACTS = ("fit-loss", "defaults-lightgbm")

@@ -15,7 +15,7 @@ namespace {
 
 using namespace gradfold;
 
-constexpr double kSecondsToShareOut = 10e-6;  // four times what it takes on two cores
+constexpr double kSecondsToShareOut = 10e-6;  // far more than it takes on two cores
 
 struct Tally {
   Stopwatch stopwatch;
@@ -55,10 +55,8 @@ void reduce_segments(const Context& context) {
 }  // namespace
 
 // NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming)
-extern "C" void __wrap__ZN8gradfold9run_tasksERKNS_7ContextEmPFvPKvmmES4_(const Context& context,
-                                                                          size_t count,
-                                                                          TaskCall call,
-                                                                          const void* task) {
+extern "C" void __wrap__ZN8gradfold9run_tasksERKNS_7ContextEmNS_7DealingEPFvPKvmmES5_(
+    const Context& context, size_t count, Dealing /*dealing*/, TaskCall call, const void* task) {
   const bool nested = std::exchange(tally().in_task, true);
   std::vector<double> busy(std::clamp<size_t>(count, 1, context.threads()));
   double work = 0;

@@ -13,7 +13,7 @@ import numpy as np
 
 import gradfold
 from datasets import interactions
-from harness import DRIVERS, REPEATS, ROOT, THREADS, print_table
+from harness import DRIVERS, REPEATS, ROOT, THREADS, print_table, seconds_of
 from image_nets import IMAGES, LABELS, read_idx
 
 POSITIONS = ROOT.parent / "shared" / "data" / "chess" / "train.binpack"
@@ -23,23 +23,18 @@ CORES = 64
 Work = Callable[[int], float]
 
 
-def timed(action: Callable[[], object], calls: int = 1) -> float:
-    start = time.perf_counter()
-    for _ in range(calls):
-        action()
-    return time.perf_counter() - start
-
-
 def trees(rows: int, columns: int, leaves: int, rounds: int, calls: int = 1) -> Work:
     data = interactions(rows, columns).training
     model = gradfold.BoostedClassifier(n_estimators=rounds, num_leaves=leaves)
-    return lambda threads: timed(partial(model.set_params(n_jobs=threads).fit, *data), calls)
+    return lambda threads: seconds_of(partial(model.set_params(n_jobs=threads).fit, *data), calls)
 
 
 def prediction() -> Work:
     data = interactions()
     model = gradfold.BoostedClassifier(n_estimators=100, num_leaves=255).fit(*data.held_out)
-    return lambda threads: timed(partial(model.set_params(n_jobs=threads).predict_proba, data.x))
+    return lambda threads: seconds_of(
+        partial(model.set_params(n_jobs=threads).predict_proba, data.x)
+    )
 
 
 def segments() -> Work:
@@ -51,7 +46,7 @@ def segments() -> Work:
         out = gradfold.ops.segment_reduce(x, "sum", ids=ids, threads=threads)
         gradfold.ops.segment_reduce_backward(out, x, "sum", ids=ids, threads=threads)
 
-    return lambda threads: timed(partial(both, threads), 15)
+    return lambda threads: seconds_of(partial(both, threads), 15)
 
 
 def later_epochs(train: Callable[..., object], **options: Any) -> Work:

@@ -24,6 +24,7 @@ from tree_trainers import (
     lightgbm_settings,
 )
 
+TABLES = ("1M x 28, 5% missing", "10,000 x 20", "100,000 x 500", "10M x 28")
 OTHER_PEERS = [
     name for name in TRAINERS if name.split()[0] not in ("Gradfold", "LightGBM", "XGBoost")
 ]
@@ -167,12 +168,8 @@ class Race:
 
 
 def cases() -> Iterator[tuple[list[str], tuple[Dataset, Path, Shape]]]:
-    for name, make in DATASETS.items():
-        try:
-            data = make()
-        except FileNotFoundError as error:
-            print(f"\nSkipped {name}: {error}")
-            continue
+    for name in TABLES:
+        data = DATASETS[name]()
         with tempfile.TemporaryDirectory() as folder:
             np.save(Path(folder) / "x.npy", data.x)
             data = replace(data, x=np.empty(0))

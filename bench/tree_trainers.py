@@ -1,6 +1,6 @@
 """Each library's fit of the same trees, from a float32 array, with binning included."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -23,16 +23,20 @@ class Shape:
     leaves: int
     depth: int = 0
     rounds: int = ROUNDS
+    threads: int = THREADS
 
     def __str__(self) -> str:
         return f"depth {self.depth}" if self.depth else f"{self.leaves} leaves"
 
 
-def gradfold_model(data: Dataset, shape: Shape, **arguments: Any) -> Any:
+def gradfold_model(
+    data: Dataset, shape: Shape, options: Mapping[str, Any] | None = None, **arguments: Any
+) -> Any:
     import gradfold
 
     kind = gradfold.BoostedClassifier if data.classes else gradfold.BoostedRegressor
-    model = kind(n_estimators=shape.rounds, num_leaves=shape.leaves, n_jobs=THREADS)
+    model = kind(n_estimators=shape.rounds, num_leaves=shape.leaves, n_jobs=shape.threads)
+    model.set_params(**options or {})
     if shape.depth:
         model.set_params(max_depth=shape.depth, grow_policy="depthwise")
     return model.fit(*data.training, categorical_feature=data.categorical, **arguments)
@@ -48,7 +52,7 @@ def lightgbm_settings(data: Dataset, shape: Shape) -> dict[str, Any]:
     if data.classes > 2:
         settings = {"objective": "multiclass", "num_class": data.classes}
     size = {"num_leaves": shape.leaves, "max_depth": shape.depth}
-    return settings | size | {"num_threads": THREADS, "verbose": -1}
+    return settings | size | {"num_threads": shape.threads, "verbose": -1}
 
 
 def fit_lightgbm(data: Dataset, shape: Shape, **mode: bool) -> Predict:
@@ -56,7 +60,7 @@ def fit_lightgbm(data: Dataset, shape: Shape, **mode: bool) -> Predict:
 
     matrix = lightgbm.Dataset(*data.training, categorical_feature=data.categorical)
     booster = lightgbm.train(lightgbm_settings(data, shape) | mode, matrix, shape.rounds)
-    return partial(booster.predict, num_threads=THREADS)
+    return partial(booster.predict, num_threads=shape.threads)
 
 
 def _xgboost_settings(data: Dataset, shape: Shape) -> dict[str, Any]:
@@ -67,7 +71,7 @@ def _xgboost_settings(data: Dataset, shape: Shape) -> dict[str, Any]:
         settings = {"objective": "multi:softprob", "num_class": data.classes}
     if not shape.depth:
         settings |= {"grow_policy": "lossguide", "max_leaves": shape.leaves}
-    return settings | {"max_depth": shape.depth, "eta": RATE, "nthread": THREADS}
+    return settings | {"max_depth": shape.depth, "eta": RATE, "nthread": shape.threads}
 
 
 def _xgboost_types(data: Dataset) -> dict[str, Any]:
@@ -78,11 +82,11 @@ def _xgboost_types(data: Dataset) -> dict[str, Any]:
 def fit_xgboost(data: Dataset, shape: Shape) -> Predict:
     import xgboost
 
-    matrix = xgboost.QuantileDMatrix(*data.training, nthread=THREADS, **_xgboost_types(data))
+    matrix = xgboost.QuantileDMatrix(*data.training, nthread=shape.threads, **_xgboost_types(data))
     return xgboost.train(_xgboost_settings(data, shape), matrix, shape.rounds).inplace_predict
 
 
-def fit_hessboost(data: Dataset, shape: Shape, **mode: bool) -> Predict:
+def fit_hessboost(data: Dataset, shape: Shape, **mode: object) -> Predict:
     import hessboost
 
     matrix = partial(hessboost.DMatrix, **_xgboost_types(data))
@@ -102,7 +106,7 @@ def fit_catboost(data: Dataset, shape: Shape) -> Predict:
         depth=shape.depth or shape.leaves.bit_length(),
         boosting_type="Plain",
         leaf_estimation_iterations=1,
-        thread_count=THREADS,
+        thread_count=shape.threads,
         verbose=False,
         allow_writing_files=False,
     ).fit(*data.training)
@@ -121,7 +125,7 @@ def fit_scikit_learn(data: Dataset, shape: Shape) -> Predict:
         early_stopping=False,
         categorical_features=data.small_categorical or None,  # it takes no more than its bins
     )
-    with threadpool_limits(THREADS):
+    with threadpool_limits(shape.threads):
         model.fit(*data.training)
     return model.predict_proba if data.classes else model.predict
 
@@ -146,7 +150,7 @@ def fit_ydf(data: Dataset, shape: Shape) -> Predict:
         min_examples=20,
         validation_ratio=0.0,
         early_stopping="NONE",
-        num_threads=THREADS,
+        num_threads=shape.threads,
         **size,
     ).train(columns(x) | {"y": y.astype(np.int32) if data.classes else y}, verbose=0)
     return lambda x: model.predict(columns(x))
