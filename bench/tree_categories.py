@@ -10,7 +10,7 @@ import datasets
 from datasets import Dataset
 from harness import print_table
 from tree_fits import loss_of
-from tree_trainers import Shape, gradfold_model
+from tree_trainers import Shape, fit_gradfold
 
 FEW_CATEGORIES = 32
 
@@ -29,8 +29,7 @@ def as_codes(data: Dataset) -> Dataset:
 
 
 def loss(data: Dataset, shape: Shape, **options: float) -> float:
-    model = gradfold_model(data, shape, options)
-    return loss_of(data, (model.predict_proba if data.classes else model.predict)(data.held_out[0]))
+    return loss_of(data, fit_gradfold(data, shape, **options)(data.held_out[0]))
 
 
 def rows() -> Iterator[list[str]]:

@@ -10,9 +10,8 @@ import datasets
 from datasets import Dataset
 from harness import median_seconds, print_table
 from tree_fits import loss_of
-from tree_trainers import TRAINERS, Shape
+from tree_trainers import FASTEST_PEERS, TRAINERS, Shape
 
-PEERS = [name for name in TRAINERS if name.split()[0] in ("LightGBM", "XGBoost", "hessboost")]
 # On a table of more cells the peers race for a tenth of the rounds, and the winner then runs once.
 LARGE_CELLS = 5_000_000
 HEADER = ["Table", "Trees", "Gradfold, s", "Fastest peer, s", "Times as fast", "Loss ÷ their best"]
@@ -42,7 +41,7 @@ def run_peers(names: list[str], data: Dataset, shape: Shape) -> dict[str, tuple[
 def fastest_on_large(data: Dataset, shape: Shape) -> str:
     """Estimate each peer's whole fit from one of a single round and one of a tenth of them."""
     rounds = shape.rounds // 10
-    start = run_peers(PEERS, data, replace(shape, rounds=1))
+    start = run_peers(FASTEST_PEERS, data, replace(shape, rounds=1))
     short = run_peers(list(start), data, replace(shape, rounds=1 + rounds))
     return min(short, key=lambda name: start[name][0] + 10 * (short[name][0] - start[name][0]))
 
@@ -50,7 +49,7 @@ def fastest_on_large(data: Dataset, shape: Shape) -> str:
 def compare(data: Dataset, shape: Shape) -> tuple[float, float, str, float]:
     """Return our seconds, the fastest peer's seconds and name, and our loss over their lowest."""
     is_large = data.training[0].size > LARGE_CELLS
-    runs = run_peers([fastest_on_large(data, shape)] if is_large else PEERS, data, shape)
+    runs = run_peers([fastest_on_large(data, shape)] if is_large else FASTEST_PEERS, data, shape)
     peer = min(runs, key=runs.__getitem__)
     ours, loss = run("Gradfold", data, shape)
     theirs = runs[peer][0]

@@ -42,8 +42,8 @@ def gradfold_model(
     return model.fit(*data.training, categorical_feature=data.categorical, **arguments)
 
 
-def fit_gradfold(data: Dataset, shape: Shape) -> Predict:
-    model = gradfold_model(data, shape)
+def fit_gradfold(data: Dataset, shape: Shape, **options: Any) -> Predict:
+    model = gradfold_model(data, shape, options)
     return model.predict_proba if data.classes else model.predict
 
 
@@ -176,3 +176,6 @@ TRAINERS: dict[str, Callable[[Dataset, Shape], Predict]] = {
     "sklearn": fit_scikit_learn,
     "YDF": fit_ydf,
 }
+FASTEST_PEERS = [
+    name for name in TRAINERS if name.split()[0] in ("LightGBM", "XGBoost", "hessboost")
+]

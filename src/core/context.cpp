@@ -128,10 +128,10 @@ Context::~Context() = default;
 
 int Context::threads() const noexcept { return pool_->threads; }
 
-Share::Share(const Context& whole, size_t jobs)
-    : Context(static_cast<int>(std::max<size_t>(whole.threads() / jobs, 1))) {
-  if (threads() > 1)
-    Internals::pool(*this).crew = Crew::hire(threads(), Internals::pool(whole).crew.get());
+Share::Share(const Context& whole, size_t jobs) : Context(1) {
+  auto& pool = Internals::pool(*this);
+  pool.threads = static_cast<int>(std::max<size_t>(whole.threads() / jobs, 1));
+  if (pool.threads > 1) pool.crew = Crew::hire(pool.threads, Internals::pool(whole).crew.get());
 }
 
 void join_cluster(Context& context, std::shared_ptr<Collective> collective) {

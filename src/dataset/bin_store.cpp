@@ -10,7 +10,7 @@ namespace gradfold {
 namespace {
 
 uint64_t key_of(const BinSource& source, const BinRules& rules) {
-  const std::array<size_t, 5> numbers{source.rows.size(), rules.max_bin, rules.float_edges,
+  const std::array<size_t, 5> numbers{source.rows.size(), rules.max_bin, rules.as_version_1,
                                       rules.min_data_in_bin, rules.sample_rows};
   return Hash()
       .add(numbers)

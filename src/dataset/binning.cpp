@@ -101,22 +101,14 @@ double read_sample(const FieldReader& reader, const Sample& sample, Scratch& scr
 // Lists the distinct values with their counts, without a sort. Returns false, and does nothing,
 // unless they are all small whole numbers.
 bool count_small_numbers(std::span<const double> values, std::vector<Keyed>& items) {
-  const size_t limit = std::min<size_t>(values.size(), 16384);
-  std::vector<uint32_t> counts(limit);
+  SmallCounts counts(values.size());
   for (const double value : values) {
-    const size_t index = small_index(value, limit);
-    if (index < limit) {
-      ++counts[index];
-    } else if (!std::isnan(value)) {
-      return false;
-    }
+    if (!counts.add(value) && !std::isnan(value)) return false;
   }
   items.clear();
-  for (size_t index = 0; index < limit; ++index) {
-    if (counts[index] > 0)
-      items.push_back(
-          {.value = static_cast<double>(counts[index]), .key = static_cast<double>(index)});
-  }
+  counts.for_each([&](double value, size_t count) {
+    items.push_back({.value = static_cast<double>(count), .key = value});
+  });
   return true;
 }
 
@@ -307,7 +299,7 @@ std::vector<double> float_edges(std::span<const Keyed> distinct, std::span<const
 
 BinRules bin_rules(const TreeSpec& options, const Schema& schema) {
   BinRules rules{.max_bin = options.max_bin,
-                 .float_edges = schema.float_edges,
+                 .as_version_1 = schema.trains_as_version_1(),
                  .min_data_in_bin = options.min_data_in_bin,
                  .sample_rows = options.subsample_for_bin};
   if (options.max_bin_by_feature->empty()) return rules;
@@ -348,8 +340,8 @@ std::vector<FeatureBins> choose_bins(const Context& context, const BinSource& so
         std::vector<double> edges =
             rules.min_data_in_bin > 0
                 ? edges_of_filled_bins(distinct, counted, max_bin, rules.min_data_in_bin)
-                : quantile_edges(distinct, bin_limit(distinct, sample, max_bin, rules.float_edges));
-        if (rules.float_edges) edges = float_edges(distinct, edges);
+                : quantile_edges(distinct, bin_limit(distinct, sample, max_bin, !rules.as_version_1));
+        if (!rules.as_version_1) edges = float_edges(distinct, edges);
         const size_t count = edges.size() + 2;
         bins[feature] = {.count = count, .edges = std::move(edges)};
       }

@@ -30,7 +30,7 @@ struct BinSource {
 
 struct BinRules {
   size_t max_bin = 0;
-  bool float_edges = true;                      // as Schema::float_edges
+  bool as_version_1 = false;                    // as Schema::trains_as_version_1
   bool spills = false;                          // whether the rows' bins lie on disk
   std::vector<size_t> max_bin_by_feature = {};  // or empty; derived features have `max_bin`
   size_t min_data_in_bin = 0;                   // 0 if it is unset, as is the next

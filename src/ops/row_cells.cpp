@@ -6,25 +6,32 @@
 #include "kernels/histogram.h"
 
 namespace gradfold {
-namespace {
 
 size_t cell_slice_rows(const Context& context, size_t rows) {
   return even_slice_size(context, rows, {2048, 16384});
 }
 
+Magnitudes largest_magnitudes(const Context& context, size_t rows, const float* gradients,
+                              const float* hessians, const Workers& workers) {
+  auto found =
+      fold_slices<Magnitudes>(context, rows, cell_slice_rows(context, rows), [&](Range slice) {
+        Magnitudes part;
+        part.largest[0] = kernels::max_magnitude(gradients + slice.begin, slice.size());
+        if (hessians != nullptr)
+          part.largest[1] = kernels::max_magnitude(hessians + slice.begin, slice.size());
+        return part;
+      });
+  found.has_hessians = hessians != nullptr;  // a worker with no rows cannot tell
+  return workers.merged(found);
+}
+
+namespace {
+
 // Measures the gradients and the hessians together, in two passes over the rows.
 Magnitudes measure_magnitudes(const Context& context, size_t rows,
                               std::array<const float*, 2> arrays, const Workers& workers) {
   const size_t used = arrays[1] != nullptr ? 2 : 1;
-  auto found =
-      fold_slices<Magnitudes>(context, rows, cell_slice_rows(context, rows), [&](Range slice) {
-        Magnitudes part;
-        for (size_t i = 0; i < used; ++i)
-          part.largest[i] = kernels::max_magnitude(arrays[i] + slice.begin, slice.size());
-        return part;
-      });
-  found.has_hessians = used == 2;  // a worker with no rows cannot tell
-  found = workers.merged(found);
+  Magnitudes found = largest_magnitudes(context, rows, arrays[0], arrays[1], workers);
   const std::array scales{summing_scale(found.largest[0]), summing_scale(found.largest[1])};
   found.merge(
       fold_slices<Magnitudes>(context, rows, cell_slice_rows(context, rows), [&](Range slice) {

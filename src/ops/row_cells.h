@@ -11,6 +11,13 @@
 
 namespace gradfold {
 
+// How many rows a task takes, in a pass over their gradients or cells.
+size_t cell_slice_rows(const Context& context, size_t rows);
+
+// The largest gradient and hessian of every worker's rows, with no sums. `hessians` may be null.
+Magnitudes largest_magnitudes(const Context& context, size_t rows, const float* gradients,
+                              const float* hessians, const Workers& workers);
+
 // One tree's gradients and hessians as integer cells, one for each row.
 class RowCells {
  public:

@@ -186,16 +186,13 @@ LabelCounts count_labels(const Column& column, const RowSet& rows, const Workers
     sort_as_numbers(labels);
     return labels;
   }
-  std::vector<size_t> of_small(std::min<size_t>(rows.size(), 16384));
+  SmallCounts of_small(rows.size());
   std::unordered_map<double, size_t> of_others;
   for_each_present(column, rows, [&](double value) {
-    const size_t index = small_index(value, of_small.size());
-    ++(index < of_small.size() ? of_small[index] : of_others[value]);
+    if (!of_small.add(value)) ++of_others[value];
   });
   std::vector<std::pair<double, size_t>> sorted(of_others.begin(), of_others.end());
-  for (size_t index = 0; index < of_small.size(); ++index) {
-    if (of_small[index] > 0) sorted.emplace_back(static_cast<double>(index), of_small[index]);
-  }
+  of_small.for_each([&](double value, size_t count) { sorted.emplace_back(value, count); });
   std::sort(sorted.begin(), sorted.end());
   LabelCounts labels;
   for (const auto& [value, count] : sorted) labels.emplace_back(column.text_of(value), count);

@@ -94,6 +94,10 @@ struct Schema {
   // than that. If not, they split halfway between values.
   bool float_edges = false;
 
+  // Whether training keeps to the rules of format version 1, as it must to go on from a model or a
+  // checkpoint of that version, or from LightGBM's. Only those have edges halfway between values.
+  bool trains_as_version_1() const { return !float_edges; }
+
   std::vector<std::string> feature_names() const;
   // The features, and then a numeric field for each that is derived.
   std::vector<Field> tree_features() const;

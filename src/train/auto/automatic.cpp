@@ -53,7 +53,7 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
   // Format version 1 had no vector leaves, and a fit that goes on from one of its checkpoints must
   // make the plan that it made.
   const Plan plan(given, problem.training.targets, objective,
-                  job.schema.float_edges && job.start == nullptr && !job.custom.loss &&
+                  !job.schema.trains_as_version_1() && job.start == nullptr && !job.custom.loss &&
                       obstacle_to_vector_leaves(settings, objective) == nullptr);
   if (problem.has_unseen_set())
     return train_trees(context, job, plan.for_validation_set(), problem.training);

@@ -190,7 +190,7 @@ Teams::~Teams() = default;
 std::unique_ptr<TeamRun> Teams::set_up(size_t team) const {
   // Format version 1 chose edges from each forest's own rows, and its checkpoints hold such trees.
   std::optional<RunSetup> common;
-  if (job_.schema.float_edges)
+  if (!job_.schema.trains_as_version_1())
     common = job_.set_up(context_, options_[team], held_out_.size(), job_.bins);
   return std::make_unique<TeamRun>(half_ ? *half_ : context_, job_, options_[team], held_out_,
                                    common);

@@ -176,8 +176,8 @@ TreeSettings TreeRun::settings_from(const FitSpec& options) const {
   TreeSettings settings(options);
   settings.constrain(job_.schema);
   if (job_.has_own_defaults) settings.scale_defaults(hessian_unit_);
-  // A fit that goes on from format version 1, or from LightGBM, must grow as it began.
-  settings.cat_penalty.set_if_unset(job_.has_own_defaults && job_.schema.float_edges ? 1 : 0);
+  const bool penalises = job_.has_own_defaults && !job_.schema.trains_as_version_1();
+  settings.cat_penalty.set_if_unset(penalises ? 1 : 0);
   const Targets& targets = training_.targets;
   const std::string& objective = job_.problem.task.objective;
   if (samples_by_class(settings)) {

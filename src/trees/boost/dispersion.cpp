@@ -5,27 +5,20 @@
 
 #include "core/parallel.h"
 #include "kernels/cells.h"
-#include "ops/cell_scale.h"
+#include "ops/row_cells.h"
 
 namespace gradfold {
 
 double dispersion(const Context& context, const RowArrays& arrays, size_t output,
                   const Workers& workers) {
   const size_t rows = arrays.rows;
-  const size_t size = even_slice_size(context, rows, {2048, 16384});
+  const size_t size = cell_slice_rows(context, rows);
   const float* gradients = arrays.gradients + output * rows;
   const float* hessians = arrays.hessians != nullptr ? arrays.hessians + output * rows : nullptr;
-  const Magnitudes peaks =
-      workers.merged(fold_slices<Magnitudes>(context, rows, size, [&](Range slice) {
-        Magnitudes part;
-        part.largest[0] = kernels::max_magnitude(gradients + slice.begin, slice.size());
-        part.largest[1] =
-            hessians != nullptr ? kernels::max_magnitude(hessians + slice.begin, slice.size()) : 1;
-        return part;
-      }));
+  const Magnitudes peaks = largest_magnitudes(context, rows, gradients, hessians, workers);
   // A gradient is scaled to 2^15, so that its square is summed as finely as a hessian.
   const double gradient_scale = summing_scale(peaks.largest[0]) * 0x1p-15;
-  const double hessian_scale = summing_scale(peaks.largest[1]);
+  const double hessian_scale = summing_scale(peaks.has_hessians ? peaks.largest[1] : 1);
   const Magnitudes totals =
       workers.merged(fold_slices<Magnitudes>(context, rows, size, [&](Range slice) {
         Magnitudes part;
