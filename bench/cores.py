@@ -15,12 +15,12 @@ import numpy as np
 import datasets
 import defaults
 import prediction
+from default_tasks import make_task
 from harness import REPEATS, in_new_process, print_table, seconds_of
 from threads import Work, chess_net, image_net
-from tree_trainers import TRAINERS, Shape, gradfold_model
+from tree_trainers import FASTEST_PEERS, TRAINERS, Shape, gradfold_model
 
 COUNTS = [count for count in (1, 2, 4, 8, 16) if count <= len(os.sched_getaffinity(0))]
-TREE_LIBRARIES = ("Gradfold", "LightGBM", "XGBoost", "hessboost")
 
 # By library and mode. The first is Gradfold's.
 Field = dict[str, Work]
@@ -38,18 +38,19 @@ def trees(make: Callable[[], datasets.Dataset], shape: Shape) -> Field:
     def fit(name: str, threads: int) -> float:
         return seconds_of(partial(TRAINERS[name], data, replace(shape, threads=threads)))
 
-    return {name: partial(fit, name) for name in TRAINERS if name.split()[0] in TREE_LIBRARIES}
+    return {name: partial(fit, name) for name in ("Gradfold", *FASTEST_PEERS)}
 
 
 def default_fit(table: str, target: str, rows: int | None) -> Field:
-    task = defaults.make_task(table, target, rows, "classes")
+    task = make_task(datasets.SHARED_TABLES / f"{table}.csv.gz", target, True, rows)
 
-    def fit(name: str, threads: int) -> float:
-        model, x = defaults.LIBRARIES[name](task)
+    def fit(prepare: defaults.Prepare, threads: int) -> float:
+        model, x = prepare(task)
         model.set_params(n_jobs=threads)
         return seconds_of(partial(model.fit, x[: task.rows], task.y[: task.rows]))
 
-    return {name: partial(fit, name) for name in ("Gradfold", "LightGBM")}
+    libraries = {"Gradfold": defaults.ours, "LightGBM": defaults.lightgbm_defaults}
+    return {name: partial(fit, prepare) for name, prepare in libraries.items()}
 
 
 def batch_prediction() -> Field:

@@ -1,120 +1,56 @@
-"""Defaults against defaults: held-out loss and time on many tables, most of them small."""
+"""Each effort against the peers' defaults: held-out loss, processor time, file and latency."""
 
+import tempfile
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cache
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from sklearn import datasets as bundled
 
 import gradfold
-from datasets import SHARED_TABLES
-from harness import THREADS, print_table
+from datasets import TUNING_TABLES
+from default_tasks import Task, million_rows, tasks
+from harness import THREADS, print_table, seconds_of
 
-MOST_TEST_ROWS = 20_000
-FLIGHT_LEAKS = ["arr_time", "air_time", "dep_time", "dep_delay", "arr_delay"]
-BOOK_LEAKS = [f"ratings_{stars}" for stars in range(1, 6)]
+EFFORTS = ("fast", "normal", "best")
+OPTUNA_TRIALS = 50
 
-
-@dataclass
-class Task:
-    name: str
-    x: pd.DataFrame
-    y: np.ndarray
-    rows: int  # the first ones train, and the rest are held out
-    classifies: bool
+Prepare = Callable[[Task], tuple[Any, pd.DataFrame]]
 
 
-@cache
-def _table(name: str) -> pd.DataFrame:
-    if name == "higgs":
-        return pd.read_csv(SHARED_TABLES / "higgs.train.tsv.gz", sep="\t", header=None).rename(
-            columns=str
-        )
-    if hasattr(bundled, f"load_{name}"):
-        return getattr(bundled, f"load_{name}")(as_frame=True).frame
-    dates = ["time_hour"] if name == "flights" else None
-    return pd.read_csv(SHARED_TABLES / f"{name}.csv.gz", parse_dates=dates)
+class Result(NamedTuple):
+    loss: float
+    seconds: float  # of all threads together
+    file_bytes: float
+    row_seconds: float
 
 
-def make_task(
-    name: str, target: str, rows: int | None, kind: str, drop: list[str] | None = None
-) -> Task:
-    """`kind` is "classes", "amount", "log" for the logarithm, or "late" for more than 15."""
-    frame = _table(name).dropna(subset=target).sample(frac=1, random_state=rows or 0)
-    rows = rows or len(frame) * 3 // 4
-    frame = frame.iloc[: rows + MOST_TEST_ROWS]
-    y = frame[target].to_numpy()
-    if kind == "classes":
-        y = pd.factorize(y)[0]
-        frame, y = frame[y <= y[:rows].max()], y[y <= y[:rows].max()]
-    y = np.log1p(y) if kind == "log" else (y > 15).astype(int) if kind == "late" else y
-    x = frame.drop(columns=list({target, *(drop or [])})).reset_index(drop=True)
-    return Task(
-        f"{name}: {target}{' late' * (kind == 'late')}", x, y, rows, kind in ("classes", "late")
-    )
-
-
-def tuning_tasks() -> Iterator[Task]:
-    """The tasks that the defaults were chosen on."""
-    for rows in (1500, 8000, None):
-        yield make_task("adult", "income", rows, "classes")
-    for rows in (1000, None):
-        yield make_task("california_housing", "median_house_value", rows, "amount")
-    for rows in (1500, 10_000):
-        yield make_task("diamonds", "price", rows, "amount")
-    yield make_task("flights", "arr_delay", 5000, "amount", FLIGHT_LEAKS)
-    yield make_task("flights", "arr_delay", 60_000, "late", FLIGHT_LEAKS)
-    yield make_task("covertype_100k", "Cover_Type", 5000, "classes")
-    yield make_task("letter", "lettr", 2500, "classes")
-    for rows in (1500, None):
-        yield make_task("higgs", "0", rows, "classes")
-    yield make_task("goodbooks_books", "average_rating", 5000, "amount", BOOK_LEAKS)
-    yield make_task("breast_cancer", "target", 350, "classes")
-    yield make_task("diabetes", "target", 280, "amount")
-    yield make_task("digits", "target", 1000, "classes")
-
-
-def fresh_tasks() -> Iterator[Task]:
-    """Other targets and tables, which played no part in choosing the defaults."""
-    yield make_task("adult", "age", 4000, "amount")
-    yield make_task("adult", "relationship", 2000, "classes")
-    yield make_task("diamonds", "cut", 6000, "classes")
-    yield make_task("california_housing", "median_income", 3000, "amount")
-    yield make_task("covertype_100k", "Elevation", 10_000, "amount")
-    yield make_task("goodbooks_books", "work_text_reviews_count", 3000, "log")
-    yield make_task("flights", "dep_delay", 10_000, "late", FLIGHT_LEAKS)
-    yield make_task("letter", "x.bar", 1500, "amount")
-    yield make_task("penguins", "body_mass_g", 200, "amount")
-    yield make_task("wine", "target", 100, "classes")
-
-
-def _fit_ours(task: Task) -> tuple[Any, pd.DataFrame]:
+def ours(task: Task, **options: Any) -> tuple[Any, pd.DataFrame]:
     kind = gradfold.BoostedClassifier if task.classifies else gradfold.BoostedRegressor
-    return kind(n_jobs=THREADS), task.x
+    return kind(n_jobs=THREADS, **options), task.x
 
 
 def _for_peers(x: pd.DataFrame) -> tuple[pd.DataFrame, list[str]]:
     """Return the table with times as numbers, and its columns of text."""
-    x = x.copy()
+    x = x.rename(columns=lambda name: f"x{x.columns.get_loc(name)}")
     for name in x.select_dtypes(["datetime", "datetimetz"]):
         x[name] = (x[name] - x[name].min()).dt.total_seconds()
-    return x, list(x.select_dtypes(exclude="number"))
+    return x, list(x.select_dtypes(exclude=["number", "bool"]))
 
 
-def _fit_catboost(task: Task) -> tuple[Any, pd.DataFrame]:
+def catboost_defaults(task: Task) -> tuple[Any, pd.DataFrame]:
     import catboost
 
     x, text = _for_peers(task.x)
-    x[text] = x[text].astype(object).fillna("")
+    x[text] = x[text].astype(object).fillna("").astype(str)
     kind = catboost.CatBoostClassifier if task.classifies else catboost.CatBoostRegressor
     return kind(cat_features=text, thread_count=THREADS, verbose=0, allow_writing_files=False), x
 
 
-def _fit_lightgbm(task: Task) -> tuple[Any, pd.DataFrame]:
+def lightgbm_defaults(task: Task) -> tuple[Any, pd.DataFrame]:
     import lightgbm
 
     x, text = _for_peers(task.x)
@@ -122,54 +58,123 @@ def _fit_lightgbm(task: Task) -> tuple[Any, pd.DataFrame]:
     return kind(n_jobs=THREADS, verbose=-1), x.astype(dict.fromkeys(text, "category"))
 
 
-LIBRARIES = {"Gradfold": _fit_ours, "CatBoost": _fit_catboost, "LightGBM": _fit_lightgbm}
-
-
-def loss_and_seconds(
-    task: Task, prepare: Callable[[Task], tuple[Any, pd.DataFrame]]
-) -> tuple[float, float]:
-    """Return the held-out log loss or RMSE, and the seconds that the fit took."""
-    model, x = prepare(task)
-    start = time.perf_counter()
-    model.fit(x[: task.rows], task.y[: task.rows])
-    seconds = time.perf_counter() - start
-    x, y = x[task.rows :], task.y[task.rows :]
+def loss_on(task: Task, model: Any, x: pd.DataFrame, y: np.ndarray) -> float:
+    """Return the log loss or the RMSE."""
     if not task.classifies:
-        return float(np.sqrt(np.mean((model.predict(x) - y) ** 2))), seconds
-    return float(-np.log(model.predict_proba(x)[np.arange(len(y)), y].clip(1e-15)).mean()), seconds
+        return float(np.sqrt(np.mean((model.predict(x) - y) ** 2)))
+    chances = (model.predict_proba(x) * (y[:, None] == model.classes_)).sum(axis=1)
+    return float(-np.log(chances.clip(1e-15)).mean())
 
 
-def compare(peers: tuple[str, ...] = ("CatBoost", "LightGBM")) -> None:
-    everything: list[np.ndarray] = []  # for each task, (libraries, loss and seconds), ours first
+def measure(task: Task, prepare: Prepare) -> Result:
+    model, x = prepare(task)
+    time.sleep(0.03)  # lets the last library's threads stop spinning
+    start = time.process_time()
+    model.fit(x[: task.rows], task.y[: task.rows])
+    seconds = time.process_time() - start
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "model"
+        (model.save if hasattr(model, "save") else getattr(model, "_Booster", model).save_model)(
+            str(path)
+        )
+        file_bytes = path.stat().st_size
+    rows = [x[row : row + 1] for row in range(15)]
+    latency = float(np.median([seconds_of(partial(model.predict, row)) for row in rows]))
+    loss = loss_on(task, model, x[task.rows :], task.y[task.rows :])
+    return Result(loss, seconds, file_bytes, latency)
 
-    def ratios(results: list[np.ndarray], column: int) -> list[str]:
-        means = np.exp(np.mean([np.log(one[0] / one[1:]) for one in results], axis=0))
-        return [f"{ratio:.3f}" for ratio in means[:, column]]
 
-    def summary(name: str, results: list[np.ndarray]) -> list[str]:
-        return [f"**{name}**", "", "", *ratios(results, 0), "", *ratios(results, 1)]
+def mean_row(name: str, rows: list[list[float]]) -> list[str]:
+    return [f"**{name}**", "", *(f"{mean:.3f}" for mean in np.exp(np.log(rows).mean(axis=0)))]
+
+
+def rows_of(
+    chosen: Iterable[Task], ratios: Callable[[Task], list[float]], kept: list[list[float]]
+) -> Iterator[list[str]]:
+    """Yield a row for each table, and add its ratios to `kept`."""
+    for task in chosen:
+        kept.append(ratios(task))
+        yield [task.name, f"{task.rows:,}", *(f"{ratio:.3f}" for ratio in kept[-1])]
+
+
+def compare() -> None:
+    """Figures are over CatBoost's, but for the time of `fast`, which is over LightGBM's."""
+    if not TUNING_TABLES.is_dir():
+        return print(f"\nSkipped defaults: {TUNING_TABLES} is absent")
+
+    def ratios(task: Task) -> list[float]:
+        catboost, lightgbm = (measure(task, one) for one in (catboost_defaults, lightgbm_defaults))
+        fast, normal, best = (measure(task, partial(ours, effort=effort)) for effort in EFFORTS)
+        return [
+            *(one.loss / catboost.loss for one in (lightgbm, fast, normal, best)),
+            fast.seconds / lightgbm.seconds,
+            *(one.seconds / catboost.seconds for one in (normal, best)),
+            normal.file_bytes / catboost.file_bytes,
+            normal.row_seconds / catboost.row_seconds,
+        ]
 
     def rows() -> Iterator[list[str]]:
-        for name, tasks in (("Tuned on", tuning_tasks), ("Fresh", fresh_tasks)):
-            first = len(everything)
-            for task in tasks():
-                fits = (LIBRARIES[library] for library in ("Gradfold", *peers))
-                result = np.array([loss_and_seconds(task, fit) for fit in fits])
-                everything.append(result)
-                loss, seconds = result[0]
-                losses = [f"{loss:.4g}", *ratios([result], 0)]
-                yield [task.name, f"{task.rows:,}", *losses, f"{seconds:.2f}", *ratios([result], 1)]
-            yield summary(f"{name}, geometric mean", everything[first:])
-        yield summary("All, geometric mean", everything)
+        tuned_on: list[list[float]] = []
+        aside: list[list[float]] = []
+        yield from rows_of(tasks(False), ratios, tuned_on)
+        yield mean_row("Tuned on", tuned_on)
+        yield from rows_of(tasks(True), ratios, aside)
+        yield mean_row("Set aside", aside)
+        yield mean_row("All", tuned_on + aside)
+        yield ["**Median**", "", *(f"{one:.3f}" for one in np.median(tuned_on + aside, axis=0))]
+        yield from rows_of([million_rows()], ratios, [])
 
-    against = [f"÷ {peer}'s" for peer in peers]
-    header = ["Task", "Rows", "Loss", *against, "Seconds", *against]
-    print_table("Defaults against defaults", header, rows())
-    ours, *theirs = np.sum(everything, axis=0)[:, 1]
-    totals = (f"{peer}'s {seconds:.1f} s" for peer, seconds in zip(peers, theirs, strict=True))
-    print(f"\nIn all, {ours:.1f} s against {' and '.join(totals)}.")
+    losses = [f"Loss: {name}" for name in ("LightGBM", *EFFORTS)]
+    header = ["Table", "Rows", *losses, *(f"Time: {name}" for name in EFFORTS), "File", "One row"]
+    return print_table("Each effort against defaults", header, rows())
 
 
-def compare_with_lightgbm() -> None:
-    """The same without CatBoost, which takes nine tenths of the time."""
-    compare(("LightGBM",))
+def tuned_lightgbm_loss(task: Task) -> float:
+    """Search on a fifth of the training rows, and fit the best settings to all of them."""
+    import lightgbm
+    import optuna
+
+    model, x = lightgbm_defaults(task)
+    y, cut = task.y, task.rows * 4 // 5
+    known = np.isin(y[cut : task.rows], y[:cut]) | (not task.classifies)
+    valid = x[cut : task.rows][known], y[cut : task.rows][known]
+
+    def attempt(trial: optuna.Trial) -> float:
+        settings = {
+            "learning_rate": trial.suggest_float("learning_rate", 0.02, 0.2, log=True),
+            "num_leaves": trial.suggest_int("num_leaves", 4, 128, log=True),
+            "min_child_samples": trial.suggest_int("min_child_samples", 2, 100, log=True),
+            "colsample_bytree": trial.suggest_float("colsample_bytree", 0.3, 1),
+            "subsample": trial.suggest_float("subsample", 0.5, 1),
+            "reg_lambda": trial.suggest_float("reg_lambda", 1e-3, 30, log=True),
+        }
+        model.set_params(n_estimators=2000, subsample_freq=1, **settings)
+        stop = lightgbm.early_stopping(30, verbose=False)
+        model.fit(x[:cut], y[:cut], eval_X=valid[0], eval_y=valid[1], callbacks=[stop])
+        trial.set_user_attr("rounds", model.best_iteration_)
+        return loss_on(task, model, *valid)
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    study = optuna.create_study(sampler=optuna.samplers.TPESampler(seed=0))
+    study.optimize(attempt, OPTUNA_TRIALS)
+    model.set_params(n_estimators=study.best_trial.user_attrs["rounds"], **study.best_params)
+    model.fit(x[: task.rows], y[: task.rows])
+    return loss_on(task, model, x[task.rows :], y[task.rows :])
+
+
+def compare_with_tuned() -> None:
+    """The tables are those set aside, but for any of many classes, whose search takes long."""
+    if not TUNING_TABLES.is_dir():
+        return print(f"\nSkipped tuned: {TUNING_TABLES} is absent")
+
+    def ratios(task: Task) -> list[float]:
+        theirs = tuned_lightgbm_loss(task)
+        return [measure(task, partial(ours, effort=effort)).loss / theirs for effort in EFFORTS]
+
+    def rows() -> Iterator[list[str]]:
+        kept: list[list[float]] = []
+        chosen = (task for task in tasks(True) if not task.classifies or task.y.max() == 1)
+        yield from rows_of(chosen, ratios, kept)
+        yield mean_row("All", kept)
+
+    return print_table("Loss over tuned LightGBM's", ["Table", "Rows", *EFFORTS], rows())

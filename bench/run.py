@@ -23,7 +23,8 @@ PARTS = {
     "rounding": ("tree_costs", "rounding"),
     "features": ("tree_features", "speed"),
     "defaults": ("defaults", "compare"),
-    "defaults-lightgbm": ("defaults", "compare_with_lightgbm"),
+    "later": ("later_rows", "scores"),
+    "tuned": ("defaults", "compare_with_tuned"),
     "reading": ("reading", "speed"),
     "mpi": ("clusters", "mpi"),
     "dask": ("clusters", "dask"),
@@ -41,7 +42,7 @@ PARTS = {
     "gpu": ("gpu", "fits"),
 }
 # Quicker extracts of other parts, which run only when they are named.
-EXTRACTS = ("fit-loss", "defaults-lightgbm")
+EXTRACTS = ("fit-loss",)
 PEERS = "lightgbm xgboost-cpu hessboost catboost scikit-learn ydf lleaves tl2cgen onnxruntime torch"
 
 

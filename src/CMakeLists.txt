@@ -53,7 +53,7 @@ file(GLOB_RECURSE cold_sources api/*.cpp report/*.cpp interchange/*.cpp train/*.
 list(APPEND cold_sources nets/graph/graph_toml.cpp nets/graph/graph.cpp nets/graph/blueprint.cpp
      nets/graph/settings.cpp nets/graph/image_settings.cpp nets/graph/memory_plan.cpp
      dataset/derivation.cpp dataset/description.cpp trees/forest/forest_labels.cpp device/plugins.cpp)
-list(FILTER cold_sources EXCLUDE REGEX "/(model|quantise|table_source).cpp$")
+list(FILTER cold_sources EXCLUDE REGEX "/(model|blend_nets|net_rows|quantise|table_source).cpp$")
 if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_FLAGS_RELEASE MATCHES -O3)
   set_source_files_properties(${cold_sources} PROPERTIES COMPILE_OPTIONS -O1)
   target_compile_options(gradfold_cli PRIVATE -O1)

@@ -39,17 +39,23 @@ class GRADFOLD_API Model {
   std::vector<double> predict(const Context& context, const Table& table,
                               Output output = Output::kValue) const;
 
+  // For an automatic fit of one amount. Returns (rows, 2): the ends of intervals that hold that
+  // fraction of new targets, if new rows are like those that the fit held out.
+  std::vector<double> predict_interval(const Context& context, const Table& table,
+                                       double coverage = 0.9) const;
+
   // Predicts on the calling thread and allocates nothing, but for the first call on a thread of a
-  // network, or of a model to which some number means missing. `rows` is (rows, features) and `out`
-  // is (rows, outputs), both row-major. A category is given by its code; NaN is missing. A model
-  // that adds a column of offsets needs a table instead.
+  // model that has a network, or to which some number means missing. `rows` is (rows, features) and
+  // `out` is (rows, outputs), both row-major. A category is given by its code; NaN is missing. A
+  // model that adds a column of offsets, or that reads text, needs a table instead.
   void predict(std::span<const double> rows, std::span<double> out,
                Output output = Output::kValue) const;
   void predict(std::span<const float> rows, std::span<double> out,
                Output output = Output::kValue) const;
 
   // For trees. Exact SHAP values, as (rows, raw outputs, features + 1). The last is the mean raw
-  // score in training, and with it they add up to the row's.
+  // score in training, and with it they add up to the row's. The part of a blend's nets is an
+  // estimate that adds up too, and in the interaction values it lies on the diagonal.
   std::vector<double> explain(const Context& context, const Table& table) const;
   // Exact SHAP interaction values, as (rows, raw outputs, features + 1, features + 1). A pair's
   // effect is halved between its two places, and summing the last axis gives `explain`.

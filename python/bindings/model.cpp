@@ -43,6 +43,16 @@ Doubles predict_table(const Model& model, const HeldTable& held, bool raw, int t
   return out;
 }
 
+Doubles predict_interval(const Model& model, const HeldTable& held, double coverage, int threads,
+                         const DeviceChoice& device) {
+  Doubles out = new_matrix(held.table.rows(), 2);
+  const nb::gil_scoped_release released;
+  std::ranges::copy(
+      model.predict_interval(InterruptibleContext(threads, device), held.table, coverage),
+      out.data());
+  return out;
+}
+
 // (rows, outputs × (features + 1))
 Doubles explain_table(const Model& model, const HeldTable& held,
                       const std::vector<uint32_t>& features, int threads) {
@@ -163,6 +173,7 @@ void bind_model(nb::module_& module) {
       .def("leaves", write_leaves)
       .def("predict", predict_table)
       .def("predict_few", predict_few)
+      .def("predict_interval", predict_interval)
       .def("save", [](const Model& model, const nb::bytes& path) { model.save(as_string(path)); })
       .def_prop_ro("target_shape",
                    [](const Model& model) {

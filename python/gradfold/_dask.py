@@ -60,12 +60,13 @@ class _OnDask(_estimators.Boosted):
 
         The arguments are those of the plain estimator, as Dask collections that are cut alike.
         `y` and `group` may name columns of `X`; or `group` holds the sizes of each partition's
-        queries. `position` must name a column. Callbacks run on every worker.
+        queries. `position`, `groups` and `time` must name columns. Callbacks run on every worker.
         """
         if more.keys() & {"eval_X", "eval_y"}:
             raise ValueError("give the validation sets as eval_set")
-        if not isinstance(more.get("position"), str | None):
-            raise ValueError("on Dask, position must be the name of a column of X")
+        for name in ("position", "groups", "time"):
+            if not isinstance(more.get(name), str | None):
+                raise ValueError(f"on Dask, {name} must be the name of a column of X")
         pairs = as_pairs(eval_set)
         labels = eval_labels(pairs, eval_sample_weight, eval_group, eval_init_score, group)
         sets = [Rows(X, y, sample_weight, group, init_score)]

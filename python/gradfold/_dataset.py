@@ -6,7 +6,7 @@ from typing import Any
 
 from gradfold import _core
 from gradfold._callbacks import Reporter
-from gradfold._labelled import LabelledTable, Labels, is_automatic, with_plain_classes
+from gradfold._labelled import LabelledTable, Labels, either_group, is_automatic, with_plain_classes
 from gradfold._parameters import as_texts, thread_count
 from gradfold._tables import as_table, has_names
 
@@ -19,11 +19,13 @@ class Dataset:
     `class_weight`, or from an `init_model` that reads the columns otherwise.
 
     Args:
-        X: The features. This and the next six are as for `BoostedRegressor.fit`.
+        X: The features. This and the next eight are as for `BoostedRegressor.fit`.
         y: The targets, or the name of their column.
         sample_weight: The rows' weights.
         init_score: Offsets for the raw scores.
         group: The sizes of consecutive queries, or the name of their column.
+        groups: Or a label for each row.
+        time: What orders the rows in time.
         position: Where each row of a ranker was shown, or the name of that column.
         categorical_feature: Columns of numbers to treat as categories.
         max_bin: The most bins for a feature, which fits then take unless they set their own.
@@ -39,13 +41,15 @@ class Dataset:
         *,
         init_score: Any = None,
         group: Any = None,
+        groups: Any = None,
+        time: Any = None,
         position: Any = None,
         categorical_feature: Sequence[str | int] | str = "auto",
         max_bin: int | None = None,
         n_jobs: int | None = None,
         copy: bool = True,
     ) -> None:
-        labels = Labels(y, sample_weight, group, init_score, position)
+        labels = Labels(y, sample_weight, either_group(group, groups), init_score, position, time)
         is_arrow = hasattr(X, "__arrow_c_stream__") and not hasattr(X, "iloc")  # never changes
         if copy:
             X, labels = X if is_arrow else deepcopy(X), deepcopy(labels)

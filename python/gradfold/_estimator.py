@@ -4,7 +4,7 @@ import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +16,7 @@ from gradfold._dataset import Dataset
 from gradfold._labelled import (
     LabelledTable,
     Labels,
+    either_group,
     is_automatic,
     sklearn_class,
     with_plain_classes,
@@ -43,6 +44,8 @@ class Estimator(Parameters, Routable):
 
     _estimator_type: str
     _model: _core.Model
+    # The groups that a search hands to its splitter reach `fit` only on request.
+    __metadata_request__fit: ClassVar[dict[str, bool]] = {"groups": False}
     _summary = ""
     _cluster: Cluster | None = None
     n_features_in_: int
@@ -58,6 +61,8 @@ class Estimator(Parameters, Routable):
         *,
         init_score: Any = None,
         group: Any = None,
+        groups: Any = None,
+        time: Any = None,
         position: Any = None,
         eval_set: Sequence[tuple[Any, Any]] | tuple[Any, Any] | None = None,
         eval_X: Any = None,
@@ -86,6 +91,10 @@ class Estimator(Parameters, Routable):
             init_score: Offsets for the raw scores to start from. Predictions leave them out.
             group: The sizes of consecutive queries, or the name of the column that tells them
                 apart. Other estimators than the ranker keep groups whole when they hold rows out.
+            groups: In place of `group`, a label for each row, such as its customer; or the name of
+                that column.
+            time: A date or a number for each row, or the name of that column, which stays a
+                feature. Folds and target statistics then learn only from earlier rows.
             position: For a ranker, where each row was shown, as whole numbers or labels; or the
                 name of that column. It learns each position's bias, which predictions leave out.
             eval_set: Pairs of (X, y) to score after every round or epoch. The first that does not
@@ -110,7 +119,7 @@ class Estimator(Parameters, Routable):
             start = init_model._fitted()
         elif init_model is not None and (is_sparse(X) or isinstance(X, Dataset)):
             start = read_model(init_model)  # which says what columns to keep
-        labels = Labels(y, sample_weight, group, init_score, position)
+        labels = Labels(y, sample_weight, either_group(group, groups), init_score, position, time)
         data = self._labelled(X, labels, categorical_feature, start, bool(eval_sample_weight))
         table, group, init_score = data.table, data.labels.group, data.labels.init_score
         patience, callbacks = split_early_stopping(callbacks or [])
@@ -160,8 +169,8 @@ class Estimator(Parameters, Routable):
         if isinstance(X, Dataset):
             if any(v is not None for v in vars(labels).values()) or not is_automatic(categorical):
                 raise ValueError(
-                    "X is a Dataset; give y, sample_weight, init_score, group, position and "
-                    "categorical_feature when you make it"
+                    "X is a Dataset; give y, sample_weight, init_score, group, groups, time, "
+                    "position and categorical_feature when you make it"
                 )
             if needs_weights and X._data.labels.weights is None:
                 raise ValueError("eval_sample_weight needs a Dataset that has sample_weight")

@@ -16,7 +16,7 @@ from gradfold._explanations import (
     sparse_contributions,
     values_to_show,
 )
-from gradfold._labelled import Labels
+from gradfold._labelled import Labels, either_group
 from gradfold._net import Net
 from gradfold._net_estimators import NetClassifier, NetRegressor
 from gradfold._parameters import TreeParameters, as_texts, from_text
@@ -75,11 +75,12 @@ class Boosted(TreeParameters, Estimator):
         return importances
 
     def explain(self, X: Any) -> Any:
-        """Return exact SHAP values on the raw scale, as (rows, features + 1).
+        """Return SHAP values on the raw scale, as (rows, features + 1).
 
         The last is the mean raw score in training, and with it they add up to the row's. A model
         with several raw scores gives (rows, scores, features + 1). Sparse rows, or a model of a
         very wide sparse table, give a sparse matrix, in which the scores lie side by side.
+        The trees' part is exact, and that of a blend's nets is an estimate that adds up too.
         """
         model = self._fitted()
         table = self._table_to_predict(X)
@@ -141,15 +142,18 @@ class Boosted(TreeParameters, Estimator):
         folds: int = 5,
         init_score: Any = None,
         group: Any = None,
+        groups: Any = None,
+        time: Any = None,
         position: Any = None,
         eval_metric: Any = None,
         categorical_feature: Sequence[str | int] | str = "auto",
     ) -> dict[str, dict[str, float]]:
         """Return scores by set ("fold_0" and so on, "mean" and "sd") and metric, without fitting.
 
-        Folds keep groups whole, or else spread each class evenly. The rest is as for `fit`.
+        Folds keep groups whole, or else spread each class evenly. With `time`, each holds out a
+        span of it and trains on the earlier rows. The rest is as for `fit`.
         """
-        labels = Labels(y, sample_weight, group, init_score, position)
+        labels = Labels(y, sample_weight, either_group(group, groups), init_score, position, time)
         data = self._labelled(X, labels, categorical_feature)
         options = self._fit_options(data, eval_metric)
         reporter = Reporter([], {}, self.verbose)
@@ -181,6 +185,14 @@ class BoostedRegressor(Boosted, Regressor):
         n_features_in_: The number of features.
         feature_names_in_: Their names, if `X` had names.
     """
+
+    def predict_interval(self, X: Any, coverage: float = 0.9) -> NDArray[np.float64]:
+        """Return (rows, 2): the ends of intervals that hold that fraction of new targets.
+
+        They are conformal, from the errors on the rows that an automatic fit held out.
+        """
+        table = self._table_to_predict(X)
+        return self._fitted().predict_interval(table, coverage, self._threads(), self._device())
 
 
 class BoostedClassifier(Boosted, Classifier):

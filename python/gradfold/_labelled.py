@@ -54,14 +54,23 @@ def _checked_length(name: str, values: NDArray[Any], rows: int) -> NDArray[Any]:
 
 @dataclass(frozen=True)
 class GroupKeys:
-    """In place of the groups' sizes, a number for each row that tells them apart."""
+    """In place of the groups' sizes, a label for each row that tells them apart."""
 
-    keys: NDArray[np.int64]
+    keys: Any
 
 
-def _as_groups(group: Any, rows: int) -> NDArray[np.int64]:
+def either_group(group: Any, groups: Any) -> Any:
+    """Return what `Labels.group` takes, from LightGBM's argument or from scikit-learn's."""
+    if groups is None:
+        return group
+    if group is not None:
+        raise ValueError("give either group, the groups' sizes, or groups, a label for each row")
+    return groups if isinstance(groups, str) else GroupKeys(groups)
+
+
+def _as_groups(group: Any, rows: int) -> NDArray[Any]:
     if isinstance(group, GroupKeys):
-        return group.keys
+        return _checked_length("groups", as_array(group.keys), rows)
     sizes = as_array(group)
     if sizes.ndim != 1 or np.any(sizes < 0) or np.any(sizes % 1 != 0) or sizes.sum() != rows:
         raise ValueError(
@@ -90,6 +99,7 @@ class Labels:
     group: Any = None
     init_score: Any = None
     position: Any = None
+    time: Any = None
 
 
 class Labeller:
@@ -115,7 +125,7 @@ class Labeller:
 
     def _add(self, table: _core.Table, role: str, wanted: str, values: NDArray[Any]) -> str:
         add_array(table, self._name(role, wanted), values)
-        if role.startswith("offset"):
+        if role.startswith(("offset", "time")):
             table.mark_argument(self._names[role])
         return self._names[role]
 
@@ -149,6 +159,11 @@ class Labeller:
         elif labels.position is not None:
             positions = _checked_length("position", as_array(labels.position), rows)
             named["position"] = self._add(table, "position", "position", positions)
+        if isinstance(labels.time, str):
+            named["time"] = labels.time
+        elif labels.time is not None:
+            times = _checked_length("time", as_array(labels.time), rows)
+            named["time"] = self._add(table, "time", "time", times)
         if not self.options:
             self.options = named
         elif "init_score" in named.keys() - self.options.keys():

@@ -41,6 +41,7 @@ class TreeOptions(CommonOptions):
     scale_pos_weight: float | None = None
     eval_at: int | Sequence[int] | None = None
     n_estimators: int | None = None
+    effort: str | None = None
     derive_features: bool | None = None
     boosting_type: str | None = None
     data_sample_strategy: str | None = None

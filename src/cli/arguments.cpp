@@ -93,8 +93,14 @@ class Parser {
             .add_flag("--interactions", request.interactions,
                       "Add the SHAP interaction value of each pair of features")
             ->excludes(explain);
-    predict.add_flag("--leaves", request.leaves, "Add the leaf that the row reaches in each tree")
-        ->excludes(explain, interactions);
+    CLI::Option* leaves =
+        predict
+            .add_flag("--leaves", request.leaves, "Add the leaf that the row reaches in each tree")
+            ->excludes(explain, interactions);
+    predict
+        .add_option("--interval", request.interval,
+                    "Add the ends of an interval that holds this fraction of targets, such as 0.9")
+        ->excludes(explain, interactions, leaves, "--raw");
     add_device(predict);
     predict.add_flag("--quantised", request.quantised,
                      "For a chess net, the integer values that an engine gets from its export");

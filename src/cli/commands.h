@@ -27,6 +27,7 @@ struct Request : FitRequest {
   std::optional<int> folds;
   double worker_timeout = 600;
   bool raw = false;
+  std::optional<double> interval;  // its coverage
   bool explain = false;
   bool interactions = false;
   bool leaves = false;

@@ -88,6 +88,7 @@ Json describe_model(const std::string& path) {
   if (!model.schema.offsets.empty()) result["init_score"] = model.schema.offsets;
   result["trees"] = model.forest.trees.size();
   result["leaves"] = leaves;
+  if (!model.blend_nets.empty()) result["nets"] = model.blend_nets.size();
   if (leaves > 0 && smallest_leaf > 0) result["fewest_rows_in_a_leaf"] = smallest_leaf;
   result["options"] = options_as_text(model.options);
   for (size_t index = 0; index < features.size(); ++index) {

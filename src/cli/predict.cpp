@@ -47,7 +47,7 @@ struct Predictions {
   std::vector<TextColumn> texts = {};  // the pictures' files, and the columns that are kept
   std::vector<std::string> score_names = {};
   std::vector<std::string> extra_names = {};
-  std::vector<double> extras = {};  // (rows, extra_names): SHAP values or leaves
+  std::vector<double> extras = {};  // (rows, extra_names): SHAP values, leaves or intervals
 
   size_t rows() const { return values.size() / width; }
   std::span<const double> row(size_t index) const { return {&values[index * width], width}; }
@@ -219,6 +219,10 @@ Predictions predict_file(const Context& context, const Model& model, const Reque
   if (request.explain) add_explanation(context, model, table, predictions);
   if (request.interactions) add_interactions(context, model, table, predictions);
   if (request.leaves) add_leaves(context, model, table, predictions);
+  if (request.interval) {
+    predictions.extra_names = {"lower", "upper"};
+    predictions.extras = state_of(model).errors.intervals(predictions.values, *request.interval);
+  }
   return predictions;
 }
 
@@ -226,8 +230,10 @@ Predictions predict_file(const Context& context, const Model& model, const Reque
 
 void predict_command(Context& context, const Request& request) {
   const Model model = with_offsets(load(request.model), request.options);
-  if ((request.explain || request.interactions || request.leaves) && state_of(model).net)
-    fail_usage("--interactions, --explain and --leaves are for trees, and this is a network");
+  if ((request.explain || request.interactions || request.leaves || request.interval) &&
+      state_of(model).net)
+    fail_usage(
+        "--interval, --interactions, --explain and --leaves are for trees, and this is a network");
   if (state_of(model).schema.target.type == FieldType::kImage)
     return predict_images(context, model, request);
   const Predictions predictions = predict_file(context, model, request);

@@ -22,6 +22,9 @@ enum class Purpose : uint64_t {
   kDroppedTrees = 12,
   kStatistics = 13,
   kSketch = 14,
+  kWordOrder = 15,
+  kNetSample = 16,
+  kExplanation = 17,
 };
 
 // Counter-based random numbers: the draw for an index depends on (seed, purpose, step, index)

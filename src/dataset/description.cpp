@@ -63,22 +63,14 @@ std::vector<FeatureColumn> choose_features(const Context& context, const Table& 
 
 TargetColumns choose_targets(const Table& table, const FitSpec& options,
                              const std::vector<std::string>& usual) {
-  return find_target_columns(table, options, usual, has_queries(table));
-}
-
-std::vector<std::string> commonest(LabelCounts counted, size_t fewest_rows, size_t most) {
-  std::erase_if(counted, [&](const auto& label) { return label.second < fewest_rows; });
-  std::sort(counted.begin(), counted.end());
-  if (counted.size() > most) {
-    std::stable_sort(counted.begin(), counted.end(),
-                     [](const auto& a, const auto& b) { return a.second > b.second; });
-    counted.resize(most);
-    std::sort(counted.begin(), counted.end());
-  }
-  std::vector<std::string> labels;
-  labels.reserve(counted.size());
-  for (auto& [label, count] : counted) labels.push_back(std::move(label));
-  return labels;
+  TargetColumns columns = find_target_columns(table, options, usual, has_queries(table));
+  if (!options.columns.time.is_set()) return columns;
+  const size_t time = require_name(table.names(), *options.columns.time, "time");
+  if (std::ranges::count(columns.targets, time) > 0)
+    fail_usage("time names the target; name a column that is known when a row is predicted");
+  columns.time = time;
+  columns.time_is_feature = column_at(table, time).traits.origin != ColumnTraits::Origin::kArgument;
+  return columns;
 }
 
 // Text that is not declared categorical may also be Python's booleans, which are not strings.
@@ -143,9 +135,19 @@ std::optional<std::vector<std::string>> ordered_levels(const Column& column, con
   return agreed;
 }
 
-std::vector<std::string> frequent_labels(const Column& column, const RowSet& rows,
-                                         size_t fewest_rows, size_t most, const Workers& workers) {
-  return commonest(count_labels(column, rows, workers), fewest_rows, most);
+std::vector<std::string> commonest_labels(LabelCounts counted, size_t fewest_rows, size_t most) {
+  std::erase_if(counted, [&](const auto& label) { return label.second < fewest_rows; });
+  std::sort(counted.begin(), counted.end());
+  if (counted.size() > most) {
+    std::stable_sort(counted.begin(), counted.end(),
+                     [](const auto& a, const auto& b) { return a.second > b.second; });
+    counted.resize(most);
+    std::sort(counted.begin(), counted.end());
+  }
+  std::vector<std::string> labels;
+  labels.reserve(counted.size());
+  for (auto& [label, count] : counted) labels.push_back(std::move(label));
+  return labels;
 }
 
 std::vector<std::string> coded_labels(const Column& column, const RowSet& rows,
@@ -153,7 +155,7 @@ std::vector<std::string> coded_labels(const Column& column, const RowSet& rows,
   // Beyond one byte's worth, categories too rare to learn from share the missing bin.
   LabelCounts counted = count_labels(column, rows, workers);
   const size_t fewest_rows = counted.size() > kByteCategories ? kFewestCategoryRows : 1;
-  return commonest(std::move(counted), fewest_rows, kMostCategories);
+  return commonest_labels(std::move(counted), fewest_rows, kMostCategories);
 }
 
 Schema choose_tree_schema(const Context& context, const Table& table,
@@ -188,7 +190,7 @@ std::vector<bool> unsplittable_features(const Schema& schema) {
   for (size_t feature = 0; feature < marks.size(); ++feature)
     marks[feature] = code_count(schema.features[feature]) > kMostCategories;
   for (const Derived& derived : schema.derived) {
-    if (derived.kind == Derived::Kind::kLookup) marks[derived.source] = true;
+    if (!derived.is_of_time()) marks[derived.source] = true;
   }
   return marks;
 }

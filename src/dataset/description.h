@@ -34,14 +34,13 @@ std::vector<std::string> coded_labels(const Column& column, const RowSet& rows,
                                       const Workers& workers);
 
 // The `most` commonest labels with at least `fewest_rows` rows, in byte order.
-std::vector<std::string> frequent_labels(const Column& column, const RowSet& rows,
-                                         size_t fewest_rows, size_t most, const Workers& workers);
+std::vector<std::string> commonest_labels(LabelCounts counted, size_t fewest_rows, size_t most);
 
 // An ordered categorical's labels, from the lowest to the highest; nothing for another column.
 std::optional<std::vector<std::string>> ordered_levels(const Column& column, const RowSet& rows,
                                                        const Workers& workers);
 
-// By feature: whether it is categorical, and serves only as the source of lookups.
+// By feature: whether it is categorical, and serves only as the source of derived ones.
 std::vector<bool> unsplittable_features(const Schema& schema);
 
 }  // namespace gradfold

@@ -93,6 +93,7 @@ std::vector<size_t> TargetColumns::indices() const {
   if (weight) all.push_back(*weight);
   if (group) all.push_back(*group);
   if (position) all.push_back(*position);
+  if (time && !time_is_feature) all.push_back(*time);
   all.insert(all.end(), offsets.begin(), offsets.end());
   return all;
 }
@@ -159,6 +160,7 @@ Targets Targets::pick(std::span<const uint32_t> picked) const {
   Targets some{from(values), from(weights), columns, from(offsets), {}, workers.pick(picked)};
   some.set_groups(workers.is_alone() ? from(groups.of_row) : from(group_keys));
   some.positions = from(positions);
+  some.times = from(times);
   return some;
 }
 
@@ -183,9 +185,10 @@ double Targets::mean_weight() const {
 const Targets& Targets::whole() const {
   if (workers.is_alone()) return *this;
   if (!kept_whole) {
-    kept_whole = std::make_shared<const Targets>(
-        Targets{workers.gather(values), workers.gather(weights), columns, workers.gather(offsets),
-                Groups(workers.gather(group_keys))});
+    Targets all{workers.gather(values), workers.gather(weights), columns, workers.gather(offsets),
+                Groups(workers.gather(group_keys))};
+    all.times = workers.gather(times);
+    kept_whole = std::make_shared<const Targets>(std::move(all));
   }
   return *kept_whole;
 }
@@ -295,6 +298,16 @@ std::vector<double> read_positions(const Table& table, size_t column, const RowS
   return keys;
 }
 
+std::vector<double> read_times(const Table& table, size_t column, const RowSet& rows,
+                               const Workers& workers) {
+  const Field field = infer_field(column_at(table, column), rows, workers);
+  if (field.type != FieldType::kNumber && field.type != FieldType::kTimestamp)
+    fail("time names the column {}, which must hold dates or numbers", quote(field.name));
+  std::vector<double> times = read_planes(table, {column}, rows, field);
+  check_present(table, {column}, rows, times);
+  return times;
+}
+
 Targets read_targets(const Table& table, const TargetColumns& columns, const Field& target,
                      const RowSet& rows, const TargetRange& range, const Workers& workers) {
   const std::vector<size_t>& sources = columns.targets;
@@ -319,6 +332,7 @@ Targets read_targets(const Table& table, const TargetColumns& columns, const Fie
     fail("{}: the target is {}, but must be {}; remove or rescale it", describe_row(table, row),
          quote(text), range.description);
   }
+  if (columns.time) targets.times = read_times(table, *columns.time, rows, workers);
   if (columns.group) targets.set_groups(group_keys(table, *columns.group, rows, workers));
   return targets;
 }

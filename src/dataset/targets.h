@@ -22,7 +22,9 @@ struct TargetColumns {
   std::optional<size_t> group = {};
   std::vector<size_t> offsets = {};
   std::optional<size_t> position = {};
-  bool keeps_totals = false;  // as the option of that name
+  std::optional<size_t> time = {};
+  bool time_is_feature = true;  // unless it is an array that the caller passed beside the table
+  bool keeps_totals = false;    // as the option of that name
   bool holds_bounds = false;  // the targets are the bounds of a time, so a gap is not a row to skip
 
   std::vector<size_t> indices() const;
@@ -71,6 +73,7 @@ struct Targets {
   bool cuts_groups = false;             // a group has rows on several workers
   // By row: where a ranker's training row was shown, as a code from 0; or empty.
   std::vector<double> positions = {};
+  std::vector<double> times = {};  // by row: what the option `time` orders them by; or empty
   mutable std::shared_ptr<const Targets> kept_whole = {};
   mutable std::shared_ptr<const std::vector<uint32_t>> kept_order = {};
 
@@ -134,6 +137,10 @@ std::vector<double> read_weights(const Table& table, const TargetColumns& column
 // The codes for Targets::positions, from a column of whole numbers or labels.
 std::vector<double> read_positions(const Table& table, size_t column, const RowSet& rows,
                                    const Workers& workers);
+
+// The times for Targets::times, from a column of dates or numbers.
+std::vector<double> read_times(const Table& table, size_t column, const RowSet& rows,
+                               const Workers& workers);
 
 // `rows` come from usable_rows. A label outside the target's classes is an error.
 Targets read_targets(const Table& table, const TargetColumns& columns, const Field& target,

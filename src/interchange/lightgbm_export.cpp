@@ -301,11 +301,14 @@ std::vector<std::string> tree_blocks(const ModelParts& model, double leaf_factor
 
 std::string export_lightgbm(const ModelParts& model) {
   const std::vector<Field>& features = model.schema.features;
-  if (!model.schema.derived.empty()) {
+  if (!model.schema.derived.empty() || !model.blend_nets.empty()) {
     fail(
-        "LightGBM's format cannot carry what this model derives from {}; export to onnx, or train "
-        "it with derive_features off (--derive-features=false) or with n_estimators set",
-        quote(features[model.schema.derived.front().source].name));
+        "LightGBM's format cannot carry {}; export to onnx, or train with effort fast (--effort "
+        "fast) or with n_estimators set",
+        model.schema.derived.empty()
+            ? "the nets in this model's blend"
+            : "what this model derives from " +
+                  quote(features[model.schema.derived.front().source].name));
   }
   const LightgbmObjective objective = lightgbm_objective_of(model);
   Lines header(fmt::format(

@@ -111,6 +111,7 @@ HWY_INLINE hn::Vec<D> activated(D d, hn::Vec<D> x) {
   if (kKind == kClippedRelu) return clip(d, x);
   if (kKind == kSquaredClippedRelu) return hn::Mul(clip(d, x), clip(d, x));
   if (kKind == kSigmoid) return logistic(d, x);
+  if (kKind == kSilu) return hn::Mul(x, logistic(d, x));
   return hn::MulSub(logistic(d, hn::Add(x, x)), hn::Set(d, 2), hn::Set(d, 1));
 }
 
@@ -121,6 +122,10 @@ HWY_INLINE hn::Vec<D> times_slope(D d, hn::Vec<D> known, hn::Vec<D> gradient) {
   if (kKind == kClippedRelu) return unless_clipped(d, known, gradient);
   if (kKind == kSquaredClippedRelu)
     return unless_clipped(d, known, hn::Mul(hn::Add(known, known), gradient));
+  if (kKind == kSilu) {
+    const auto gate = logistic(d, known);
+    return hn::Mul(hn::MulAdd(known, hn::NegMulAdd(gate, gate, gate), gate), gradient);
+  }
   return hn::Mul(hn::NegMulAdd(known, known, kKind == kSigmoid ? known : hn::Set(d, 1)), gradient);
 }
 
@@ -132,6 +137,7 @@ HWY_INLINE void with_activation(Activation activation, const Visit& visit) {
   if (activation == kClippedRelu) return visit.template operator()<kClippedRelu>();
   if (activation == kSquaredClippedRelu) return visit.template operator()<kSquaredClippedRelu>();
   if (activation == kSigmoid) return visit.template operator()<kSigmoid>();
+  if (activation == kSilu) return visit.template operator()<kSilu>();
   visit.template operator()<kTanh>();
 }
 

@@ -25,12 +25,12 @@ void add_up_rows(Extent extent, ConstRows rows, float* sum);
 void transpose(Extent extent, ConstRows from, Rows to);
 
 // The clipped activations keep to the range from 0 to 1.
-enum class Activation { kRelu, kClippedRelu, kSquaredClippedRelu, kSigmoid, kTanh };
+enum class Activation { kRelu, kClippedRelu, kSquaredClippedRelu, kSigmoid, kTanh, kSilu };
 
 void activate(Activation activation, Extent extent, Rows out, ConstRows in);
 
 constexpr bool derives_from_input(Activation activation) {
-  return activation == Activation::kSquaredClippedRelu;
+  return activation == Activation::kSquaredClippedRelu || activation == Activation::kSilu;
 }
 
 // `known` is the output, or the input if derives_from_input(). At a kink the derivative is 0.

@@ -7,6 +7,7 @@
 #include "core/text.h"
 #include "device/plugins.h"
 #include "model/model_state.h"
+#include "model/net_explanation.h"
 #include "model/offsets.h"
 #include "trees/forest/explain.h"
 
@@ -60,7 +61,11 @@ void add_offsets_to_bases(const ModelState& state, const Table& table, size_t ce
 }  // namespace
 
 std::vector<uint32_t> features_in_use(const Model& model) {
-  const std::vector<double> splits = model.importances(Importance::kSplits);
+  std::vector<double> splits = model.importances(Importance::kSplits);
+  const ModelState& state = state_of(model);
+  for (const BlendNet& net : state.blend_nets) {
+    for (const NetInput& input : net.inputs) ++splits[state.schema.source_of(input.feature)];
+  }
   std::vector<uint32_t> features;
   for (uint32_t feature = 0; feature < splits.size(); ++feature) {
     if (splits[feature] > 0) features.push_back(feature);
@@ -78,8 +83,10 @@ void explain_into(const Context& context, const Model& model, const Table& table
                   const std::vector<uint32_t>& features, double* out) {
   const ModelState& state = explainable(context, model);
   const size_t width = features.size() + 1;
-  explain_rows(context, state.forest, feature_readers(table, state.schema), table.rows(),
-               columns_among(state.schema, features), width, out);
+  const std::vector<FieldReader> readers = feature_readers(table, state.schema);
+  const std::vector<uint32_t> columns = columns_among(state.schema, features);
+  explain_rows(context, state.forest, readers, table.rows(), columns, width, out);
+  explain_nets(context, state.blend_nets, readers, table.rows(), columns, width, 1, out);
   add_offsets_to_bases(state, table, width, out);
 }
 
@@ -101,8 +108,11 @@ void explain_interactions_into(const Context& context, const Model& model, const
                                const std::vector<uint32_t>& features, double* out) {
   const ModelState& state = explainable(context, model);
   const size_t width = features.size() + 1;
-  explain_pairs(context, state.forest, feature_readers(table, state.schema), table.rows(),
-                columns_among(state.schema, features), width, out);
+  const std::vector<FieldReader> readers = feature_readers(table, state.schema);
+  const std::vector<uint32_t> columns = columns_among(state.schema, features);
+  explain_pairs(context, state.forest, readers, table.rows(), columns, width, out);
+  explain_nets(context, state.blend_nets, readers, table.rows(), columns, width * width, width + 1,
+               out);
   add_offsets_to_bases(state, table, width * width, out);
 }
 

@@ -8,7 +8,8 @@
 
 namespace gradfold {
 
-// Returns the features that the trees split on, directly or through a derived feature.
+// Returns the features that the trees split on or the nets read, directly or through a derived
+// feature.
 std::vector<uint32_t> features_in_use(const Model& model);
 
 std::vector<uint32_t> all_features(const Model& model);

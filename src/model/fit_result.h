@@ -20,6 +20,14 @@ struct HeldOut {
   std::vector<double> raw;  // (scores, rows), from models that did not see those rows
 };
 
+// One of the things that an automatic fit tried. Its scores are on the held-out rows.
+struct TriedPart {
+  std::string name;
+  Score alone;
+  Score blended;     // of the blend once this part had been offered to it
+  double share = 0;  // of the final model
+};
+
 // What a fit measured along the way, for the report and the command's summary.
 struct FitRecord {
   size_t rows = 0;
@@ -27,6 +35,7 @@ struct FitRecord {
   std::vector<LearningCurve> curves = {};
   std::optional<HeldOut> held_out = {};
   std::vector<std::string> seen_sets = {};  // the validation sets that hold training rows
+  std::vector<TriedPart> parts = {};
 };
 
 struct Fit {

@@ -55,15 +55,18 @@ void predict_rows(const ModelState& state, std::span<const T> rows, std::span<do
     fail_usage("the model adds the column {} to its scores, so it needs a table that has it",
                quote(state.schema.offsets.front()));
   }
+  state.require_plain_rows();
   for (size_t row = 0; row < count; ++row) {
     double* result = &out[row * width];
     const T* values = without_markers(state, rows.subspan(row * features, features)).data();
-    if (!state.schema.derived.empty()) {
+    if (!state.schema.derived.empty() || !state.blend_nets.empty()) {
       std::array<double, kMostDerived> derived;
       for (size_t i = 0; i < state.schema.derived.size(); ++i)
         derived[i] = state.schema.derived[i].of(values[state.schema.derived[i].source]);
-      state.predictor->walker().predict(
-          Walker::Row<T>{values, static_cast<uint32_t>(features), derived.data()}, result);
+      const Walker::Row<T> whole{values, static_cast<uint32_t>(features), derived.data()};
+      state.predictor->walker().predict(whole, result);
+      const auto read = [&](size_t feature, std::span<double> value) { value[0] = whole[feature]; };
+      add_net_scores(state.blend_nets, 1, std::cref(read), result, 1);
     } else if (state.predictor) {
       state.predictor->walker().predict(values, result);
     } else {
@@ -77,8 +80,8 @@ void predict_rows(const ModelState& state, std::span<const T> rows, std::span<do
 void predict_raw(const Context& context, const ModelState& state, const Table& table,
                  const RowSet& rows, const std::vector<size_t>& set_aside, const TakeScores& take) {
   if (state.predictor)
-    return state.predictor->predict(context, feature_readers(table, state.schema, set_aside), rows,
-                                    take);
+    return state.predict_blocks(context, feature_readers(table, state.schema, set_aside), rows,
+                                take);
   predict_table(context, *state.net, state.schema, table, rows, set_aside, take);
 }
 
@@ -86,15 +89,17 @@ void check_derived(const ModelParts& parts) {
   const Schema& schema = parts.schema;
   if (schema.derived.size() > (parts.net ? 0 : kMostDerived))
     fail("the model has too many derived features");
+  const auto fits = [](const Derived& derived, const Field& source) {
+    const size_t size = derived.by_code.size();
+    if (derived.is_of_time()) return source.type == FieldType::kTimestamp && !source.vocabulary;
+    if (source.type != FieldType::kCategory) return false;
+    if (derived.kind == Derived::Kind::kLookup)
+      return !source.vocabulary && size == source.labels.size() + 1;
+    return source.vocabulary && size == source.vocabulary->buckets().size() + 1;
+  };
   for (const Derived& derived : schema.derived) {
-    const bool looks_up = derived.kind == Derived::Kind::kLookup;
-    if (derived.source >= schema.features.size() ||
-        schema.features[derived.source].type !=
-            (looks_up ? FieldType::kCategory : FieldType::kTimestamp) ||
-        derived.by_code.size() !=
-            (looks_up ? schema.features[derived.source].labels.size() + 1 : 0)) {
+    if (derived.source >= schema.features.size() || !fits(derived, schema.features[derived.source]))
       fail("a derived feature does not fit its source");
-    }
   }
 }
 
@@ -121,6 +126,26 @@ ModelState::ModelState(ModelParts parts) : ModelParts(std::move(parts)) {
   }
 }
 
+void ModelState::predict_blocks(const Context& context, const std::vector<FieldReader>& readers,
+                                const RowSet& rows, const Predictor::Consume& consume) const {
+  predictor->predict(context, readers, rows, [&](Range block, double* raw, size_t stride) {
+    const auto read = [&](size_t feature, std::span<double> out) {
+      readers[feature].read(rows, block.begin, out);
+    };
+    add_net_scores(blend_nets, block.size(), std::cref(read), raw, stride);
+    consume(block, raw, stride);
+  });
+}
+
+void ModelState::require_plain_rows() const {
+  const auto words = std::ranges::find(schema.derived, Derived::Kind::kWords, &Derived::kind);
+  if (words == schema.derived.end()) return;
+  fail_usage(
+      "the model reads the words of {}, for which no number stands; give it rows of text, "
+      "or train it with effort fast",
+      quote(schema.features[words->source].name));
+}
+
 size_t ModelParts::scores() const { return net ? net->network.outputs() : forest.base.size(); }
 
 Model make_model(ModelParts parts) {
@@ -134,6 +159,11 @@ Model make_model(ModelParts parts) {
   if (!parts.schema.offsets.empty() && parts.schema.offsets.size() != scores)
     fail("the model's offsets do not fit its {}", count_of(scores, "score"));
   check_sparse_width(parts.schema);
+  if (!parts.blend_nets.empty())
+    check_blend_nets(parts.blend_nets, parts.schema.tree_features(), scores);
+  parts.errors.check();
+  if (!parts.errors.bands.empty() && parts.link.outputs(scores) != 1)
+    fail("the model has held-out errors, but does not predict one amount");
   // Two columns of a censored time have one prediction.
   const bool is_survival = objective_spec(*parts.options.loss.objective).is_survival();
   const size_t targets = is_survival ? 2 : parts.link.outputs(scores);
@@ -173,16 +203,18 @@ void predict_into(const Context& context, const Model& model, const Table& table
   const Link link = link_for(state, output);
   const size_t width = model.outputs(output);
   const size_t scores = state.scores();
-  if (!state.schema.offsets.empty()) {
+  Device* device = state.predictor ? device_of(context) : nullptr;
+  // Offsets and nets are added on the host.
+  if (!state.schema.offsets.empty() || (device != nullptr && !state.blend_nets.empty())) {
     const size_t rows = table.rows();
-    std::vector<double> sums = read_offsets(state.schema, table);
-    const Buffer<double> raw =
+    const std::vector<double> offsets = read_offsets(state.schema, table);
+    Buffer<double> raw =
         raw_scores(context, state, table, RowSet(rows), offset_columns(state.schema, table));
-    for (size_t i = 0; i < sums.size(); ++i) sums[i] += raw[i];
-    for (size_t row = 0; row < rows; ++row) link.apply(&sums[row], rows, scores, out + row * width);
+    for (size_t i = 0; i < offsets.size(); ++i) raw[i] += offsets[i];
+    for (size_t row = 0; row < rows; ++row) link.apply(&raw[row], rows, scores, out + row * width);
     return;
   }
-  if (Device* device = device_of(context); device != nullptr && state.predictor)
+  if (device != nullptr)
     return state.predictor->predict_on(*device, context, feature_readers(table, state.schema),
                                        RowSet(table.rows()), link, out);
   predict_raw(context, state, table, RowSet(table.rows()), {},
@@ -200,6 +232,11 @@ std::vector<double> Model::predict(const Context& context, const Table& table,
   return predictions;
 }
 
+std::vector<double> Model::predict_interval(const Context& context, const Table& table,
+                                            double coverage) const {
+  return state_->errors.intervals(predict(context, table), coverage);
+}
+
 void Model::predict(std::span<const double> rows, std::span<double> out, Output output) const {
   predict_rows(*state_, rows, out, output);
 }
@@ -214,9 +251,10 @@ Buffer<double> raw_scores(const Context& context, const ModelState& state, const
   Buffer<double> all(scores * rows.size());
   if (Device* device = device_of(context); device != nullptr && state.predictor) {
     Buffer<double> by_row(all.size());
-    state.predictor->predict_on(*device, context, feature_readers(table, state.schema, set_aside),
-                                rows, {}, by_row.data());
+    const std::vector<FieldReader> readers = feature_readers(table, state.schema, set_aside);
+    state.predictor->predict_on(*device, context, readers, rows, {}, by_row.data());
     for (size_t i = 0; i < all.size(); ++i) all[i % scores * rows.size() + i / scores] = by_row[i];
+    add_net_scores(context, state.blend_nets, readers, rows, all.data());
     return all;
   }
   predict_raw(context, state, table, rows, set_aside,

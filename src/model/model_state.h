@@ -8,13 +8,13 @@
 #include "dataset/targets.h"
 #include "gradfold/model.h"
 #include "loss/link.h"
+#include "model/blend_nets.h"
+#include "model/held_out_errors.h"
 #include "options/fit_spec.h"
 #include "table/schema.h"
 #include "trees/forest/predictor.h"
 
 namespace gradfold {
-
-struct NetModel;
 
 // Everything that a model file holds.
 struct ModelParts {
@@ -25,12 +25,20 @@ struct ModelParts {
   std::shared_ptr<const NetModel> net = {};  // if set, the forest is empty
   // An imported forest's objective, as its file names it. Only exports read it.
   std::string foreign_objective = {};
+  std::vector<BlendNet> blend_nets = {};  // their scores are added to the forest's
+  HeldOutErrors errors = {};
 
   size_t scores() const;  // how many raw scores a row has
 };
 
 struct ModelState : ModelParts {
   explicit ModelState(ModelParts parts);
+
+  // For trees: as Predictor::predict, with the scores of the blend's nets added.
+  void predict_blocks(const Context& context, const std::vector<FieldReader>& readers,
+                      const RowSet& rows, const Predictor::Consume& consume) const;
+  // Throws if the model cannot take a row as numbers and codes.
+  void require_plain_rows() const;
 
   std::optional<Predictor> predictor;
   // Each pair is a feature, and numbers that mean missing in it.

@@ -15,6 +15,7 @@ Model with_offsets(const Model& model, const FitSpec& options) {
     fail_usage("init_score has {}, but needs one for each of the model's {}",
                count_of(count, "column"), count_of(parts.scores(), "raw score"));
   }
+  if (parts.schema.offsets.empty() != state_of(model).schema.offsets.empty()) parts.errors = {};
   return make_model(std::move(parts));
 }
 

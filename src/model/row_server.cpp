@@ -112,12 +112,11 @@ void RowServer::sweep(std::span<const double> values, std::span<double> raw) con
   for (const Derived& derived : schema().derived)
     readers.emplace_back(readers[derived.source]).derive(derived);
   const size_t scores = state.scores();
-  state.predictor->predict(Context(1), readers, RowSet(table.rows()),
-                           [&](Range block, const double* planes, size_t stride) {
-                             for (size_t i = 0; i < block.size() * scores; ++i)
-                               raw[block.begin * scores + i] =
-                                   planes[i % scores * stride + i / scores];
-                           });
+  state.predict_blocks(Context(1), readers, RowSet(table.rows()),
+                       [&](Range block, const double* planes, size_t stride) {
+                         for (size_t i = 0; i < block.size() * scores; ++i)
+                           raw[block.begin * scores + i] = planes[i % scores * stride + i / scores];
+                       });
 }
 
 template <class T>
@@ -153,6 +152,7 @@ void RowServer::predict_slice(const T* rows, Range slice, Output output, double*
 template <class T>
 void RowServer::predict(const T* rows, size_t count, Output output, int threads,
                         double* out) const {
+  state_of(model_).require_plain_rows();
   const size_t slice_rows =
       std::clamp<size_t>(kServedSliceValues / row_size(), 1, kServedSliceRows);
   if (count <= slice_rows) return predict_slice(rows, {0, count}, output, out);

@@ -12,8 +12,10 @@ OPTION(std::string, target, kNoDefault, .scope = kData, .families = kTables,
     .help = "The column to predict, by name or by position from 0; for trees, also several, with commas")
 OPTION(std::string, weight, kNoDefault, .scope = kData, .families = kTables,
     .help = "A column of row weights; rows of weight 0 are left out")
-OPTION(std::string, group, kNoDefault, .scope = kData,
-    .help = "A column of queries to rank within, or of groups that folds keep whole")
+OPTION(std::string, group, kNoDefault, .scope = kData, .alias = "groups",
+    .help = "A column of queries to rank within, or of groups that folds and target statistics keep whole")
+OPTION(std::string, time, kNoDefault, .scope = kData,
+    .help = "A column of dates or numbers that orders the rows: folds and target statistics then learn only from earlier ones")
 OPTION(TextList, init_score, kNoDefault, .scope = kData,
     .help = "A column of offsets for each raw score, which the model then adds in its predictions; or 'none'")
 OPTION(std::string, position, kNoDefault, .scope = kData,
@@ -115,6 +117,7 @@ OPTION(uint64_t, random_state, 0, .families = kAll, .alias = "seed", .python = "
     .help = "The seed for sampling, shuffling and first weights")
 END_GROUP
 
+CHOICES(Effort, kFast, kNormal, kBest)
 CHOICES(Boosting, kGbdt, kGoss, kDart, kRandomForest)
 CHOICES(Sampling, kBagging, kGoss, kMvs)
 CHOICES(GrowPolicy, kLeafwise, kDepthwise)
@@ -122,8 +125,10 @@ CHOICES(BinLayout, kAuto, kRows, kColumns)
 GROUP(TreeSpec, trees)
 OPTION(int64_t, n_estimators, kNoDefault, .low = 1, .high = 1e7,
     .help = "Boosting rounds. If it is unset the fit is automatic, and chooses whatever else is unset too")
+OPTION(Effort, effort, kNoDefault, .choices = "fast normal best",
+    .help = "How much work an automatic fit does; normal if unset. fast gives one plain forest, which every export takes")
 OPTION(bool, derive_features, true, .scope = kData,
-    .help = "In an automatic fit, add target statistics and calendar features, and ignore identifiers")
+    .help = "In an automatic fit, add target statistics, calendar features and scores of text, and ignore identifiers")
 OPTION(Boosting, boosting_type, Boosting::kGbdt, .choices = "gbdt goss dart rf random_forest=rf", .alias = "boosting",
     .help = "Plain boosting, boosting on rows sampled by gradient, boosting with dropout, or a random forest")
 OPTION(Sampling, data_sample_strategy, Sampling::kBagging, .choices = "bagging goss mvs",
@@ -220,7 +225,7 @@ OPTION(BinLayout, histogram_layout, BinLayout::kAuto, .scope = kRun, .choices = 
     .help = "How histograms read the binned table")
 END_GROUP
 
-CHOICES(Schedule, kConstant, kStep, kCosine)
+CHOICES(Schedule, kConstant, kStep, kCosine, kLinear)
 GROUP(NetSpec, net)
 OPTION(TextList, bag, kNoDefault, .scope = kData, .families = kNets, .python = "str | Sequence[str | int]",
     .help = "Columns of text or lists, whose items are embedded and pooled")
@@ -248,12 +253,12 @@ OPTION(TextList, freeze, kNoDefault, .families = kAllNets,
     .help = "Layers whose weights stay as they are")
 OPTION(int64_t, warmup_steps, 0, .families = kAllNets, .high = kLargestInt,
     .help = "The rate climbs from 0 over this many steps")
-OPTION(Schedule, schedule, Schedule::kConstant, .families = kAllNets, .choices = "constant step cosine",
+OPTION(Schedule, schedule, Schedule::kConstant, .families = kAllNets, .choices = "constant step cosine linear",
     .help = "How the rate falls over the run")
 OPTION(double, decay_every, 10, .families = kAllNets, .above_low = true,
     .help = "Epochs between the drops of the step schedule")
 OPTION(double, decay, 0.1, .families = kAllNets, .high = 1,
-    .help = "The factor on the rate at each drop, or at the end of the cosine")
+    .help = "The factor on the rate at each drop, or at the end of the cosine or the line")
 OPTION(int64_t, epoch_size, kNoDefault, .families = kAllNets, .low = 1, .high = 1e18,
     .help = "Samples in an epoch, in place of one pass over the data")
 OPTION(bool, flip, kNoDefault, .families = kNets,

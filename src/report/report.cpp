@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/fail.h"
+#include "core/largest.h"
 #include "core/platform/files.h"
 #include "core/text.h"
 #include "model/net_model.h"
@@ -41,6 +42,7 @@ std::string overview(const ModelState& model, const FitRecord& record) {
     weights += model.net->network.parameters[index].size();
   facts.push_back(model.net ? count_of(weights, "weight")
                             : count_of(model.forest.trees.size(), "tree"));
+  if (!model.blend_nets.empty()) facts.push_back(count_of(model.blend_nets.size(), "small net"));
   return "<h1>" + html::escape(title_of(model)) + "</h1>\n" + html::paragraph(join(facts, " · "));
 }
 
@@ -49,6 +51,20 @@ std::string scores_table(const std::vector<Score>& scores) {
   for (const Score& score : scores)
     rows.push_back({score.set, score.metric, html::number(score.value)});
   return scores.empty() ? "" : html::table(rows);
+}
+
+std::string parts_table(const std::vector<TriedPart>& parts) {
+  if (parts.empty()) return "";
+  const std::string& metric = parts.front().alone.metric;
+  std::vector<std::vector<std::string>> rows{
+      {"Part", metric + " alone", metric + " of the blend so far", "Share kept"}};
+  for (const TriedPart& part : parts) {
+    rows.push_back({part.name, html::number(part.alone.value), html::number(part.blended.value),
+                    part.share > 0 ? html::percent(part.share) : ""});
+  }
+  return html::paragraph(
+             "Each part was offered to the blend in turn, and scored on held-out rows.") +
+         html::table(rows);
 }
 
 // Draws a chart for each metric, with a line for each run and set.
@@ -181,6 +197,7 @@ std::string summarise(const Context& context, const Model& model, const FitRecor
   return html::fragment(
       overview(state, record) + leak_warnings(context, columns) +
       html::section("Scores", scores_table(record.scores)) +
+      html::section("What was tried", parts_table(record.parts)) +
       html::section("Learning curves",
                     learning_curves(record.curves, state.net ? "epoch" : "round")) +
       html::section("Predictions", predictions(context, state, record, tables)) +

@@ -6,6 +6,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "core/largest.h"
 #include "dataset/lifetimes.h"
 #include "io/images/pictures.h"
 #include "loss/metrics.h"
@@ -221,15 +222,6 @@ class Plotter {
 };
 
 }  // namespace
-
-std::vector<size_t> positions_of_largest(std::span<const double> values, size_t count) {
-  std::vector<size_t> positions(values.size());
-  std::iota(positions.begin(), positions.end(), 0);
-  std::ranges::stable_sort(positions, [&](size_t a, size_t b) { return values[a] > values[b]; });
-  positions.resize(std::min(count, values.size()));
-  std::ranges::sort(positions);
-  return positions;
-}
 
 std::string plot_predictions(const ModelState& model, const Targets& targets,
                              std::span<const double> raw) {

@@ -9,9 +9,6 @@
 
 namespace gradfold {
 
-// Returns the positions of the `count` largest values, in ascending order. Ties go to the earlier.
-std::vector<size_t> positions_of_largest(std::span<const double> values, size_t count);
-
 // Draws ROC, calibration and a confusion matrix, or else residuals. `raw` is (scores, rows).
 std::string plot_predictions(const ModelState& model, const Targets& targets,
                              std::span<const double> raw);

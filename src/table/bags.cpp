@@ -12,21 +12,8 @@
 namespace gradfold {
 namespace {
 
-// Letters beyond ASCII count as parts of words, except the signs of Latin-1 and the characters from
-// U+2000 on, which include those of scripts that have no spaces.
 std::vector<std::string> words_of(const std::string& entry) {
-  const std::string text = lower_case(entry);
-  std::vector<std::string> words;
-  bool in_word = false;
-  for (size_t at = 0, end = 0; at < text.size(); at = end) {
-    const int32_t c = next_character(text, end);
-    const bool letter = is_digit(text[at]) || (c >= 'a' && c <= 'z') || (c >= 0xc0 && c < 0x2000);
-    if (c < 0 || c > ' ') {
-      if (!letter || !in_word) words.emplace_back();
-      words.back().append(text, at, end - at);
-    }
-    in_word = letter;
-  }
+  std::vector<std::string> words = split_words(entry);
   // Most numbers occur once, but their shapes recur: prices, years, telephone numbers.
   for (size_t index = 0, count = words.size(); index < count; ++index) {
     std::string shape = words[index];
@@ -64,6 +51,22 @@ void for_each_bag(const Column& column, const RowSet& rows, const std::string& s
 }
 
 }  // namespace
+
+std::vector<std::string> split_words(std::string_view entry) {
+  const std::string text = lower_case(entry);
+  std::vector<std::string> words;
+  bool in_word = false;
+  for (size_t at = 0, end = 0; at < text.size(); at = end) {
+    const int32_t c = next_character(text, end);
+    const bool letter = is_digit(text[at]) || (c >= 'a' && c <= 'z') || (c >= 0xc0 && c < 0x2000);
+    if (c < 0 || c > ' ') {
+      if (!letter || !in_word) words.emplace_back();
+      words.back().append(text, at, end - at);
+    }
+    in_word = letter;
+  }
+  return words;
+}
 
 Field infer_bag(const Column& column, const RowSet& rows, const std::string& separator,
                 size_t min_count) {

@@ -15,6 +15,11 @@ struct IndexLists {
   std::vector<uint32_t> indices;
 };
 
+// A text's words in lower case, and each of its other characters but spaces. Letters beyond ASCII
+// count as parts of words, except the signs of Latin-1 and the characters from U+2000 on, which
+// include those of scripts that have no spaces.
+std::vector<std::string> split_words(std::string_view entry);
+
 // A field whose labels are the items in `min_count` or more rows, in byte order. With an empty
 // `separator`, a text's items are its words in lower case, its signs, and its numbers' shapes.
 Field infer_bag(const Column& column, const RowSet& rows, const std::string& separator,

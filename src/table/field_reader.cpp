@@ -46,6 +46,7 @@ FieldReader::FieldReader(const Table& table, size_t column, const Field& field, 
     : table_(table),
       exact_(exact_labels_for(column_at(table, column), field)),
       column_(exact_ ? *exact_ : column_at(table, column)),
+      vocabulary_(field.vocabulary),
       coded_(is_coded(field)),
       ordered_(field.ordered),
       type_(field.type),
@@ -109,6 +110,7 @@ void FieldReader::prepare_numbers(const Field& field) {
 }
 
 void FieldReader::prepare_codes(const Field& field) {
+  if (vocabulary_) return;
   if (column_.has_labels()) {
     LabelMatcher matcher(field.labels);
     for (const std::string& label : column_.labels()) {
@@ -153,7 +155,23 @@ double FieldReader::code_of_number(double number) const {
   return found->first == number ? found->second : unseen_;
 }
 
+void FieldReader::read_words(const RowSet& rows, size_t first, std::span<double> out) const {
+  if (derived_ == nullptr) return std::fill(out.begin(), out.end(), kMissing);
+  rows.read(column_, first, out);
+  std::vector<uint32_t> buckets;
+  for (size_t i = 0; i < out.size(); ++i) {
+    if (given_ != nullptr && !std::isnan(given_[rows[first + i]])) {
+      out[i] = given_[rows[first + i]];
+      continue;
+    }
+    buckets.clear();
+    if (!std::isnan(out[i])) add_word_buckets(column_.text_of(out[i]), buckets);
+    out[i] = vocabulary_->score(buckets, derived_->by_code);
+  }
+}
+
 void FieldReader::read(const RowSet& rows, size_t first, std::span<double> out) const {
+  if (vocabulary_) return read_words(rows, first, out);
   read_field(rows, first, out);
   for (size_t i = 0; derived_ != nullptr && i < out.size(); ++i) out[i] = derived_->of(out[i]);
   for (size_t i = 0; given_ != nullptr && i < out.size(); ++i) {

@@ -52,6 +52,7 @@ class FieldReader {
   void prepare_imported(const Field& field, const Field* listed);
   void mark_unstored(const RowSet& rows, size_t first, std::span<double> out) const;
   void read_field(const RowSet& rows, size_t first, std::span<double> out) const;
+  void read_words(const RowSet& rows, size_t first, std::span<double> out) const;
   void translate(const RowSet& rows, size_t first, std::span<double> out) const;
   double code_of_number(double number) const;
 
@@ -60,6 +61,7 @@ class FieldReader {
   const Column& column_;
   const Derived* derived_ = nullptr;
   const double* given_ = nullptr;
+  std::shared_ptr<const Vocabulary> vocabulary_;
   bool coded_;
   bool ordered_;
   bool expects_text_ = false;

@@ -16,6 +16,7 @@
 #include "table/column.h"
 #include "table/derived.h"
 #include "table/foreign_rules.h"
+#include "table/words.h"
 
 namespace gradfold {
 
@@ -48,6 +49,8 @@ struct Field {
   std::string separator = {};                     // of a bag's items; empty for words
   Shape shape = {};                               // of an image
   std::shared_ptr<const Notation> notation = {};  // null if there was nothing to remember
+  // Set for a column of text, which is a category with no labels: only its words' scores are used.
+  std::shared_ptr<const Vocabulary> vocabulary = {};
 
   // Whether trees split the field by sets of codes, and not by a threshold.
   bool is_categorical() const { return type == FieldType::kCategory && !ordered; }

@@ -157,9 +157,9 @@ BinSource Problem::bins_for_folds() const {
   return source;
 }
 
-Problem Problem::without(const std::vector<bool>& held, const FitSpec& options) const {
+Problem Problem::on_rows(const std::vector<bool>& kept, const FitSpec& options) const {
   Problem rest = *this;
-  LabelledRows& set = rest.training = training.part("training", held, false);
+  LabelledRows& set = rest.training = training.part("training", kept, true);
   if (given_weights_) {
     set.targets.weights = *(
         rest.given_weights_ = read_weights(*set.table, set.columns, set.rows, set.targets.workers));
@@ -183,36 +183,6 @@ std::optional<std::pair<LabelledRows, LabelledRows>> Problem::hold_out(uint64_t 
   }
   if (std::count(held.begin(), held.end(), true) == 0) return std::nullopt;
   return std::pair(training.part("training", held, false), training.part("held_out", held, true));
-}
-
-std::vector<std::vector<bool>> Problem::folds(size_t count, uint64_t seed) const {
-  const Targets& targets = training.targets.whole();
-  const bool grouped = targets.groups.count() > 0;
-  std::vector<uint32_t> units(grouped ? targets.groups.count() : targets.rows());
-  std::iota(units.begin(), units.end(), 0);
-  shuffle(std::span(units), Random(seed, Purpose::kHoldOut));
-  if (!grouped && !task.target.labels.empty()) {
-    std::vector<std::vector<uint32_t>> by_class(task.target.labels.size());
-    for (const uint32_t row : units)
-      by_class[static_cast<size_t>(targets.values[row])].push_back(row);
-    units.clear();
-    for (const std::vector<uint32_t>& rows : by_class) {
-      if (rows.size() > 1) units.insert(units.end(), rows.begin(), rows.end());
-    }
-  }
-  if (units.size() < 2) return {};
-  std::vector<std::vector<bool>> held(std::min(count, units.size()),
-                                      std::vector<bool>(targets.rows()));
-  std::vector<size_t> sizes(held.size());
-  for (const uint32_t& unit : units) {
-    const size_t fold = std::min_element(sizes.begin(), sizes.end()) - sizes.begin();
-    for (const uint32_t row : grouped ? targets.groups[unit] : std::span(&unit, 1)) {
-      held[fold][row] = true;
-      ++sizes[fold];
-    }
-  }
-  for (std::vector<bool>& marks : held) marks = training.targets.workers.keep_own(marks);
-  return held;
 }
 
 }  // namespace gradfold

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dataset/derivation.h"
+#include "train/folds.h"
 #include "train/task.h"
 
 namespace gradfold {
@@ -20,13 +21,12 @@ class Problem {
   // The training rows in two parts, the second held out. Nothing if there are too few for that.
   std::optional<std::pair<LabelledRows, LabelledRows>> hold_out(uint64_t seed) const;
 
-  // Marks the held-out training rows of each of `count` folds, or of fewer if there are fewer rows
-  // or groups. Groups stay whole; without them each class is spread evenly, and a class's only row
-  // is never held out.
-  std::vector<std::vector<bool>> folds(size_t count, uint64_t seed) const;
+  std::vector<Fold> folds(size_t count, uint64_t seed) const {
+    return make_folds(training.targets, task.target.labels.size(), count, seed);
+  }
 
-  // The same problem on the training rows that are not `held`, whose classes are weighed again.
-  Problem without(const std::vector<bool>& held, const FitSpec& options) const;
+  // The same problem on the training rows that are `kept`, whose classes are weighed again.
+  Problem on_rows(const std::vector<bool>& kept, const FitSpec& options) const;
 
   // The training rows with the weights that were given. Those of class_weight follow the target, so
   // a held-out row's could move a bin's edge.

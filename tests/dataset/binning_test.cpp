@@ -14,7 +14,7 @@ std::vector<double> edges_of(const std::vector<double>& values, size_t max_bin,
   const Field field{"x"};
   const FieldReader reader(table, 0, field);
   return choose_bins(Context(1), {&table, {}, RowSet(values.size()), weights}, {}, {&reader, 1},
-                     {max_bin, false})[0]
+                     {.max_bin = max_bin, .as_version_1 = true})[0]
       .edges;
 }
 

@@ -33,7 +33,7 @@ Table with_column(Table table, const std::string& name, std::vector<double> valu
 }
 
 std::vector<bool> first_fold(const Table& table, const Options& options, size_t folds) {
-  return Problem(Context(1), table, parse_options(options), {}).folds(folds, 0).front();
+  return Problem(Context(1), table, parse_options(options), {}).folds(folds, 0).front().held;
 }
 
 TEST(Dataset, GivesTheModelsOfItsTable) {
@@ -67,7 +67,7 @@ TEST(Dataset, GivesThemAlsoWhereAFitNeedsOtherBins) {
   }
 }
 
-// Spoiling the caller's memory, as no real caller may, shows that no fit reads it again.
+// Spoiling the caller's memory, as no real caller may, shows that no trees read it again.
 TEST(Dataset, IsNotBinnedAgainByFitsOrTheirTrials) {
   const Context context(2);
   const Table made = make_table({});
@@ -80,7 +80,7 @@ TEST(Dataset, IsNotBinnedAgainByFitsOrTheirTrials) {
                       {"subsample_for_bin", 1500},
                       {"zero_as_missing", true}};
   const Dataset dataset(context, table, roles);
-  const std::vector<Options> fits{{{"n_estimators", 5}, {"subsample", 0.5}}, {}};
+  const std::vector<Options> fits{{{"n_estimators", 5}, {"subsample", 0.5}}, {{"effort", "fast"}}};
   std::vector<std::vector<std::byte>> expected;
   expected.reserve(fits.size());
   for (const Options& options : fits)

@@ -5,6 +5,7 @@
 #include "backend.h"
 #include "core/internals.h"
 #include "device/plugins.h"
+#include "model/model_state.h"
 #include "support/checks.h"
 #include "support/tables.h"
 
@@ -102,6 +103,15 @@ TEST_P(OnDevice, EveryObjectiveAndMode) {
     SCOPED_TRACE(one.name);
     expect_same_model(one.table, one.options, 0);
   }
+}
+
+TEST_P(OnDevice, ABlendHasItsNetsOnTheHost) {
+  const Table table = blending_table();
+  const Options options{{"target", "y"}, {"learning_rate", 0.9}, {"early_stopping_rounds", 1}};
+  const Model model = train(context, table, options);
+  EXPECT_FALSE(state_of(model).blend_nets.empty());
+  EXPECT_EQ(model.to_bytes(), train(cpu, table, options).to_bytes());
+  EXPECT_EQ(model.predict(context, table), model.predict(cpu, table));
 }
 
 TEST_P(OnDevice, TooLittleMemoryIsAClearError) {

@@ -122,11 +122,17 @@ void run_model(std::string_view bytes) {
       is_image(state.schema) ? state.schema.features[0].shape.size() : state.schema.features.size();
   if (width > kMostValues || (state.net && state.net->network.plan.sample_floats() > kMostValues))
     return;
+  for (const BlendNet& blended : state.blend_nets) {
+    if (blended.net->network.plan.sample_floats() > kMostValues) return;
+  }
   if (state.net && state.net->network.features) {
     const chess::Sample sample(chess::random_games(1, 1).front());
     predict_positions(one_thread(), *state.net, {&sample, 1});
     return;
   }
+  if (!state.errors.bands.empty()) state.errors.intervals(std::vector{0.5}, 0.3);
+  if (std::ranges::any_of(state.schema.features, [](const Field& one) { return !!one.vocabulary; }))
+    return;
   std::vector<double> out(model.outputs());
   for (const double value : {0.0, 1.0, double{NAN}}) model.predict(std::vector(width, value), out);
 }
@@ -152,10 +158,32 @@ void run_graph(std::string_view bytes) {
   [[maybe_unused]] const Blueprint blueprint(graph);
 }
 
+// A model with a net beside its tree, held-out errors and, if it `reads_words`, a text.
+std::string blend_seed(bool reads_words) {
+  const auto net = std::make_shared<NetModel>(GraphSpec{
+      {{"in", "input", {}, {{"size", "2"}}}, {"out", "dense", {}, {{"size", "1"}}}}, {}, {}});
+  net->network.randomise(one_thread(), 0);
+  ModelParts parts{.schema = {{{"x"}, {"kind", FieldType::kCategory, {"a", "b"}}}, {"y"}},
+                   .options = {},
+                   .forest = {{0}, {{0, {{0, 0.5, {}, false, ~0, ~1}}, {{1}, {2}}}}},
+                   .blend_nets = {{{{0}, {1, NetInput::Kind::kCode, 1}}, net, -1, 1}},
+                   .errors = {std::vector{0.0, 1.0}, std::vector{1.0, 3.0}}};
+  parts.options.trees.effort = Effort::kNormal;
+  if (reads_words) {
+    parts.schema.features.push_back(
+        {.name = "text",
+         .type = FieldType::kCategory,
+         .vocabulary = std::make_shared<const Vocabulary>(std::vector<uint32_t>{5})});
+    parts.schema.derived.push_back({2, Derived::Kind::kWords, {0, 1}});
+  }
+  return serialise_model(make_model(std::move(parts)));
+}
+
 Seeds model_seeds() {
   Seeds seeds;
   for (const char* name : {"trees", "table-net", "image-net", "chess-net"})
     seeds.push_back(fixture(fmt::format("model/version1/{}.gf", name)));
+  for (const bool reads_words : {false, true}) seeds.push_back(blend_seed(reads_words));
   return seeds;
 }
 

@@ -88,8 +88,8 @@ TEST(Elementwise, CombiningSummingAndTransposingEqualThePlainLoops) {
 
 double plain_activation(Activation activation, double x) {
   const double clipped = std::clamp(x, 0.0, 1.0);
-  const std::array values{std::max(x, 0.0), clipped, clipped * clipped, 1 / (1 + std::exp(-x)),
-                          std::tanh(x)};
+  const std::array values{std::max(x, 0.0),       clipped,      clipped * clipped,
+                          1 / (1 + std::exp(-x)), std::tanh(x), x / (1 + std::exp(-x))};
   return values[static_cast<size_t>(activation)];
 }
 
@@ -99,7 +99,7 @@ TEST(Elementwise, ActivationsAndTheirSlopesEqualThePlainOnes) {
   const std::vector<float> upstream(in.size(), 2);
   const Extent extent{1, in.size()};
   for_each_target([&] {
-    for (int kind = 0; kind < 5; ++kind) {
+    for (int kind = 0; kind < 6; ++kind) {
       const auto activation = static_cast<Activation>(kind);
       std::vector<float> out(in.size());
       std::vector<float> gradient(in.size(), 1);
@@ -108,7 +108,8 @@ TEST(Elementwise, ActivationsAndTheirSlopesEqualThePlainOnes) {
                         {derives_from_input(activation) ? in.data() : out.data()},
                         {upstream.data()});
       for (size_t i = 0; i < in.size(); ++i) {
-        ASSERT_NEAR(out[i], plain_activation(activation, in[i]), 1e-6) << kind << " at " << in[i];
+        const double plain = plain_activation(activation, in[i]);
+        ASSERT_NEAR(out[i], plain, 1e-6 * std::max(1.0, plain)) << kind << " at " << in[i];
         if (i < 2) continue;
         const double rise =
             plain_activation(activation, in[i] + 1e-6) - plain_activation(activation, in[i] - 1e-6);

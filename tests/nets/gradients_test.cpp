@@ -17,7 +17,8 @@ Graph ending(Graph graph, int outputs = 2) {
 }
 
 TEST(Gradients, OfEveryActivationInPlaceOrNot) {
-  for (const char* type : {"relu", "clipped_relu", "squared_clipped_relu", "sigmoid", "tanh"}) {
+  for (const char* type :
+       {"relu", "clipped_relu", "squared_clipped_relu", "sigmoid", "tanh", "silu"}) {
     SCOPED_TRACE(type);
     expect_finite_differences(ending(hidden().add("a", type)));
     expect_finite_differences(
@@ -26,7 +27,8 @@ TEST(Gradients, OfEveryActivationInPlaceOrNot) {
 }
 
 TEST(Gradients, OfAnActivationThatADenseLayerTakesIn) {
-  for (const char* type : {"relu", "clipped_relu", "squared_clipped_relu", "sigmoid", "tanh"}) {
+  for (const char* type :
+       {"relu", "clipped_relu", "squared_clipped_relu", "sigmoid", "tanh", "silu"}) {
     SCOPED_TRACE(type);
     expect_finite_differences(ending(hidden(70).add("a", type), 1));
     // Other layers, before and after, write to the same gradient.

@@ -36,7 +36,7 @@ def test_many_categories_become_leak_free_statistics(tmp_path):
     found = gradfold.load(tmp_path / "m.gf").predict_proba(unseen)
     np.testing.assert_array_equal(found, model.predict_proba(unseen))
     np.testing.assert_array_equal(found[0], found[1])
-    with pytest.raises(ValueError, match="derive_features"):
+    with pytest.raises(ValueError, match="effort fast"):
         model.export(tmp_path / "m.txt", to="lightgbm")
     plain = BoostedClassifier(derive_features=False).fit(x[:500], y[:500])
     plain.export(tmp_path / "m.txt", to="lightgbm")

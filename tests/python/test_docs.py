@@ -62,10 +62,11 @@ def folder(tmp_path, mixed, games, run):
     (tmp_path / "examples").symlink_to(ROOT / "examples")
     frame = mixed[0][["a", "b", "few"]].assign(price=mixed[1]["regression"])[:300]
     for name in ("sales", "new", "test"):
-        frame.assign(id=range(300), url="x").to_csv(tmp_path / f"{name}.csv", index=False)
+        more = {"id": range(300), "url": "x", "date": range(300), "customer": [*range(30)] * 10}
+        frame.assign(**more).to_csv(tmp_path / f"{name}.csv", index=False)
     (tmp_path / "parts").mkdir()
     frame.rename(columns={"price": "y"}).to_csv(tmp_path / "parts" / "0.csv", index=False)
-    run("train", "sales.csv", "--target", "price", "--n-estimators", 2, "-o", "price.gf")
+    run("train", "sales.csv", "--target", "price", "--effort", "fast", "-o", "price.gf")
     booster = xgboost.train({"nthread": 1}, xgboost.DMatrix(frame[["a", "b"]], frame.price), 2)
     booster.save_model(tmp_path / "booster.json")
     (tmp_path / "games.plain").write_text("".join(record.plain() for record in games[:200]))

@@ -16,7 +16,7 @@ CLASSES = f"{SCORE} decision_function predict_proba set_predict_proba_request"
 MEMBERS = {
     "BoostedClassifier": f"{TREES} {CLASSES}",
     "BoostedRanker": TREES,
-    "BoostedRegressor": f"{TREES} {SCORE}",
+    "BoostedRegressor": f"{TREES} {SCORE} predict_interval",
     "Dataset": "",
     "Graph": "add set",
     "Net": f"{WEIGHTS} export predict predict_fens save set_option step",

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <random>
 
 #include "core/fail.h"
 #include "core/random.h"
 #include "core/text.h"
 #include "loss/pointwise.h"
+#include "support/options.h"
 #include "table/table_access.h"
 
 namespace gradfold::testing {
@@ -116,6 +118,22 @@ std::string as_csv(const Table& table) {
     }
   }
   return text;
+}
+
+Table blending_table() {
+  std::mt19937 random(3);
+  std::string text = "a,b,c,d,day,shop,text,y\n";
+  for (size_t row = 0; row < 120; ++row) {
+    size_t sum = row % 2 * 300;
+    for (int column = 0; column < 4; ++column) {
+      const size_t value = random() % 1000;
+      text += fmt::format("{},", value);
+      sum += value;
+    }
+    text += fmt::format("2024-01-{:02},s{},it was {} on try {},{}\n", 1 + row / 5, row % 37,
+                        row % 2 == 0 ? "poor" : "fine", row, sum);
+  }
+  return parse_csv(Context(1), "t.csv", text, {});
 }
 
 }  // namespace gradfold::testing

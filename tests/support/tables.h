@@ -52,4 +52,8 @@ std::vector<FeatureCase> feature_cases();
 // CSV text that reads back as the table.
 std::string as_csv(const Table& table);
 
+// A few rows on which an automatic fit blends in nets. The target y is a sum of the numbers a to d,
+// and of a word in `text`. `day` and `shop`, which repeat, do not matter.
+Table blending_table();
+
 }  // namespace gradfold::testing

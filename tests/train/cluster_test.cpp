@@ -4,6 +4,7 @@
 #include <future>
 
 #include "core/fail.h"
+#include "model/model_state.h"
 #include "support/checks.h"
 #include "support/options.h"
 #include "support/tables.h"
@@ -151,6 +152,15 @@ TEST(Cluster, AnAutomaticFitWithDerivedFeatures) {
                         row < 390 ? "" : "x", row < 200 || row % 41 < 9 ? "a" : "b");
   expect_same_bytes(parse_csv(Context(1), "t.csv", text, {}),
                     {{"target", "y"}, {"learning_rate", 0.9}, {"early_stopping_rounds", 2}});
+}
+
+TEST(Cluster, ABlendOfTreesAndNetsOnTextTimesAndGroups) {
+  const Table table = testing::blending_table();
+  Options options{{"target", "y"}, {"learning_rate", 0.9}, {"early_stopping_rounds", 2}};
+  expect_same_bytes(table, options);
+  options.set("time", "day").set("groups", "shop");
+  EXPECT_FALSE(state_of(train(Context(2), table, options)).blend_nets.empty());
+  expect_same_bytes(table, options);
 }
 
 TEST(Cluster, ACustomLossSeesEveryRow) {

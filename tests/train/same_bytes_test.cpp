@@ -3,6 +3,7 @@
 #include <cmath>
 #include <thread>
 
+#include "model/model_state.h"
 #include "support/checks.h"
 #include "support/options.h"
 #include "support/tables.h"
@@ -11,6 +12,8 @@ namespace gradfold {
 namespace {
 
 using namespace testing;
+
+constexpr int64_t kFusingTargets = HWY_AVX2 | HWY_AVX3 | HWY_NEON;
 
 uint64_t fingerprint(const Table& table, const Options& options, int threads) {
   const std::vector<std::byte> bytes = train(Context(threads), table, options).to_bytes();
@@ -51,9 +54,25 @@ TEST(SameBytes, FineCellsAndACompactSample) {
       7619202713648101222U);
 }
 
-TEST(SameBytes, AnAutomaticFit) {
-  expect_same_bytes({.rows = 600, .classes = 2, .weight_decades = 1}, {{"metric", "auc"}},
-                    3073159579610885849U);
+TEST(SameBytes, AnAutomaticFitOfTreesAlone) {
+  expect_same_bytes({.rows = 600, .classes = 2, .weight_decades = 1},
+                    {{"metric", "auc"}, {"effort", "fast"}}, 3190662935444049182U);
+}
+
+// Nets need a fused multiply-add to round alike, which the older vector targets lack.
+TEST(SameBytes, ABlendWithNets) {
+  const Table table = blending_table();
+  const Options options{{"target", "y"}};
+  EXPECT_FALSE(state_of(train(Context(2), table, options)).blend_nets.empty());
+  const uint64_t expected = fingerprint(table, options, 1);
+  EXPECT_EQ(fingerprint(table, options, 8), expected);
+  if ((hwy::SupportedTargets() & kFusingTargets) != 0) {
+    EXPECT_EQ(expected, 13296002718051827193U);
+  }
+  for_each_target([&] {
+    if ((hwy::SupportedTargets() & kFusingTargets) == 0) return;
+    EXPECT_EQ(fingerprint(table, options, 3), expected);
+  });
 }
 
 TEST(SameBytes, VectorLeavesOnASampleByGradient) {

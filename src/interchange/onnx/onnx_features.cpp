@@ -251,8 +251,13 @@ std::string OnnxFeatures::value(size_t feature) {
   }
   // A model that derives features is never exported in floats.
   const Derived& derived = schema_.derived[feature - schema_.features.size()];
-  if (derived.kind != Derived::Kind::kLookup)
-    return add_calendar_part(graph_, given(derived.source), derived.kind);
+  if (derived.is_of_time()) return add_calendar_part(graph_, given(derived.source), derived.kind);
+  if (const Field& source = schema_.features[derived.source]; source.vocabulary) {
+    if (!texts_.contains(derived.source))
+      fail_usage("a matrix cannot hold the text {}; export to onnx-columns", quote(source.name));
+    return words_.try_emplace(derived.source, graph_, texts_[derived.source], *source.vocabulary)
+        .first->second.score(derived.by_code);
+  }
   std::vector<double> by_position = derived.by_code;
   std::ranges::rotate(by_position, by_position.begin() + 1);
   return graph_.add_node("Gather", {constant(by_position), label_positions(derived.source)});

@@ -9,6 +9,7 @@
 
 #include "interchange/onnx/onnx_export.h"
 #include "interchange/onnx/onnx_graph.h"
+#include "interchange/onnx/onnx_words.h"
 #include "table/schema.h"
 
 namespace gradfold {
@@ -57,6 +58,7 @@ class OnnxFeatures {
   std::string numbers_;       // a value of (rows, held), with NaN for whatever means missing
   std::map<size_t, std::string> texts_;  // by feature: the input of a category or bag that is text
   std::map<size_t, std::string> codes_;  // by feature: what codes() has added
+  std::map<size_t, OnnxWords> words_;    // by feature
 };
 
 }  // namespace gradfold

@@ -81,8 +81,11 @@ std::string value_info(const std::string& name, OnnxGraph::Type type,
 }
 
 std::string node_message(std::string_view op, const Texts& inputs, const Texts& outputs) {
-  return repeated({0, 0, 1}, inputs) + repeated({0, 0, 2}, outputs) +
-         (op.starts_with("ml.") ? field(4, op.substr(3)) + field(7, "ai.onnx.ml") : field(4, op));
+  const size_t dot = op.find('.');
+  const std::string ends = repeated({0, 0, 1}, inputs) + repeated({0, 0, 2}, outputs);
+  if (dot == op.npos) return ends + field(4, op);
+  return ends + field(4, op.substr(dot + 1)) +
+         field(7, op.starts_with("ml.") ? "ai.onnx.ml" : "com.microsoft");
 }
 
 }  // namespace
@@ -144,6 +147,7 @@ std::string OnnxGraph::add_node(std::string_view op, const std::vector<std::stri
   // These must name a second output, which no export reads.
   if (op == "StringSplit" || op == "TopK") outputs.push_back(fresh_name());
   std::string node = node_message(op, inputs, outputs);
+  needs_runtime_ = needs_runtime_ || op.starts_with("ms.");
   for (const Attribute& attribute : attributes) {
     node += field(5, attribute_message(attribute));
     if (std::holds_alternative<Doubles>(attribute.value)) ml_version_ = 3;  // 2 has no doubles
@@ -184,7 +188,8 @@ std::string OnnxGraph::serialise() const {
     return field(8, field(1, domain) + whole(2, version));
   };
   return whole(1, ir_version) + field(2, "gradfold") + field(7, graph_ + field(2, "gradfold")) +
-         operator_set("", version_) + operator_set("ai.onnx.ml", ml_version_) + metadata_;
+         operator_set("", version_) + operator_set("ai.onnx.ml", ml_version_) +
+         (needs_runtime_ ? operator_set("com.microsoft", 1) : "") + metadata_;
 }
 
 }  // namespace gradfold

@@ -42,7 +42,7 @@ class OnnxGraph {
                   const std::vector<size_t>& axes);
 
   // These return the name of what they add, to be used as an input. An operator of the domain
-  // ai.onnx.ml is written "ml.Name".
+  // ai.onnx.ml is written "ml.Name", and one of ONNX Runtime's own "ms.Name".
   std::string add_input(std::string name, Type type, const std::vector<size_t>& axes);
   std::string add_constant(const List& values, const std::optional<std::vector<size_t>>& shape = {},
                            std::string name = "");
@@ -73,8 +73,9 @@ class OnnxGraph {
   std::string graph_;
   std::string metadata_;
   std::unordered_set<std::string> names_;
-  size_t version_ = 15;    // of the default operator set
-  size_t ml_version_ = 2;  // of the operator set ai.onnx.ml
+  size_t version_ = 15;         // of the default operator set
+  size_t ml_version_ = 2;       // of the operator set ai.onnx.ml
+  bool needs_runtime_ = false;  // some operator is ONNX Runtime's own
 };
 
 }  // namespace gradfold

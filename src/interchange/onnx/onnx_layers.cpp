@@ -33,6 +33,7 @@ class LayerWriter {
                                                        {"flatten", "Flatten"}};
     if (operators.contains(type)) return node(operators.at(type), {in()});
     if (type == "clipped_relu" || type == "squared_clipped_relu") return clipped();
+    if (type == "silu") return node("Mul", {in(), node("Sigmoid", {in()})});
     if (type == "slice") return slice();
     if (type == "concat" || type == "sparse") return side_by_side();
     if (type == "add") return sum();

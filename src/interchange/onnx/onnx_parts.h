@@ -21,6 +21,13 @@ struct OnnxScores {
 // These add the inputs of the features, and every node up to the raw scores without any offsets.
 OnnxScores add_onnx_net(OnnxGraph& graph, const NetModel& net, const Schema& schema, OnnxForm form);
 OnnxScores add_onnx_trees(OnnxGraph& graph, const ModelParts& model, OnnxForm form);
+// Returns `scores` plus what the net adds. `matrix` is (rows, any) of reals, and `columns` has each
+// feature's place in it.
+std::string plus_blend_net(OnnxGraph& graph, const BlendNet& net, const std::string& matrix,
+                           const Integers& columns, const std::string& scores);
+// Whether rounding a feature to a float could move one of the nets' inputs by 1e-4 or more.
+bool nets_need_doubles(const std::vector<BlendNet>& nets);
+
 // Throws if the score is too large for a float.
 float score_as_float(double score);
 

@@ -249,19 +249,22 @@ float score_as_float(double score) {
 OnnxScores add_onnx_trees(OnnxGraph& graph, const ModelParts& model, OnnxForm form) {
   const Forest& forest = model.forest;
   const std::vector<Field> fields = model.schema.tree_features();
-  std::vector<uint32_t> used = UsedFeatures(forest, fields.size()).features;
-  if (used.empty()) used = {0};  // the ensemble needs something from which to count the rows
-  OnnxFeatures features(graph, model.schema, form, splits_within_floats(model, fields), used);
+  const std::vector<uint32_t> split_on = UsedFeatures(forest, fields.size()).features;
+  std::set<uint32_t> read(split_on.begin(), split_on.end());
+  for (const BlendNet& net : model.blend_nets) {
+    for (const NetInput& input : net.inputs) read.insert(input.feature);
+  }
+  if (read.empty()) read = {0};  // the ensemble needs something from which to count the rows
+  const std::vector<uint32_t> used(read.begin(), read.end());
+  OnnxFeatures features(graph, model.schema, form,
+                        splits_within_floats(model, fields) || nets_need_doubles(model.blend_nets),
+                        used);
   auto [matrix, columns] = features.side_by_side(used);
   const TreeInputs inputs{fields, std::move(matrix), features.are_doubles(), std::move(columns)};
   Ensemble ensemble(inputs, forest.base);
   for (std::span<const Tree> rest = forest.trees; !rest.empty();) {
     // The trees of a round of vector leaves become one.
-    const auto last = std::ranges::adjacent_find(rest, [](const Tree& tree, const Tree& next) {
-      return next.output != tree.output + 1 || !tree.linear.empty() || !next.linear.empty() ||
-             !has_same_splits(tree, next);
-    });
-    const size_t count = std::min<size_t>(last - rest.begin() + 1, rest.size());
+    const size_t count = trees_of_one_shape(rest).size();
     const size_t first = rest.front().output;
     if (rest.front().linear.empty()) {
       ensemble.add_tree(rest.front(), {first, first + count}, [&](size_t leaf, size_t output) {
@@ -270,9 +273,11 @@ OnnxScores add_onnx_trees(OnnxGraph& graph, const ModelParts& model, OnnxForm fo
     }
     rest = rest.subspan(count);
   }
-  const std::string scores = ensemble.write(graph);
-  return {has_linear_trees(forest) ? plus_linear_trees(graph, inputs, forest, scores) : scores,
-          {model.scores()}};
+  std::string scores = ensemble.write(graph);
+  if (has_linear_trees(forest)) scores = plus_linear_trees(graph, inputs, forest, scores);
+  for (const BlendNet& net : model.blend_nets)
+    scores = plus_blend_net(graph, net, inputs.matrix, inputs.columns, scores);
+  return {scores, {model.scores()}};
 }
 
 }  // namespace gradfold

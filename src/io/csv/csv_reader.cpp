@@ -118,6 +118,7 @@ void CsvReader::follow_options() {
   read_as(Reading::kCategory, options_.columns.categorical, "categorical");
   read_as(Reading::kCategory, options_.net.bag, "bag");
   read_as(Reading::kSkip, options_.columns.drop, "drop");
+  if (options_.columns.time.is_set()) read_as(Reading::kInfer, {*options_.columns.time}, "time");
 }
 
 void CsvReader::follow_schema(const Schema& schema) {
@@ -130,6 +131,9 @@ void CsvReader::follow_schema(const Schema& schema) {
     readings[column] = Reading::kInfer;
   };
   if (const auto query = find_name(names, "qid")) leave_as_it_is(*query);
+  if (options_.columns.time.is_set()) {  // it may be a feature too, which is settled below
+    if (const auto time = find_name(names, *options_.columns.time)) leave_as_it_is(*time);
+  }
   std::vector<std::string> targets = target_names_of(schema.target, schema.targets);
   std::vector<std::string> others =
       options_.columns.init_score.is_set() ? offset_names(options_.columns) : schema.offsets;

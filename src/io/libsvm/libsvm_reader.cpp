@@ -171,7 +171,7 @@ std::vector<int32_t> columns_needed(const Schema& schema, const std::string& pat
 
 // A column that an option names must be there, even if it is empty.
 std::vector<std::string> words_that_name_columns(const FitSpec& options) {
-  std::string text = *options.trees.interaction_constraints;
+  std::string text = *options.trees.interaction_constraints + "," + *options.columns.time;
   for (const auto* list :
        {&options.columns.drop, &options.columns.categorical, &options.trees.monotone_constraints})
     text.append(",").append(join(*list, ","));

@@ -106,7 +106,10 @@ void get_linear_leaves(const TensorFile& file, const std::string& prefix, Forest
 
 }  // namespace
 
-void put_forest(TensorFile& file, const Forest& forest, const std::string& prefix) {
+void put_forest(TensorFile& file, const Forest& forest, const std::string& prefix, bool narrow) {
+  const auto put = [&](const char* name, const auto& values) {
+    narrow ? file.put_narrow(prefix + name, values) : file.put(prefix + name, values);
+  };
   std::vector<uint32_t> outputs;
   std::vector<uint32_t> node_counts;
   std::vector<uint32_t> category_counts;
@@ -122,8 +125,8 @@ void put_forest(TensorFile& file, const Forest& forest, const std::string& prefi
   file.put(prefix + "base", forest.base);
   file.put(prefix + "trees.output", outputs);
   file.put(prefix + "trees.node_count", node_counts);
-  file.put(prefix + "nodes.category_count", category_counts);
-  file.put(prefix + "categories", categories);
+  put("nodes.category_count", category_counts);
+  put("categories", categories);
   put_leaf_numbers(file, forest, prefix + "leaves.number");
   if (has_linear_trees(forest)) put_linear_leaves(file, forest, prefix);
   const std::vector<uint8_t> repeats = find_repeats(forest.trees);
@@ -135,7 +138,7 @@ void put_forest(TensorFile& file, const Forest& forest, const std::string& prefi
           if (is_shared && repeats[index] != 0) continue;
           for (const auto& item : forest.trees[index].*list) values.push_back(item.*member);
         }
-        file.put(prefix + name, values);
+        put(name, values);
       });
 }
 

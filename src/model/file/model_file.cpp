@@ -7,9 +7,9 @@
 #include "core/text.h"
 #include "model/file/forest_tensors.h"
 #include "model/file/json.h"
+#include "model/file/net_tensors.h"
 #include "model/file/schema_json.h"
 #include "model/model_state.h"
-#include "model/net_model.h"
 #include "options/declarations.h"
 
 namespace gradfold {
@@ -17,31 +17,20 @@ namespace {
 
 using Json = nlohmann::json;  // keeps keys sorted
 
-void put_net(TensorFile& file, const NetModel& net) {
-  file.set_metadata("graph", print_graph(net.graph));
-  file.put("outputs.scale_and_offset", std::vector{net.reading.scale, net.reading.offset});
-  for (const Parameter& parameter : net.network.parameters)
-    file.put(parameter.name, parameter.get(), parameter.shape);
-  if (!net.reading.table) return;
-  file.put("table.means", net.reading.table->means);
-  file.put("table.scales", net.reading.table->scales);
-  file.put("table.flags_missing", net.reading.table->flags_missing);
+std::string band_name(size_t band) { return fmt::format("errors.{}", band); }
+
+void put_errors(TensorFile& file, const HeldOutErrors& errors) {
+  if (!errors.edges.empty()) file.put("errors.edges", errors.edges);
+  for (size_t band = 0; band < errors.bands.size(); ++band)
+    file.put(band_name(band), errors.bands[band]);
 }
 
-std::shared_ptr<const NetModel> get_net(const TensorFile& file) {
-  const auto net = std::make_shared<NetModel>(parse_graph(file.metadata("graph"), "its graph"));
-  for (Parameter& parameter : net->network.parameters)
-    parameter.set(file.get<float>(parameter.name));
-  net->network.repack();
-  const std::vector<double> line = file.get<double>("outputs.scale_and_offset");
-  if (line.size() != 2) fail("its outputs' scale and offset are not two numbers");
-  net->reading.scale = line[0];
-  net->reading.offset = line[1];
-  if (file.has("table.means")) {
-    net->reading.table = {file.get<double>("table.means"), file.get<double>("table.scales"),
-                          file.get<uint8_t>("table.flags_missing")};
-  }
-  return net;
+HeldOutErrors get_errors(const TensorFile& file) {
+  HeldOutErrors errors;
+  if (file.has("errors.edges")) errors.edges = file.get<double>("errors.edges");
+  while (file.has(band_name(errors.bands.size())))
+    errors.bands.push_back(file.get<double>(band_name(errors.bands.size())));
+  return errors;
 }
 
 }  // namespace
@@ -63,6 +52,8 @@ Model model_of(const TensorFile& file) {
     parts.net = get_net(file);
   } else {
     parts.forest = get_forest(file);
+    parts.blend_nets = get_blend_nets(file);
+    parts.errors = get_errors(file);
   }
   return make_model(std::move(parts));
 }
@@ -96,7 +87,11 @@ TensorFile model_tensors(const Model& model) {
   file.set_metadata("family", state.net ? "net" : "trees");
   file.set_metadata("options", Json(options_as_text(state.options)).dump());
   file.set_metadata("link", link.dump());
-  state.net ? put_net(file, *state.net) : put_forest(file, state.forest);
+  // Format version 1 had no effort, and its models must keep their bytes for model_identity.
+  const bool narrow = state.options.trees.effort.is_set();
+  state.net ? put_net(file, *state.net) : put_forest(file, state.forest, "", narrow);
+  put_blend_nets(file, state.blend_nets);
+  put_errors(file, state.errors);
   return file;
 }
 

@@ -32,6 +32,10 @@ size_t item_bytes_of(const std::string& dtype) {
 
 }  // namespace
 
+size_t TensorFile::item_bytes(const std::string& name) const {
+  return has(name) ? item_bytes_of(tensors_.at(name).dtype) : SIZE_MAX;
+}
+
 std::string TensorFile::serialise() const {
   Json header;
   header["__metadata__"] = metadata_;

@@ -88,6 +88,7 @@ Field field_from_json(const nlohmann::json& json) {
   return field;
 }
 
+std::string words_name(size_t feature) { return fmt::format("words.{}", feature); }
 std::string lookup_name(size_t derived) { return fmt::format("derived.{}", derived); }
 
 }  // namespace
@@ -105,6 +106,11 @@ void put_schema(TensorFile& file, const Schema& schema) {
     json["derived"].push_back(
         {{"source", derived.source}, {"kind", Derived::kNames[static_cast<size_t>(derived.kind)]}});
     if (derived.kind == Derived::Kind::kLookup) file.put(lookup_name(index), derived.by_code);
+    if (derived.kind == Derived::Kind::kWords) file.put_narrow(lookup_name(index), derived.by_code);
+  }
+  for (size_t feature = 0; feature < schema.features.size(); ++feature) {
+    if (const auto& vocabulary = schema.features[feature].vocabulary)
+      file.put(words_name(feature), vocabulary->buckets());
   }
   std::string text = json.dump();
   if (text.size() > kLongestSchemaInHeader) {
@@ -123,15 +129,17 @@ Schema get_schema(const TensorFile& file) {
                 .offsets = json.value("offsets", std::vector<std::string>()),
                 .sparse_width = as_count(json.value("sparse_width", nlohmann::json(0U))),
                 .float_edges = json.value("float_edges", false)};
-  for (const nlohmann::json& feature : json.at("features"))
-    schema.features.push_back(field_from_json(feature));
+  for (const nlohmann::json& feature : json.at("features")) {
+    const std::string words = words_name(schema.features.size());
+    Field& field = schema.features.emplace_back(field_from_json(feature));
+    if (file.has(words)) field.vocabulary = std::make_shared<Vocabulary>(file.get<uint32_t>(words));
+  }
   for (const nlohmann::json& derived : json.value("derived", nlohmann::json::array())) {
     const auto kind =
         enum_named<Derived::Kind>(derived.at("kind").get<std::string>(), Derived::kNames);
-    schema.derived.push_back({as_count(derived.at("source")), kind,
-                              kind == Derived::Kind::kLookup
-                                  ? file.get<double>(lookup_name(schema.derived.size()))
-                                  : std::vector<double>()});
+    const std::string table = lookup_name(schema.derived.size());
+    Derived& added = schema.derived.emplace_back(Derived{as_count(derived.at("source")), kind});
+    if (!added.is_of_time()) added.by_code = file.get<double>(table);
   }
   return schema;
 }

@@ -22,12 +22,12 @@ void for_each_bucket(const Pass& pass, std::optional<size_t> input, const Visit&
 
 class Dense : public Layer {
  public:
-  explicit Dense(Site& site) {
+  explicit Dense(Site& site) : in_order_(site.settings.flag("in_order", false)) {
     Value input = site.vector(0);
     inputs_ = input.shape.channels;
     outputs_ = site.settings.count("size", 1, kMostValues);
     // With one output the time goes in passes over the input, so the activation joins those passes.
-    if (const auto handed = outputs_ == 1 ? site.take_activation() : std::nullopt) {
+    if (const auto handed = outputs_ == 1 && !in_order_ ? site.take_activation() : std::nullopt) {
       activation_ = handed->activation;
       input = handed->input;
     }
@@ -57,7 +57,7 @@ class Dense : public Layer {
     const Buffer<float>& weights = parameters[weight_].values;
     constexpr size_t kMostTurned = 16384;
     const bool fills_vectors = outputs_ % 16 == 0 && inputs_ * outputs_ <= kMostTurned;
-    if (outputs_ < 8 || (inputs_ >= 256 && !fills_vectors)) return;
+    if (!in_order_ && (outputs_ < 8 || (inputs_ >= 256 && !fills_vectors))) return;
     transposed_.reset(weights.size());
     for (size_t stack = 0; stack < weights.size(); stack += inputs_ * outputs_)
       kernels::transpose({outputs_, inputs_}, {&weights[stack], inputs_},
@@ -123,6 +123,7 @@ class Dense : public Layer {
         {in_.learns ? pass.gradient(in_).rows().from(run.begin) : kernels::Rows{}, pass.adds(in_)});
   }
 
+  bool in_order_;  // each sum takes its terms one by one, so no width of vector can change it
   Port in_;
   std::optional<kernels::Activation> activation_;  // is applied to the input
   size_t inputs_;

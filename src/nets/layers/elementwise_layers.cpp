@@ -249,6 +249,7 @@ std::vector<LayerType> elementwise_layers() {
           {"squared_clipped_relu", add_activation<Activation::kSquaredClippedRelu>},
           {"sigmoid", add_activation<Activation::kSigmoid>},
           {"tanh", add_activation<Activation::kTanh>},
+          {"silu", add_activation<Activation::kSilu>},
           {"dropout", make_layer<Dropout>}};
 }
 

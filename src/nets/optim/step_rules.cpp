@@ -46,7 +46,9 @@ double StepRules::rate_factor(uint64_t step, double epoch) const {
   if (options_.schedule == Schedule::kStep)
     return warmth * power(options_.decay, std::floor(epoch / options_.decay_every));
   const double done = std::min(epoch / at_least_one(options_.epochs), 1.0);
-  const double height = (1 + std::cos(std::numbers::pi * done)) / 2;
+  const double height = options_.schedule == Schedule::kLinear
+                            ? 1 - done
+                            : (1 + std::cos(std::numbers::pi * done)) / 2;
   return warmth * (options_.decay + (1 - options_.decay) * height);
 }
 

@@ -1,131 +1,285 @@
 #include "train/auto/automatic.h"
 
 #include <algorithm>
-#include <functional>
+#include <array>
 #include <iterator>
 
 #include "core/fail.h"
 #include "core/text.h"
-#include "train/auto/recipes.h"
-#include "train/auto/team.h"
+#include "dataset/derivation.h"
+#include "loss/metrics.h"
+#include "train/auto/blend.h"
+#include "train/auto/net_team.h"
+#include "train/auto/other_splits.h"
+#include "trees/boost/row_sample.h"
 
 namespace gradfold {
 namespace {
 
-using Judge = std::function<std::vector<Score>(std::span<const double> raw)>;
+constexpr std::array kTreeFractions{1.0 / 3, 0.5, 2.0 / 3, 1.0};
+// The trees keep a share, since importances and leaves are theirs.
+constexpr std::array kNetFractions{0.15, 0.3, 0.45, 0.6, 0.75, 0.9, 0.98};
+// Nets that take less of the loss than this are not worth a slower and larger model. Chance alone
+// takes about a row's worth, so nets and calibration must also take that of several rows.
+constexpr double kLeastGain = 0.002;
+constexpr double kLeastGainInRows = 4;
+// Losses differ widely from one period to the next, so folds in time hold out long spans, and
+// several of them. Only the latest are used, since the others train on few of the rows.
+constexpr size_t kFoldsInTime = 5;
+constexpr Range kFoldsUsedInTime{2, 3};
 
-// Mixes each trial into those before it, by the fraction that scores best of a few. Returns each
-// trial's fraction of the blend, and leaves the mixture's scores in `raw`.
-std::vector<double> choose_blend(const std::vector<Team>& trials, const Judge& judge,
-                                 std::vector<double>& raw) {
-  std::vector<double> blend{1};
-  raw = trials.front().raw;
-  for (const Team& trial : std::span(trials).subspan(1)) {
-    const auto mixed = [&](double fraction) {
-      std::vector<double> mixture = raw;
-      for (size_t i = 0; i < raw.size(); ++i) mixture[i] += fraction * (trial.raw[i] - raw[i]);
-      return mixture;
-    };
-    double chosen = 0;
-    Score leader = judge(raw).front();
-    for (const double fraction : {1.0 / 3, 0.5, 2.0 / 3, 1.0}) {
-      const Score score = judge(mixed(fraction)).front();
-      if (!is_better(score, leader)) continue;
-      leader = score;
-      chosen = fraction;
-    }
-    raw = mixed(chosen);
-    for (double& fraction : blend) fraction *= 1 - chosen;
-    blend.push_back(chosen);
+// A fit that goes on from format version 1 must make the plan that it made.
+Plan::Freedom freedom_of(const TreeJob& job, const FitSpec& given, const Objective& objective) {
+  TreeSettings settings(given);
+  settings.constrain(job.schema);
+  const bool is_free = !job.schema.trains_as_version_1() && !job.custom.loss;
+  const TreeSpec& trees = given.trees;
+  return {.vector_leaves = is_free && job.start == nullptr &&
+                           obstacle_to_vector_leaves(settings, objective) == nullptr,
+          .sampling = is_free && trees.boosting_type == Boosting::kGbdt &&
+                      !trees.subsample.is_set() && !trees.data_sample_strategy.is_set() &&
+                      !samples_by_class(settings) && !trees.bagging_by_query.is_set() &&
+                      !is_ranking(job.problem.task.objective),
+          .smoothing = is_free};
+}
+
+// Nothing, unless the model predicts one amount, and with any offsets that the errors include.
+HeldOutErrors errors_of(const Context& context, const TreeJob& job, const Objective& objective,
+                        const HeldOut& held) {
+  const ObjectiveSpec& spec = objective_spec(job.problem.task.objective);
+  if (spec.target != ObjectiveSpec::Target::kAmount || objective.scores() != 1 ||
+      job.schema.offsets.size() != job.problem.training.columns.offsets.size())
+    return {};
+  return {apply_link(context, objective.link(), held.raw, held.targets.rows()),
+          held.targets.values};
+}
+
+TrainedTrees train_to_validation_set(const Context& context, const TreeJob& job, const Plan& plan,
+                                     const Objective& objective) {
+  const Problem& problem = job.problem;
+  size_t set = 0;
+  while (std::ranges::count(problem.seen_sets, problem.validation[set].name) > 0) ++set;
+  std::vector<double> raw;
+  TrainedTrees result = train_trees(
+      context, job, plan.for_validation_set(), problem.training, [&](const TreeRun& run) {
+        raw.assign(run.raw_scores(set).begin(), run.raw_scores(set).end());
+      });
+  const Targets& targets = problem.validation[set].targets;
+  result.errors =
+      errors_of(context, job, objective, {targets.whole(), targets.workers.gather(raw)});
+  return result;
+}
+
+// The steps of a fit that holds rows out, in the order in which run() takes them.
+class FoldedFit {
+ public:
+  FoldedFit(const Context& context, const TreeJob& job, const FitSpec& given, const Plan& plan,
+            Link link, std::vector<Fold> folds)
+      : context_(context),
+        job_(job),
+        given_(given),
+        plan_(plan),
+        link_(link),
+        folds_(std::move(folds)),
+        held_out_(job.problem.training.part("held_out", ever_held(folds_), true)),
+        blend_([this](std::span<const double> raw) { return score(held_out_, raw); }),
+        validation_raw_(job.problem.validation.size()) {}
+
+  TrainedTrees run() {
+    note(context_, fmt::format("holding out {} in {} to choose the number of rounds (n_estimators "
+                               "sets it)",
+                               count_of(held_out_.targets.all_rows(), "row"),
+                               count_of(folds_.size(), "fold")));
+    try_trees();
+    const Effort effort = given_.trees.effort.value_or(Effort::kNormal);
+    const bool goes_further =
+        !stopped_ && effort != Effort::kFast && !job_.schema.trains_as_version_1();
+    const TargetColumns& columns = job_.problem.training.columns;
+    std::vector<Score> other_scores;
+    if (goes_further && !columns.time && !columns.group)
+      other_scores = score_other_splits(context_, job_, trials_[leader_], folds_);
+    const bool is_open = goes_further && can_blend_nets(job_, given_);
+    if (is_open) try_nets();
+    if (goes_further && effort == Effort::kBest) blend_.refine();
+    if (is_open && !job_.schema.target.labels.empty()) blend_.calibrate(least_gain());
+    finish_trees();
+    finish_nets();
+
+    const size_t scores = result_.forest.base.size();
+    result_.loop = {static_cast<int>(result_.forest.trees.size() / scores),
+                    score(held_out_, blend_.raw()), stopped_};
+    std::vector<Score>& all = result_.loop.scores;
+    for (size_t set = 0; set < validation_raw_.size() && !stopped_; ++set)
+      std::ranges::move(score(job_.problem.validation[set], validation_raw_[set]),
+                        std::back_inserter(all));
+    all.insert(all.end(), other_scores.begin(), other_scores.end());
+    result_.options.training.early_stopping_rounds = 0;
+    result_.held_out = {held_out_.targets.whole(), held_out_.targets.workers.gather(blend_.raw())};
+    result_.parts = blend_.parts();
+    if (!job_.schema.trains_as_version_1()) shorten_numbers(result_.forest);
+    return std::move(result_);
   }
-  return blend;
+
+ private:
+  std::vector<Score> score(const LabelledRows& set, std::span<const double> raw) const {
+    return job_.score(context_, given_, job_.metrics(given_), set, link_, raw);
+  }
+
+  // The parts of the blend are the trials, and then the nets.
+  double share_of(size_t part) const { return blend_.parts()[part].share; }
+
+  // Where a few large errors make up the loss, the rows count as so many normal ones as would give
+  // as steady a sum of squares.
+  double least_gain() const {
+    const Targets& targets = held_out_.targets.whole();
+    auto rows = static_cast<double>(targets.rows());
+    if (job_.schema.target.labels.empty()) {
+      const std::vector<double> raw = held_out_.targets.workers.gather(blend_.raw());
+      double squares = 0;
+      double fourths = 0;
+      for (size_t row = 0; row < raw.size(); ++row) {
+        const double error = raw[row] - targets.values[row];
+        const double loss = targets.weight(row) * error * error;
+        squares += loss;
+        fourths += loss * loss;
+      }
+      if (fourths > 0) rows = std::min(rows, 3 * squares * squares / fourths);
+    }
+    return std::max(kLeastGain, kLeastGainInRows / rows);
+  }
+
+  void try_trees() {
+    Teams trying(context_, job_, plan_.trials, folds_);
+    for (size_t index = 0; index < plan_.trials.size() && !stopped_; ++index) {
+      const Team& trial = trials_.emplace_back(trying.train_next());
+      stopped_ = trial.loop.stopped_by_caller;
+      result_.curves.push_back({plan_.trial_names[index], trial.loop.history});
+      if (is_better(trial.loop.scores.front(), trials_[leader_].loop.scores.front()))
+        leader_ = index;
+      if (job_.journal != nullptr && leader_ == index)
+        job_.journal->settle(trial.forest, trial.options);
+      blend_.offer(plan_.trial_names[index], trial.raw, kTreeFractions);
+    }
+  }
+
+  void try_nets() {
+    gains_ = trials_[leader_].gains;
+    const NetTeams trying(context_, job_, folds_, gains_, given_.training.random_state);
+    double gain = 0;
+    for (const SmallNet& recipe : plan_.nets) {
+      if (gain < recipe.earlier_gain) break;
+      std::optional<NetTeam> team = trying.train(recipe);
+      if (!team) break;
+      gain += blend_.offer(recipe.name, std::move(team->raw), kNetFractions, least_gain());
+      nets_.push_back(std::move(*team));
+    }
+  }
+
+  void finish_trees() {
+    const auto final_options = [&](const Team& trial) {
+      return plan_.final_run(trial.options, trial.loop.kept_steps);
+    };
+    std::vector<FitSpec> finals;
+    for (size_t index = 0; index < trials_.size(); ++index) {
+      if (share_of(index) > 0) finals.push_back(final_options(trials_[index]));
+    }
+    Teams finishing(context_, job_, std::move(finals), std::vector<Fold>(plan_.final_forests));
+    double largest = 0;
+    for (size_t index = 0; index < trials_.size(); ++index) {
+      const double share = share_of(index);
+      if (share == 0) continue;
+      Team team = std::move(trials_[index]);
+      if (!stopped_) {
+        note(context_, fmt::format("chose {} for {:.0f}% of the model; training on every row",
+                                   plan_.describe(final_options(team)), 100 * share));
+        Team whole = finishing.train_next();
+        stopped_ = whole.loop.stopped_by_caller;
+        if (!stopped_) team = std::move(whole);  // a trial is better than a part of the final run
+      }
+      if (share >= largest) result_.options = team.options;
+      largest = std::max(largest, share);
+      add_scaled(result_.forest, std::move(team.forest), share);
+      for (size_t set = 0; set < team.validation_raw.size(); ++set)
+        add_scaled(validation_raw_[set], team.validation_raw[set], share);
+    }
+  }
+
+  // The folds' nets are kept, since together they have seen every row. Those of folds in time have
+  // not seen the latest, so they are trained again.
+  void finish_nets() {
+    const bool trains_again = job_.problem.training.columns.time && !stopped_;
+    for (size_t index = 0; index < nets_.size(); ++index) {
+      const double share = share_of(trials_.size() + index);
+      if (share == 0) continue;
+      note(context_, fmt::format("chose {} for {:.0f}% of the model (effort fast leaves them out)",
+                                 plan_.nets[index].name, 100 * share));
+      NetTeam& team = nets_[index];
+      if (trains_again) {
+        team = NetTeams(context_, job_, std::vector<Fold>(folds_.size()), gains_,
+                        given_.training.random_state)
+                   .train(plan_.nets[index], team.progress)
+                   .value_or(team);
+      }
+      for (BlendNet& net : team.nets) result_.nets.emplace_back(std::move(net)).share *= share;
+    }
+    if (result_.nets.empty() || validation_raw_.empty() || stopped_) return;
+    const TargetStatistics statistics(job_.schema, job_.problem.training, 0, *job_.word_scores);
+    for (size_t index = 0; index < validation_raw_.size(); ++index) {
+      const LabelledRows& set = job_.problem.validation[index];
+      std::vector<FieldReader> readers =
+          feature_readers(*set.table, job_.schema, set.columns.indices());
+      statistics.attach(readers, set.table == job_.problem.training.table);
+      add_net_scores(context_, result_.nets, readers, set.rows, validation_raw_[index].data());
+    }
+  }
+
+  const Context& context_;
+  const TreeJob& job_;
+  const FitSpec& given_;
+  const Plan& plan_;
+  Link link_;
+  std::vector<Fold> folds_;
+  LabelledRows held_out_;
+  Blend blend_;
+  std::vector<Team> trials_;
+  size_t leader_ = 0;                       // the best of the trials
+  std::vector<std::vector<double>> gains_;  // its Team::gains
+  std::vector<NetTeam> nets_;
+  std::vector<std::vector<double>> validation_raw_;  // by set, of the parts that are finished
+  bool stopped_ = false;
+  TrainedTrees result_;
+};
+
+TrainedTrees train_by_plan(const Context& context, const TreeJob& job, const FitSpec& given,
+                           const Objective& objective) {
+  const Problem& problem = job.problem;
+  const Plan plan(given, problem.training.targets, objective, freedom_of(job, given, objective));
+  if (problem.has_unseen_set()) return train_to_validation_set(context, job, plan, objective);
+  const bool is_timed = problem.training.columns.time.has_value();
+  std::vector<Fold> folds =
+      problem.folds(is_timed ? kFoldsInTime : plan.folds, given.training.random_state);
+  if (problem.training.targets.all_rows() < kFewestRowsToHoldOut || folds.empty()) {
+    note(context, "too few rows, groups or times to hold any out, so there is no score");
+    return train_trees(context, job, plan.without_validation(), problem.training);
+  }
+  if (is_timed) std::ranges::reverse(folds);
+  const size_t used =
+      is_timed ? std::clamp(plan.folds_used, kFoldsUsedInTime.begin, kFoldsUsedInTime.end)
+               : plan.folds_used;
+  folds.resize(std::min(folds.size(), used));
+  TrainedTrees result = FoldedFit(context, job, given, plan, objective.link(), folds).run();
+  result.errors = errors_of(context, job, objective, *result.held_out);
+  return result;
 }
 
 }  // namespace
 
 TrainedTrees train_automatically(const Context& context, const TreeJob& job, const FitSpec& asked) {
-  const Problem& problem = job.problem;
-  const FitSpec given = with_huber_alpha(context, asked, problem.training.targets);
+  const FitSpec given = with_huber_alpha(context, asked, job.problem.training.targets);
   Objective objective = job.objective(given);
-  objective.adapt_to(problem.training.targets);
-  TreeSettings settings(given);
-  settings.constrain(job.schema);
-  // Format version 1 had no vector leaves, and a fit that goes on from one of its checkpoints must
-  // make the plan that it made.
-  const Plan plan(given, problem.training.targets, objective,
-                  !job.schema.trains_as_version_1() && job.start == nullptr && !job.custom.loss &&
-                      obstacle_to_vector_leaves(settings, objective) == nullptr);
-  if (problem.has_unseen_set())
-    return train_trees(context, job, plan.for_validation_set(), problem.training);
-  std::vector<std::vector<bool>> folds = problem.folds(plan.folds, given.training.random_state);
-  if (problem.training.targets.all_rows() < kFewestRowsToHoldOut || folds.empty()) {
-    note(context, "too few rows or groups to hold any out, so there is no score");
-    return train_trees(context, job, plan.without_validation(), problem.training);
-  }
-
-  folds.resize(std::min(folds.size(), plan.folds_used));
-  std::vector<bool> ever_held = folds.front();
-  for (const std::vector<bool>& held : folds)
-    std::transform(held.begin(), held.end(), ever_held.begin(), ever_held.begin(),
-                   std::logical_or<>());
-  const LabelledRows held_out = problem.training.part("held_out", ever_held, true);
-  note(context,
-       fmt::format("holding out {} in {} to choose the number of rounds (n_estimators sets it)",
-                   count_of(held_out.targets.all_rows(), "row"), count_of(folds.size(), "fold")));
-  std::vector<Team> trials;
-  bool stopped = false;
-  TrainedTrees result;
-  Teams trying(context, job, plan.trials, std::move(folds));
-  for (size_t index = 0; index < plan.trials.size() && !stopped; ++index) {
-    const Team& trial = trials.emplace_back(trying.train_next());
-    stopped = trial.loop.stopped_by_caller;
-    result.curves.push_back(
-        {trial.options.trees.extra_trees ? "smooth trial" : "sharp trial", trial.loop.history});
-    if (job.journal != nullptr &&
-        (index == 0 || is_better(trial.loop.scores.front(), trials.front().loop.scores.front())))
-      job.journal->settle(trial.forest, trial.options);
-  }
-  const Judge judge = [&](std::span<const double> raw) {
-    return job.score(context, given, job.metrics(given), held_out, objective.link(), raw);
-  };
-  std::vector<double> raw;
-  const std::vector<double> blend = choose_blend(trials, judge, raw);
-
-  const auto final_options = [&](const Team& trial) {
-    return plan.final_run(trial.options, trial.loop.kept_steps);
-  };
-  std::vector<FitSpec> finals;
-  for (size_t index = 0; index < trials.size(); ++index) {
-    if (blend[index] > 0) finals.push_back(final_options(trials[index]));
-  }
-  Teams finishing(context, job, std::move(finals),
-                  std::vector<std::vector<bool>>(plan.final_forests));
-  std::vector<std::vector<double>> validation_raw(problem.validation.size());
-  for (size_t index = 0; index < trials.size(); ++index) {
-    if (blend[index] == 0) continue;
-    Team team = std::move(trials[index]);
-    if (!stopped) {
-      note(context, fmt::format("chose {} for {:.0f}% of the model; training on every row",
-                                plan.describe(final_options(team)), 100 * blend[index]));
-      Team whole = finishing.train_next();
-      stopped = whole.loop.stopped_by_caller;
-      if (!stopped) team = std::move(whole);  // a trial is better than a part of the final run
-    }
-    if (blend[index] == *std::max_element(blend.begin(), blend.end()))
-      result.options = team.options;
-    add_scaled(result.forest, std::move(team.forest), blend[index]);
-    for (size_t set = 0; set < team.validation_raw.size(); ++set)
-      add_scaled(validation_raw[set], team.validation_raw[set], blend[index]);
-  }
-  result.loop = {static_cast<int>(result.forest.trees.size() / objective.scores()), judge(raw),
-                 stopped};
-  result.options.training.early_stopping_rounds = 0;
-  for (size_t set = 0; set < validation_raw.size() && !stopped; ++set) {
-    std::ranges::move(job.score(context, given, job.metrics(given), problem.validation[set],
-                                objective.link(), validation_raw[set]),
-                      std::back_inserter(result.loop.scores));
-  }
-  result.held_out = {held_out.targets.whole(), held_out.targets.workers.gather(raw)};
+  objective.adapt_to(job.problem.training.targets);
+  TrainedTrees result = train_by_plan(context, job, given, objective);
+  if (!job.schema.trains_as_version_1()) result.options.trees.effort.set_if_unset(Effort::kNormal);
   return result;
 }
 

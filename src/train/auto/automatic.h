@@ -5,9 +5,9 @@
 namespace gradfold {
 
 // Chooses the options that are unset, and the rounds. Without a validation set that is new to it,
-// it runs quick trials on folds, picks the blend of them that scores best there, and trains that on
-// every row at a lower rate. The scores are the trials', from the forests that did not see the
-// rows.
+// it tries trees and small nets on folds, and picks the blend of them that scores best there. The
+// trees are then trained on every row at a lower rate. The scores are those of the folds' models,
+// on the rows that they did not see.
 TrainedTrees train_automatically(const Context& context, const TreeJob& job, const FitSpec& asked);
 
 }  // namespace gradfold

@@ -27,20 +27,6 @@ std::vector<Score> mean_of(const std::vector<std::vector<Score>>& members) {
   return means;
 }
 
-std::vector<double> pooled(const std::vector<std::vector<bool>>& held_out,
-                           const std::vector<std::vector<double>>& by_member, size_t scores) {
-  std::vector<double> raw;
-  std::vector<size_t> next(held_out.size());
-  for (size_t score = 0; score < scores; ++score) {
-    for (size_t row = 0; row < held_out[0].size(); ++row) {
-      for (size_t member = 0; member < held_out.size(); ++member) {
-        if (held_out[member][row]) raw.push_back(by_member[member][next[member]++]);
-      }
-    }
-  }
-  return raw;
-}
-
 bool grows_side_by_side(const Context& context, const TreeJob& job, size_t members) {
   const LabelledRows& all = job.problem.training;
   return members > 1 && all.targets.workers.is_alone() && !job.custom.loss && !job.custom.metrics &&
@@ -55,7 +41,7 @@ class TeamRun {
  public:
   // What is passed must outlive it. `common` is empty if each member bins its own rows.
   TeamRun(const Context& context, const TreeJob& job, const FitSpec& options,
-          const std::vector<std::vector<bool>>& held_out, const std::optional<RunSetup>& common);
+          const std::vector<Fold>& folds, const std::optional<RunSetup>& common);
 
   void step();
   const History& history() const { return history_; }  // with an entry for every step
@@ -70,14 +56,14 @@ class TeamRun {
     std::optional<TreeRun> run;
   };
 
-  size_t members() const { return held_out_.size(); }
+  size_t members() const { return folds_.size(); }
   void for_each_member(const std::function<void(size_t)>& task) const;
   void keep();
 
   const Context& context_;
   const TreeJob& job_;
   const FitSpec& options_;
-  const std::vector<std::vector<bool>>& held_out_;
+  const std::vector<Fold>& folds_;
   bool validated_;
   bool side_by_side_;
   std::vector<Member> members_;
@@ -102,13 +88,12 @@ void add_scaled(std::vector<double>& sum, std::span<const double> part, double f
 }
 
 TeamRun::TeamRun(const Context& context, const TreeJob& job, const FitSpec& options,
-                 const std::vector<std::vector<bool>>& held_out,
-                 const std::optional<RunSetup>& common)
+                 const std::vector<Fold>& folds, const std::optional<RunSetup>& common)
     : context_(context),
       job_(job),
       options_(options),
-      held_out_(held_out),
-      validated_(job.problem.training.targets.workers.any(!held_out.front().empty())),
+      folds_(folds),
+      validated_(job.problem.training.targets.workers.any(!folds.front().held.empty())),
       side_by_side_(grows_side_by_side(context, job, members())),
       members_(members()),
       kept_(members()) {
@@ -121,12 +106,12 @@ TeamRun::TeamRun(const Context& context, const TreeJob& job, const FitSpec& opti
   for_each_member([&](size_t index) {
     Member& member = members_[index];
     const Context& own_context = side_by_side_ ? member.share.emplace(context, members()) : context;
-    LabelledRows training = validated_ ? all.part("training", held_out[index], false) : all;
+    LabelledRows training = validated_ ? all.part("training", folds[index].trains, true) : all;
     BinStore own_bins(training.bin_source());
     RunSetup setup = common ? *common : job.set_up(own_context, options, members(), own_bins);
     setup.options.training.random_state = seeds.bits(index) >> 12;
     member.run.emplace(own_context, job, setup, std::move(training),
-                       validated_ ? std::vector{all.part("held_out", held_out[index], true)}
+                       validated_ ? std::vector{all.part("held_out", folds[index].held, true)}
                                   : job.problem.validation,
                        metrics, journals[index]);
   });
@@ -160,8 +145,17 @@ Forest TeamRun::average() const {
 }
 
 Team TeamRun::result(LoopResult loop) const {
-  Team team{{average(), options_, std::move(loop)},
-            pooled(held_out_, kept_, job_.objective(options_).scores())};
+  Team team{{{}, options_, std::move(loop)},
+            pool_held_out(folds_, kept_, job_.objective(options_).scores())};
+  for (const Member& member : members_) {
+    Forest forest = member.run->forest();
+    std::vector<double>& gains =
+        team.gains.emplace_back(job_.schema.features.size() + job_.schema.derived.size());
+    for (const Tree& tree : forest.trees) {
+      for (const Node& node : tree.nodes) gains[node.feature] += node.gain;
+    }
+    add_scaled(team.forest, std::move(forest), 1 / static_cast<double>(members()));
+  }
   team.validation_raw.resize(validated_ ? 0 : job_.problem.validation.size());
   for (size_t set = 0; set < team.validation_raw.size(); ++set) {
     for (const Member& member : members_)
@@ -172,16 +166,16 @@ Team TeamRun::result(LoopResult loop) const {
 }
 
 Teams::Teams(const Context& context, const TreeJob& job, std::vector<FitSpec> options,
-             std::vector<std::vector<bool>> held_out)
+             std::vector<Fold> folds)
     : context_(context),
       job_(job),
       options_(std::move(options)),
-      held_out_(std::move(held_out)),
+      folds_(std::move(folds)),
       runs_(options_.size()) {
   // A checkpoint holds the runs in their order, so none may be ahead.
   if (runs_.size() > 1 && job.journal == nullptr &&
-      grows_side_by_side(context, job, held_out_.size()) &&
-      std::cmp_less_equal(2 * held_out_.size(), context.threads()))
+      grows_side_by_side(context, job, folds_.size()) &&
+      std::cmp_less_equal(2 * folds_.size(), context.threads()))
     half_.emplace(context, 2);
 }
 
@@ -191,9 +185,17 @@ std::unique_ptr<TeamRun> Teams::set_up(size_t team) const {
   // Format version 1 chose edges from each forest's own rows, and its checkpoints hold such trees.
   std::optional<RunSetup> common;
   if (!job_.schema.trains_as_version_1())
-    common = job_.set_up(context_, options_[team], held_out_.size(), job_.bins);
-  return std::make_unique<TeamRun>(half_ ? *half_ : context_, job_, options_[team], held_out_,
-                                   common);
+    common = job_.set_up(context_, options_[team], folds_.size(), job_.bins);
+  return std::make_unique<TeamRun>(half_ ? *half_ : context_, job_, options_[team], folds_, common);
+}
+
+Team Teams::train_next_unreported() {
+  const std::unique_ptr<TeamRun> run = set_up(next_++);
+  while (!run->is_over()) {
+    throw_if_cancelled(context_);
+    run->step();
+  }
+  return run->result({});
 }
 
 Team Teams::train_next() {

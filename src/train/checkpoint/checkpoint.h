@@ -23,7 +23,8 @@ class Checkpoint {
   bool is_due() const { return is_on() && writes_ && since_saved_.seconds() >= interval_; }
   bool keeps_last() const { return keeps_last_; }
 
-  // The file that the run resumes from, if any. It is handed over once.
+  // The file that the run resumes from, if any, until it is handed over.
+  const std::optional<TensorFile>& resumed() const { return resumed_; }
   std::optional<TensorFile> take_resumed() { return std::exchange(resumed_, {}); }
 
   void save(const Model& best, const std::function<void(TensorFile&)>& put_state);

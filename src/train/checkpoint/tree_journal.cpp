@@ -30,14 +30,10 @@ void check_same_codes(const Schema& stored, const Schema& now) {
 
 TreeJournal::TreeJournal(Checkpoint& checkpoint, const Schema& schema, size_t scores,
                          MakeModel make_model)
-    : checkpoint_(checkpoint),
-      make_model_(std::move(make_model)),
-      has_float_edges_(schema.float_edges) {
+    : checkpoint_(checkpoint), make_model_(std::move(make_model)) {
   const std::optional<TensorFile> file = checkpoint.take_resumed();
   if (!file) return;
-  const Schema stored = get_schema(*file);
-  check_same_codes(stored, schema);
-  has_float_edges_ = stored.float_edges;
+  check_same_codes(get_schema(*file), schema);
   Forest grown = get_forest(*file, "state:");
   grown.base.resize(scores);
   check_forest(grown, schema.tree_features());

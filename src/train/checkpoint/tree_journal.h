@@ -18,9 +18,6 @@ class TreeJournal {
 
   TreeJournal(Checkpoint& checkpoint, const Schema& schema, size_t scores, MakeModel make_model);
 
-  // Schema::float_edges of the fit that began the journal: false for format version 1.
-  bool has_float_edges() const { return has_float_edges_; }
-
   // The trees of the fit's next run, to which that run adds.
   std::vector<Tree>& next_run();
 
@@ -41,7 +38,6 @@ class TreeJournal {
 
   Checkpoint& checkpoint_;
   MakeModel make_model_;
-  bool has_float_edges_;
   std::deque<std::vector<Tree>> runs_;
   size_t runs_begun_ = 0;
   size_t trees_saved_ = 0;

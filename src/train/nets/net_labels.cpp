@@ -20,7 +20,8 @@ std::vector<std::string> new_labels(const Field& field, const Column& column, co
   // Numbers in a column that the net knows as text are an error when read, and not new categories.
   const auto is_text = [](const std::string& label) { return std::isnan(label_value(label)); };
   if (!column.has_labels() && std::ranges::all_of(field.labels, is_text)) return {};
-  return unknown_among(field.labels, frequent_labels(column, rows, kFewestUses, SIZE_MAX, {}));
+  return unknown_among(field.labels,
+                       commonest_labels(count_labels(column, rows), kFewestUses, SIZE_MAX));
 }
 
 // The graph's `indices` layers stand for the schema's embedded features, in order.

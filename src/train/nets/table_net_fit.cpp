@@ -133,8 +133,8 @@ Fit fit_table_net(const Context& context, const Table& table, const FitRequest& 
   FitSpec trial = options;
   trial.net.epochs = std::max(kMostEpochs, kMostSteps / steps);
   if (trial.training.early_stopping_rounds == 0) trial.training.early_stopping_rounds = patience;
-  if (options.net.schedule == Schedule::kCosine)
-    fail_usage("the cosine schedule needs epochs; set it");
+  if (options.net.schedule == Schedule::kCosine || options.net.schedule == Schedule::kLinear)
+    fail_usage("the cosine or the linear schedule needs epochs; set it");
   if (problem.has_unseen_set()) return run_on_all_rows(trial);
 
   options.net.epochs = kEpochsWithoutValidation;

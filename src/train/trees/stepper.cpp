@@ -19,6 +19,13 @@ Problem problem_of_codes(const Context& context, const Table& table, const FitSp
   return {context, table, options, {}, &task};
 }
 
+void require_trees_alone(const ModelParts& model) {
+  if (!model.blend_nets.empty())
+    fail_usage(
+        "this model blends its trees with nets, so it has no rounds of its own to take; "
+        "train it with effort fast");
+}
+
 // A file cannot say how a feature without splits was read, so for those `features` decide.
 void adopt_unsplit_features(ModelParts& start, const std::vector<Field>& features) {
   std::vector<Field>& own = start.schema.features;
@@ -51,6 +58,7 @@ Stepper::Stepper(const Context& context, const Table& table, const Schema& featu
   check_tree_options(options_, request.start.has_value());
   if (request.start) {
     ModelParts parts = static_cast<const ModelParts&>(state_of(*request.start));
+    require_trees_alone(parts);
     adopt_unsplit_features(parts, features.features);
     admit_new_labels(problem_, parts);
     job_.start = &start_.emplace(std::move(parts));
@@ -125,6 +133,7 @@ Model Stepper::model() {
 }
 
 Model pick_rounds(const ModelParts& model, const std::vector<size_t>& rounds, double factor) {
+  require_trees_alone(model);
   ModelParts picked{model.schema, model.options, model.link, {model.forest.base, {}}};
   picked.foreign_objective = model.foreign_objective;
   const size_t scores = model.scores();

@@ -7,6 +7,7 @@
 #include "dataset/derivation.h"
 #include "dataset/description.h"
 #include "loss/scales.h"
+#include "model/file/schema_json.h"
 #include "table/table_access.h"
 #include "train/auto/automatic.h"
 #include "train/fit.h"
@@ -126,11 +127,13 @@ Model finish_model(const TreeJob& job, ModelParts parts, bool counts_rounds) {
     rounds += rounds_of(earlier);
     forest.base = earlier.base;
     forest.trees.insert(forest.trees.begin(), earlier.trees.begin(), earlier.trees.end());
+    parts.blend_nets = job.start->blend_nets;
   }
   parts.options.trees.n_estimators = rounds;
   if (job.problem.validation.empty()) parts.options.training.early_stopping_rounds = 0;
   parts.options = stored_options(parts.options, kTrees);
-  forget_unused_labels(parts.schema, forest);
+  with_inputs_as_nodes(parts.blend_nets, forest,
+                       [&] { forget_unused_labels(parts.schema, forest); });
   return make_model(std::move(parts));
 }
 
@@ -154,17 +157,20 @@ Fit fit_problem(const Context& context, Problem& problem, TreeJob job, FitSpec o
   const bool automatic = !options.trees.n_estimators.is_set();
   const size_t rows = problem.training.targets.all_rows();
   job.schema.offsets = offsets_to_remember(problem.training);
+  if (checkpoint != nullptr && checkpoint->resumed())
+    job.schema.float_edges = get_schema(*checkpoint->resumed()).float_edges;
   const bool derives = automatic && job.start == nullptr && options.trees.derive_features;
   if (derives) {
     TreeSettings settings(options);
     settings.constrain(job.schema);
-    job.unused =
-        derive_features(context, problem.training, problem.features, settings.monotone, job.schema);
+    job.unused = derive_features(context, problem.training, problem.features, settings.monotone,
+                                 options.trees.effort.value_or(Effort::kNormal) == Effort::kFast,
+                                 job.schema);
   }
   job.traces = options.outputs.report.is_set();
   Schema schema = job.schema;
   if (derives && !schema.derived.empty())
-    schema.derived = TargetStatistics(schema, problem.training, 0).derived();
+    schema.derived = TargetStatistics(schema, problem.training, 0, *job.word_scores).derived();
   const Objective objective = job.objective(options);
   const size_t scores = objective.scores();
 
@@ -179,18 +185,22 @@ Fit fit_problem(const Context& context, Problem& problem, TreeJob job, FitSpec o
         &journal.emplace(*checkpoint, schema, scores, [&](Forest forest, const FitSpec& used) {
           return finish_model(job, {schema, used, objective.link(), std::move(forest)}, true);
         });
-    job.schema.float_edges = schema.float_edges = journal->has_float_edges();
     checkpoint->guard(train, [&] { journal->save(); });
   } else {
     train();
   }
-  const Model model = finish_model(
-      job, {std::move(schema), trained.options, objective.link(), std::move(trained.forest)},
-      automatic || trained.loop.stopped_by_caller);
+  const Model model = finish_model(job,
+                                   {.schema = std::move(schema),
+                                    .options = trained.options,
+                                    .link = objective.link(),
+                                    .forest = std::move(trained.forest),
+                                    .blend_nets = std::move(trained.nets),
+                                    .errors = std::move(trained.errors)},
+                                   automatic || trained.loop.stopped_by_caller);
   if (journal && checkpoint->keeps_last()) journal->save(model);
   return {model,
           {rows, trained.loop.scores, std::move(trained.curves), std::move(trained.held_out),
-           problem.seen_sets},
+           problem.seen_sets, std::move(trained.parts)},
           static_cast<int>(state_of(model).forest.trees.size() / scores),
           trained.loop.stopped_by_caller};
 }
@@ -221,6 +231,8 @@ Fit fit_trees(const Context& context, const Table& table, const FitRequest& requ
   const ModelState* state = request.start ? &state_of(*request.start) : nullptr;
   const FitSpec options = state != nullptr ? inherit(given, *state) : given;
   check_options(options, table, !valid.empty(), state != nullptr);
+  if (given.trees.effort.is_set() && given.trees.n_estimators.is_set())
+    note(context, "effort has no effect, since n_estimators makes the fit manual");
   Checkpoint checkpoint(context, given, [&] {
     return with_start(digest_tables(context, table, valid), request.start);
   });
@@ -239,8 +251,11 @@ Fit fit_trees(const Context& context, const Table& table, const FitRequest& requ
   ModelParts parts = static_cast<const ModelParts&>(*state);
   parts.schema.target = problem.task.target;
   parts.schema.targets = problem.task.targets;
-  admit_new_columns(problem, parts);
-  const std::vector<bool> gained = admit_new_labels(problem, parts);
+  std::vector<bool> gained;
+  with_inputs_as_nodes(parts.blend_nets, parts.forest, [&] {
+    admit_new_columns(problem, parts);
+    gained = admit_new_labels(problem, parts);
+  });
   const ModelState widened(std::move(parts));
   TreeJob job{problem,  request.custom, bins,
               &widened, widened.schema, unsplittable_features(widened.schema)};
@@ -262,7 +277,8 @@ std::vector<Score> score_folds(const Context& context, const Table& table,
   const auto held = whole.folds(std::clamp(folds, 2, 1000), options.training.random_state);
   if (std::cmp_not_equal(held.size(), folds) || held.empty())
     fail_usage(
-        "cross-validation takes 2 to 1000 folds, and no more than there are rows or groups; got {}",
+        "cross-validation takes 2 to 1000 folds, and no more than there are rows or groups, or "
+        "times after the first; got {}",
         folds);
   // Every fold is measured alike, so fair's scale is that of all the rows.
   scale_fair(context, whole.training.targets, options);
@@ -271,11 +287,12 @@ std::vector<Score> score_folds(const Context& context, const Table& table,
   const TreeJob job{whole, request.custom, bins};
   std::vector<Score> scores;
   for (size_t fold = 0; fold < held.size(); ++fold) {
-    Problem problem = whole.without(held[fold], options);
+    Problem problem = whole.on_rows(held[fold].trains, options);
     const Fit result =
         fit_problem(context, problem, {problem, job.custom, bins, {}, schema}, options, nullptr);
     const ModelState& model = state_of(result.model);
-    const LabelledRows set = whole.training.part(fmt::format("fold_{}", fold), held[fold], true);
+    const LabelledRows set =
+        whole.training.part(fmt::format("fold_{}", fold), held[fold].held, true);
     Buffer<double> raw = raw_scores(context, model, table, set.rows, set.columns.indices());
     add_offsets(set.targets, raw);
     const std::vector<Score> measured =

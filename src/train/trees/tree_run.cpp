@@ -127,7 +127,7 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& set
   settings_ = settings_from(options_);
   // Target statistics are of this run's rows alone, so that no held-out target leaks in.
   if (job.start == nullptr && !job.schema.derived.empty())
-    statistics_.emplace(job.schema, training_, settings_.seed);
+    statistics_.emplace(job.schema, training_, settings_.seed, *job.word_scores);
   const auto readers_of = [&](const LabelledRows& set) {
     std::vector<FieldReader> readers =
         feature_readers(*set.table, job.schema, set.columns.indices());
@@ -295,12 +295,16 @@ FitSpec with_huber_alpha(const Context& context, FitSpec options, const Targets&
 }
 
 TrainedTrees train_trees(const Context& context, const TreeJob& job, const FitSpec& given,
-                         LabelledRows training) {
+                         LabelledRows training,
+                         const std::function<void(const TreeRun&)>& on_keep) {
   const FitSpec options = with_huber_alpha(context, given, training.targets);
   TreeRun run(context, job, job.set_up(context, options, 1, job.bins), std::move(training),
               job.problem.validation, job.metrics(options), job.next_run());
   LoopPlan plan = loop_plan(options, !job.problem.validation.empty());
-  plan.keep = [&] { run.keep(); };
+  plan.keep = [&] {
+    run.keep();
+    if (on_keep) on_keep(run);
+  };
   plan.ignored_sets = job.problem.seen_sets;
   const bool traces = job.traces && options.trees.boosting_type != Boosting::kRandomForest;
   History training_loss;

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "dataset/derivation.h"
+#include "dataset/target_statistics.h"
 #include "model/fit_result.h"
 #include "model/model_state.h"
 #include "train/checkpoint/tree_journal.h"
@@ -34,6 +34,7 @@ struct TreeJob {
   TreeJournal* journal = nullptr;
   bool traces = false;           // whether a run on all the rows records its training loss
   bool has_own_defaults = true;  // not LightGBM's, which follow no scale and have no cat_penalty
+  std::shared_ptr<WordScoreStore> word_scores = std::make_shared<WordScoreStore>();
 
   // The journal's trees for the next run, or null.
   std::vector<Tree>* next_run() const {
@@ -108,6 +109,9 @@ struct TrainedTrees {
   LoopResult loop;
   std::vector<LearningCurve> curves = {};
   std::optional<HeldOut> held_out = {};
+  std::vector<BlendNet> nets = {};
+  HeldOutErrors errors = {};
+  std::vector<TriedPart> parts = {};
 };
 
 // Throws if options contradict each other. `goes_on` says that there is a model to start from.
@@ -119,8 +123,10 @@ LoopPlan loop_plan(const FitSpec& options, bool validated);
 // usual one if the spread is ordinary.
 FitSpec with_huber_alpha(const Context& context, FitSpec options, const Targets& targets);
 
-// Trains one forest on all the training rows. `given` has `n_estimators`.
+// Trains one forest on all the training rows. `given` has `n_estimators`. `on_keep` is called after
+// each round that is the best so far.
 TrainedTrees train_trees(const Context& context, const TreeJob& job, const FitSpec& given,
-                         LabelledRows training);
+                         LabelledRows training,
+                         const std::function<void(const TreeRun&)>& on_keep = nullptr);
 
 }  // namespace gradfold

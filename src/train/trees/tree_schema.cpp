@@ -137,7 +137,9 @@ std::vector<bool> admit_new_labels(const Problem& problem, ModelParts& start) {
     Field& field = start.schema.features[feature];
     const Column& column = column_at(*set.table, columns[feature]);
     const bool is_imported = field.foreign != ForeignRules();
-    if (field.type != FieldType::kCategory || holds_codes(field, column, workers)) continue;
+    if (field.type != FieldType::kCategory || field.vocabulary ||
+        holds_codes(field, column, workers))
+      continue;
     std::vector<std::string> present = coded_labels(column, set.rows, workers);
     if (field.foreign.labels_are_codes) {
       present = codes_among(present, field, column, workers);

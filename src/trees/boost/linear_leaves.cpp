@@ -330,7 +330,7 @@ void choose_leaf_features(const RawRows& raw, Tree& tree) {
   const auto is_amount = [&](size_t feature) {
     return feature < schema.features.size()
                ? schema.features[feature].type != FieldType::kCategory
-               : schema.derived[feature - schema.features.size()].kind == Derived::Kind::kLookup;
+               : !schema.derived[feature - schema.features.size()].is_of_time();
   };
   tree.linear.resize(tree.leaves.size());
   for_each_leaf_path(tree, [&](size_t leaf, const std::vector<const Node*>& path) {

@@ -65,6 +65,29 @@ bool has_same_splits(const Tree& tree, const Tree& other) {
   });
 }
 
+std::span<const Tree> trees_of_one_shape(std::span<const Tree> trees) {
+  const auto last = std::ranges::adjacent_find(trees, [](const Tree& tree, const Tree& next) {
+    return next.output != tree.output + 1 || !tree.linear.empty() || !next.linear.empty() ||
+           !has_same_splits(tree, next);
+  });
+  return trees.first(std::min<size_t>(last - trees.begin() + 1, trees.size()));
+}
+
+void shorten_numbers(Forest& forest) {
+  const auto shorten = [](double& number) {
+    int exponent = 0;
+    const auto fraction = static_cast<float>(std::frexp(number, &exponent));
+    number = std::ldexp(double{fraction}, exponent);
+  };
+  for (Tree& tree : forest.trees) {
+    for (Node& node : tree.nodes) shorten(node.gain);
+    for (Leaf& leaf : tree.leaves) {
+      shorten(leaf.value);
+      shorten(leaf.hessian);
+    }
+  }
+}
+
 bool has_linear_trees(const Forest& forest) {
   return std::ranges::any_of(forest.trees, [](const Tree& tree) { return !tree.linear.empty(); });
 }

@@ -56,6 +56,12 @@ void shift_leaves(Tree& tree, double amount);
 
 // Whether the two send every row to the same leaf, as the trees of a round of vector leaves do.
 bool has_same_splits(const Tree& tree, const Tree& other);
+// The first tree, and those after it that are the next outputs of the same vector leaves.
+std::span<const Tree> trees_of_one_shape(std::span<const Tree> trees);
+
+// Keeps 24 bits of each leaf's value, hessian and gain, which halves their room in a file.
+void shorten_numbers(Forest& forest);
+
 bool has_linear_trees(const Forest& forest);
 
 // Throws unless every tree is well formed and fits the features. Run on whatever a file supplied.

@@ -16,7 +16,7 @@ namespace gradfold {
 class Predictor {
  public:
   // Receives a block's raw scores: output k of row rows.begin + i is raw[k × stride + i].
-  using Consume = std::function<void(Range rows, const double* raw, size_t stride)>;
+  using Consume = std::function<void(Range rows, double* raw, size_t stride)>;
 
   Predictor(const Forest& forest, const std::vector<Field>& features);
   Predictor(const Predictor&) = delete;

@@ -24,7 +24,8 @@ struct LinearTerm {
 };
 
 // A node. A leaf leads to itself, and keeps its value in `threshold`. A linear one has `codes`
-// terms, which start at `table` among the forest's.
+// terms, which start at `table` among the forest's. In a tree of several outputs, its values start
+// at `table` among the forest's vectors.
 struct WalkStep {
   double threshold = 0;
   uint32_t next[2] = {};
@@ -54,14 +55,21 @@ struct WalkStep {
   }
 };
 
+// The scores that a tree adds to.
+struct WalkOutputs {
+  uint32_t first = 0;
+  uint32_t count = 1;
+};
+
 struct WalkKernel {
   static constexpr const char* kName = "walk";
 
   const WalkStep* steps;
   const uint8_t* tables;
   const LinearTerm* terms;
+  const double* vectors;
   const uint32_t* roots;  // by tree, as are the outputs
-  const uint32_t* outputs;
+  const WalkOutputs* outputs;
   size_t trees;
   const double* base;
   size_t scores;
@@ -80,7 +88,10 @@ struct WalkKernel {
         uint32_t at = roots[tree];
         while (steps[at].next[0] != at)
           at = steps[at].after<true>(value_of(steps[at].feature), tables);
-        result[outputs[tree]] += steps[at].leaf_value(terms, value_of);
+        const WalkOutputs own = outputs[tree];
+        for (uint32_t k = 0; k < own.count; ++k)
+          result[own.first + k] +=
+              own.count > 1 ? vectors[steps[at].table + k] : steps[at].leaf_value(terms, value_of);
       }
       link.apply(result, 1, scores, result);
     });

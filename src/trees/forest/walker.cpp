@@ -14,14 +14,15 @@ constexpr size_t kGroup = 8;
 
 Walker::Walker(const Forest& forest, const CategoryTables& tables)
     : tables_(tables), base_(forest.base) {
-  for (size_t index = 0; index < forest.trees.size(); ++index) {
-    const Tree& tree = forest.trees[index];
+  for (size_t index = 0; index < forest.trees.size(); index += outputs_.back().count) {
+    const std::span<const Tree> alike = trees_of_one_shape(std::span(forest.trees).subspan(index));
+    const Tree& tree = alike.front();
     const size_t first = steps_.size();
     const auto step_of = [&](int32_t child) {
       return static_cast<uint32_t>(first + (child >= 0 ? child : tree.nodes.size() + ~child));
     };
     roots_.push_back(step_of(tree.root()));
-    outputs_.push_back(tree.output);
+    outputs_.push_back({tree.output, static_cast<uint32_t>(alike.size())});
     for (const Node& node : tree.nodes) {
       const CategoryTables::Test test = tables.test(index, steps_.size() - first);
       const auto table = test.bit != 0 ? tables.tables(index)[test.table] : CategoryTables::Table{};
@@ -36,6 +37,10 @@ Walker::Walker(const Forest& forest, const CategoryTables& tables)
     for (const Leaf& leaf : tree.leaves) {
       const auto self = static_cast<uint32_t>(steps_.size());
       steps_.push_back({leaf.value, {self, self}});
+    }
+    for (size_t leaf = 0; alike.size() > 1 && leaf < tree.leaves.size(); ++leaf) {
+      steps_[first + tree.nodes.size() + leaf].table = vectors_.size();
+      for (const Tree& one : alike) vectors_.push_back(one.leaves[leaf].value);
     }
     for (size_t leaf = 0; leaf < tree.linear.size(); ++leaf) {
       const auto& [constant, features, slopes] = tree.linear[leaf];
@@ -69,7 +74,12 @@ void Walker::walk(Values row, double* scores) const {
     }
     for (size_t tree = first; tree < std::min(first + kGroup, outputs_.size()); ++tree) {
       const WalkStep& leaf = steps_[at[tree - first]];
-      scores[outputs_[tree]] += kLinear ? leaf.leaf_value(terms_.data(), value_of) : leaf.threshold;
+      const auto [output, count] = outputs_[tree];
+      if (count == 1) {
+        scores[output] += kLinear ? leaf.leaf_value(terms_.data(), value_of) : leaf.threshold;
+      } else {
+        for (size_t k = 0; k < count; ++k) scores[output + k] += vectors_[leaf.table + k];
+      }
     }
   }
 }

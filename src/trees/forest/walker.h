@@ -43,7 +43,8 @@ class Walker {
   const std::vector<WalkStep>& steps() const { return steps_; }
   const std::vector<LinearTerm>& terms() const { return terms_; }
   const std::vector<uint32_t>& roots() const { return roots_; }
-  const std::vector<uint32_t>& outputs() const { return outputs_; }
+  const std::vector<double>& vectors() const { return vectors_; }
+  const std::vector<WalkOutputs>& outputs() const { return outputs_; }
 
  private:
   template <bool kCategories, bool kLinear, class Values>
@@ -54,7 +55,8 @@ class Walker {
   std::vector<WalkStep> steps_;
   std::vector<LinearTerm> terms_;
   std::vector<uint32_t> roots_;  // padded to whole groups
-  std::vector<uint32_t> outputs_;
+  std::vector<double> vectors_;
+  std::vector<WalkOutputs> outputs_;
 };
 
 }  // namespace gradfold
