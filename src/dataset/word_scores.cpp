@@ -152,13 +152,15 @@ bool holds_text(const LabelCounts& counts) {
   if (counts.size() < kFewestTexts) return false;
   double rows = 0;
   double words = 0;
+  double unrepeated = 0;
   for (const auto& [label, count] : counts) {
     rows += static_cast<double>(count);
     words += words_in(label);
+    unrepeated += count == 1 ? 1 : 0;
   }
   const auto distinct = static_cast<double>(counts.size());
   return (words >= 2 * distinct && 2 * distinct >= rows) ||
-         (words >= 4 * distinct && 10 * distinct >= rows);
+         (words >= 4 * distinct && (10 * distinct >= rows || 2 * unrepeated >= distinct));
 }
 
 std::shared_ptr<const Vocabulary> choose_vocabulary(const LabelCounts& counts) {

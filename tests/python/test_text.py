@@ -65,6 +65,13 @@ def test_no_file_holds_a_word(effort, tmp_path):
         assert b"filler" not in (tmp_path / name).read_bytes()
 
 
+def test_remarks_among_much_boilerplate_are_still_text(tmp_path):
+    texts = [*X.text[:100], *["nothing to report"] * 1900]
+    fitted = BoostedClassifier().fit(pd.DataFrame({"text": texts}), np.r_[Y[:100], [0] * 1900])
+    fitted.save(tmp_path / "m.gf")
+    assert b"filler" not in (tmp_path / "m.gf").read_bytes()
+
+
 def test_buckets_are_murmur_hashes_of_what_several_texts_hold(tmp_path):
     frame = X.copy()
     frame.loc[[0, 1], "text"] = "secret " + frame.text[0]

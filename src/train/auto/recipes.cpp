@@ -39,7 +39,7 @@ constexpr std::array kTrialLengths{0.9, 1.0, 2.0};
 constexpr std::array kValidatedRates{0.1, 0.06, 0.03};
 
 // Where a table has many more rows than this, a round draws about so many by their gradients.
-constexpr double kSampledRows = 250'000;
+constexpr double kRowsARound = 250'000;
 constexpr double kSmallestSample = 0.1;
 
 // A tree with vector leaves serves every class, so it is larger and takes more rounds. Its leaves
@@ -134,7 +134,7 @@ Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& object
     const bool is_forest = type == Boosting::kRandomForest;
     trees.colsample_bytree.set_if_unset(is_forest || rows < kFewestRowsToHoldOut ? 1 : 0.5);
     if (is_forest) trees.colsample_bynode.set_if_unset(0.5);
-    const double sample = std::max(kSampledRows / static_cast<double>(rows), kSmallestSample);
+    const double sample = std::max(kRowsARound / static_cast<double>(rows), kSmallestSample);
     if (freedom.sampling && !needs_large_leaves && sample <= 0.5) {
       trees.data_sample_strategy = Sampling::kMvs;
       trees.subsample = std::round(sample * 100) / 100;
