@@ -59,6 +59,17 @@ if(CMAKE_BUILD_TYPE STREQUAL Release AND CMAKE_CXX_FLAGS_RELEASE MATCHES -O3)
   target_compile_options(gradfold_cli PRIVATE -O1)
 endif()
 
+# Every automatic fit trains nets, whose kernels are many times slower unless their sums stay in
+# registers. Under the sanitizers they keep the checks of addresses.
+if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
+  set(net_kernel_options -O3 -U_GLIBCXX_ASSERTIONS $<$<CXX_COMPILER_ID:GNU>:-finline-limit=20000>)
+  if(GRADFOLD_SANITIZE)
+    list(APPEND net_kernel_options -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
+  endif()
+  set_source_files_properties(kernels/matrix.cpp kernels/elementwise.cpp kernels/update.cpp
+                              PROPERTIES COMPILE_OPTIONS "${net_kernel_options}")
+endif()
+
 if(GRADFOLD_UNITY)
   set_target_properties(gradfold_objects gradfold_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
   # Highway's files include themselves, the device engine's names are those of the host's, and the

@@ -15,7 +15,9 @@ static_assert(std::endian::native == std::endian::little);
 
 // Two words added by one instruction.
 struct FineCell {
-  using Words = int64_t __attribute__((vector_size(16), aligned(8), may_alias));
+  // Clang lowers the alignment only where the attribute is on the name.
+  using Words __attribute__((aligned(8), may_alias)) = int64_t __attribute__((vector_size(16)));
+  static_assert(alignof(Words) == alignof(int64_t));
   static constexpr size_t kWords = 2;
 };
 
