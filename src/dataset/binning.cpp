@@ -340,7 +340,8 @@ std::vector<FeatureBins> choose_bins(const Context& context, const BinSource& so
         std::vector<double> edges =
             rules.min_data_in_bin > 0
                 ? edges_of_filled_bins(distinct, counted, max_bin, rules.min_data_in_bin)
-                : quantile_edges(distinct, bin_limit(distinct, sample, max_bin, !rules.as_version_1));
+                : quantile_edges(distinct,
+                                 bin_limit(distinct, sample, max_bin, !rules.as_version_1));
         if (!rules.as_version_1) edges = float_edges(distinct, edges);
         const size_t count = edges.size() + 2;
         bins[feature] = {.count = count, .edges = std::move(edges)};

@@ -85,6 +85,7 @@ TEST(SameBytes, VectorLeavesOnASampleByGradient) {
 TEST(SameBytes, WhereverAnAutomaticFitIsStopped) {
   const Recipe recipe{.rows = 600, .classes = 2};
   const Table table = make_table(recipe);
+  const Options options = options_for(recipe, {{"max_depth", 30}});  // which leaves out the nets
   const auto stopped_after = [&](int threads, size_t reports) {
     Context context(threads);
     std::vector<std::pair<int, double>> seen;
@@ -92,7 +93,7 @@ TEST(SameBytes, WhereverAnAutomaticFitIsStopped) {
       seen.emplace_back(progress.step, progress.scores.empty() ? 0 : progress.scores[0].value);
       return seen.size() < reports;
     };
-    const std::vector<std::byte> bytes = train(context, table, options_for(recipe, {})).to_bytes();
+    const std::vector<std::byte> bytes = train(context, table, options).to_bytes();
     return std::pair(seen, bytes);
   };
   const auto whole = stopped_after(1, SIZE_MAX);
