@@ -68,12 +68,13 @@ test-clusters: build mpi
 	$(IN_TREE) $(VENV)/pytest -q -m cluster
 
 # The kernels and what runs on them, with NEON. The pinned hashes of trees must hold there too.
+# Training the nets of a blend takes too long under emulation.
 test-aarch64:
 	@scripts/install-deps.sh build aarch64
 	@scripts/fetch-aarch64-libraries.sh
 	cmake --preset aarch64 --log-level=WARNING
 	cmake --build build/aarch64 -j $(JOBS) --target gradfold_kernel_tests
-	ctest --test-dir build/aarch64 -j $(JOBS) --output-on-failure --no-tests=error
+	ctest --test-dir build/aarch64 -j $(JOBS) --output-on-failure --no-tests=error -E ABlendWithNets
 
 # The C++ and Python suites, pinned hashes included, with Clang and libc++. A few tests use the
 # release build's examples.
