@@ -45,4 +45,11 @@ struct Fit {
   bool stopped_by_caller = false;
 };
 
+// The index of the first validation set that is not named, which is their count if all are.
+inline size_t first_unseen_set(const std::vector<std::string>& seen_sets) {
+  size_t set = 0;
+  while (set < seen_sets.size() && seen_sets[set] == "valid_" + std::to_string(set)) ++set;
+  return set;
+}
+
 }  // namespace gradfold

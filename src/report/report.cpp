@@ -152,8 +152,7 @@ std::string predictions(const Context& context, const ModelState& model, const F
            plot_predictions(model, record.held_out->targets, record.held_out->raw);
   }
   if (tables.training == nullptr) return "";
-  size_t set = 0;
-  while (std::ranges::count(record.seen_sets, fmt::format("valid_{}", set)) > 0) ++set;
+  const size_t set = first_unseen_set(record.seen_sets);
   const bool is_new = set < tables.validation.size();
   const Table& table = is_new ? tables.validation[set] : *tables.training;
   if (model.schema.target.type == FieldType::kImage)

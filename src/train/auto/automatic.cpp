@@ -57,8 +57,7 @@ HeldOutErrors errors_of(const Context& context, const TreeJob& job, const Object
 TrainedTrees train_to_validation_set(const Context& context, const TreeJob& job, const Plan& plan,
                                      const Objective& objective) {
   const Problem& problem = job.problem;
-  size_t set = 0;
-  while (std::ranges::count(problem.seen_sets, problem.validation[set].name) > 0) ++set;
+  const size_t set = first_unseen_set(problem.seen_sets);
   std::vector<double> raw;
   TrainedTrees result = train_trees(
       context, job, plan.for_validation_set(), problem.training, [&](const TreeRun& run) {
@@ -91,7 +90,7 @@ class FoldedFit {
                                count_of(held_out_.targets.all_rows(), "row"),
                                count_of(folds_.size(), "fold")));
     try_trees();
-    const Effort effort = given_.trees.effort.value_or(Effort::kNormal);
+    const Effort effort = effort_of(given_);
     const bool goes_further =
         !stopped_ && effort != Effort::kFast && !job_.schema.trains_as_version_1();
     const TargetColumns& columns = job_.problem.training.columns;
@@ -162,9 +161,12 @@ class FoldedFit {
     }
   }
 
+  NetTeams net_teams(std::vector<Fold> folds) const {
+    return {context_, job_, std::move(folds), trials_[leader_].gains, given_.training.random_state};
+  }
+
   void try_nets() {
-    gains_ = trials_[leader_].gains;
-    const NetTeams trying(context_, job_, folds_, gains_, given_.training.random_state);
+    const NetTeams trying = net_teams(folds_);
     double gain = 0;
     for (const SmallNet& recipe : plan_.nets) {
       if (gain < recipe.earlier_gain) break;
@@ -188,14 +190,13 @@ class FoldedFit {
     for (size_t index = 0; index < trials_.size(); ++index) {
       const double share = share_of(index);
       if (share == 0) continue;
-      Team team = std::move(trials_[index]);
+      std::optional<Team> whole;
       if (!stopped_) {
         note(context_, fmt::format("chose {} for {:.0f}% of the model; training on every row",
-                                   plan_.describe(final_options(team)), 100 * share));
-        Team whole = finishing.train_next();
-        stopped_ = whole.loop.stopped_by_caller;
-        if (!stopped_) team = std::move(whole);  // a trial is better than a part of the final run
+                                   plan_.describe(final_options(trials_[index])), 100 * share));
+        stopped_ = whole.emplace(finishing.train_next()).loop.stopped_by_caller;
       }
+      Team& team = stopped_ ? trials_[index] : *whole;  // a trial is better than part of a run
       if (share >= largest) result_.options = team.options;
       largest = std::max(largest, share);
       add_scaled(result_.forest, std::move(team.forest), share);
@@ -207,18 +208,16 @@ class FoldedFit {
   // The folds' nets are kept, since together they have seen every row. Those of folds in time have
   // not seen the latest, so they are trained again.
   void finish_nets() {
-    const bool trains_again = job_.problem.training.columns.time && !stopped_;
+    std::optional<NetTeams> on_all_rows;
     for (size_t index = 0; index < nets_.size(); ++index) {
       const double share = share_of(trials_.size() + index);
       if (share == 0) continue;
       note(context_, fmt::format("chose {} for {:.0f}% of the model (effort fast leaves them out)",
                                  plan_.nets[index].name, 100 * share));
       NetTeam& team = nets_[index];
-      if (trains_again) {
-        team = NetTeams(context_, job_, std::vector<Fold>(folds_.size()), gains_,
-                        given_.training.random_state)
-                   .train(plan_.nets[index], team.progress)
-                   .value_or(team);
+      if (job_.problem.training.columns.time && !stopped_) {
+        if (!on_all_rows) on_all_rows.emplace(net_teams(std::vector<Fold>(folds_.size())));
+        team = on_all_rows->train(plan_.nets[index], team.progress).value_or(team);
       }
       for (BlendNet& net : team.nets) result_.nets.emplace_back(std::move(net)).share *= share;
     }
@@ -242,8 +241,7 @@ class FoldedFit {
   LabelledRows held_out_;
   Blend blend_;
   std::vector<Team> trials_;
-  size_t leader_ = 0;                       // the best of the trials
-  std::vector<std::vector<double>> gains_;  // its Team::gains
+  size_t leader_ = 0;  // the best of the trials
   std::vector<NetTeam> nets_;
   std::vector<std::vector<double>> validation_raw_;  // by set, of the parts that are finished
   bool stopped_ = false;
@@ -279,7 +277,7 @@ TrainedTrees train_automatically(const Context& context, const TreeJob& job, con
   Objective objective = job.objective(given);
   objective.adapt_to(job.problem.training.targets);
   TrainedTrees result = train_by_plan(context, job, given, objective);
-  if (!job.schema.trains_as_version_1()) result.options.trees.effort.set_if_unset(Effort::kNormal);
+  if (!job.schema.trains_as_version_1()) result.options.trees.effort = effort_of(given);
   return result;
 }
 

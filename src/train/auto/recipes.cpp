@@ -95,7 +95,7 @@ size_t SmallNet::samples(size_t rows, size_t weights) const {
 
 Plan::Plan(const FitSpec& given, const Targets& targets, const Objective& objective,
            Freedom freedom)
-    : given_(given), effort_(given.trees.effort.value_or(Effort::kNormal)) {
+    : given_(given), effort_(effort_of(given)) {
   const size_t rows = targets.all_rows();
   const double row_hessian = targets.mean_weight() * objective.target_unit(targets);
   const Workload& effort =

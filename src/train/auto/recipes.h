@@ -8,6 +8,10 @@
 
 namespace gradfold {
 
+inline Effort effort_of(const FitSpec& options) {
+  return options.trees.effort.value_or(Effort::kNormal);
+}
+
 // A net for a blend, and how it trains.
 struct SmallNet {
   const char* name;

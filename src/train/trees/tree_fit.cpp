@@ -10,6 +10,7 @@
 #include "model/file/schema_json.h"
 #include "table/table_access.h"
 #include "train/auto/automatic.h"
+#include "train/auto/recipes.h"
 #include "train/fit.h"
 #include "train/trees/tree_schema.h"
 #include "trees/forest/forest_labels.h"
@@ -164,8 +165,7 @@ Fit fit_problem(const Context& context, Problem& problem, TreeJob job, FitSpec o
     TreeSettings settings(options);
     settings.constrain(job.schema);
     job.unused = derive_features(context, problem.training, problem.features, settings.monotone,
-                                 options.trees.effort.value_or(Effort::kNormal) == Effort::kFast,
-                                 job.schema);
+                                 effort_of(options) == Effort::kFast, job.schema);
   }
   job.traces = options.outputs.report.is_set();
   Schema schema = job.schema;

@@ -58,17 +58,14 @@ void shift_leaves(Tree& tree, double amount) {
   for (LinearLeaf& leaf : tree.linear) leaf.constant += amount;
 }
 
-bool has_same_splits(const Tree& tree, const Tree& other) {
-  return std::ranges::equal(tree.nodes, other.nodes, [](const Node& a, const Node& b) {
+std::span<const Tree> trees_of_one_shape(std::span<const Tree> trees) {
+  const auto splits_alike = [](const Node& a, const Node& b) {
     return a.feature == b.feature && a.threshold == b.threshold && a.categories == b.categories &&
            a.missing_left == b.missing_left && a.left == b.left && a.right == b.right;
-  });
-}
-
-std::span<const Tree> trees_of_one_shape(std::span<const Tree> trees) {
-  const auto last = std::ranges::adjacent_find(trees, [](const Tree& tree, const Tree& next) {
+  };
+  const auto last = std::ranges::adjacent_find(trees, [&](const Tree& tree, const Tree& next) {
     return next.output != tree.output + 1 || !tree.linear.empty() || !next.linear.empty() ||
-           !has_same_splits(tree, next);
+           !std::ranges::equal(tree.nodes, next.nodes, splits_alike);
   });
   return trees.first(std::min<size_t>(last - trees.begin() + 1, trees.size()));
 }

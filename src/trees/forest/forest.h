@@ -54,8 +54,6 @@ struct Forest {
 void scale_leaves(Tree& tree, double factor);
 void shift_leaves(Tree& tree, double amount);
 
-// Whether the two send every row to the same leaf, as the trees of a round of vector leaves do.
-bool has_same_splits(const Tree& tree, const Tree& other);
 // The first tree, and those after it that are the next outputs of the same vector leaves.
 std::span<const Tree> trees_of_one_shape(std::span<const Tree> trees);
 

@@ -59,12 +59,15 @@ Sweeper::Sweeper(const Forest& forest, const std::vector<Field>& features,
           {feature, kernels::EdgeSearch(std::span(edges).subspan(part.begin, part.size()))});
     }
   }
-  for (const Tree& tree : forest.trees) {
+  while (trees_.size() < forest.trees.size()) {
+    const auto alike = trees_of_one_shape(std::span(forest.trees).subspan(trees_.size()));
     most_tables_ = std::max(most_tables_, tables.tables(trees_.size()).size());
-    const bool repeats = !trees_.empty() && has_same_splits(tree, forest.trees[trees_.size() - 1]);
-    trees_.push_back({tree.output, repeats, {}, {}});
-    add_subtree(tree, tree.root(), thresholds);
-    if (repeats) trees_.back().nodes = std::vector<kernels::SweepNode>();
+    for (const Tree& tree : alike) {
+      const bool repeats = &tree != alike.data();
+      trees_.push_back({tree.output, repeats, {}, {}});
+      add_subtree(tree, tree.root(), thresholds);
+      if (repeats) trees_.back().nodes = std::vector<kernels::SweepNode>();
+    }
   }
 }
 
