@@ -16,6 +16,9 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 
 include(GNUInstallDirs)
+if(SKBUILD)
+  include(cmake/cuda_plugin.cmake)  # ahead of the options below, which nvcc does not take
+endif()
 include(cmake/dependencies.cmake)
 
 set(CMAKE_CXX_VISIBILITY_PRESET hidden)

@@ -5,6 +5,10 @@ VENV := .venv/bin
 GRADFOLD := build/release/gradfold
 IN_TREE := PYTHONPATH=$(CURDIR)/build/release/python
 ICPX := $(CURDIR)/.toolchains/sycl/bin/icpx
+# Without an nvcc on the path, conda-forge's is installed.
+NVCC ?= $(shell command -v nvcc)
+CUDA_PACKAGES := cuda-nvcc=12.9 gxx=12
+CONDA_CUDA := CUDACXX=$(CURDIR)/.toolchains/cuda/bin/nvcc CUDAHOSTCXX=$(CURDIR)/.toolchains/cuda/bin/g++ CXX=$(CURDIR)/.toolchains/cuda/bin/g++
 # The peers' OpenMP threads would spin on the cores that the other workers need.
 PARALLEL_PYTEST := OMP_WAIT_POLICY=passive $(VENV)/pytest -q -n $(JOBS) --dist worksteal
 TIDY := .toolchains/lint/bin/clang-tidy
@@ -12,7 +16,7 @@ PLUGINS := $(CURDIR)/build/release/gradfold-plugins
 QUICK_TESTS := -m 'not torch and not packaging and not device and not cluster and not browser and not neighbours'
 CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.[ch]')
 
-.PHONY: demo command build sycl cuda mpi test test-devices test-clusters test-aarch64 test-clang test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench wheel clean
+.PHONY: demo command build sycl cuda mpi test test-devices test-cuda-build test-clusters test-aarch64 test-clang test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench wheel clean
 .NOTPARALLEL:
 
 demo: command
@@ -48,7 +52,8 @@ sycl:
 
 cuda:
 	@scripts/install-deps.sh build
-	cmake -S plugins -B build/cuda -G Ninja -DBACKEND=cuda -DPLUGIN_FOLDER=$(PLUGINS)
+	$(if $(NVCC),,@scripts/install-toolchain.sh cuda $(CUDA_PACKAGES))
+	$(if $(NVCC),,$(CONDA_CUDA)) cmake -S plugins -B build/cuda -G Ninja -DBACKEND=cuda -DPLUGIN_FOLDER=$(PLUGINS)
 	cmake --build build/cuda -j $(JOBS)
 
 mpi:
@@ -60,9 +65,21 @@ test: build
 	ctest --preset release -j $(JOBS)
 	$(IN_TREE) $(PARALLEL_PYTEST) $(QUICK_TESTS)
 
-test-devices: build sycl $(if $(shell command -v nvcc),cuda)
+# One architecture is enough here. test-cuda-build compiles the rest.
+test-devices: export CUDAARCHS ?= 80
+test-devices: build sycl $(if $(NVCC),cuda) .venv/torch
 	build/release/tests/gradfold_tests --gtest_filter='*/sycl:*/cuda' --gtest_brief=1
 	$(IN_TREE) $(VENV)/pytest -q -m device
+	GRADFOLD_PLUGIN_PATH=$(CURDIR)/build/release/tests/mock-gpu $(IN_TREE) $(VENV)/pytest -q tests/device/test_gpu.py
+
+# Every architecture of the wheel, with conda-forge's nvcc. It needs no GPU. A kernel that spills
+# registers or keeps an array in local memory fails it.
+test-cuda-build:
+	@scripts/install-deps.sh build
+	@scripts/install-toolchain.sh cuda $(CUDA_PACKAGES)
+	$(CONDA_CUDA) cmake -S plugins -B build/cuda-all -G Ninja -DBACKEND=cuda --log-level=WARNING \
+	  -DCMAKE_CUDA_FLAGS='-Xptxas=-v,--warn-on-spills,--warn-on-local-memory-usage,--warning-as-error'
+	cmake --build build/cuda-all -j $(JOBS) --target plugin
 
 test-clusters: build mpi
 	$(IN_TREE) $(VENV)/pytest -q -m cluster
@@ -91,7 +108,7 @@ test-extra: lint sanitize test-devices test-clusters test-aarch64 .venv/torch
 	@scripts/install-deps.sh browser neighbours
 	$(IN_TREE) $(PARALLEL_PYTEST) -m 'torch or packaging or browser or neighbours'
 
-test-long: test-clang sanitize-threads test-oldest
+test-long: test-cuda-build test-clang sanitize-threads test-oldest
 	$(MAKE) fuzz FUZZ_SECONDS=600
 
 # With PYTHON=python3.10, the interpreter is the oldest too.

@@ -39,11 +39,14 @@ PARTS = {
     "threads": ("threads", "scaling"),
     "slicing": ("threads", "slicing"),
     "cores": ("cores", "scaling"),
-    "gpu": ("gpu", "fits"),
+    "gpu": ("gpu", "speed"),
 }
 # Quicker extracts of other parts, which run only when they are named.
 EXTRACTS = ("fit-loss",)
-PEERS = "lightgbm xgboost-cpu hessboost catboost scikit-learn ydf lleaves tl2cgen onnxruntime torch"
+PEERS = (
+    "lightgbm xgboost xgboost-cpu hessboost catboost scikit-learn ydf lleaves tl2cgen onnxruntime "
+    "torch"
+)
 
 
 def main() -> None:

@@ -63,7 +63,7 @@ def fit_lightgbm(data: Dataset, shape: Shape, **mode: bool) -> Predict:
     return partial(booster.predict, num_threads=shape.threads)
 
 
-def _xgboost_settings(data: Dataset, shape: Shape) -> dict[str, Any]:
+def xgboost_settings(data: Dataset, shape: Shape) -> dict[str, Any]:
     settings: dict[str, Any] = {
         "objective": "binary:logistic" if data.classes else "reg:squarederror"
     }
@@ -74,7 +74,7 @@ def _xgboost_settings(data: Dataset, shape: Shape) -> dict[str, Any]:
     return settings | {"max_depth": shape.depth, "eta": RATE, "nthread": shape.threads}
 
 
-def _xgboost_types(data: Dataset) -> dict[str, Any]:
+def xgboost_types(data: Dataset) -> dict[str, Any]:
     types = ["c" if column in data.categorical else "q" for column in range(data.x.shape[1])]
     return {"feature_types": types, "enable_categorical": True}
 
@@ -82,15 +82,15 @@ def _xgboost_types(data: Dataset) -> dict[str, Any]:
 def fit_xgboost(data: Dataset, shape: Shape) -> Predict:
     import xgboost
 
-    matrix = xgboost.QuantileDMatrix(*data.training, nthread=shape.threads, **_xgboost_types(data))
-    return xgboost.train(_xgboost_settings(data, shape), matrix, shape.rounds).inplace_predict
+    matrix = xgboost.QuantileDMatrix(*data.training, nthread=shape.threads, **xgboost_types(data))
+    return xgboost.train(xgboost_settings(data, shape), matrix, shape.rounds).inplace_predict
 
 
 def fit_hessboost(data: Dataset, shape: Shape, **mode: object) -> Predict:
     import hessboost
 
-    matrix = partial(hessboost.DMatrix, **_xgboost_types(data))
-    settings = _xgboost_settings(data, shape) | {"tree_method": "hist"} | mode
+    matrix = partial(hessboost.DMatrix, **xgboost_types(data))
+    settings = xgboost_settings(data, shape) | {"tree_method": "hist"} | mode
     booster = hessboost.train(settings, matrix(*data.training), shape.rounds)
     return lambda x: booster.predict(matrix(x))
 

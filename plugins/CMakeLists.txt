@@ -21,12 +21,20 @@ add_compile_definitions(GRADFOLD_VERSION="${version}")
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-ffp-contract=off>)
 set(device_sources plugin.cpp check/main.cpp)
 if(BACKEND STREQUAL cuda)
-  set(CMAKE_CUDA_ARCHITECTURES 80-real 90 CACHE STRING "")
+  set(chosen_cards "${CMAKE_CUDA_ARCHITECTURES}$ENV{CUDAARCHS}")
   set(CMAKE_CUDA_STANDARD 20)
   set(CMAKE_CUDA_VISIBILITY_PRESET hidden)
   enable_language(CUDA)
+  if(NOT chosen_cards)
+    # Each also serves the later cards of its generation. The driver compiles 90 for any newer one.
+    set(cards 75-real 80-real 90)
+    if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 12.8)
+      list(APPEND cards 100-real 120-real)
+    endif()
+    set(CMAKE_CUDA_ARCHITECTURES ${cards} CACHE STRING "" FORCE)
+  endif()
   set_source_files_properties(${device_sources} PROPERTIES LANGUAGE CUDA COMPILE_OPTIONS
-    "--fmad=false;--expt-relaxed-constexpr;-lineinfo;-Xcompiler=-ffp-contract=off")
+    "--fmad=false;--expt-relaxed-constexpr;--threads=0;-Xcompiler=-ffp-contract=off")
 elseif(BACKEND STREQUAL sycl)
   add_compile_options(-fp-model=precise -Wno-overriding-option)
   set_source_files_properties(${device_sources} PROPERTIES COMPILE_OPTIONS "-fsycl;-ffp-contract=off")
@@ -44,7 +52,8 @@ install(TARGETS plugin LIBRARY DESTINATION lib/gradfold-plugins)
 
 add_executable(gradfold_check check/main.cpp check/trees.cpp check/segments.cpp
   "${root}/src/device/job.cpp" "${root}/src/device/row_pages.cpp" "${root}/src/ops/cell_scale.cpp"
-  "${root}/src/trees/device/device_engine.cpp" "${root}/src/trees/growth/grower.cpp"
+  "${root}/src/trees/device/device_engine.cpp" "${root}/src/trees/device/histogram_cache.cpp"
+  "${root}/src/trees/device/tree_layout.cpp" "${root}/src/trees/growth/grower.cpp"
   "${root}/src/trees/growth/node_features.cpp")
 target_compile_definitions(gradfold_check PRIVATE GRADFOLD_PLUGIN="$<TARGET_FILE:plugin>")
 target_link_libraries(gradfold_check PRIVATE ${CMAKE_DL_LIBS})

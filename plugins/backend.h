@@ -4,8 +4,8 @@
 #include "gradfold/stream.h"
 #include "loss/device_kernels.h"
 #include "ops/device_kernels.h"
-#include "trees/device/device_kernels.h"
-#include "trees/forest/walk_kernel.h"
+#include "trees/device/search_kernels.h"
+#include "trees/forest/shapley_kernel.h"
 
 namespace gradfold {
 
@@ -13,31 +13,31 @@ template <class Queue>
 class Backend : public Device {
  public:
   template <class... Arguments>
-  explicit Backend(Arguments... arguments) : queue_(arguments...) {}
+  explicit Backend(Arguments... arguments) : Device(std::make_unique<Queue>(arguments...)) {}
 
-  Queue& queue() override { return queue_; }
+  Queue& own_queue() { return static_cast<Queue&>(queue()); }
 
-  void launch(std::string_view name, const void* kernel, size_t bytes,
-              stream::LaunchShape shape) override {
+ private:
+  void launch_named(std::string_view kernel_name, const void* kernel, size_t bytes,
+                    stream::LaunchShape shape) override {
     using namespace on_device;
-    if (!launch_among<GradientKernel, MagnitudeKernel, RouteKernel, ListKernel, HistogramKernel,
-                      SearchKernel, PickKernel, AddTreeKernel, WalkKernel, ReduceKernel<float>,
+    if (!launch_among<GatherKernel, BinKernel, VarietyKernel, GradientKernel, MagnitudeKernel,
+                      QuantiseKernel, PartitionKernel, ClearKernel, HistogramKernel, SearchKernel,
+                      PickKernel, AddTreeKernel, WalkKernel, ShapleyKernel, ReduceKernel<float>,
                       ReduceKernel<double>, SpreadKernel<float>, SpreadKernel<double>,
-                      WeightKernel<float>, WeightKernel<double>>(name, kernel, bytes, shape)) {
+                      WeightKernel<float>, WeightKernel<double>>(kernel_name, kernel, bytes,
+                                                                 shape)) {
       throw Error(Error::Kind::kDevice, "the device plug-in is from other sources; build it again");
     }
   }
 
- private:
   template <class... Kernels>
-  bool launch_among(std::string_view name, const void* kernel, size_t bytes,
+  bool launch_among(std::string_view wanted, const void* kernel, size_t bytes,
                     stream::LaunchShape shape) {
-    return ((name == Kernels::kName && bytes == sizeof(Kernels) &&
-             (queue_.launch(*static_cast<const Kernels*>(kernel), shape), true)) ||
+    return ((wanted == Kernels::kName && bytes == sizeof(Kernels) &&
+             (own_queue().launch(*static_cast<const Kernels*>(kernel), shape), true)) ||
             ...);
   }
-
-  Queue queue_;
 };
 
 }  // namespace gradfold

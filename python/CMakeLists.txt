@@ -18,6 +18,9 @@ endif()
 
 if(SKBUILD)
   install(TARGETS _core LIBRARY DESTINATION gradfold)
+  if(TARGET plugin)
+    add_dependencies(_core plugin)
+  endif()
 else()
   # The build folder holds an importable package: the module, and links to the Python files.
   set(package "${CMAKE_CURRENT_BINARY_DIR}/gradfold")

@@ -5,12 +5,12 @@ cd "$(dirname "$0")/.."
 unset PYTHONPATH
 glibc=2.28
 subdir=linux-$(uname -m | sed s/x86_64/64/)
-libraries=(cli11=2.7 fast_float=8.1 libjpeg-turbo=3 libpng=1.6 nlohmann_json=3 tomlplusplus=3.3
+libraries=(cli11=2.7 cuda-cudart-static=12.9 fast_float=8.1 libjpeg-turbo=3 libpng=1.6 nlohmann_json=3 tomlplusplus=3.3
   xxhash=0.8 zlib=1.3 zstd=1.5)
 
 scripts/fetch-sources.sh
 scripts/install-toolchain.sh "wheel-$1" "gxx_$subdir=12" "sysroot_$subdir=$glibc" "python=$1" pip \
-  "${libraries[@]}"
+  cuda-nvcc=12.9 "${libraries[@]}"
 export GRADFOLD_TOOLCHAIN="$PWD/.toolchains/wheel-$1"
 export PATH="$GRADFOLD_TOOLCHAIN/bin:$PATH"
 python -m pip install --quiet --root-user-action ignore auditwheel patchelf

@@ -35,6 +35,12 @@ target_link_options(gradfold_tests PRIVATE LINKER:--wrap=_Znwm,--wrap=aligned_al
 # The tests on real devices need plug-ins, and are run by make test-devices.
 gtest_discover_tests(gradfold_tests TEST_FILTER -*/sycl:*/cuda DISCOVERY_TIMEOUT 60 PROPERTIES TIMEOUT 600)
 
+# It stands in for the CUDA plug-in, and runs the kernels on the host.
+add_library(mock_gpu MODULE ../plugins/plugin.cpp)
+target_link_libraries(mock_gpu PRIVATE gradfold_internal)
+target_compile_options(mock_gpu PRIVATE -Og)
+set_target_properties(mock_gpu PROPERTIES OUTPUT_NAME gradfold_cuda LIBRARY_OUTPUT_DIRECTORY mock-gpu)
+
 add_executable(option_reference ../tools/option_reference.cpp)
 target_link_libraries(option_reference PRIVATE gradfold_static)
 add_test(NAME Docs.OptionReferenceIsCurrent

@@ -1,4 +1,5 @@
 #include <cstdio>
+#include <cstring>
 #include <numeric>
 
 #include "check/checks.h"
@@ -41,16 +42,24 @@ class Problem {
     std::vector<FeatureFacts> facts;
     for (uint32_t feature = 0; feature < kFeatures; ++feature)
       facts.push_back({feature, feature + 1 < kFeatures ? 256 : widest, feature == 0});
-    for (const FeatureFacts& feature : facts) bins_.push_back({feature.categorical, feature.bins});
-    DeviceTable table(facts, rows);
+    std::vector<size_t> counts;
+    for (const FeatureFacts& feature : facts) {
+      bins_.push_back({feature.categorical, feature.bins});
+      counts.push_back(feature.bins);
+    }
+    DeviceTable table{facts, on_device::RowLayout(counts)};
+    table.bins.resize(rows * table.layout.bytes());
     const Random random(1, Purpose::kWeights);
     for (size_t row = 0; row < rows; ++row) {
-      uint8_t* bins = &table.bins[row * table.stride];
-      for (size_t feature = 0; feature < kFeatures; ++feature)
-        bins[feature] = random.bits(row * 32 + feature) & 255;
-      if (widest > 256) bins[kFeatures] = random.bits(row * 32 + kFeatures) % (widest / 256);
-      const int signal =
-          bins[0] % 3 * 60 + bins[1] * bins[2] / 256 + bins[table.stride - 1] % 16 * 4;
+      uint8_t* bins = &table.bins[row * table.layout.bytes()];
+      uint64_t bin = 0;
+      for (const FeatureFacts& feature : facts) {
+        bin = random.bits(row * 32 + feature.feature) % feature.bins;
+        const on_device::BinPlace place = table.layout.places[feature.feature];
+        std::memcpy(bins + place.byte, &bin, 1 + place.wide);
+      }
+      const auto signal =
+          static_cast<double>(bins[0] % 3 * 60 + bins[1] * bins[2] / 256 + bin * 64 / widest);
       targets_[row] = random.uniform(row * 32 + 31) * 400 < signal ? 1 : 0;
     }
     return table;
@@ -76,7 +85,7 @@ class Problem {
 
 std::vector<double> scores_on(Device& device, size_t memory_cap) {
   device.memory_cap = memory_cap;
-  Problem problem(device, 100'000, 4096, 4);
+  Problem problem(device, 100'000, 16384, 4);
   for (int round = 0; round < 2; ++round) problem.boost();
   device.memory_cap = 0;
   return problem.scores();
@@ -88,7 +97,7 @@ void check_trees(Device& device, Device& host) {
   const std::vector<double> expected = scores_on(host, 0);
   testing::require(expected.front() != expected.back(), "the trees did not split");
   testing::require(scores_on(device, 0) == expected, "resident trees differ from the CPU's");
-  testing::require(scores_on(device, 1'500'000) == expected,
+  testing::require(scores_on(device, 3'000'000) == expected,
                    "streamed trees differ from the CPU's");
   testing::require(device.most_batches >= 10, "the rows were not streamed");
 }

@@ -19,12 +19,14 @@ namespace nb = nanobind;
 struct HeldTable {
   Table table;
   std::vector<nb::object> owners;
+  std::string device = {};  // where its features are, or "" for the host
 };
 
 // A device's name and its cap on memory, which may be empty.
 using DeviceChoice = std::pair<std::string, std::string>;
 
 // Opening a device is slow, so each is kept for the life of the process.
+std::shared_ptr<Device> open_device(const DeviceChoice& choice);  // null for the CPU
 void choose_device(Context& context, const DeviceChoice& choice);
 
 // A context for work done without the GIL, which Ctrl-C cancels with KeyboardInterrupt.
@@ -72,6 +74,7 @@ using Functions = std::pair<nb::object, nb::object>;
 Custom to_custom(const Functions& functions);
 
 void bind_conv(nb::module_& module);
+void bind_device_arrays(nb::module_& module);
 void bind_fit(nb::module_& module);
 void bind_lightgbm(nb::module_& module);
 void bind_net(nb::module_& module);

@@ -66,9 +66,9 @@ auto run_reporting(int threads, const DeviceChoice& device, const nb::object& re
 Dataset bin_table(const HeldTable& held, const nb::dict& given, int threads,
                   const nb::object& reporter) {
   const Options options = to_options(given);
-  return run_reporting(threads, {"cpu", ""}, reporter, [&](const Context& context) {
-    return Dataset(context, held.table, options);
-  });
+  return run_reporting(
+      threads, {held.device.empty() ? "cpu" : held.device, ""}, reporter,
+      [&](const Context& context) { return Dataset(context, held.table, options); });
 }
 
 nb::tuple fit_model(const HeldTable& held, const Dataset* binned, const nb::dict& given,

@@ -55,10 +55,11 @@ Doubles predict_interval(const Model& model, const HeldTable& held, double cover
 
 // (rows, outputs × (features + 1))
 Doubles explain_table(const Model& model, const HeldTable& held,
-                      const std::vector<uint32_t>& features, int threads) {
+                      const std::vector<uint32_t>& features, int threads,
+                      const DeviceChoice& device) {
   Doubles out = new_matrix(held.table.rows(), model.outputs(Output::kRaw) * (features.size() + 1));
   const nb::gil_scoped_release released;
-  explain_into(InterruptibleContext(threads), model, held.table, features, out.data());
+  explain_into(InterruptibleContext(threads, device), model, held.table, features, out.data());
   return out;
 }
 
@@ -168,7 +169,10 @@ void bind_model(nb::module_& module) {
       .def_prop_ro("trees",
                    [](const Model& model) { return distinct_trees(state_of(model).forest).size(); })
       .def_prop_ro("features_in_use", features_in_use)
-      .def("explain", explain_table)
+      .def("explain", explain_table, nb::arg(), nb::arg(), nb::arg(),
+           nb::arg("device") = DeviceChoice("cpu", ""))
+      .def("outputs", [](const Model& model,
+                         bool raw) { return model.outputs(raw ? Output::kRaw : Output::kValue); })
       .def("explain_interactions", explain_interactions)
       .def("leaves", write_leaves)
       .def("predict", predict_table)

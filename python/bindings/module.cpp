@@ -94,18 +94,23 @@ int run_command(const std::vector<nb::bytes>& arguments, const nb::callable& rea
 
 }  // namespace
 
-void choose_device(Context& context, const DeviceChoice& choice) {
+std::shared_ptr<Device> open_device(const DeviceChoice& choice) {
   const auto& [name, memory] = choice;
-  if (name == "cpu" && memory.empty()) return;
+  if (name == "cpu" && memory.empty()) return nullptr;
   static std::mutex mutex;
   // Never freed, since a device's runtime may be gone by the time that the process exits.
   static auto& opened = *new std::map<DeviceChoice, std::shared_ptr<Device>>;
   const std::lock_guard lock(mutex);
   if (!opened.contains(choice)) {
+    Context context(1);
     context.use_device(name, memory.empty() ? 0 : parse_bytes(memory, "device_memory"));
     opened[choice] = Internals::device(context);
   }
-  Internals::device(context) = opened[choice];
+  return opened[choice];
+}
+
+void choose_device(Context& context, const DeviceChoice& choice) {
+  Internals::device(context) = open_device(choice);
 }
 
 InterruptibleContext::InterruptibleContext(int threads, const DeviceChoice& device)
@@ -146,6 +151,7 @@ NB_MODULE(_core, module) {
   bind_lightgbm(module);
   bind_net(module);
   bind_conv(module);
+  bind_device_arrays(module);
 }
 
 }  // namespace gradfold::python

@@ -218,6 +218,7 @@ void bind_table(nb::module_& module) {
       .def(nb::init<>())
       .def_prop_ro("rows", [](const HeldTable& held) { return held.table.rows(); })
       .def_prop_ro("names", [](const HeldTable& held) { return held.table.names(); })
+      .def_ro("device", &HeldTable::device)
       .def("add_numbers", add_numbers)
       .def_prop_ro("sparse_width", [](const HeldTable& held) { return sparse_width(held.table); })
       .def("add_integers", add_integers)

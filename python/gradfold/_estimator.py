@@ -13,6 +13,7 @@ from gradfold import _core
 from gradfold._callbacks import Callback, Reporter, split_early_stopping
 from gradfold._custom import core_loss, core_metrics, flattened
 from gradfold._dataset import Dataset
+from gradfold._gpu_arrays import exported, gpu_of, room_beside
 from gradfold._labelled import (
     LabelledTable,
     Labels,
@@ -23,12 +24,13 @@ from gradfold._labelled import (
 )
 from gradfold._parameters import Parameters, TreeParameters, as_texts, with_summary
 from gradfold._routing import Routable
-from gradfold._tables import as_matrix, as_table, has_names, is_sparse
+from gradfold._tables import as_matrix, as_table, has_names, is_matrix, is_sparse
 
 _Self = TypeVar("_Self", bound="Estimator")
 
 # Fewer rows than one block of the predictor are not worth a second thread.
 FEW_ROWS = 256
+_ON_THE_HOST = _core.Table()
 
 
 @dataclass(frozen=True)
@@ -80,10 +82,11 @@ class Estimator(Parameters, Routable):
         """Train, and return this estimator.
 
         Args:
-            X: A NumPy array of (rows, features); a pandas, Polars or PyArrow table; or the path
-                of a Parquet, Feather or .xlsx file. Strings, categories, times and missing values
-                need no encoding. Trees also take SciPy sparse matrices, and a network images.
-                Or a `Dataset`, which holds the targets, weights, offsets and groups too.
+            X: A NumPy array of (rows, features), or one on a GPU; a pandas, Polars or PyArrow
+                table; or the path of a Parquet, Feather or .xlsx file. Strings, categories, times
+                and missing values need no encoding. Trees also take SciPy sparse matrices, and a
+                network images. Or a `Dataset`, which holds the targets, weights, offsets and
+                groups too.
             y: The target for each row, or the name of the column of `X` that holds it. Trees
                 take (rows, targets) too; for "cox" those are a time and an event, and for "aft"
                 the bounds of a time.
@@ -223,7 +226,7 @@ class Estimator(Parameters, Routable):
                 start,
                 self._custom(metrics),
                 self._threads(),
-                self._device(),
+                self._device(table),
                 listener,
                 self._cluster and self._cluster.collective,
             ),
@@ -273,7 +276,7 @@ class Estimator(Parameters, Routable):
         """
         if has_names(X):
             return as_table(X, self._threads())
-        if not hasattr(X, "columns") and not is_sparse(X):
+        if not hasattr(X, "columns") and not is_sparse(X) and not (gpu_of(X) and is_matrix(X)):
             X = as_matrix(X)
         if X.shape[-1] != (width := sparse_width or len(features)):
             raise ValueError(
@@ -287,16 +290,20 @@ class Estimator(Parameters, Routable):
         return self._table_like(X, model.feature_names, model.sparse_width)
 
     def _predict(self, X: Any, raw: bool) -> NDArray[np.float64]:
-        """Return (rows, outputs)."""
-        model = self._fitted()
-        device = self._device()
-        direct = type(X) is np.ndarray and device == ("cpu", "")
-        if direct and (few := model.predict_few(X, bool(raw))) is not None:
+        """Return (rows, outputs), which stay beside `X` if that is on the GPU that predicts."""
+        model, raw = self._fitted(), bool(raw)
+        direct = type(X) is np.ndarray and self._device(_ON_THE_HOST) == ("cpu", "")
+        if direct and (few := model.predict_few(X, raw)) is not None:
             return few
         table = self._table_to_predict(X)
-        return model.predict(
-            table, bool(raw), self._threads() if table.rows > FEW_ROWS else 1, device
-        )
+        device, threads = self._device(table), self._threads() if table.rows > FEW_ROWS else 1
+        if table.device:
+            out: NDArray[np.float64] | None
+            out = room_beside(X, device[0], (table.rows, model.outputs(raw)))
+            if out is not None:
+                _core.predict_there(model, table, raw, threads, device, exported(out, table.device))
+                return out
+        return model.predict(table, raw, threads, device)
 
     def _predict_flat(self, X: Any, raw: bool) -> NDArray[np.float64]:
         """As `_predict`, but (rows,) if there is one output."""

@@ -16,6 +16,7 @@ from gradfold._explanations import (
     sparse_contributions,
     values_to_show,
 )
+from gradfold._gpu_arrays import exported, room_beside
 from gradfold._labelled import Labels, either_group
 from gradfold._net import Net
 from gradfold._net_estimators import NetClassifier, NetRegressor
@@ -84,13 +85,17 @@ class Boosted(TreeParameters, Estimator):
         """
         model = self._fitted()
         table = self._table_to_predict(X)
-        width = self.n_features_in_ + 1
+        width, threads, device = self.n_features_in_ + 1, self._threads(), self._device(table)
         if not is_sparse(X) and not model.sparse_width:
-            values = model.explain(table, list(range(width - 1)), self._threads())
+            values = room_beside(X, device[0], (table.rows, model.outputs(True) * width))
+            if values is not None:
+                _core.explain_there(model, table, threads, device, exported(values, table.device))
+            else:
+                values = model.explain(table, list(range(width - 1)), threads, device)
             return values if values.shape[1] == width else values.reshape(table.rows, -1, width)
         from scipy.sparse import csr_matrix, spmatrix
 
-        values = sparse_contributions(model, table, self._threads())
+        values = sparse_contributions(model, table, threads)
         return csr_matrix(values) if isinstance(X, spmatrix) else values
 
     def explain_interactions(self, X: Any) -> NDArray[np.float64]:
@@ -164,7 +169,7 @@ class Boosted(TreeParameters, Estimator):
             folds,
             self._custom(eval_metric),
             self._threads(),
-            self._device(),
+            self._device(data.table),
             reporter,
         )
         return reporter.by_set(scores)
@@ -192,7 +197,9 @@ class BoostedRegressor(Boosted, Regressor):
         They are conformal, from the errors on the rows that an automatic fit held out.
         """
         table = self._table_to_predict(X)
-        return self._fitted().predict_interval(table, coverage, self._threads(), self._device())
+        return self._fitted().predict_interval(
+            table, coverage, self._threads(), self._device(table)
+        )
 
 
 class BoostedClassifier(Boosted, Classifier):

@@ -66,7 +66,8 @@ class Parameters(CommonOptions):
     def _threads(self) -> int:
         return thread_count(self.n_jobs)
 
-    def _device(self) -> tuple[str, str]:
+    def _device(self, table: _core.Table) -> tuple[str, str]:
+        """Return where to work on the table."""
         return device_choice(None, None)
 
     def _options(self) -> dict[str, Any]:
@@ -95,8 +96,9 @@ class TreeParameters(TreeOptions, Parameters):
         """Set parameters by their names, or by LightGBM's aliases. An unknown name is an error."""
         return Parameters.set_params(self, **with_own_names(params, self._defaults()))
 
-    def _device(self) -> tuple[str, str]:
-        return device_choice(self.device, self.device_memory)
+    def _device(self, table: _core.Table) -> tuple[str, str]:
+        device = (table.device or None) if self.device is None else self.device
+        return device_choice(device, self.device_memory)
 
     def _options(self) -> dict[str, Any]:
         self._importance_is_gain()

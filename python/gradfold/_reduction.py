@@ -64,6 +64,29 @@ def saved_width(reducer: _core.Reducer, width: int) -> int:
     return per_column * width + extra
 
 
+def kind_of_segments(
+    shape: Shape,
+    axis: Axis,
+    lists: dict[str, Any],
+    num_segments: int | None,
+    by_entry: Sequence[Any],
+) -> str | None:
+    """Return which of the `lists` is given, if the arguments go together.
+
+    `by_entry` holds the indices and the weights.
+    """
+    given = [name for name, value in lists.items() if value is not None]
+    if len(given) > 1:
+        raise ValueError(f"give one of offsets, lengths and ids; got {' and '.join(given)}")
+    if num_segments is not None and (not given or not 0 <= num_segments < 2**63):
+        raise ValueError(f"num_segments needs ids and must be a count; got {num_segments}")
+    if (shape.outer or len(shape.reduced) > 1) and any(one is not None for one in by_entry):
+        raise ValueError(f"indices and weights need axis=0; got {axis}")
+    if given and len(shape.reduced) > 1:
+        raise ValueError(f"segments run along one axis; got {axis}")
+    return given[0] if given else None
+
+
 class Reduction:
     """Checked arguments, and each pass over them. `ops.segment_reduce` describes the arguments."""
 
@@ -93,18 +116,8 @@ class Reduction:
         self.threads = threads or default_threads()
 
         lists = {"offsets": offsets, "lengths": lengths, "ids": ids}
-        given = [name for name, value in lists.items() if value is not None]
-        if len(given) > 1:
-            raise ValueError(f"give one of offsets, lengths and ids; got {' and '.join(given)}")
-        if num_segments is not None and (not given or not 0 <= num_segments < 2**63):
-            raise ValueError(f"num_segments needs ids and must be a count; got {num_segments}")
-        if (self.shape.outer or len(self.shape.reduced) > 1) and (
-            indices is not None or weights is not None
-        ):
-            raise ValueError(f"indices and weights need axis=0; got {axis}")
-        if given and len(self.shape.reduced) > 1:
-            raise ValueError(f"segments run along one axis; got {axis}")
-        kind = _core.SegmentKind[given[0] if given else "equal"]
+        given = kind_of_segments(self.shape, axis, lists, num_segments, (indices, weights))
+        kind = _core.SegmentKind[given or "equal"]
         segments = integers(kind.name, lists[kind.name]) if given else None
         self.indices = None if indices is None else integers("indices", indices)
         self.weights = None

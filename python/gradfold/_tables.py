@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 
 from gradfold import _core
 from gradfold._files import add_arrow, read_file
+from gradfold._gpu_arrays import exported, gpu_of, on_host
 
 _TICKS_PER_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
 
@@ -40,6 +41,9 @@ def as_table(
         _add_sparse(table, data, names, compact)
     elif hasattr(data, "__arrow_c_stream__") and getattr(data, "ndim", 2) == 2:
         add_arrow(table, data, threads, memory)
+    elif (gpu := gpu_of(data)) and is_matrix(data) and (not names or len(names) == data.shape[1]):
+        names = names or [str(index) for index in range(data.shape[1])]
+        _core.add_device_matrix(table, names, exported(data, gpu), gpu)
     else:
         matrix = as_matrix(data)
         names = names or [str(index) for index in range(matrix.shape[1])]
@@ -100,6 +104,11 @@ def has_names(data: Any) -> bool:
     return isinstance(data, str | os.PathLike) or hasattr(data, "__arrow_c_stream__")
 
 
+def is_matrix(array: Any) -> bool:
+    """Tell whether `as_matrix` would take an array's shape."""
+    return len(array.shape) == 2 and array.shape[1] > 0
+
+
 def as_matrix(data: Any) -> NDArray[Any]:
     """Return `data` as an array of (rows, columns)."""
     matrix = as_array(data)
@@ -122,7 +131,7 @@ def as_array(data: Any) -> NDArray[Any]:
         filled = np.array(data, dtype=np.float64 if numeric else object)
         filled[np.ma.getmaskarray(data)] = np.nan
         return filled
-    array = np.asarray(data)
+    array = on_host(data, gpu) if (gpu := gpu_of(data)) else np.asarray(data)
     if array.dtype.kind == "c":
         raise ValueError("Complex data not supported")
     if array.dtype.kind == "U" and isinstance(data, list | tuple):

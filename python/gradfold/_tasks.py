@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from gradfold import _core
 from gradfold._estimator import Estimator
 from gradfold._labelled import as_targets, as_weights
+from gradfold._tables import as_array
 
 _OF_CLASSES = ("classification", "binary", "multiclass", "multiclassova", "multilabel")
 
@@ -23,7 +24,7 @@ class Regressor(Estimator):
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the coefficient of determination, R², or for survival the concordance index."""
-        predicted = self.predict(X)
+        predicted = as_array(self.predict(X))
         actual = as_targets(y, len(predicted), True).astype(np.float64)
         if (objective := self._fitted().options.get("objective")) in ("cox", "aft"):
             weights = as_weights(sample_weight, len(predicted))
@@ -70,8 +71,8 @@ class Classifier(Estimator):
         if raw_score:
             return self.decision_function(X)
         if self._fitted().targets:
-            return (self._predict(X, False) > 0.5).astype(self._flag_type)
-        likeliest = self._predict(X, False).argmax(axis=1)
+            return (as_array(self._predict(X, False)) > 0.5).astype(self._flag_type)
+        likeliest = as_array(self._predict(X, False)).argmax(axis=1)
         labels: NDArray[Any] = self.classes_[likeliest]
         return labels
 

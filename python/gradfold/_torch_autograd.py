@@ -7,12 +7,12 @@ import torch
 from torch import Tensor
 
 from gradfold import _torch_composed, _torch_ops
+from gradfold._torch_cpu import array
 from gradfold._torch_eager import (
     REDUCER,
     VALUES,
     WEIGHTS,
     TableGradient,
-    array,
     dense_gradient,
     has_tangent,
     reduction_of,
@@ -30,7 +30,13 @@ def reduce(arguments: list[Any], table_gradient: TableGradient) -> Tensor:
     values, weights = arguments[VALUES], arguments[WEIGHTS]
     is_fused = table_gradient.step is not None
     is_half = values.dtype in (torch.float16, torch.bfloat16)
-    if is_half and not (is_fused or table_gradient.sparse) and torch.is_autocast_enabled("cpu"):
+    if is_fused and values.is_cuda:
+        raise NotImplementedError(
+            "a fused optimizer runs on the CPU only; on a GPU, make the bag with sparse=True and "
+            "use one of torch.optim"
+        )
+    kind = "cuda" if values.is_cuda else "cpu"
+    if is_half and not (is_fused or table_gradient.sparse) and torch.is_autocast_enabled(kind):
         values = arguments[VALUES] = values.float()
     if values.dtype not in (torch.float32, torch.float64):
         raise TypeError(f"values must be float32 or float64; got {values.dtype}")
@@ -63,7 +69,7 @@ def _reduce_eagerly(arguments: Sequence[Any], table_gradient: TableGradient) -> 
     if torch.is_grad_enabled() and any(getattr(item, "requires_grad", False) for item in arguments):
         result: Tensor = _Reduce.apply(*arguments, table_gradient)  # type: ignore[no-untyped-call]
         return result
-    return torch.from_numpy(reduction_of(arguments).forward())
+    return reduction_of(arguments).forward()
 
 
 class _Reduce(torch.autograd.Function):
@@ -73,13 +79,13 @@ class _Reduce(torch.autograd.Function):
     def forward(ctx: Any, *given: Any) -> Tensor:
         *arguments, ctx.table_gradient = given
         ctx.reduction = reduction_of(arguments)
-        saved = ctx.reduction.new_saved()
-        result = torch.from_numpy(ctx.reduction.forward(None, saved))
+        result: Tensor
+        result, saved = ctx.reduction.forward_and_save()
         rereads_values = ctx.needs_input_grad[WEIGHTS] or arguments[REDUCER].startswith("log")
         if ctx.table_gradient.step is not None and not rereads_values:
             arguments[VALUES] = None  # so that one graph may use the bag several times
         # Autograd then refuses a backward pass if any of these has changed in place.
-        _torch_ops.remember(ctx, arguments, (result, torch.from_numpy(saved)))
+        _torch_ops.remember(ctx, arguments, (result, saved))
         return result
 
     @staticmethod
@@ -94,16 +100,15 @@ class _Reduce(torch.autograd.Function):
             for place, found in _composed_gradients(ctx, arguments, gradient).items():
                 result[place] = found
             return tuple(result)
-        upstream = array(gradient)
         if ctx.needs_input_grad[WEIGHTS]:
-            result[WEIGHTS] = torch.from_numpy(ctx.reduction.weights_backward(upstream))
+            result[WEIGHTS] = ctx.reduction.weights_gradient(gradient)
         if ctx.needs_input_grad[VALUES]:  # last, since a step changes the values
             sparse, by_frequency, step = ctx.table_gradient
             if step is not None:
-                step(ctx.reduction, upstream, array(saved))
+                step(ctx.reduction.of_arrays, array(gradient), array(saved))
             else:
                 of_values = sparse_gradient if sparse else dense_gradient
-                result[VALUES] = of_values(ctx.reduction, upstream, array(saved), by_frequency)
+                result[VALUES] = of_values(ctx.reduction, gradient, saved, by_frequency)
         return tuple(result)
 
 

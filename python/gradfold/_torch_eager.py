@@ -1,4 +1,4 @@
-"""Reductions on plain tensors, which cross as NumPy views, so nothing links to PyTorch."""
+"""Reductions on plain tensors, and their gradients."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
@@ -7,11 +7,15 @@ import torch
 from torch import Tensor
 from torch.autograd import forward_ad
 
-from gradfold._arrays import Array, empty
+from gradfold._arrays import Array
 from gradfold._reduction import Reduction
+from gradfold._torch_cpu import CpuReduction
+from gradfold._torch_cuda import CudaReduction
 
 # Places among a Reduction's arguments.
 VALUES, REDUCER, WEIGHTS = 0, 1, 7
+
+TensorReduction = CpuReduction | CudaReduction
 
 
 class TableGradient(NamedTuple):
@@ -31,44 +35,35 @@ def has_tangent(item: Any) -> bool:
     return isinstance(item, Tensor) and forward_ad.unpack_dual(item).tangent is not None
 
 
-def array(tensor: Tensor) -> Array:
-    """View a CPU tensor."""
-    if not tensor.is_cpu:
-        raise ValueError(f"gradfold.torch takes CPU tensors; got one on {tensor.device}")
-    return tensor.numpy(force=True)
-
-
-def reduction_of(arguments: Sequence[Any]) -> Reduction:
+def reduction_of(arguments: Sequence[Any]) -> TensorReduction:
     """Check a reduction whose arrays are tensors."""
-    plain: list[Any] = [array(item) if isinstance(item, Tensor) else item for item in arguments]
-    plain.append(torch.get_num_threads())
-    return Reduction(*plain)
+    return CudaReduction(*arguments) if arguments[VALUES].is_cuda else CpuReduction(arguments)
 
 
 def _row_gradients(
-    bag: Reduction, gradient: Array, saved: Array, by_frequency: bool
+    bag: TensorReduction, gradient: Tensor, saved: Tensor, by_frequency: bool
 ) -> tuple[Tensor, Tensor]:
-    rows, sums = map(torch.from_numpy, bag.rows_backward(gradient, saved))
+    rows, sums = bag.row_gradients(gradient, saved)
     if by_frequency and len(rows):
         sums /= torch.bincount(torch.as_tensor(bag.indices))[rows, None]
     return rows, sums
 
 
 def dense_gradient(
-    reduction: Reduction, gradient: Array, saved: Array, by_frequency: bool = False
+    reduction: TensorReduction, gradient: Tensor, saved: Tensor, by_frequency: bool = False
 ) -> Tensor:
     """Return the values' gradient in their own shape, even for a bag."""
     if reduction.indices is None:
-        return torch.from_numpy(reduction.backward(gradient, saved))
-    table = torch.from_numpy(empty(reduction.values.shape, reduction.dtype))
-    return table.zero_().index_copy_(0, *_row_gradients(reduction, gradient, saved, by_frequency))
+        return reduction.spread(gradient, saved)
+    rows, sums = _row_gradients(reduction, gradient, saved, by_frequency)
+    return reduction.new_like_values().zero_().index_copy_(0, rows, sums)
 
 
 def sparse_gradient(
-    reduction: Reduction, gradient: Array, saved: Array, by_frequency: bool = False
+    reduction: TensorReduction, gradient: Tensor, saved: Tensor, by_frequency: bool = False
 ) -> Tensor:
     """Return a bag's gradient as a sparse tensor."""
     rows, sums = _row_gradients(reduction, gradient, saved, by_frequency)
     return torch.sparse_coo_tensor(
-        rows[None], sums, reduction.values.shape, is_coalesced=True, check_invariants=False
+        rows[None], sums, reduction.values_shape, is_coalesced=True, check_invariants=False
     )

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from gradfold._reduction import Shape, reducer_named, saved_width
-from gradfold._torch_eager import VALUES, WEIGHTS, array, dense_gradient, has_tangent, reduction_of
+from gradfold._torch_eager import VALUES, WEIGHTS, dense_gradient, has_tangent, reduction_of
 
 _REDUCTION = (
     "Tensor values, str reduce, Tensor? offsets, Tensor? lengths, Tensor? ids, "
@@ -24,16 +24,20 @@ _library = torch.library.Library("gradfold", "DEF")
 def _operator(
     own: str, returns: str, fake: Callable[..., Any]
 ) -> Callable[[Callable[..., Any]], Any]:
-    """Register a function as the CPU kernel of the operator of its name, and return that."""
+    """Register a function as the kernel of the operator of its name, and return that."""
 
     def register(kernel: Callable[..., Any]) -> Any:
         name = f"gradfold::{kernel.__name__}"
         torch.library.define(name, f"({own}{_REDUCTION}) -> {returns}", lib=_library)
-        torch.library.impl(name, "cpu", torch.compiler.disable(kernel), lib=_library)
+        torch.library.impl(name, ("cpu", "cuda"), torch.compiler.disable(kernel), lib=_library)
         torch.library.register_fake(name, fake, lib=_library)
         return getattr(torch.ops.gradfold, kernel.__name__).default
 
     return register
+
+
+def _bits_of(values: Tensor) -> torch.dtype:
+    return torch.int32 if values.dtype == torch.float32 else torch.int64
 
 
 def _fake_forward(
@@ -60,8 +64,7 @@ def _fake_forward(
         math.prod(shape.outer) * (1 if segments is None else segments),
         saved_width(reducer_named(reduce, weights is not None), math.prod(shape.row)),
     )
-    bits = torch.int32 if values.dtype == torch.float32 else torch.int64
-    return values.new_empty(shape.result(segments)), values.new_empty(saved, dtype=bits)
+    return values.new_empty(shape.result(segments)), values.new_empty(saved, dtype=_bits_of(values))
 
 
 @_operator("", "(Tensor, Tensor)", _fake_forward)
@@ -73,10 +76,8 @@ def segment_reduce(*arguments: Any) -> tuple[Tensor, Tensor]:
         raise NotImplementedError(
             "a traced reduction has no forward mode; call gradfold.torch.segment_reduce untraced"
         )
-    reduction = reduction_of(arguments)
-    saved = reduction.new_saved()
-    result = reduction.forward(None, saved)
-    return torch.from_numpy(result), torch.from_numpy(saved.view(f"i{saved.itemsize}"))
+    result, saved = reduction_of(arguments).forward_and_save()
+    return result, saved.view(_bits_of(saved))
 
 
 @_operator(
@@ -86,10 +87,8 @@ def segment_reduce(*arguments: Any) -> tuple[Tensor, Tensor]:
 )
 def segment_reduce_backward(gradient: Tensor, saved: Tensor, *arguments: Any) -> Tensor:
     """Return the values' gradient."""
-    reduction = reduction_of(arguments)
-    return dense_gradient(
-        reduction, array(gradient), array(saved.contiguous()).view(reduction.dtype)
-    )
+    kept = saved.contiguous().view(arguments[VALUES].dtype)
+    return dense_gradient(reduction_of(arguments), gradient, kept)
 
 
 @_operator(
@@ -97,7 +96,7 @@ def segment_reduce_backward(gradient: Tensor, saved: Tensor, *arguments: Any) ->
 )
 def segment_weights_backward(gradient: Tensor, *arguments: Any) -> Tensor:
     """Return the weights' gradient."""
-    return torch.from_numpy(reduction_of(arguments).weights_backward(array(gradient)))
+    return reduction_of(arguments).weights_gradient(gradient)
 
 
 def remember(ctx: Any, inputs: Sequence[Any], output: tuple[Tensor, Tensor]) -> None:

@@ -1,6 +1,6 @@
-"""Segment reductions and embedding bags for PyTorch's CPU tensors, with autograd.
+"""Segment reductions and embedding bags for PyTorch's CPU and CUDA tensors, with autograd.
 
-They run on `torch.get_num_threads()` threads.
+They run on `torch.get_num_threads()` threads, or on the current CUDA stream.
 """
 
 from collections.abc import Callable, Sequence
@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from gradfold import _arrays, _core, _reduction, _torch_autograd
-from gradfold._torch_eager import TableGradient, array
+from gradfold._torch_cpu import array
+from gradfold._torch_eager import TableGradient
 
 __all__ = ["EmbeddingBag", "segment_reduce"]
 

@@ -16,7 +16,7 @@ struct Range {
   size_t begin = 0;
   size_t end = 0;
 
-  size_t size() const { return end - begin; }
+  constexpr size_t size() const { return end - begin; }
 };
 
 constexpr size_t ceil_div(size_t a, size_t b) { return (a + b - 1) / b; }

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "core/hash.h"
+#include "dataset/device_bins.h"
 
 namespace gradfold {
 namespace {
@@ -33,13 +34,24 @@ uint64_t key_of(const Field& field) {
   return hash.value;
 }
 
+// Derived features, which have no fields, are appended to the others on the host.
+BinnedTable bin_table(const Context& context, const BinSource& source,
+                      std::span<const Field> fields, std::span<const FieldReader> readers,
+                      const std::vector<FeatureBins>& bins, bool spills) {
+  if (!fields.empty() && !spills && source.workers.is_alone()) {
+    if (auto made = DeviceBins::make(context, readers, bins, source.rows))
+      return {std::move(made), bins, source.rows.size()};
+  }
+  return {context, readers, bins, source.rows, spills};
+}
+
 }  // namespace
 
 BinnedFeatures::BinnedFeatures(const Context& context, const BinSource& source,
                                std::span<const Field> fields, std::span<const FieldReader> readers,
                                const BinRules& rules, const std::vector<bool>& unused)
     : bins(choose_bins(context, source, fields, readers, rules, unused)),
-      table(context, readers, bins, source.rows, rules.spills),
+      table(bin_table(context, source, fields, readers, bins, rules.spills)),
       splittable(table.varying_features(source.workers)) {}
 
 void BinnedFeatures::append(const BinnedFeatures& more) {

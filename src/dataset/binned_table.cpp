@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <cstring>
 #include <utility>
 
 #include "core/platform/files.h"
 #include "core/platform/spool.h"
+#include "dataset/device_bins.h"
 #include "kernels/ranks.h"
 
 namespace gradfold {
@@ -95,6 +97,37 @@ BinnedTable::BinnedTable(const Context& context, std::span<const FieldReader> re
   });
 }
 
+BinnedTable::BinnedTable(std::shared_ptr<const DeviceBins> made,
+                         const std::vector<FeatureBins>& bins, size_t rows)
+    : on_device_(std::move(made)) {
+  for (const FeatureBins& feature : bins) columns_.push_back({feature.count});
+  allocate(rows);
+}
+
+void BinnedTable::fetch() const {
+  std::call_once(storage_.front()->fetched, [&] {
+    constexpr size_t kFetchedBytes = size_t{1} << 20;
+    const on_device::RowLayout& layout = on_device_->layout;
+    const size_t size = ceil_div(kFetchedBytes, layout.bytes());
+    Buffer<uint8_t> fetched(size * layout.bytes());
+    for (size_t first = 0; first < rows_; first += size) {
+      const size_t count = std::min(size, rows_ - first);
+      on_device_->device->queue().download_now(fetched.data(),
+                                               on_device_->memory.data() + first * layout.bytes(),
+                                               count * layout.bytes());
+      for (size_t feature = 0; feature < layout.places.size(); ++feature) {
+        const auto turn = [&]<class Bin>(Bin* out) {
+          for (size_t row = 0; row < count; ++row)
+            std::memcpy(out + row, &fetched[row * layout.bytes() + layout.places[feature].byte],
+                        sizeof(Bin));
+        };
+        uint8_t* dense = columns_[feature].dense;
+        is_wide(feature) ? turn(reinterpret_cast<uint16_t*>(dense) + first) : turn(dense + first);
+      }
+    }
+  });
+}
+
 void BinnedTable::fill_sparse(const Context& context, std::span<const FieldReader> readers,
                               const std::vector<FeatureBins>& bins, const RowSet& rows) {
   const std::vector<uint32_t> positions = rows.positions();
@@ -149,6 +182,7 @@ void BinnedTable::copy_rows(const Context& context, const BinnedTable& source,
 }
 
 std::vector<size_t> BinnedTable::varying_features(const Workers& workers) const {
+  if (on_device() != nullptr) return on_device_->varying_features;
   // The least and the greatest of some of a feature's bins, which differ if any do.
   struct Seen {
     size_t least = SIZE_MAX;

@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -11,6 +12,8 @@
 #include "table/field_reader.h"
 
 namespace gradfold {
+
+struct DeviceBins;
 
 // A feature whose rows are nearly all in one bin: that of 0, which is bin 0 if zeros are missing.
 struct SparseBins {
@@ -29,6 +32,12 @@ class BinnedTable {
   // If it `spills`, the dense columns lie on disk, and are in memory only from use to release.
   BinnedTable(const Context& context, std::span<const FieldReader> readers,
               const std::vector<FeatureBins>& bins, const RowSet& rows, bool spills = false);
+  // The columns are fetched from the device when the host first reads one.
+  BinnedTable(std::shared_ptr<const DeviceBins> made, const std::vector<FeatureBins>& bins,
+              size_t rows);
+
+  // All the bins, if they are on a device. Or else null.
+  const DeviceBins* on_device() const { return storage_.size() == 1 ? on_device_.get() : nullptr; }
 
   // Becomes a copy of some rows of `source`, which has no sparse features, reusing its own memory.
   void copy_rows(const Context& context, const BinnedTable& source, std::span<const uint32_t> rows);
@@ -53,6 +62,7 @@ class BinnedTable {
   bool is_wide(size_t feature) const { return bins(feature) > 256; }
   template <class Bin>
   const Bin* column(size_t feature) const {
+    if (on_device_) fetch();
     return reinterpret_cast<const Bin*>(columns_[feature].dense);
   }
 
@@ -83,11 +93,13 @@ class BinnedTable {
     std::shared_ptr<char> on_disk;  // used in place of `in_memory`
     size_t bytes = 0;
     std::vector<SparseBins> sparse;
+    std::once_flag fetched;
   };
 
   static const uint16_t* spread(const SparseBins& column, Range rows,
                                 std::vector<uint16_t>& scratch);
   void allocate(size_t rows, bool spills = false);
+  void fetch() const;
   void fill_sparse(const Context& context, std::span<const FieldReader> readers,
                    const std::vector<FeatureBins>& bins, const RowSet& rows);
 
@@ -95,6 +107,7 @@ class BinnedTable {
   std::vector<ColumnPlace> columns_;
   std::vector<std::shared_ptr<Storage>> storage_{std::make_shared<Storage>()};
   bool is_spilled_ = false;
+  std::shared_ptr<const DeviceBins> on_device_;  // those of the first storage
 };
 
 // Some rows of a binned table, which must outlive it. Their scores and targets go by position in

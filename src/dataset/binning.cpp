@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <limits>
+#include <map>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -14,6 +15,8 @@
 #include "core/random.h"
 #include "core/small_index.h"
 #include "dataset/feature_lists.h"
+#include "device/plugins.h"
+#include "table/device_rows.h"
 
 namespace gradfold {
 namespace {
@@ -56,6 +59,21 @@ struct Sample {
                                    : std::accumulate(weights.begin(), weights.end(), 0.0);
   }
 
+  // Fetches these rows alone of the features that lie on the context's device.
+  void fetch(const Context& context, std::span<const FieldReader> readers) {
+    std::vector<uint32_t> features;
+    for (uint32_t feature = 0; feature < readers.size(); ++feature) {
+      const Chunk* chunk = readers[feature].plain_chunk();
+      if (chunk != nullptr && chunk->matrix != nullptr) features.push_back(feature);
+    }
+    if (features.empty() || device_of(context) == nullptr) return;
+    DeviceJob job(*device_of(context));
+    DeviceRows there(context, job, readers, features, rows);
+    if (!there.are_in_place()) return;
+    for (Column& column : there.fetch())
+      fetched.emplace(&readers[features[fetched.size()]], std::move(column));
+  }
+
   Sample without_weights() const {
     Sample plain = *this;
     plain.total_weight = static_cast<double>(weights.size());
@@ -68,6 +86,7 @@ struct Sample {
   std::vector<uint32_t> positions;  // of `rows`, if a feature is sparse
   std::vector<double> weights;      // of every worker's sampled rows
   double total_weight = 0;
+  std::map<const FieldReader*, Column> fetched;
 };
 
 struct Scratch {
@@ -82,7 +101,11 @@ struct Scratch {
 double read_sample(const FieldReader& reader, const Sample& sample, Scratch& scratch) {
   if (!reader.is_sparse()) {
     scratch.values.resize(sample.rows.size());
-    reader.read(sample.rows, 0, scratch.values);
+    if (const auto found = sample.fetched.find(&reader); found != sample.fetched.end()) {
+      found->second.read(0, scratch.values);
+    } else {
+      reader.read(sample.rows, 0, scratch.values);
+    }
     if (!sample.workers.is_alone()) scratch.values = sample.workers.gather(scratch.values);
     scratch.weights = sample.weights;
     return 0;
@@ -319,6 +342,7 @@ std::vector<FeatureBins> choose_bins(const Context& context, const BinSource& so
   Sample sample(source, rules.sample_rows);
   if (std::any_of(readers.begin(), readers.end(), std::mem_fn(&FieldReader::is_sparse)))
     sample.positions = sample.rows.positions();
+  sample.fetch(context, readers);
   std::vector<FeatureBins> bins(readers.size());
   std::optional<Sample> unweighted;
   if (rules.min_data_in_bin > 0 && !sample.weights.empty()) unweighted = sample.without_weights();

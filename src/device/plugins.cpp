@@ -4,6 +4,7 @@
 
 #include "core/fail.h"
 #include "core/internals.h"
+#include "core/parallel.h"
 #include "core/platform/cpu_limits.h"
 #include "core/platform/plugin_file.h"
 #include "core/text.h"
@@ -27,7 +28,9 @@ std::unique_ptr<Device> open_device(std::string_view back_end, int64_t index) {
     fail_device(fmt::format("its runtime finds {} with double precision; check the driver",
                             count_of(count, "device")));
   }
-  return std::unique_ptr<Device>(plugin.open(static_cast<int>(index)));
+  std::unique_ptr<Device> device(plugin.open(static_cast<int>(index)));
+  device->name = fmt::format("{}:{}", back_end, index);
+  return device;
 }
 
 }  // namespace
@@ -78,6 +81,12 @@ Device* device_of(const Context& context) { return Internals::device(context).ge
 void require_cpu(const Context& context, std::string_view work) {
   if (device_of(context) != nullptr)
     fail_usage("{} run on the CPU only; leave out the device", work);
+}
+
+void note_on_cpu(const Context& context, std::string_view work) {
+  if (const Device* device = device_of(context))
+    note(context,
+         fmt::format("{} run on the CPU and not on {}, with the same result", work, device->name));
 }
 
 }  // namespace gradfold

@@ -21,7 +21,9 @@ std::vector<DeviceReport> list_devices();
 // Null for the CPU.
 Device* device_of(const Context& context);
 
-// For work that has no device kernels. `work` is a plural, such as "networks".
+// For work that has no device kernels, where the context has a device: the first refuses it, and
+// the second says that the CPU does it. `work` is a plural, such as "networks".
 void require_cpu(const Context& context, std::string_view work);
+void note_on_cpu(const Context& context, std::string_view work);
 
 }  // namespace gradfold

@@ -31,15 +31,25 @@ class RowPages {
     }
   };
 
-  RowPages(DeviceJob& job, size_t rows) : job_(job), rows_(rows) {}
+  RowPages(DeviceJob& job, size_t rows)
+      : job_(job), rows_(rows), page_rows_(std::max<size_t>(rows, 1)) {}
+
+  ~RowPages() { job_.unpin_all(); }  // before its own arrays are freed
+  RowPages(const RowPages&) = delete;
+  RowPages& operator=(const RowPages&) = delete;
 
   // Declares an array of (planes, rows, row_bytes), and returns its number. With a null `host` it
   // is only ever used by kernels.
   size_t add(const void* host, size_t row_bytes, size_t planes = 1);
+  // Declares an array of (rows, row_bytes) that is on the device already, and stays there.
+  size_t add_resident(const void* device, size_t row_bytes);
+  // Declares `bytes` that kernels keep for each page, whatever its rows.
+  size_t add_for_each_page(size_t bytes);
+  // Says that the host will change or fetch the array often.
+  void pin(size_t array);
 
-  // Takes the rest of the job's memory as needed, and uploads the arrays if they fit. The caller
-  // keeps `spare` bytes for each row of a page.
-  void place(size_t spare);
+  // Takes the rest of the job's memory as needed, and uploads the arrays if they fit.
+  void place();
   size_t page_rows() const { return page_rows_; }
 
   void host_changed(size_t array);
@@ -52,15 +62,19 @@ class RowPages {
     char* host = nullptr;
     size_t row_bytes = 0;
     size_t planes = 1;
-    char* device = nullptr;
+    char* device = nullptr;  // null if it is streamed
+    size_t page_bytes = 0;
     std::vector<char> own = {};
   };
 
-  size_t bytes_of(const Array& array) const { return array.planes * rows_ * array.row_bytes; }
+  size_t pages() const { return (rows_ + page_rows_ - 1) / page_rows_; }
+  size_t bytes_of(const Array& array) const {
+    return array.planes * rows_ * array.row_bytes + pages() * array.page_bytes;
+  }
 
   DeviceJob& job_;
   size_t rows_;
-  size_t page_rows_ = 0;
+  size_t page_rows_;
   bool resident_ = false;
   std::vector<Array> arrays_;
 };

@@ -1,4 +1,4 @@
-// One tree's Shapley values for a block of rows. trees/forest/explain.cpp has the mathematics.
+// One tree's Shapley values for a block of rows. trees/forest/shapley_plan.h has the mathematics.
 #pragma once
 
 #include <cstddef>

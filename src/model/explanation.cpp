@@ -20,9 +20,8 @@ const ModelState& trees_of(const Model& model) {
   return state_of(model);
 }
 
-const ModelState& explainable(const Context& context, const Model& model) {
+const ModelState& explainable(const Model& model) {
   const ModelState& state = trees_of(model);
-  require_cpu(context, "explanations");
   if (has_linear_trees(state.forest))
     fail_usage("SHAP values need constant leaves; train the model without linear_tree");
   // XGBoost stored no sums for vector leaves before its release 3.2.
@@ -80,14 +79,27 @@ std::vector<uint32_t> all_features(const Model& model) {
 }
 
 void explain_into(const Context& context, const Model& model, const Table& table,
-                  const std::vector<uint32_t>& features, double* out) {
-  const ModelState& state = explainable(context, model);
+                  const std::vector<uint32_t>& features, Destination out) {
+  const ModelState& state = explainable(model);
   const size_t width = features.size() + 1;
+  const size_t rows = table.rows();
   const std::vector<FieldReader> readers = feature_readers(table, state.schema);
   const std::vector<uint32_t> columns = columns_among(state.schema, features);
-  explain_rows(context, state.forest, readers, table.rows(), columns, width, out);
-  explain_nets(context, state.blend_nets, readers, table.rows(), columns, width, 1, out);
-  add_offsets_to_bases(state, table, width, out);
+  const auto explain_on_device = [&](Destination to) {
+    Device* device = device_of(context);
+    return device != nullptr && state.predictor->explain_on(*device, context, state.forest, readers,
+                                                            rows, columns, width, to);
+  };
+  const bool is_trees_alone = state.blend_nets.empty() && state.schema.offsets.empty();
+  if (is_trees_alone && explain_on_device(out)) return;
+  write_from_host(context, out, rows * state.scores() * width, [&](double* values) {
+    if (is_trees_alone || !explain_on_device(values)) {
+      note_on_cpu(context, "the explanations of so large a forest");
+      explain_rows(context, state.forest, readers, rows, columns, width, values);
+    }
+    explain_nets(context, state.blend_nets, readers, rows, columns, width, 1, values);
+    add_offsets_to_bases(state, table, width, values);
+  });
 }
 
 size_t interactions_in_a_row(const Model& model, size_t rows, size_t features) {
@@ -106,10 +118,11 @@ size_t interactions_in_a_row(const Model& model, size_t rows, size_t features) {
 
 void explain_interactions_into(const Context& context, const Model& model, const Table& table,
                                const std::vector<uint32_t>& features, double* out) {
-  const ModelState& state = explainable(context, model);
+  const ModelState& state = explainable(model);
   const size_t width = features.size() + 1;
   const std::vector<FieldReader> readers = feature_readers(table, state.schema);
   const std::vector<uint32_t> columns = columns_among(state.schema, features);
+  note_on_cpu(context, "interaction values");
   explain_pairs(context, state.forest, readers, table.rows(), columns, width, out);
   explain_nets(context, state.blend_nets, readers, table.rows(), columns, width * width, width + 1,
                out);
@@ -133,7 +146,7 @@ std::vector<double> Model::explain_interactions(const Context& context, const Ta
 
 std::vector<int32_t> Model::leaves(const Context& context, const Table& table) const {
   const ModelState& state = trees_of(*this);
-  require_cpu(context, "leaf searches");
+  note_on_cpu(context, "leaf searches");
   std::vector<int32_t> found(table.rows() * distinct_trees(state.forest).size());
   find_leaves(context, state.forest, feature_readers(table, state.schema), table.rows(),
               found.data());

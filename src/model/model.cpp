@@ -198,31 +198,32 @@ size_t Model::outputs(Output output) const {
 }
 
 void predict_into(const Context& context, const Model& model, const Table& table, Output output,
-                  double* out) {
+                  Destination out) {
   const ModelState& state = state_of(model);
   const Link link = link_for(state, output);
   const size_t width = model.outputs(output);
   const size_t scores = state.scores();
+  const size_t rows = table.rows();
   Device* device = state.predictor ? device_of(context) : nullptr;
-  // Offsets and nets are added on the host.
-  if (!state.schema.offsets.empty() || (device != nullptr && !state.blend_nets.empty())) {
-    const size_t rows = table.rows();
+  if (device != nullptr && state.schema.offsets.empty() && state.blend_nets.empty())
+    return state.predictor->predict_on(*device, context, feature_readers(table, state.schema),
+                                       RowSet(rows), link, out);
+  write_from_host(context, out, rows * width, [&](double* values) {
+    if (device == nullptr && state.schema.offsets.empty()) {
+      return predict_raw(context, state, table, RowSet(rows), {},
+                         [&](Range block, const double* raw, size_t stride) {
+                           for (size_t row = block.begin; row < block.end; ++row)
+                             link.apply(raw++, stride, scores, values + row * width);
+                         });
+    }
+    // Offsets and nets are added on the host.
     const std::vector<double> offsets = read_offsets(state.schema, table);
     Buffer<double> raw =
         raw_scores(context, state, table, RowSet(rows), offset_columns(state.schema, table));
     for (size_t i = 0; i < offsets.size(); ++i) raw[i] += offsets[i];
-    for (size_t row = 0; row < rows; ++row) link.apply(&raw[row], rows, scores, out + row * width);
-    return;
-  }
-  if (device != nullptr)
-    return state.predictor->predict_on(*device, context, feature_readers(table, state.schema),
-                                       RowSet(table.rows()), link, out);
-  predict_raw(context, state, table, RowSet(table.rows()), {},
-              [&](Range rows, const double* raw, size_t stride) {
-                for (size_t row = rows.begin; row < rows.end; ++row) {
-                  link.apply(raw++, stride, scores, out + row * width);
-                }
-              });
+    for (size_t row = 0; row < rows; ++row)
+      link.apply(&raw[row], rows, scores, values + row * width);
+  });
 }
 
 std::vector<double> Model::predict(const Context& context, const Table& table,

@@ -15,14 +15,6 @@ constexpr double kPackedMinLevels = 256;
 // A counted cell's gradient is cut to 32 bits if the average row still gets this many levels.
 constexpr double kStampMinLevels = 65536;
 
-// The largest power of two s with magnitude × s <= 2^bits.
-double scale_for(double magnitude, int bits) {
-  magnitude = std::max(magnitude, 0x1p-200);  // below any float, so that zeros stay negligible
-  int exponent = 0;
-  const double fraction = std::frexp(magnitude, &exponent);
-  return std::ldexp(1.0, bits - exponent + (fraction == 0.5 ? 1 : 0));
-}
-
 struct Spread {
   Spread(size_t rows, float most, int64_t sum)
       : largest(most),
@@ -49,7 +41,7 @@ void Magnitudes::merge(const Magnitudes& other) {
 }
 
 double summing_scale(float largest) {
-  if (std::isfinite(largest)) return scale_for(largest, 30);
+  if (std::isfinite(largest)) return scale_for(largest, kSummedBits);
   throw Error(
       Error::Kind::kData,
       "training diverged: the gradients overflowed; lower learning_rate or raise reg_lambda");

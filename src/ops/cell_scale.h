@@ -25,6 +25,34 @@ struct Magnitudes {
   void merge(const Magnitudes& other);
 };
 
+// The largest power of two s with magnitude × s <= 2^bits. `magnitude` must be below 2^500.
+constexpr double scale_for(double magnitude, int bits) {
+  constexpr double kLeast = 0x1p-200;  // below any float, so that zeros stay negligible
+  const int64_t rounded_up = std::bit_cast<int64_t>(magnitude > kLeast ? magnitude : kLeast) - 1;
+  const int64_t exponent = (rounded_up >> 52) - 1022;
+  return std::bit_cast<double>((1023 + bits - exponent) << 52);
+}
+
+inline constexpr int kSummedBits = 30;
+
+// The scales of kernels::sum_squares_and_hessians for these largest magnitudes, and what its sums
+// then give: the squared gradients over the hessians. That is the mean gain of a split on noise.
+struct DispersionScales {
+  // A gradient is scaled to 2^15, so that its square is summed as finely as a hessian.
+  constexpr DispersionScales(float largest_gradient, float largest_hessian)
+      : gradient(scale_for(largest_gradient, kSummedBits / 2)),
+        hessian(scale_for(largest_hessian, kSummedBits)) {}
+
+  constexpr double dispersion(int64_t squares, int64_t hessians) const {
+    if (hessians == 0) return 0;
+    return (static_cast<double>(squares) / gradient / gradient) /
+           (static_cast<double>(hessians) / hessian);
+  }
+
+  double gradient;
+  double hessian;
+};
+
 // Throws if `largest` is not finite.
 double summing_scale(float largest);
 

@@ -11,12 +11,11 @@
 namespace gradfold::ops {
 namespace {
 
+using on_device::kTileSlots;
 using on_device::SlotBatch;
-using on_device::Stretch;
 
 constexpr size_t kSlotBytes = size_t{64} << 20;
-constexpr size_t kPadding = 8 * stream::detail::kAlignment;
-constexpr size_t kStretchSlots = 256;
+constexpr size_t kPadding = 10 * stream::detail::kAlignment;
 
 template <class T>
 Piece upload(const T* values, size_t count) {
@@ -32,7 +31,11 @@ Piece download(Buffer<T>& room, size_t count) {
 struct Batch {
   Range slots;
   Range segments;
-  std::vector<Stretch> stretches = {};
+  // By stretch, and counted from the batch's first. The first list ends with the number of slots.
+  std::vector<uint64_t> offsets = {0};
+  std::vector<uint32_t> owners = {};
+
+  size_t stretches() const { return owners.size(); }
 };
 
 // Cuts the slots into batches, and brings each to the device with its rows gathered.
@@ -43,7 +46,6 @@ class SlotStream {
   struct Costs {
     size_t slot = 0;
     size_t stretch = 0;
-    size_t stretch_slots = kStretchSlots;
     bool reads_values = true;
   };
 
@@ -51,22 +53,21 @@ class SlotStream {
       : of_(of), costs_(costs), job_(*device_of(of.context)) {
     const uint64_t* offsets = of.arrays.offsets;
     const size_t per_slot = costs.slot + (width() + 1) * sizeof(T) + sizeof(uint32_t);
-    const size_t per_stretch = costs.stretch + sizeof(Stretch);
+    const size_t per_stretch = costs.stretch + sizeof(uint64_t) + sizeof(uint32_t);
     // A stretch is never cut by a batch, so the cap on memory changes no result.
     size_t longest = 0;
     for (size_t i = 0; i < of.segments; ++i)
       longest = std::max<size_t>(longest, offsets[i + 1] - offsets[i]);
     const size_t slots = offsets[of.segments];
-    const size_t whole =
-        slots * per_slot + (of.segments + slots / costs.stretch_slots) * per_stretch;
-    const size_t least = std::min(longest, costs.stretch_slots) * per_slot + per_stretch;
+    const size_t whole = slots * per_slot + (of.segments + slots / kTileSlots) * per_stretch;
+    const size_t least = std::min(longest, kTileSlots) * per_slot + per_stretch;
     const size_t room =
         job_.open_slots(least + kPadding, std::min(kSlotBytes, whole) + kPadding) - kPadding;
     size_t used = room;
     for (size_t segment = 0; segment < of.segments; ++segment) {
       size_t slot = offsets[segment];
       do {
-        const size_t end = std::min<size_t>(slot + costs.stretch_slots, offsets[segment + 1]);
+        const size_t end = std::min<size_t>(slot + kTileSlots, offsets[segment + 1]);
         const size_t cost = (end - slot) * per_slot + per_stretch;
         used += cost;
         if (used > room) {
@@ -74,9 +75,8 @@ class SlotStream {
           used = cost;
         }
         Batch& batch = batches_.back();
-        batch.stretches.push_back({static_cast<uint32_t>(slot - batch.slots.begin),
-                                   static_cast<uint32_t>(end - batch.slots.begin),
-                                   static_cast<uint32_t>(segment - batch.segments.begin)});
+        batch.offsets.push_back(end - batch.slots.begin);
+        batch.owners.push_back(static_cast<uint32_t>(segment - batch.segments.begin));
         batch.slots.end = slot = end;
         batch.segments.end = segment + 1;
       } while (slot < offsets[segment + 1]);
@@ -101,13 +101,17 @@ class SlotStream {
           const Batch& batch = batches_[index];
           const SlotBatch<T> slots{of_.reducer,
                                    width(),
+                                   width() % SlotBatch<T>::kPackValues == 0,
                                    batch.slots.begin,
-                                   batch.stretches.size(),
-                                   static_cast<const Stretch*>(where[0]),
-                                   static_cast<const T*>(where[1]),
+                                   batch.slots.size(),
+                                   batch.stretches(),
+                                   static_cast<const uint64_t*>(where[0]),
+                                   static_cast<const uint32_t*>(where[1]),
                                    static_cast<const T*>(where[2]),
-                                   static_cast<const uint32_t*>(where[3])};
-          job_.launch(kernel_of(slots, where + 4), batch.stretches.size() * width());
+                                   nullptr,
+                                   static_cast<const T*>(where[3]),
+                                   static_cast<const uint32_t*>(where[4])};
+          on_device::launch(job_.device(), kernel_of(slots, where + 5));
         },
         [&](size_t index) { arrived(batches_[index], index % 2); });
   }
@@ -131,7 +135,8 @@ class SlotStream {
     const size_t slots = batch.slots.size();
     const T* values = costs_.reads_values ? arrays.values.data : nullptr;
     return {
-        upload(batch.stretches.data(), batch.stretches.size()),
+        upload(batch.offsets.data(), batch.offsets.size()),
+        upload(batch.owners.data(), batch.stretches()),
         upload(gathered(values, width(), arrays.rows, batch.slots, values_[side]), slots * width()),
         upload(gathered(arrays.weights, 1, arrays.positions, batch.slots, weights_[side]), slots),
         upload(arrays.positions != nullptr ? arrays.positions + batch.slots.begin : nullptr,
@@ -157,9 +162,9 @@ void DeviceSegments<T>::reduce() const {
   std::array<Buffer<T>, 2> results;
   std::array<Buffer<State>, 2> states;
   std::vector<State> folded(width);  // a long segment's stretches so far
-  const auto settle = [&](size_t segment, Range slots, const T* result, const State* state) {
+  const auto settle = [&](size_t segment, size_t first_slot, const T* result, const State* state) {
     const auto count = static_cast<T>(arrays.offsets[segment + 1] - arrays.offsets[segment]);
-    const bool first = slots.begin == arrays.offsets[segment];
+    const bool first = first_slot == arrays.offsets[segment];
     T* out = arrays.out + segment * width;
     if (first) {
       std::copy_n(state, width, folded.begin());
@@ -183,7 +188,7 @@ void DeviceSegments<T>::reduce() const {
   SlotStream<T>(*this, {.stretch = width * (sizeof(T) + sizeof(State))})
       .run(
           [&](const Batch& batch, size_t side) {
-            const size_t cells = batch.stretches.size() * width;
+            const size_t cells = batch.stretches() * width;
             return std::array{download(results[side], cells), download(states[side], cells)};
           },
           [](const SlotBatch<T>& slots, void* const* where) {
@@ -191,11 +196,10 @@ void DeviceSegments<T>::reduce() const {
                                               static_cast<State*>(where[1])};
           },
           [&](const Batch& batch, size_t side) {
-            for (size_t index = 0; index < batch.stretches.size(); ++index) {
-              const Stretch stretch = batch.stretches[index];
-              settle(batch.segments.begin + stretch.segment,
-                     {batch.slots.begin + stretch.begin, batch.slots.begin + stretch.end},
-                     &results[side][index * width], &states[side][index * width]);
+            for (size_t index = 0; index < batch.stretches(); ++index) {
+              settle(batch.segments.begin + batch.owners[index],
+                     batch.slots.begin + batch.offsets[index], &results[side][index * width],
+                     &states[side][index * width]);
             }
           });
 }
@@ -218,12 +222,9 @@ void DeviceSegments<T>::spread(T* out, const uint32_t* rows) const {
                 download(results[side], batch.slots.size() * width)};
           },
           [&](const SlotBatch<T>& slots, void* const* where) {
-            return on_device::SpreadKernel<T>{slots,
-                                              static_cast<const T*>(where[0]),
+            return on_device::SpreadKernel<T>{slots, static_cast<const T*>(where[0]),
                                               static_cast<const T*>(where[1]),
-                                              traits.saved_fields,
-                                              saved_width,
-                                              static_cast<T*>(where[2])};
+                                              static_cast<T*>(where[2]), nullptr};
           },
           [&](const Batch& batch, size_t side) {
             for (size_t slot = batch.slots.begin; slot < batch.slots.end; ++slot) {
@@ -237,7 +238,7 @@ template <class T>
 void DeviceSegments<T>::weigh(T* out) const {
   const size_t width = arrays.values.width;
   std::array<Buffer<T>, 2> results;
-  SlotStream<T>(*this, {.slot = sizeof(T), .stretch = width * sizeof(T), .stretch_slots = 1})
+  SlotStream<T>(*this, {.slot = sizeof(T), .stretch = width * sizeof(T)})
       .run(
           [&](const Batch& batch, size_t side) {
             const Range range = batch.segments;

@@ -14,6 +14,7 @@
 #include "core/text.h"
 #include "core/unicode.h"
 #include "table/dates.h"
+#include "table/device_matrix.h"
 #include "table/label_pool.h"
 
 namespace gradfold {
@@ -46,12 +47,17 @@ double ticks_to_seconds(int64_t ticks, const Chunk& chunk) {
          static_cast<double>(rest) / static_cast<double>(chunk.ticks_per_second);
 }
 
+const char* host_data(const Chunk& chunk) {
+  return static_cast<const char*>(chunk.matrix != nullptr ? chunk.matrix->on_host(chunk.data)
+                                                          : chunk.data);
+}
+
 // out[i] = the chunk's stored value at row_of(i).
 template <class RowOf>
 void load_dense(const Chunk& chunk, RowOf row_of, std::span<double> out) {
   const bool timestamp = chunk.ticks_per_second != 0;
   const auto as = [&]<class T>(T /*type*/, auto convert) {
-    const auto* bytes = static_cast<const char*>(chunk.data);
+    const char* bytes = host_data(chunk);
     const ptrdiff_t stride = chunk.stride;
     for (size_t i = 0; i < out.size(); ++i) {
       T value;
@@ -134,9 +140,7 @@ std::optional<__int128_t> integer_at(const Chunk& chunk, size_t row) {
   if (chunk.validity != nullptr && !bit_at(chunk.validity, chunk.first_bit + row))
     return std::nullopt;
   uint64_t bits = 0;
-  std::memcpy(&bits,
-              static_cast<const char*>(chunk.data) + static_cast<ptrdiff_t>(row) * chunk.stride,
-              sizeof bits);
+  std::memcpy(&bits, host_data(chunk) + static_cast<ptrdiff_t>(row) * chunk.stride, sizeof bits);
   return chunk.storage == Storage::kInt64 ? __int128_t{static_cast<int64_t>(bits)} : bits;
 }
 
@@ -292,6 +296,14 @@ Column Column::with_missing(const std::vector<std::string>& words) const {
     }
   }
   return result;
+}
+
+const Chunk* Column::plain_chunk() const {
+  if (type_ != ColumnType::kNumber || chunks_.size() != 1) return nullptr;
+  const Chunk& chunk = chunks_.front();
+  const bool is_plain = chunk.validity == nullptr && chunk.ticks_per_second == 0 && !chunk.stored &&
+                        chunk.spool == nullptr;
+  return is_plain ? &chunk : nullptr;
 }
 
 void Column::read_stored(std::span<double> out) const {

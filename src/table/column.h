@@ -18,6 +18,7 @@
 
 namespace gradfold {
 
+class DeviceMatrix;
 class Spool;
 
 enum class ColumnType {
@@ -71,6 +72,8 @@ struct Chunk {
   // If set, the values are in this file at `spool_offset`, and `data` is null.
   const Spool* spool = nullptr;
   size_t spool_offset = 0;
+  // If set, `data` is an address within this matrix, on its device.
+  const DeviceMatrix* matrix = nullptr;
 };
 
 // What the source of a column says about it, beyond its values.
@@ -144,6 +147,9 @@ class Column {
     return chunks_.size() == 1 ? chunks_[0].stored : std::nullopt;
   }
   void read_stored(std::span<double> out) const;
+
+  // The column's one chunk, if its numbers lie there as they read, at an even stride. Or else null.
+  const Chunk* plain_chunk() const;
 
   void read(size_t first, std::span<double> out) const;
   // Reads the values at `rows`, which must ascend.

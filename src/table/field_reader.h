@@ -33,6 +33,13 @@ class FieldReader {
 
   bool gives_codes() const { return coded_ && !ordered_ && derived_ == nullptr; }
 
+  // The column's plain chunk, if the field takes its numbers as they are. Or else null.
+  const Chunk* plain_chunk() const {
+    const bool translates = coded_ || derived_ != nullptr || vocabulary_ || imported_ ||
+                            foreign_missing_ || !markers_.empty();
+    return translates ? nullptr : column_.plain_chunk();
+  }
+
   // Whether read_stored and unstored_value say all that read does. A cluster has dense columns.
   bool is_sparse() const {
     return !coded_ && derived_ == nullptr && markers_.empty() && column_.stored_rows() &&

@@ -1,32 +1,64 @@
 // Each test runs the device kernels on the host, and on SYCL and CUDA where those can be opened.
 #include <cmath>
+#include <filesystem>
 #include <map>
 
 #include "backend.h"
+#include "core/fail.h"
 #include "core/internals.h"
+#include "device/job.h"
 #include "device/plugins.h"
 #include "model/model_state.h"
 #include "support/checks.h"
+#include "support/lazy_queue.h"
+#include "support/options.h"
 #include "support/tables.h"
+#include "table/device_matrix.h"
+#include "table/table_access.h"
+#include "trees/forest/shapley_plan.h"
 
 namespace gradfold {
 namespace {
 
 using namespace testing;
 
-// Several groups, and so little local memory that features take several passes or none fits.
-struct SmallQueue : stream::CpuQueue {
-  SmallQueue() {
-    limits_.groups = 3;
-    limits_.local_bytes = 12 << 10;
+using HostDevice = Backend<LazyQueue>;
+
+// The table's columns "x0" and on as one matrix on the device, by rows or by columns, with "y".
+template <class T>
+Table on_the_device(const Context& context, const Table& table, size_t features, bool by_rows) {
+  const std::shared_ptr<Device>& device = Internals::device(context);
+  const auto rows = static_cast<ptrdiff_t>(table.rows());
+  DeviceArray array{.device = device,
+                    .storage = sizeof(T) == 4 ? Storage::kFloat32 : Storage::kFloat64,
+                    .value_bytes = sizeof(T),
+                    .rows = table.rows(),
+                    .columns = features,
+                    .row_step = by_rows ? static_cast<ptrdiff_t>(features) : 1,
+                    .column_step = by_rows ? 1 : rows};
+  std::vector<T> values(table.rows() * features);
+  std::vector<std::string> names;
+  for (ptrdiff_t column = 0; names.size() < features; ++column) {
+    const std::vector<double> own =
+        values_of(table, names.emplace_back(fmt::format("x{}", column)));
+    for (ptrdiff_t row = 0; row < rows; ++row)
+      values[row * array.row_step + column * array.column_step] = static_cast<T>(own[row]);
   }
-};
+  const auto memory = std::make_shared<stream::Memory>(device->queue(), values.size() * sizeof(T));
+  DeviceJob(*device).write(reinterpret_cast<T*>(memory->data()), values.data(), values.size());
+  array.data = memory->data();
+  array.owner = memory;
+  Table there = table_of({{"y", values_of(table, "y")}});
+  add_columns(there, device_columns(std::move(array), names, ColumnType::kNumber));
+  return there;
+}
 
 class OnDevice : public ::testing::TestWithParam<std::string> {
  protected:
   void SetUp() override {
     static auto& opened = *new std::map<std::string, std::shared_ptr<Device>>{
-        {"host", std::make_shared<Backend<SmallQueue>>()}};
+        // So little local memory that features take several panels, or fit none.
+        {"host", std::make_shared<HostDevice>(0, 12 << 10)}};
     if (!opened.contains(GetParam())) {
       try {
         context.use_device(GetParam());
@@ -50,6 +82,9 @@ class OnDevice : public ::testing::TestWithParam<std::string> {
     EXPECT_EQ(train(context, table, options, {table}, custom).to_bytes(), expected.to_bytes());
     EXPECT_EQ(device().most_batches, 0);
     EXPECT_EQ(expected.predict(context, table), expected.predict(cpu, table));
+    if (!has_linear_trees(state_of(expected).forest) && table.rows() < 10'000) {
+      EXPECT_EQ(expected.explain(context, table), expected.explain(cpu, table));
+    }
     if (cap == 0) return;
     device().memory_cap = cap;
     EXPECT_EQ(train(context, table, options, {table}, custom).to_bytes(), expected.to_bytes());
@@ -66,10 +101,9 @@ class OnDevice : public ::testing::TestWithParam<std::string> {
   Context context{2};
 };
 
-// With cat_penalty the host would work out the gradients.
 TEST_P(OnDevice, PackedCellsAndCategories) {
   expect_same_model({.rows = 70001, .classes = 2, .missing = 0.05, .categories = true},
-                    {{"n_estimators", 2}, {"num_leaves", 20}, {"cat_penalty", 0}}, 700'000);
+                    {{"n_estimators", 2}, {"num_leaves", 20}}, 700'000);
 }
 
 TEST_P(OnDevice, ThePenaltyOnManyCategories) {
@@ -112,6 +146,64 @@ TEST_P(OnDevice, ABlendHasItsNetsOnTheHost) {
   EXPECT_FALSE(state_of(model).blend_nets.empty());
   EXPECT_EQ(model.to_bytes(), train(cpu, table, options).to_bytes());
   EXPECT_EQ(model.predict(context, table), model.predict(cpu, table));
+}
+
+TEST_P(OnDevice, WideTablesAndDeepTrees) {
+  expect_same_model({.rows = 1500, .features = 75, .classes = 2, .missing = 0.1},
+                    {{"n_estimators", 2}, {"num_leaves", 12}, {"colsample_bytree", 0.3}});
+  expect_same_model({.rows = 1500, .features = 33},
+                    {{"n_estimators", 1},
+                     {"num_leaves", 200},
+                     {"min_child_samples", 1},
+                     {"max_bin", 15},
+                     {"max_bin_by_feature", "x1:300,x4:2,x32:700"}});
+}
+
+// With this cap the bins stay on the device, and the rest is streamed.
+TEST_P(OnDevice, ResidentBinsBesideStreamedRows) {
+  const Recipe recipe{.rows = 30000, .features = 4, .classes = 5};
+  const Table table = make_table(recipe);
+  const Options options =
+      options_for(recipe, {{"n_estimators", 1}, {"num_leaves", 5}, {"subsample", 0.6}});
+  device().memory_cap = 600'000;
+  EXPECT_EQ(train(context, table, options).to_bytes(), train(cpu, table, options).to_bytes());
+  EXPECT_GE(device().most_batches, 10);
+}
+
+TEST_P(OnDevice, AMatrixThatIsThereAlready) {
+  const Recipe recipe{.rows = 3000, .classes = 3, .missing = 0.05};
+  const Table table = make_table(recipe);
+  const std::vector<Table> forms{on_the_device<float>(context, table, 6, true),
+                                 on_the_device<double>(context, table, 6, false)};
+  for (const Table& there : forms) {
+    for (const Options& more : {Options{{"subsample_for_bin", 500}, {"drop", "x2"}},
+                                Options{{"linear_tree", true}}, Options{{"class_weight", "0:0"}}}) {
+      const Options options = merged(more, {{"target", "y"}, {"n_estimators", 2}});
+      const Model model = train(context, there, options);
+      EXPECT_EQ(model.to_bytes(), train(cpu, there, options).to_bytes());
+      EXPECT_EQ(model.predict(context, there), model.predict(cpu, there));
+    }
+  }
+  const Model model = train(cpu, table, options_for(recipe, {{"n_estimators", 2}}));
+  EXPECT_EQ(model.explain(context, forms.back()), model.explain(cpu, table));
+}
+
+TEST_P(OnDevice, WhatTheCpuDoesIsNoted) {
+  const Recipe recipe{.rows = 500};
+  const Table table = make_table(recipe);
+  std::vector<std::string> notes;
+  context.on_note = [&](const std::string& text) {
+    if (text.find("run on the CPU") != std::string::npos) notes.push_back(text.substr(0, 17));
+  };
+  const Model model = train(context, table, options_for(recipe, {{"n_estimators", 9}}));
+  model.explain(context, table);
+  EXPECT_TRUE(notes.empty());
+  train(context, table, options_for(recipe, {{"n_estimators", 2}, {"boosting_type", "goss"}}));
+  EXPECT_EQ(model.leaves(context, table), model.leaves(cpu, table));
+  device().memory_cap = 20000;
+  EXPECT_EQ(model.explain(context, table), model.explain(cpu, table));
+  EXPECT_EQ(notes, (std::vector<std::string>{"the gradients and", "leaf searches run",
+                                             "the explanations "}));
 }
 
 TEST_P(OnDevice, TooLittleMemoryIsAClearError) {
@@ -190,6 +282,7 @@ void check_segments(const Context& cpu, const Context& context, size_t width, do
 
 TEST_P(OnDevice, SegmentsEqualTheCpus) {
   check_segments<float>(cpu, context, 13, 1e-4);
+  check_segments<float>(cpu, context, 8, 1e-4);
   check_segments<double>(cpu, context, 1, 1e-12);
 }
 
@@ -210,6 +303,94 @@ TEST_P(OnDevice, SegmentEdgeCases) {
 
 INSTANTIATE_TEST_SUITE_P(Devices, OnDevice, ::testing::Values("host", "sycl", "cuda"),
                          [](const auto& named) { return named.param; });
+
+class OnAHostDevice : public ::testing::Test {
+ protected:
+  LazyQueue& open(size_t lanes = 1) {
+    const auto device = std::make_shared<HostDevice>(1, 227 << 10, lanes);
+    Internals::device(context) = device;
+    return device->own_queue();
+  }
+
+  Context cpu{2};
+  Context context{2};
+};
+
+TEST_F(OnAHostDevice, GroupsOfThreadsAgreeWithTheCpu) {
+  open(3);
+  const Recipe recipe{.rows = 700, .features = 3, .classes = 2, .missing = 0.1, .categories = true};
+  const Table table = make_table(recipe);
+  const Options options = options_for(
+      recipe, {{"n_estimators", 2}, {"num_leaves", 5}, {"subsample", 0.8}, {"max_bin", 15}});
+  const Model model = train(context, table, options);
+  EXPECT_EQ(model.to_bytes(), train(cpu, table, options).to_bytes());
+  EXPECT_EQ(model.predict(context, table), model.predict(cpu, table));
+  EXPECT_EQ(model.explain(context, table), model.explain(cpu, table));
+}
+
+TEST_F(OnAHostDevice, ATreeTakesFewLaunchesWaitsAndBytes) {
+  LazyQueue& queue = open();
+  const Recipe recipe{.rows = 20000, .features = 8, .classes = 2, .categories = true};
+  const Table table = make_table(recipe);
+  for (const char* policy : {"depthwise", "leafwise"}) {
+    std::vector<LazyQueue::Traffic> after;
+    context.on_progress = [&](const Progress&) {
+      after.push_back(std::exchange(queue.traffic, {}));
+      return true;
+    };
+    const bool by_depth = policy == std::string_view("depthwise");
+    const Model model = train(context, table,
+                              options_for(recipe, {{"n_estimators", 3},
+                                                   {"num_leaves", 256},
+                                                   {"max_depth", by_depth ? 8 : -1},
+                                                   {"grow_policy", policy}}));
+    ASSERT_EQ(after.size(), 3);
+    for (size_t round = 1; round < after.size(); ++round) {
+      const Tree& tree = state_of(model).forest.trees[round];
+      const size_t levels = EdgeWalk(tree, std::vector<uint32_t>(10)).depth;
+      ASSERT_GT(tree.leaves.size(), 100);
+      const LazyQueue::Traffic used = after[round];
+      EXPECT_LE(used.waits, by_depth ? levels + 1 : 2 * levels);
+      // Five for each wave, and the gradients, two for their scale, their cells and the scores.
+      EXPECT_LE(used.launches, 5 * (used.waits - 1) + 5);
+      EXPECT_LE(used.bytes_up, 800 * tree.leaves.size());
+      EXPECT_LE(used.bytes_down, 500 * tree.leaves.size());
+    }
+  }
+}
+
+TEST_F(OnAHostDevice, OnlyASampleOfAMatrixComesToTheHost) {
+  LazyQueue& queue = open();
+  const Recipe recipe{.rows = 20000, .features = 30};
+  const Table there = on_the_device<float>(context, make_table(recipe), 30, true);
+  queue.traffic = {};
+  const Model model =
+      train(context, there, options_for(recipe, {{"n_estimators", 2}, {"subsample_for_bin", 900}}));
+  // The targets and the starting scores go up, as doubles.
+  EXPECT_LT(queue.traffic.bytes_up, 16 * recipe.rows + 100'000);
+  EXPECT_LT(queue.traffic.bytes_down, 1000 * 30 * sizeof(float) + 20'000);
+  queue.traffic = {};
+  model.predict(context, there);
+  EXPECT_LT(queue.traffic.bytes_up, 10'000);
+  EXPECT_EQ(queue.traffic.bytes_down, recipe.rows * sizeof(double));
+}
+
+TEST_F(OnAHostDevice, TheCheckpointSurvivesRunningOutOfMemory) {
+  LazyQueue& queue = open();
+  const Recipe recipe{.rows = 300, .features = 3};
+  const Table table = make_table(recipe);
+  const std::string stem = ::testing::TempDir() + "out-of-device-memory";
+  const Options options = options_for(recipe, {{"effort", "fast"}, {"learning_rate", 0.8}});
+  const Options resuming = merged(options, {{"checkpoint", stem}, {"resume", true}});
+  std::filesystem::remove(stem + "-checkpoint.gf");
+  // The next run of the automatic fit finds no room.
+  context.on_progress = [&](const Progress&) { return queue.is_full = true; };
+  EXPECT_FAILS(train(context, table, resuming), "out of memory on");
+  EXPECT_FALSE(state_of(load(stem + "-checkpoint.gf")).forest.trees.empty());
+  EXPECT_FAILS(train(context, table, resuming), "out of memory on");
+  EXPECT_EQ(train(cpu, table, resuming).to_bytes(), train(cpu, table, options).to_bytes());
+  std::filesystem::remove(stem + "-checkpoint.gf");
+}
 
 TEST(Devices, AnAbsentOneIsAnError) {
   Context context;

@@ -40,7 +40,7 @@ def wheel(root, tmp_path_factory):
     call("git", *author, "commit", "-qm", "test", cwd=source)
     # The other tests cover the optimised code, so this builds as quickly as it can.
     quick = "-C'cmake.define.CMAKE_CXX_FLAGS_RELEASE=-O0 -DHWY_COMPILE_ONLY_SCALAR'"
-    quick += " -Ccmake.define.GRADFOLD_UNITY=ON"
+    quick += " -Ccmake.define.GRADFOLD_UNITY=ON -Ccmake.define.CMAKE_CUDA_ARCHITECTURES=80"
     wheels = tmp_path_factory.mktemp("dist")
     call("make", "wheel", f"WHEEL_SOURCE=git+file://{source} {quick}", f"DIST={wheels}", cwd=root)
     (wheel,) = wheels.glob("*.whl")
@@ -116,6 +116,12 @@ print(os.confstr("CS_GNU_LIBC_VERSION"), *open("/proc/self/maps"))
     assert '"manylinux_2_27_' in shown  # as docs/installing.md states
 
 
+def list_devices(system):
+    """The plug-in loads with no CUDA library of the system's, and its errors reach the user."""
+    cuda = system.command("devices").splitlines()[1]
+    assert re.match("cuda:0 |cuda +not usable: there is no NVIDIA driver for CUDA 12", cuda), cuda
+
+
 def serve_from_c(system, root, wheel):
     with zipfile.ZipFile(wheel) as archive:
         archive.extractall(system.folder / "unzipped")
@@ -132,13 +138,24 @@ def test_the_wheel_needs_nothing_but_an_old_glibc(wheel, root, penguins, tmp_pat
     with zipfile.ZipFile(wheel) as archive:
         names = archive.namelist()
     assert {"gradfold/py.typed", "gradfold/_core.pyi"} <= set(names)
-    for library in ("hwy", "TBB", "fmt", "ICU", "nanobind", "libpng", "libjpeg-turbo", "zstd"):
+    for library in (
+        "hwy",
+        "TBB",
+        "fmt",
+        "ICU",
+        "nanobind",
+        "libpng",
+        "libjpeg-turbo",
+        "zstd",
+        "cuda-cudart-static",
+    ):
         assert any(re.search(rf"dist-info/licenses/{library}/.", name) for name in names)
     system = OldSystem(root, tmp_path)
     call("env/bin/pip", "install", "--quiet", "--only-binary=:all:", wheel, "pandas", cwd=tmp_path)
     run_the_readme(system, root)
     read_every_format(system, penguins)
     check_libraries(system, wheel)
+    list_devices(system)
     serve_from_c(system, root, wheel)
 
 

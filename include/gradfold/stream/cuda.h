@@ -43,31 +43,52 @@ struct CudaItem {
   }
 };
 
-inline constexpr int kCudaLanes = 256;
+inline constexpr unsigned kCudaLanes = 256;
 
 template <class Kernel>
-__global__ void __launch_bounds__(kCudaLanes) run_kernel(const Kernel kernel) {
+constexpr unsigned most_lanes_of() {
+  if constexpr (requires { Kernel::kMostLanes; }) {
+    return Kernel::kMostLanes;
+  } else {
+    return kCudaLanes;
+  }
+}
+
+template <class Kernel, unsigned kMostLanes>
+__global__ void __launch_bounds__(kMostLanes, 1) run_kernel(const __grid_constant__ Kernel kernel) {
   kernel(CudaItem{});
 }
+
+// It shows whether this program has code for a card.
+struct EmptyKernel {
+  __device__ void operator()(CudaItem /*item*/) const {}
+};
 
 class CudaQueue : public Queue {
  public:
   static int count() {
     int found = 0;
-    check(cudaGetDeviceCount(&found));
-    return found;
+    const cudaError_t status = cudaGetDeviceCount(&found);
+    if (succeeded(status)) return found;
+    if (status != cudaErrorInsufficientDriver) check(status);
+    throw Error(Error::Kind::kDevice, "there is no NVIDIA driver for CUDA " +
+                                          std::to_string(CUDART_VERSION / 1000) +
+                                          " or later; install one");
   }
 
   explicit CudaQueue(int index = 0) : index_(index) {
     select();
     cudaDeviceProp device{};
     check(cudaGetDeviceProperties(&device, index));
-    std::size_t available = 0;
-    std::size_t total = 0;
-    check(cudaMemGetInfo(&available, &total));
-    limits_ = {device.name, available,
-               available,   device.sharedMemPerBlock,
-               kCudaLanes,  static_cast<std::size_t>(device.multiProcessorCount) * 8};
+    require_code_for(device);
+    const std::size_t available = CudaQueue::free_bytes();
+    limits_ = {device.name,
+               available,
+               available,
+               device.sharedMemPerBlockOptin,
+               kCudaLanes,
+               static_cast<std::size_t>(device.multiProcessorCount) * 8,
+               static_cast<std::size_t>(device.maxThreadsPerBlock)};
     for (cudaStream_t& track : tracks_)
       check(cudaStreamCreateWithFlags(&track, cudaStreamNonBlocking));
     for (cudaEvent_t& event : events_)
@@ -79,16 +100,30 @@ class CudaQueue : public Queue {
     for (cudaStream_t track : tracks_) cudaStreamDestroy(track);
   }
 
+  std::size_t free_bytes() override {
+    select();
+    std::size_t available = 0;
+    std::size_t total = 0;
+    check(cudaMemGetInfo(&available, &total));
+    return available;
+  }
   void* try_allocate(std::size_t bytes) override {
     select();
     void* memory = nullptr;
-    const cudaError_t status = cudaMalloc(&memory, bytes);
-    if (status != cudaErrorMemoryAllocation) check(status);
-    return succeeded(status) ? memory : nullptr;
+    return had_room(cudaMalloc(&memory, bytes)) ? memory : nullptr;
   }
   void release(void* memory) noexcept override {
     for (cudaStream_t track : tracks_) cudaStreamSynchronize(track);
     cudaFree(memory);
+  }
+  void* try_allocate_pinned(std::size_t bytes) override {
+    select();
+    void* memory = nullptr;
+    return had_room(cudaMallocHost(&memory, bytes)) ? memory : nullptr;
+  }
+  void release_pinned(void* memory) noexcept override {
+    for (cudaStream_t track : tracks_) cudaStreamSynchronize(track);
+    cudaFreeHost(memory);
   }
   bool pin(const void* host, std::size_t bytes) override {
     select();
@@ -106,6 +141,13 @@ class CudaQueue : public Queue {
     select();
     check(cudaMemsetAsync(to, byte, bytes, tracks_[track]));
   }
+  void download_now(void* to, const void* from, std::size_t bytes) override {
+    select();
+    check(cudaMemcpy(to, from, bytes, cudaMemcpyDefault));
+  }
+  std::uintptr_t compute_stream() const override {
+    return reinterpret_cast<std::uintptr_t>(tracks_[kCompute]);
+  }
   void record(Track track, int event) override {
     check(cudaEventRecord(events_[event], tracks_[track]));
   }
@@ -120,12 +162,42 @@ class CudaQueue : public Queue {
   template <class Kernel>
   void launch(const Kernel& kernel, LaunchShape shape) {
     select();
-    run_kernel<<<static_cast<unsigned>(shape.groups), kCudaLanes, shape.local_bytes,
-                 tracks_[kCompute]>>>(kernel);
+    constexpr unsigned kMostLanes = most_lanes_of<Kernel>();
+    constexpr std::size_t kUnaskedLocalBytes = 48 << 10;
+    if (shape.local_bytes > kUnaskedLocalBytes) {
+      check(cudaFuncSetAttribute(run_kernel<Kernel, kMostLanes>,
+                                 cudaFuncAttributeMaxDynamicSharedMemorySize,
+                                 static_cast<int>(limits_.local_bytes)));
+    }
+    const auto lanes = shape.lanes > 0 ? static_cast<unsigned>(shape.lanes) : kCudaLanes;
+    const auto stream =
+        shape.stream != 0 ? reinterpret_cast<cudaStream_t>(shape.stream) : tracks_[kCompute];
+    run_kernel<Kernel, kMostLanes>
+        <<<static_cast<unsigned>(shape.groups), lanes, shape.local_bytes, stream>>>(kernel);
     check(cudaGetLastError());
   }
 
  private:
+  static void require_code_for(const cudaDeviceProp& device) {
+    cudaFuncAttributes attributes{};
+    const cudaError_t status =
+        cudaFuncGetAttributes(&attributes, run_kernel<EmptyKernel, kCudaLanes>);
+    if (succeeded(status)) return;
+    const auto spelled = [](int code) {
+      return std::to_string(code / 100) + "." + std::to_string(code / 10 % 10);
+    };
+    std::string built;
+    for (const int code : {__CUDA_ARCH_LIST__})
+      built += (built.empty() ? "" : ", ") + spelled(code);
+    throw Error(Error::Kind::kDevice, std::string(device.name) + " has compute capability " +
+                                          spelled(100 * device.major + 10 * device.minor) +
+                                          ", and this build is for " + built + " (" +
+                                          cudaGetErrorString(status) + ")");
+  }
+  static bool had_room(cudaError_t status) {
+    if (status != cudaErrorMemoryAllocation) check(status);
+    return succeeded(status);
+  }
   // Also clears the error, which the next launch would otherwise report.
   static bool succeeded(cudaError_t status) {
     if (status != cudaSuccess) cudaGetLastError();

@@ -3,6 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstdlib>
+#include <cstring>
 #include <string>
 
 #include "gradfold/error.h"
@@ -24,6 +26,9 @@ inline constexpr int kEvents = 6;
 struct LaunchShape {
   std::size_t groups = 1;
   std::size_t local_bytes = 0;  // shared by a work-group; at most Limits::local_bytes
+  // 0 for Limits::lanes. It may be more than that only up to the kernel's `kMostLanes`.
+  std::size_t lanes = 0;
+  std::uintptr_t stream = 0;  // if not 0, a CUDA stream to launch on, in place of the compute track
 };
 
 struct Limits {
@@ -33,6 +38,7 @@ struct Limits {
   std::size_t local_bytes = 0;
   std::size_t lanes = 1;   // items in a work-group
   std::size_t groups = 1;  // enough to fill the device
+  std::size_t most_lanes = 1;
 };
 
 // One device. A back end also has launch(kernel, shape), which calls kernel(item) for every item of
@@ -51,14 +57,24 @@ class Queue {
 
   const Limits& limits() const { return limits_; }
 
+  virtual std::size_t free_bytes() { return limits_.memory; }
   virtual void* try_allocate(std::size_t bytes) = 0;  // null if there is no room
   virtual void release(void* memory) noexcept = 0;
+  // The same for host memory that is locked in place, so that copies of it overlap other work.
+  virtual void* try_allocate_pinned(std::size_t bytes) { return std::malloc(bytes); }
+  virtual void release_pinned(void* memory) noexcept { std::free(memory); }
   // Locks host memory in place, which makes copies faster. Unpin it only if this returned true.
   virtual bool pin(const void* /*host*/, std::size_t /*bytes*/) { return false; }
   virtual void unpin(const void* /*host*/) noexcept {}
 
   virtual void copy(Track track, void* to, const void* from, std::size_t bytes) = 0;
   virtual void fill(Track track, void* to, std::uint8_t byte, std::size_t bytes) = 0;
+  // Returns when the copy is done. It is on no track, and any threads may call it at once.
+  virtual void download_now(void* to, const void* from, std::size_t bytes) {
+    std::memcpy(to, from, bytes);
+  }
+  // The compute track as a CUDA stream, or 0.
+  virtual std::uintptr_t compute_stream() const { return 0; }
 
   // An event happens when the work before it on the track is done.
   virtual void record(Track track, int event) = 0;
@@ -70,17 +86,23 @@ class Queue {
   Limits limits_;
 };
 
-// A block of device memory.
+// A block of device memory, or of pinned host memory.
 class Memory {
  public:
-  Memory(Queue& queue, std::size_t bytes)
-      : queue_(queue), data_(static_cast<char*>(queue.try_allocate(bytes > 0 ? bytes : 1))) {
+  enum Place { kDevice, kPinned };
+
+  Memory(Queue& queue, std::size_t bytes, Place place = kDevice) : queue_(queue), place_(place) {
+    const std::size_t size = bytes > 0 ? bytes : 1;
+    data_ = static_cast<char*>(place == kDevice ? queue.try_allocate(size)
+                                                : queue.try_allocate_pinned(size));
     if (data_ != nullptr) return;
-    throw Error(Error::Kind::kDevice, "out of memory on " + queue.limits().name + ": " +
-                                          std::to_string(bytes) +
-                                          " bytes are not free; ask for less device memory");
+    throw Error(
+        Error::Kind::kDevice,
+        (place == kDevice ? "out of memory on " : "out of host memory that is pinned for ") +
+            queue.limits().name + ": " + std::to_string(bytes) +
+            " bytes are not free; ask for less device memory");
   }
-  ~Memory() { queue_.release(data_); }
+  ~Memory() { place_ == kDevice ? queue_.release(data_) : queue_.release_pinned(data_); }
   Memory(const Memory&) = delete;
   Memory& operator=(const Memory&) = delete;
 
@@ -88,6 +110,7 @@ class Memory {
 
  private:
   Queue& queue_;
+  Place place_;
   char* data_;
 };
 

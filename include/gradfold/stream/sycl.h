@@ -58,13 +58,15 @@ class SyclQueue : public Queue {
   explicit SyclQueue(int index = 0) : queue_(checked([&] { return open(index); })) {
     namespace info = sycl::info::device;
     const sycl::device device = queue_.get_device();
+    const std::size_t most_lanes = std::min<std::size_t>(
+        device.get_info<info::max_work_group_size>(), device.is_gpu() ? 256 : 32);
     limits_ = {device.get_info<info::name>(),
                device.get_info<info::global_mem_size>(),
                device.get_info<info::max_mem_alloc_size>(),
                device.get_info<info::local_mem_size>() - 8,
-               std::min<std::size_t>(device.get_info<info::max_work_group_size>(),
-                                     device.is_gpu() ? 256 : 32),
-               std::size_t{device.get_info<info::max_compute_units>()} * 8};
+               most_lanes,
+               std::size_t{device.get_info<info::max_compute_units>()} * 8,
+               most_lanes};
   }
 
   void* try_allocate(std::size_t bytes) override {
@@ -74,6 +76,13 @@ class SyclQueue : public Queue {
   void release(void* memory) noexcept override {
     queue_.wait();
     sycl::free(memory, queue_);
+  }
+  void* try_allocate_pinned(std::size_t bytes) override {
+    return checked([&] { return sycl::malloc_host(bytes, queue_); });
+  }
+  void release_pinned(void* memory) noexcept override { release(memory); }
+  void download_now(void* to, const void* from, std::size_t bytes) override {
+    checked([&] { queue_.memcpy(to, from, bytes).wait_and_throw(); });
   }
   void copy(Track track, void* to, const void* from, std::size_t bytes) override {
     submit(track, [&](sycl::handler& handler) { handler.memcpy(to, from, bytes); });
@@ -99,7 +108,8 @@ class SyclQueue : public Queue {
   void launch(const Kernel& kernel, LaunchShape shape) {
     submit(kCompute, [&](sycl::handler& handler) {
       const sycl::local_accessor<std::uint64_t> local((shape.local_bytes + 7) / 8 | 1, handler);
-      handler.parallel_for(sycl::nd_range<1>(shape.groups * limits_.lanes, limits_.lanes),
+      const std::size_t lanes = shape.lanes > 0 ? shape.lanes : limits_.lanes;
+      handler.parallel_for(sycl::nd_range<1>(shape.groups * lanes, lanes),
                            [=](sycl::nd_item<1> item) {
                              kernel(SyclItem{item, &local[0]});
                            });

@@ -7,6 +7,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "dataset/derivation.h"
+#include "device/plugins.h"
 #include "loss/metrics.h"
 #include "train/auto/blend.h"
 #include "train/auto/net_team.h"
@@ -166,6 +167,7 @@ class FoldedFit {
   }
 
   void try_nets() {
+    note_on_cpu(context_, "the nets of a blend");
     const NetTeams trying = net_teams(folds_);
     double gain = 0;
     for (const SmallNet& recipe : plan_.nets) {

@@ -107,7 +107,8 @@ void Checkpoint::guard(const std::function<void()>& run, const std::function<voi
   try {
     run();
   } catch (const Error& error) {
-    if (error.kind() == Error::Kind::kCancelled) save_whole();
+    if (error.kind() == Error::Kind::kCancelled || error.kind() == Error::Kind::kDevice)
+      save_whole();
     throw;
   } catch (const std::bad_alloc&) {
     throw;

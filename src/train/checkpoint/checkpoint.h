@@ -29,7 +29,7 @@ class Checkpoint {
 
   void save(const Model& best, const std::function<void(TensorFile&)>& put_state);
 
-  // Calls `run`, and then `save` if that is cancelled or a callback throws.
+  // Calls `run`, and then `save` if that is cancelled, the device fails or a callback throws.
   void guard(const std::function<void()>& run, const std::function<void()>& save) const;
 
  private:

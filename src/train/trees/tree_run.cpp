@@ -5,6 +5,7 @@
 
 #include "core/fail.h"
 #include "core/text.h"
+#include "device/plugins.h"
 #include "loss/custom.h"
 #include "loss/metrics.h"
 #include "loss/scales.h"
@@ -170,6 +171,8 @@ TreeRun::TreeRun(const Context& context, const TreeJob& job, const RunSetup& set
                    std::move(watched),
                    job.start != nullptr ? job.start->forest.trees.size() / base_.size() : 0);
   if (!is_linear) statistics_.reset();
+  const char* on_host = device_of(context) != nullptr ? booster_->work_on_host() : nullptr;
+  if (on_host != nullptr && job.noted->insert(on_host).second) note_on_cpu(context, on_host);
 }
 
 TreeSettings TreeRun::settings_from(const FitSpec& options) const {

@@ -2,6 +2,7 @@
 
 #include <deque>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -35,6 +36,8 @@ struct TreeJob {
   bool traces = false;           // whether a run on all the rows records its training loss
   bool has_own_defaults = true;  // not LightGBM's, which follow no scale and have no cat_penalty
   std::shared_ptr<WordScoreStore> word_scores = std::make_shared<WordScoreStore>();
+  // The work that the fit has said runs on the CPU and not on its device.
+  std::shared_ptr<std::set<std::string>> noted = std::make_shared<std::set<std::string>>();
 
   // The journal's trees for the next run, or null.
   std::vector<Tree>* next_run() const {

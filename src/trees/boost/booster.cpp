@@ -5,8 +5,8 @@
 #include <utility>
 
 #include "core/fail.h"
+#include "dataset/device_bins.h"
 #include "device/plugins.h"
-#include "trees/boost/dispersion.h"
 #include "trees/boost/leaf_quantiles.h"
 #include "trees/boost/linear_leaves.h"
 #include "trees/boost/rebinning.h"
@@ -34,19 +34,25 @@ std::vector<FeatureFacts> facts_of(const std::vector<FeatureBins>& bins,
 
 // The view's bins as a device holds them: row-major, and with no other rows.
 DeviceTable by_rows(const Context& context, const BinnedView& view,
+                    const std::vector<FeatureBins>& features,
                     const std::vector<FeatureFacts>& facts) {
-  DeviceTable turned(facts, view.rows.size());
+  const DeviceBins* there = view.table->on_device();
+  if (there != nullptr && view.is_whole() && there->device->name == device_of(context)->name)
+    return {facts, there->layout, there->memory.data()};
+  DeviceTable turned{facts, row_layout(features)};
+  const size_t stride = turned.layout.bytes();
+  turned.bins.resize(view.rows.size() * stride);
   for_each_slice(context, view.rows.size(), 1024, [&](Range positions, size_t) {
     const Range rows{view.rows[positions.begin], view.rows[positions.end - 1] + 1};
     std::vector<uint16_t> scratch;
     for (size_t feature = 0; feature < facts.size(); ++feature) {
-      const on_device::BinPlace place = turned.places[feature];
+      const on_device::BinPlace place = turned.layout.places[feature];
       view.table->visit_rows(feature, rows, scratch, [&](const auto* bins) {
         for (size_t position = positions.begin; position < positions.end; ++position) {
           const uint16_t bin = bins[view.rows[position] - rows.begin];
-          uint8_t* bytes = &turned.bins[position * turned.stride + place.byte];
+          uint8_t* bytes = &turned.bins[position * stride + place.byte];
           bytes[0] = static_cast<uint8_t>(bin);
-          if (place.wide) bytes[1] = static_cast<uint8_t>(bin >> 8);
+          if (place.wide != 0) bytes[1] = static_cast<uint8_t>(bin >> 8);
         }
       });
     }
@@ -147,8 +153,16 @@ RowArrays Booster::all_arrays() {
 }
 
 bool Booster::gradients_on_host() const {
-  return settings_.samples_by_gradient() || vector_leaves_ || needs_dispersion_ ||
+  return settings_.samples_by_gradient() || vector_leaves_ ||
          settings_.linear_tree.value_or(false) || !objective_.is_rowwise();
+}
+
+const char* Booster::work_on_host() const {
+  if (vector_leaves_) return "the gradients and values of vector leaves";
+  if (settings_.linear_tree.value_or(false)) return "the gradients and values of linear leaves";
+  if (settings_.samples_by_gradient()) return "the gradients and samples of goss and mvs";
+  if (!objective_.is_rowwise()) return "the gradients of this objective";
+  return objective_.leaf_quantile(0) ? "the quantiles in the leaves" : nullptr;
 }
 
 std::unique_ptr<TreeEngine> Booster::make_device_engine(Device& device) {
@@ -158,8 +172,9 @@ std::unique_ptr<TreeEngine> Booster::make_device_engine(Device& device) {
     loss = {objective_.losses(), targets_.values.data(), targets_.columns,
             targets_.weights.empty() ? nullptr : targets_.weights.data()};
   }
-  return std::make_unique<DeviceEngine>(device, by_rows(context_, training_.view, facts_), arrays(),
-                                        loss, settings_, features_.bins);
+  return std::make_unique<DeviceEngine>(device,
+                                        by_rows(context_, training_.view, features_.bins, facts_),
+                                        arrays(), loss, settings_, features_.bins);
 }
 
 void Booster::prepare_gradients(size_t round) {
@@ -201,12 +216,12 @@ double Booster::largest_step() const {
 
 GrownTree Booster::grow_tree(Workshop& shop, size_t output, size_t round, double rate) {
   const size_t number = round * objective_.scores() + output;
-  GrownTree grown = shop.engine->grow_tree(
-      {output,
-       draw_features(features_.splittable, settings_.colsample_bytree,
-                     Random(settings_.seed, Purpose::kColumnSample, number)),
-       Random(settings_.seed, Purpose::kNode, number), rate, largest_step(), weighed_rows_,
-       needs_dispersion_ ? dispersion(shop.context, arrays(), output, targets_.workers) : 0});
+  GrownTree grown =
+      shop.engine->grow_tree({output,
+                              draw_features(features_.splittable, settings_.colsample_bytree,
+                                            Random(settings_.seed, Purpose::kColumnSample, number)),
+                              Random(settings_.seed, Purpose::kNode, number), rate, largest_step(),
+                              weighed_rows_, needs_dispersion_});
   if (const std::optional<double> level = objective_.leaf_quantile(output)) {
     shop.engine->fetch_scores();
     RowPartition& partition = shop.router.partition();

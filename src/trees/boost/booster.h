@@ -51,6 +51,9 @@ class Booster {
 
   std::span<const double> watched_scores(size_t set) const { return watched_[set].scores; }
 
+  // What a device would leave to the CPU in each round, as a plural. Null if there is nothing.
+  const char* work_on_host() const;
+
   // Marks the rounds so far as those that kept_trees() returns.
   void keep();
   std::vector<Tree> kept_trees() const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "trees/cpu/dispersion.h"
 #include "trees/growth/node_features.h"
 
 namespace gradfold {
@@ -116,6 +117,10 @@ CellScale CpuEngine::start_tree(const TreePlan& plan) {
   }
   partition_.reset(in_.context, source(), mask());
   return source_cells().scale();
+}
+
+double CpuEngine::dispersion(const TreePlan& plan) {
+  return gradfold::dispersion(in_.context, in_.arrays, plan.output, in_.targets.workers);
 }
 
 void CpuEngine::release(size_t node) {

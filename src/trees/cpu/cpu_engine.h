@@ -39,6 +39,7 @@ class CpuEngine : public TreeEngine, private WaveSteps {
   CellScale start_tree(const TreePlan& plan) override;
   void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
               const SearchRules& rules) override;
+  double dispersion(const TreePlan& plan) override;
   void release(size_t node) override;
   void make_cells(const TreePlan& plan);
   const BinnedView& source() const { return compact_ ? sample_view_ : in_.view; }

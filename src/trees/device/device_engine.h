@@ -1,23 +1,23 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
 #include "device/row_pages.h"
 #include "loss/pointwise.h"
-#include "trees/device/device_kernels.h"
+#include "trees/device/histogram_cache.h"
+#include "trees/device/tree_layout.h"
 #include "trees/growth/grower.h"
 
 namespace gradfold {
 
+// The training rows' bins, as (rows, the layout's bytes): on the device, or else on the host.
 struct DeviceTable {
-  std::vector<FeatureFacts> facts;  // by feature, as are the places
-  std::vector<on_device::BinPlace> places;
-  size_t stride = 0;
-  std::vector<uint8_t> bins;  // (rows, stride)
-
-  // Makes room for the bins.
-  DeviceTable(std::vector<FeatureFacts> features, size_t rows);
+  std::vector<FeatureFacts> facts;  // by feature
+  on_device::RowLayout layout;
+  const void* resident = nullptr;  // it must outlive the engine
+  std::vector<uint8_t> bins = {};
 };
 
 // An objective that a device can work out. Its arrays must outlive the engine.
@@ -28,6 +28,7 @@ struct DeviceLoss {
   const double* weights = nullptr;
 };
 
+// While the rows are resident, the host waits once for a tree's scale and once for each wave.
 class DeviceEngine : public TreeEngine, private WaveSteps {
  public:
   // The settings and the bins must outlive it.
@@ -43,63 +44,60 @@ class DeviceEngine : public TreeEngine, private WaveSteps {
   void add_tree(const BinnedTree& tree, size_t output, bool just_grown) override;
 
  private:
-  // Nodes whose histograms are made, or searched, together.
-  struct Round {
-    std::vector<NodeSearch*> nodes;
-    std::vector<on_device::Query> queries;
-  };
+  using Round = HistogramCache::Round;
 
   CellScale start_tree(const TreePlan& plan) override;
+  double dispersion(const TreePlan& plan) override;
   void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
               const SearchRules& rules) override;
-  void release(size_t node) override;
-  void arrange(const std::vector<size_t>& features);
+  void release(size_t node) override { cache_.release(node); }
+
   void allocate(size_t most_leaves);
-  void write_forks(std::span<const Routing> routings, std::vector<on_device::Fork>& forks);
-  Round claim_histograms(std::span<const SearchPair> pairs);
-  void build(std::span<const Routing> routings, const Round& round);
-  void search(const Round& round, const SearchRules& rules);
+  void place_rows();
+  CellScale measure(const TreePlan& plan);
+  void list_root(size_t output);
+  on_device::Fork fork_of(const Routing& routing, std::vector<uint8_t>& tables) const;
+  on_device::NodeRows node_rows(RowPages::Page page) const;
+  template <class Add>
+  void cut_into_parts(size_t node, size_t rows, size_t part_rows, const Add& add) const;
+  void run_round(std::span<const Routing> routings, std::span<const SearchPair> pairs,
+                 const SearchRules& rules);
+  void pick(const Round& round, const on_device::Search& search);
 
   Grower grower_;
   DeviceTable table_;
   RowArrays arrays_;
   DeviceLoss loss_;
   size_t max_cat_threshold_;
+  size_t most_nodes_;
   DeviceJob job_;
   RowPages pages_;
-  size_t bins_, targets_, weights_, scores_, gradients_, hessians_, sample_, node_;  // in `pages_`
+  // The arrays of `pages_`.
+  size_t bins_, targets_, weights_, scores_, gradients_, hessians_, sample_;
+  size_t cells_, lists_, extents_;
 
-  size_t output_ = 0;
-  CellScale scale_;
-  std::vector<on_device::Slot> slots_;
-  std::vector<on_device::Section> sections_;
-  size_t histogram_bins_ = 0;
-  size_t ranked_width_ = 0;
-  size_t picked_width_ = 0;
-  size_t local_bins_;
-
-  // Histograms are a cache: without its parent's, a node is built from its rows as its sibling is.
-  std::vector<size_t> holders_;  // the node of each, or SIZE_MAX
+  HistogramCache cache_{0, 0};
   size_t most_queries_ = 0;
+  std::optional<Message> of_tree_;  // stays on the device while a tree grows
+  std::optional<Message> of_step_;
 
-  size_t nodes_ = 1;  // in the tree so far
+  // Of the tree that is growing.
+  std::optional<TreeLayout> layout_;
+  on_device::DerivativeTotals totals_;
+  CellScale scale_;
+  size_t panel_count_ = 0;
+  size_t panel_bytes_ = 0;                // of local memory
+  std::vector<on_device::List> list_of_;  // by node
 
   struct {
     on_device::Pool pool;
-    on_device::Slot* slots;
-    on_device::Section* sections;
-    on_device::Fork* forks;
-    uint8_t* tables;
-    on_device::HistogramPart* parts;
-    on_device::Query* queries;
-    uint8_t* allowed;
+    const on_device::Slot* slots;
+    const on_device::Panel* panels;
     Candidate* candidates;
     RankedCategory* ranked;
     uint16_t* picked;
-    on_device::Answer* answers;
-    int64_t* totals;
-    uint32_t* counts;
-    uint32_t* list;
+    char* answers;
+    on_device::DerivativeTotals* totals;
   } device_{};
 };
 

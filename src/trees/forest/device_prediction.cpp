@@ -1,20 +1,21 @@
-#include <algorithm>
-#include <array>
-
-#include "device/job.h"
+#include "device/plugins.h"
+#include "table/device_rows.h"
 #include "trees/forest/predictor.h"
 
 namespace gradfold {
-namespace {
 
-constexpr size_t kSlotBytes = size_t{32} << 20;
-constexpr size_t kStagingSliceRows = 1024;
-
-}  // namespace
+void write_from_host(const Context& context, Destination out, size_t count,
+                     const std::function<void(double*)>& write) {
+  if (!out.on_device) return write(out.data);
+  Buffer<double> values(count);
+  write(values.data());
+  DeviceJob(*device_of(context)).write(out.data, values.data(), count);
+}
 
 void Predictor::predict_on(Device& device, const Context& context,
                            const std::vector<FieldReader>& readers, const RowSet& rows, Link link,
-                           double* out) const {
+                           Destination out) const {
+  constexpr size_t kMostLocalBytes = size_t{64} << 10;  // more would leave room for too few groups
   DeviceJob job(device);
   std::vector<WalkStep> steps = walker_.steps();
   for (WalkStep& step : steps) step.feature = used_.places[step.feature];
@@ -30,38 +31,17 @@ void Predictor::predict_on(Device& device, const Context& context,
                     job.keep<double>(walker_.base()),
                     outputs_,
                     link};
-  const size_t features = used_.features.size();
-  const size_t width = link.outputs(outputs_);
-  const size_t row_bytes = (features + width) * sizeof(double);
-  constexpr size_t kPadding = 2 * stream::detail::kAlignment;
-  const size_t slot = job.open_slots(row_bytes + kPadding,
-                                     std::min(kSlotBytes, rows.size() * row_bytes + kPadding));
-  const size_t size = (slot - kPadding) / row_bytes;
-  std::array<Buffer<double>, 2> staged;
-  job.stream(
-      ceil_div(rows.size(), size),
-      [&](size_t index) {
-        const Range batch = slice_of(rows.size(), size, index);
-        Buffer<double>& values = staged[index % 2];
-        values.reset(features * batch.size());
-        for_each_slice(context, batch.size(), kStagingSliceRows, [&](Range slice, size_t) {
-          for (size_t place = 0; place < features; ++place) {
-            readers[used_.features[place]].read(
-                rows, batch.begin + slice.begin,
-                {&values[place * batch.size() + slice.begin], slice.size()});
-          }
-        });
-        return std::vector<Piece>{
-            {values.data(), nullptr, values.size() * sizeof(double)},
-            {nullptr, out + batch.begin * width, batch.size() * width * sizeof(double)}};
-      },
-      [&](size_t index, void* const* where) {
-        kernel.rows = slice_of(rows.size(), size, index).size();
-        kernel.values = static_cast<const double*>(where[0]);
-        kernel.out = static_cast<double*>(where[1]);
-        job.launch(kernel, kernel.rows);
-      },
-      [](size_t) {});
+  DeviceRows(context, job, readers, used_.features, rows)
+      .run({out.data, link.outputs(outputs_) * sizeof(double), out.on_device},
+           [&](const on_device::RowValues& values, void* results) {
+             const size_t local_bytes = used_.features.size() * job.limits().lanes *
+                                        (values.are_doubles ? sizeof(double) : sizeof(float));
+             const bool fits = local_bytes <= std::min(kMostLocalBytes, job.limits().local_bytes);
+             kernel.local_features = fits ? static_cast<uint32_t>(used_.features.size()) : 0;
+             kernel.values = values;
+             kernel.out = static_cast<double*>(results);
+             job.launch(kernel, values.rows, fits ? local_bytes : 0);
+           });
 }
 
 }  // namespace gradfold

@@ -3,7 +3,7 @@
 
 #include <cfloat>
 
-#include "device/device.h"
+#include "device/row_values.h"
 #include "loss/link.h"
 
 namespace gradfold {
@@ -26,7 +26,7 @@ struct LinearTerm {
 // A node. A leaf leads to itself, and keeps its value in `threshold`. A linear one has `codes`
 // terms, which start at `table` among the forest's. In a tree of several outputs, its values start
 // at `table` among the forest's vectors.
-struct WalkStep {
+struct alignas(16) WalkStep {
   double threshold = 0;
   uint32_t next[2] = {};
   uint32_t feature = 0;
@@ -37,11 +37,17 @@ struct WalkStep {
 
   template <bool kCategories>
   constexpr uint32_t after(double value, const uint8_t* tables) const {
+    return next[side<kCategories>(value, tables)];
+  }
+
+  // 0 for left, and 1 for right.
+  template <bool kCategories>
+  constexpr unsigned side(double value, const uint8_t* tables) const {
     const bool missing = value != value;  // NOLINT(misc-redundant-expression)
     unsigned right =
         static_cast<unsigned>(value > threshold) | (static_cast<unsigned>(missing) & missing_right);
     if (kCategories && bit != 0) right = (tables[table + category_entry(value, codes)] & bit) != 0;
-    return next[right];
+    return right;
   }
 
   // What this leaf adds for a row whose features value_of(feature) gives.
@@ -61,6 +67,7 @@ struct WalkOutputs {
   uint32_t count = 1;
 };
 
+// An item walks every tree for one row.
 struct WalkKernel {
   static constexpr const char* kName = "walk";
 
@@ -74,27 +81,57 @@ struct WalkKernel {
   const double* base;
   size_t scores;
   Link link;
-  size_t rows = 0;
-  const double* values = nullptr;  // (features, rows)
-  double* out = nullptr;           // (rows, the link's outputs)
+  // If above 0, an item first copies its row to local memory, which is (this many, lanes).
+  uint32_t local_features = 0;
+  on_device::RowValues values = {};
+  double* out = nullptr;  // (rows, the link's outputs)
 
   template <class Item>
   GRADFOLD_DEVICE void operator()(const Item& item) const {
-    for_own_items(item, rows, [&](size_t row) {
-      const auto value_of = [&](uint32_t feature) { return values[feature * rows + row]; };
-      double* result = out + row * link.outputs(scores);
-      for (size_t k = 0; k < scores; ++k) result[k] = base[k];
-      for (size_t tree = 0; tree < trees; ++tree) {
-        uint32_t at = roots[tree];
-        while (steps[at].next[0] != at)
-          at = steps[at].after<true>(value_of(steps[at].feature), tables);
-        const WalkOutputs own = outputs[tree];
-        for (uint32_t k = 0; k < own.count; ++k)
-          result[own.first + k] +=
-              own.count > 1 ? vectors[steps[at].table + k] : steps[at].leaf_value(terms, value_of);
+    const auto lanes = static_cast<uint32_t>(item.lanes());
+    const auto from_local = [&](size_t row, auto* own) {
+      const int64_t start = values.start_of(row);
+      for (uint32_t feature = 0; feature < local_features; ++feature)
+        own[feature * lanes] = values.at(start, feature);
+      walk(row, [&](uint32_t feature) -> double { return own[feature * lanes]; });
+    };
+    for_own_items(item, values.rows, [&](size_t row) {
+      if (local_features == 0) {
+        const int64_t start = values.start_of(row);
+        walk(row, [&](uint32_t feature) { return values.at(start, feature); });
+      } else if (values.are_doubles) {
+        from_local(row, static_cast<double*>(item.local()) + item.lane());
+      } else {
+        from_local(row, static_cast<float*>(item.local()) + item.lane());
       }
-      link.apply(result, 1, scores, result);
     });
+  }
+
+  template <class ValueOf>
+  constexpr void walk(size_t row, const ValueOf& value_of) const {
+    double* result = out + row * link.outputs(scores);
+    for (size_t k = 1; k < scores; ++k) result[k] = base[k];
+    double first = base[0];  // stays in a register
+    for (size_t tree = 0; tree < trees; ++tree) {
+      uint32_t at = roots[tree];
+      WalkStep step = steps[at];
+      while (step.next[0] != at) {
+        at = step.side<true>(value_of(step.feature), tables) != 0 ? step.next[1] : step.next[0];
+        step = steps[at];
+      }
+      const WalkOutputs own = outputs[tree];
+      for (uint32_t k = 0; k < own.count; ++k) {
+        const double value =
+            own.count > 1 ? vectors[step.table + k] : step.leaf_value(terms, value_of);
+        if (own.first + k == 0) {
+          first += value;
+        } else {
+          result[own.first + k] += value;
+        }
+      }
+    }
+    result[0] = first;
+    link.apply(result, 1, scores, result);
   }
 };
 

@@ -12,6 +12,18 @@ constexpr size_t kGroup = 8;
 
 }  // namespace
 
+WalkStep split_step(const CategoryTables& tables, size_t tree, size_t index, const Node& node) {
+  const CategoryTables::Test test = tables.test(tree, index);
+  const auto table = test.bit != 0 ? tables.tables(tree)[test.table] : CategoryTables::Table{};
+  return {node.threshold,
+          {},
+          node.feature,
+          table.codes,
+          table.offset,
+          test.bit,
+          static_cast<uint8_t>(!node.missing_left)};
+}
+
 Walker::Walker(const Forest& forest, const CategoryTables& tables)
     : tables_(tables), base_(forest.base) {
   for (size_t index = 0; index < forest.trees.size(); index += outputs_.back().count) {
@@ -24,15 +36,9 @@ Walker::Walker(const Forest& forest, const CategoryTables& tables)
     roots_.push_back(step_of(tree.root()));
     outputs_.push_back({tree.output, static_cast<uint32_t>(alike.size())});
     for (const Node& node : tree.nodes) {
-      const CategoryTables::Test test = tables.test(index, steps_.size() - first);
-      const auto table = test.bit != 0 ? tables.tables(index)[test.table] : CategoryTables::Table{};
-      steps_.push_back({node.threshold,
-                        {step_of(node.left), step_of(node.right)},
-                        node.feature,
-                        table.codes,
-                        table.offset,
-                        test.bit,
-                        static_cast<uint8_t>(!node.missing_left)});
+      WalkStep& step = steps_.emplace_back(split_step(tables, index, steps_.size() - first, node));
+      step.next[0] = step_of(node.left);
+      step.next[1] = step_of(node.right);
     }
     for (const Leaf& leaf : tree.leaves) {
       const auto self = static_cast<uint32_t>(steps_.size());

@@ -8,6 +8,9 @@
 
 namespace gradfold {
 
+// The test of `node`, which has that index in that tree. It leads nowhere yet.
+WalkStep split_step(const CategoryTables& tables, size_t tree, size_t index, const Node& node);
+
 // Predicts a row by walking several trees at once, each step a select and not a branch. It takes
 // any forest and allocates nothing. `tables` must outlive it.
 class Walker {

@@ -50,8 +50,7 @@ struct TreePlan {
   // If above 0, the sample has this many rows on all workers together, and every other row's
   // derivatives are 0.
   size_t weighed_rows = 0;
-  // The mean gain of a split on noise, or 0 where no feature pays cat_penalty.
-  double dispersion = 0;
+  bool needs_dispersion = false;  // whether any feature pays cat_penalty
 };
 
 // Host arrays, which outlive the engine. All but the last are (outputs, rows).

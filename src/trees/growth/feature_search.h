@@ -51,7 +51,7 @@ struct SearchRules {
   double cat_smooth = 0;
   double cat_l2 = 0;
   double cat_penalty = 0;
-  double dispersion = 0;  // see TreePlan
+  double dispersion = 0;  // see WaveSteps; 0 where no feature pays cat_penalty
 
   constexpr bool can_split(kernels::Sums node) const {
     return node.count >= 2 * leaf.min_count && node.hessian / 2 >= leaf.min_hessian;
@@ -173,8 +173,9 @@ class FeatureSearch {
         ranked_(ranked),
         picked_(picked) {}
 
-  // Finds a split only if it gains enough and has more merit than `rival`. fast_scan, if it is not
-  // null, is kernels::scan_splits.
+  // Finds a split only if it gains enough and has more merit than `rival`. `fast_scan` is either
+  // kernels::scan_splits, or a function of (bins, score_of) that returns the lowest bin with the
+  // highest score_of(bin).
   template <class Scan>
   constexpr Candidate run(double rival, Scan fast_scan) {
     if (!rules_.can_split(total_)) return {};
@@ -204,20 +205,26 @@ class FeatureSearch {
                     : sums_at(cumulative_, bin) - sums_at(cumulative_, bin - 1);
   }
 
-  // Takes `left` as the best split if it is allowed and, less its cost, better.
-  constexpr bool improves(const kernels::SplitRules& rules, Sums left, double cost = 0) {
+  // The score of the split less its cost, if it is allowed and beats the best. Or else -infinity.
+  constexpr double better_score(const kernels::SplitRules& rules, Sums left, double cost) const {
+    constexpr double kNoBetter = -NodeLimits::kNone;
     const Sums right = total_ - left;
-    if (!rules.allows(left) || !rules.allows(right)) return false;
+    if (!rules.allows(left) || !rules.allows(right)) return kNoBetter;
     const double score = (limits_.binds ? limited_score(rules, left, limits_, own_step_) +
                                               limited_score(rules, right, limits_, own_step_)
                                         : rules.score(left, right)) -
                          cost;
+    if (!(score > best_score_)) return kNoBetter;
+    const bool breaks_order = facts_.monotone != 0 &&
+                              facts_.monotone * limited_step(rules, left, limits_, own_step_) >
+                                  facts_.monotone * limited_step(rules, right, limits_, own_step_);
+    return breaks_order ? kNoBetter : score;
+  }
+
+  // Takes `left` as the best split if it is allowed and, less its cost, better.
+  constexpr bool improves(const kernels::SplitRules& rules, Sums left, double cost = 0) {
+    const double score = better_score(rules, left, cost);
     if (!(score > best_score_)) return false;
-    if (facts_.monotone != 0 &&
-        facts_.monotone * limited_step(rules, left, limits_, own_step_) >
-            facts_.monotone * limited_step(rules, right, limits_, own_step_)) {
-      return false;
-    }
     best_score_ = score;
     best_ = {.left = left, .feature = facts_.feature};
     return true;
@@ -238,7 +245,7 @@ class FeatureSearch {
   }
 
   template <class Scan>
-  constexpr void try_thresholds(bool missing_left, [[maybe_unused]] Scan fast_scan) {
+  constexpr void try_thresholds(bool missing_left, Scan fast_scan) {
     const Sums missing = in_bin(0);
     const Sums excluded = missing_left ? Sums{} : missing;
     const auto place = [&](size_t bin) {
@@ -262,15 +269,18 @@ class FeatureSearch {
         try_bin(first + static_cast<size_t>(draw * static_cast<double>(end - first)));
       return;
     }
-    if constexpr (!std::is_null_pointer_v<Scan>) {
-      if (facts_.monotone == 0 && !limits_.binds) {
-        const kernels::ScanResult found = fast_scan(cumulative_, kernels::padded_bins(facts_.bins),
-                                                    excluded, total_, rules_.leaf, best_score_);
-        if (found.score > best_score_) try_bin(found.bin);
-        return;
-      }
+    if constexpr (!std::is_pointer_v<Scan>) {
+      try_bin(fast_scan(facts_.bins, [&](size_t bin) {
+        return bin > 0 ? better_score(rules_.leaf, sums_at(cumulative_, bin) - excluded, 0)
+                       : -NodeLimits::kNone;
+      }));
+    } else if (facts_.monotone == 0 && !limits_.binds) {
+      const kernels::ScanResult found = fast_scan(cumulative_, kernels::padded_bins(facts_.bins),
+                                                  excluded, total_, rules_.leaf, best_score_);
+      if (found.score > best_score_) try_bin(found.bin);
+    } else {
+      for (size_t bin = 0; bin < facts_.bins; ++bin) try_bin(bin);
     }
-    for (size_t bin = 0; bin < facts_.bins; ++bin) try_bin(bin);
   }
 
   constexpr void pick(size_t bin) {

@@ -111,7 +111,9 @@ void Grower::set_rules(CellScale scale) {
             .cat_smooth = capped(settings_.cat_smooth * scale.hessian),
             .cat_l2 = capped(settings_.cat_l2 * scale.hessian),
             .cat_penalty = capped(settings_.cat_penalty),
-            .dispersion = capped(plan_->dispersion * score_per_gain(scale))};
+            .dispersion = plan_->needs_dispersion
+                              ? capped(steps_.dispersion(*plan_) * score_per_gain(scale))
+                              : 0};
 }
 
 GrownTree Grower::grow(const TreePlan& plan) {

@@ -44,8 +44,11 @@ class WaveSteps {
 
   // Puts the sampled rows in node 0, and returns how their derivatives were rounded.
   virtual CellScale start_tree(const TreePlan& plan) = 0;
-  // Applies the routings, then searches the pairs. Their nodes' histograms are kept until they are
-  // released or their children are searched.
+  // The mean gain of a split on noise, for the tree that has just been started with this plan.
+  virtual double dispersion(const TreePlan& plan) = 0;
+  // Applies the routings, then searches the pairs, which are in the order of their parents'
+  // routings. Their nodes' histograms are kept until they are released or their children are
+  // searched.
   virtual void expand(std::span<const Routing> routings, std::span<const SearchPair> pairs,
                       const SearchRules& rules) = 0;
   virtual void release(size_t node) = 0;
