@@ -70,7 +70,7 @@ def fit_row(data: Dataset, shape: Shape) -> list[str]:
     fits: dict[str, Callable[[], object]] = {one: partial(ours, one) for one in ("cuda", "cpu")}
     if has_xgboost_for_cuda():
         fits["xgboost"] = partial(xgboost_on_the_card, data, shape)
-    if find_spec("hessboost_runtime_cuda"):
+    if find_spec("_hessboost_runtime_cuda"):
         fits["hessboost"] = partial(fit_hessboost, data, shape, device="cuda")
     row = ratios(fits, ["cpu", "xgboost", "hessboost"])
     if saved(models["cuda"]) != saved(models["cpu"]):

@@ -40,7 +40,7 @@ elseif(BACKEND STREQUAL sycl)
   set_source_files_properties(${device_sources} PROPERTIES COMPILE_OPTIONS "-fsycl;-ffp-contract=off")
   # The runtime is found where it was at build time, with no environment to activate.
   get_filename_component(compiler_folder "${CMAKE_CXX_COMPILER}" DIRECTORY)
-  add_link_options(-fsycl "LINKER:-rpath,${compiler_folder}/../lib")
+  add_link_options(-fsycl -fsycl-device-code-split=per_kernel "LINKER:-rpath,${compiler_folder}/../lib")
 else()
   message(FATAL_ERROR "BACKEND must be cuda or sycl")
 endif()

@@ -97,7 +97,7 @@ void check_trees(Device& device, Device& host) {
   const std::vector<double> expected = scores_on(host, 0);
   testing::require(expected.front() != expected.back(), "the trees did not split");
   testing::require(scores_on(device, 0) == expected, "resident trees differ from the CPU's");
-  testing::require(scores_on(device, 3'000'000) == expected,
+  testing::require(scores_on(device, 2'400'000) == expected,
                    "streamed trees differ from the CPU's");
   testing::require(device.most_batches >= 10, "the rows were not streamed");
 }

@@ -136,8 +136,9 @@ class CudaReduction:
                 self._reducer,
                 _capsule(self._values),
                 self._slots,
-                _capsule(self._offsets),
-                _capsule(self._rows, torch.int32),
+                # Copies, since the caller could change what has been checked.
+                _capsule(self._offsets.clone()),
+                _capsule(None if self._rows is None else self._rows.to(torch.int32, copy=True)),
                 _capsule(weights),
                 _capsule(self._positions, torch.int32),
             )

@@ -12,7 +12,7 @@
 #include "gradfold/stream/pipeline.h"
 
 // Unrolls the next loop, so that the arrays that it indexes stay in a GPU's registers.
-#if defined(__CUDA_ARCH__) || defined(__SYCL_DEVICE_ONLY__)
+#ifdef __CUDA_ARCH__
 #define GRADFOLD_UNROLL _Pragma("unroll")
 #else
 #define GRADFOLD_UNROLL

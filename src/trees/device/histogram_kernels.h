@@ -64,7 +64,6 @@ struct ClearKernel {
 struct HistogramKernel : NodeRows {
   static constexpr const char* kName = "histogram";
   static constexpr unsigned kMostLanes = 1024;
-  static constexpr uint32_t kRowsAhead = 4;  // that an item loads before it adds the first
 
   using CellFormat = kernels::CellFormat;
 
@@ -110,12 +109,13 @@ struct HistogramKernel : NodeRows {
     for (size_t first = places.begin; first < places.end; first += kBlockRows) {
       const auto count =
           static_cast<uint32_t>(places.end - first < kBlockRows ? places.end - first : kBlockRows);
-      const auto add_each = [&](const auto& add) {
-        panel.wide ? for_each_bin<kFormat, 2>(item, panel, list, first, count, add)
-                   : for_each_bin<kFormat, 4>(item, panel, list, first, count, add);
+      const auto add_each = [&]<bool kIsLocal>(std::bool_constant<kIsLocal> /*where*/,
+                                               const auto& add) {
+        panel.wide ? for_each_bin<kFormat, 2, kIsLocal>(item, panel, list, first, count, add)
+                   : for_each_bin<kFormat, 4, kIsLocal>(item, panel, list, first, count, add);
       };
       if (plane == 0) {
-        add_each([&](uint32_t column, uint32_t bin, Cell cell) {
+        add_each(std::false_type(), [&](uint32_t column, uint32_t bin, Cell cell) {
           add_globally(column, bin, sums_of<kFormat>(cell));
         });
         continue;
@@ -123,7 +123,7 @@ struct HistogramKernel : NodeRows {
       item.barrier();
       for_own_items_in_group(item, local_words(kFormat) * plane, [&](size_t i) { local[i] = 0; });
       item.barrier();
-      add_each([&](uint32_t column, uint32_t bin, Cell cell) {
+      add_each(std::true_type(), [&](uint32_t column, uint32_t bin, Cell cell) {
         add_cell<kFormat>(item, local + bin * columns + column, plane, cell);
       });
       item.barrier();
@@ -139,10 +139,12 @@ struct HistogramKernel : NodeRows {
   }
 
   // Calls add(column, bin, cell) for each used column in `count` of the listed rows.
-  template <CellFormat kFormat, uint32_t kWordBins, class Item, class Add>
+  template <CellFormat kFormat, uint32_t kWordBins, bool kIsLocal, class Item, class Add>
   GRADFOLD_DEVICE void for_each_bin(const Item& item, const Panel& panel, const uint32_t* list,
                                     size_t first, uint32_t count, const Add& add) const {
     constexpr uint32_t kBinBits = 32 / kWordBins;
+    // An item loads as many rows as its registers hold before it adds the first.
+    constexpr uint32_t kRowsAhead = !kIsLocal ? 1 : kFormat == CellFormat::kFine ? 2 : 4;
     const auto lanes = static_cast<uint32_t>(item.lanes());
     const uint32_t shift = panel.word_bits;
     const uint32_t last_word = (1U << shift) - 1;
