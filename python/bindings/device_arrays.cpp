@@ -78,7 +78,7 @@ nb::ndarray<nb::numpy> copy_to_host(const Foreign& array, const std::string& dev
 }
 
 // `out` must be on the table's device, which must also be the chosen one.
-Destination destination(const HeldTable& held, const Packed& out, size_t width) {
+ResultPlace destination(const HeldTable& held, const Packed& out, size_t width) {
   if (out.dtype() != nb::dtype<double>() || out.size() != held.table.rows() * width)
     fail_usage("the array for the results has the wrong type or size");
   when_ready(held.device);
@@ -88,7 +88,7 @@ Destination destination(const HeldTable& held, const Packed& out, size_t width) 
 void predict_there(const Model& model, const HeldTable& held, bool raw, int threads,
                    const DeviceChoice& device, const Packed& out) {
   const Output output = raw ? Output::kRaw : Output::kValue;
-  const Destination place = destination(held, out, model.outputs(output));
+  const ResultPlace place = destination(held, out, model.outputs(output));
   const nb::gil_scoped_release released;
   predict_into(InterruptibleContext(threads, device), model, held.table, output, place);
 }
@@ -96,7 +96,7 @@ void predict_there(const Model& model, const HeldTable& held, bool raw, int thre
 void explain_there(const Model& model, const HeldTable& held, int threads,
                    const DeviceChoice& device, const Packed& out) {
   const std::vector<uint32_t> features = all_features(model);
-  const Destination place =
+  const ResultPlace place =
       destination(held, out, model.outputs(Output::kRaw) * (features.size() + 1));
   const nb::gil_scoped_release released;
   explain_into(InterruptibleContext(threads, device), model, held.table, features, place);

@@ -79,13 +79,13 @@ std::vector<uint32_t> all_features(const Model& model) {
 }
 
 void explain_into(const Context& context, const Model& model, const Table& table,
-                  const std::vector<uint32_t>& features, Destination out) {
+                  const std::vector<uint32_t>& features, ResultPlace out) {
   const ModelState& state = explainable(model);
   const size_t width = features.size() + 1;
   const size_t rows = table.rows();
   const std::vector<FieldReader> readers = feature_readers(table, state.schema);
   const std::vector<uint32_t> columns = columns_among(state.schema, features);
-  const auto explain_on_device = [&](Destination to) {
+  const auto explain_on_device = [&](ResultPlace to) {
     Device* device = device_of(context);
     return device != nullptr && state.predictor->explain_on(*device, context, state.forest, readers,
                                                             rows, columns, width, to);

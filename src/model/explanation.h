@@ -18,7 +18,7 @@ std::vector<uint32_t> all_features(const Model& model);
 // Writes SHAP values for `features` alone, which must include every feature in use. `out` is (rows,
 // raw outputs, features.size() + 1), with the base value last.
 void explain_into(const Context& context, const Model& model, const Table& table,
-                  const std::vector<uint32_t>& features, Destination out);
+                  const std::vector<uint32_t>& features, ResultPlace out);
 
 // Returns how many interaction values a row has. Throws if those of `rows` cannot fit in memory.
 size_t interactions_in_a_row(const Model& model, size_t rows, size_t features);

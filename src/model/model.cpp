@@ -198,7 +198,7 @@ size_t Model::outputs(Output output) const {
 }
 
 void predict_into(const Context& context, const Model& model, const Table& table, Output output,
-                  Destination out) {
+                  ResultPlace out) {
   const ModelState& state = state_of(model);
   const Link link = link_for(state, output);
   const size_t width = model.outputs(output);

@@ -52,7 +52,7 @@ const ModelState& state_of(const Model& model);
 
 // Writes what Model::predict returns into `out`, which is (rows, outputs).
 void predict_into(const Context& context, const Model& model, const Table& table, Output output,
-                  Destination out);
+                  ResultPlace out);
 
 // Returns (scores, rows). The columns `set_aside` hold no feature.
 Buffer<double> raw_scores(const Context& context, const ModelState& state, const Table& table,

@@ -44,7 +44,7 @@ struct ShapleySteps {
 bool Predictor::explain_on(Device& device, const Context& context, const Forest& forest,
                            const std::vector<FieldReader>& readers, size_t rows,
                            const std::vector<uint32_t>& column_of, size_t width,
-                           Destination out) const {
+                           ResultPlace out) const {
   const ShapleyPlan plan(forest, column_of);
   DeviceJob job(device);
   const stream::Limits& limits = job.limits();

@@ -4,7 +4,7 @@
 
 namespace gradfold {
 
-void write_from_host(const Context& context, Destination out, size_t count,
+void write_from_host(const Context& context, ResultPlace out, size_t count,
                      const std::function<void(double*)>& write) {
   if (!out.on_device) return write(out.data);
   Buffer<double> values(count);
@@ -14,7 +14,7 @@ void write_from_host(const Context& context, Destination out, size_t count,
 
 void Predictor::predict_on(Device& device, const Context& context,
                            const std::vector<FieldReader>& readers, const RowSet& rows, Link link,
-                           Destination out) const {
+                           ResultPlace out) const {
   constexpr size_t kMostLocalBytes = size_t{64} << 10;  // more would leave room for too few groups
   DeviceJob job(device);
   std::vector<WalkStep> steps = walker_.steps();

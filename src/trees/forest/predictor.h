@@ -12,15 +12,15 @@
 namespace gradfold {
 
 // Where results go: in the host's memory, or in that of the context's device.
-struct Destination {
-  Destination(double* place, bool is_on_device = false) : data(place), on_device(is_on_device) {}
+struct ResultPlace {
+  ResultPlace(double* place, bool is_on_device = false) : data(place), on_device(is_on_device) {}
 
   double* data;
   bool on_device;
 };
 
 // Calls write(place) with room on the host for `count` values, and then leaves them at `out`.
-void write_from_host(const Context& context, Destination out, size_t count,
+void write_from_host(const Context& context, ResultPlace out, size_t count,
                      const std::function<void(double*)>& write);
 
 // A forest compiled for prediction. Sweeping and walking add the trees in the same order, so they
@@ -41,13 +41,13 @@ class Predictor {
 
   // Writes (rows, the link's outputs).
   void predict_on(Device& device, const Context& context, const std::vector<FieldReader>& readers,
-                  const RowSet& rows, Link link, Destination out) const;
+                  const RowSet& rows, Link link, ResultPlace out) const;
 
   // Does what explain_rows does for `forest`, which must be this one's, and gives the same bits.
   // Returns false, having written nothing, if the forest is too large or too deep for the device.
   bool explain_on(Device& device, const Context& context, const Forest& forest,
                   const std::vector<FieldReader>& readers, size_t rows,
-                  const std::vector<uint32_t>& column_of, size_t width, Destination out) const;
+                  const std::vector<uint32_t>& column_of, size_t width, ResultPlace out) const;
 
  private:
   size_t outputs_;
