@@ -16,7 +16,7 @@ PLUGINS := $(CURDIR)/build/release/gradfold-plugins
 QUICK_TESTS := -m 'not torch and not packaging and not device and not cluster and not browser and not neighbours'
 CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.[ch]')
 
-.PHONY: demo command build sycl cuda mpi test test-devices test-cuda-build test-clusters test-aarch64 test-clang test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench wheel clean
+.PHONY: demo command build sycl cuda mpi test test-devices test-cuda-build test-clusters test-aarch64 test-clang test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench match wheel clean
 .NOTPARALLEL:
 
 demo: command
@@ -169,6 +169,18 @@ bench: build mpi .venv/torch
 	-$(VENV)/pip install --quiet --no-deps fbgemm-gpu-cpu==1.8.0  # the release for this PyTorch
 	$(VENV)/pip install --quiet -r requirements-bench.txt
 	$(IN_TREE) $(VENV)/python bench/run.py $(BENCH)
+
+# Plays two exported chess nets, as in: make match FIRST=net.bin SECOND=old.bin PAIRS=500
+match: SECOND ?= material
+match: PAIRS ?= 100
+match: NODES ?= 5000
+match: build/match
+	build/match "$(FIRST)" "$(SECOND)" $(PAIRS) $(NODES)
+
+build/match: $(wildcard examples/engine/*)
+	@scripts/install-deps.sh build
+	@mkdir -p build
+	$(CXX) -std=c++20 -O3 -march=native -pthread examples/engine/match.cpp -o $@
 
 # For the version of $(PYTHON), or another as in: make wheel PYTHON_VERSION=3.13
 wheel: PYTHON_VERSION ?= $(shell $(PYTHON) -c 'import sys; print(*sys.version_info[:2], sep=".")')

@@ -59,7 +59,11 @@ target_link_options(slicing_driver PRIVATE LINKER:--wrap=_ZN8gradfold9run_tasksE
 add_executable(rounding_driver ../bench/rounding_driver.cpp)
 target_link_libraries(rounding_driver PRIVATE gradfold_reference)
 
-add_executable(engine_example ../examples/engine/evaluate.cpp)
+find_package(Threads REQUIRED)
+foreach(program engine match)
+  add_executable(${program}_example ../examples/engine/${program}.cpp)
+  target_link_libraries(${program}_example PRIVATE Threads::Threads)
+endforeach()
 add_executable(stream_example ../examples/stream/log_loss.cpp)
 target_include_directories(stream_example PRIVATE ../include)
 

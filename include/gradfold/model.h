@@ -86,8 +86,7 @@ class GRADFOLD_API Model {
   std::shared_ptr<const ModelState> state_;
 };
 
-// Reads a Gradfold model, or imports LightGBM text, XGBoost JSON or UBJSON, or a Stockfish 15.1
-// net.
+// Reads a Gradfold model, or imports LightGBM text, XGBoost JSON or UBJSON, or a Stockfish net.
 GRADFOLD_API Model load(const std::string& path);
 GRADFOLD_API Model load(std::span<const std::byte> bytes);
 

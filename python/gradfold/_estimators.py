@@ -240,7 +240,7 @@ class BoostedRanker(Boosted):
 def load(
     path: str | os.PathLike[str],
 ) -> BoostedClassifier | BoostedRegressor | BoostedRanker | NetClassifier | NetRegressor | Net:
-    """Read a Gradfold model, or import LightGBM text, an XGBoost model or a Stockfish 15.1 net.
+    """Read a Gradfold model, or import LightGBM text, an XGBoost model or a Stockfish net.
 
     A network that was trained on positions or on batches comes back as a `Net`.
     """

@@ -55,6 +55,7 @@ class Net:
         net: A `Graph`, or what makes one.
         n_jobs: The number of threads; every usable core if None.
         **options: Those of docs/options.md, such as `objective` and `learning_rate`.
+            `init_model` names a file with the first weights.
     """
 
     def __init__(self, net: Graph | _Path, *, n_jobs: int | None = None, **options: Any) -> None:

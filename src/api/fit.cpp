@@ -6,6 +6,7 @@
 #include "core/fail.h"
 #include "core/internals.h"
 #include "dataset/description.h"
+#include "interchange/foreign.h"
 #include "io/source_files.h"
 #include "options/declarations.h"
 #include "report/report.h"
@@ -34,10 +35,11 @@ ReportedFit with_report(const Context& context, const FitTables& tables, Fit fin
 
 void read_sources(FitRequest& request) {
   const SourceSpec& sources = request.options.sources;
-  if (sources.init_model.is_set() && !request.start) request.start = load(*sources.init_model);
+  if (sources.net.is_set() && !request.graph) request.graph = load_graph(sources.net);
+  if (sources.init_model.is_set() && !request.start)
+    request.start = load_with_shape(*sources.init_model, request.graph);
   if (!sources.init_model.is_set() && request.start && state_of(*request.start).net)
     fail_usage("trees cannot train on from a network");
-  if (sources.net.is_set()) request.graph = load_graph(sources.net);
   if (request.is_net() && (request.custom.loss || request.custom.metrics))
     fail_usage("a custom loss or metric is for trees");
 }
@@ -70,8 +72,9 @@ ReportedFit fit(const Context& context, const Table& table, const FitRequest& re
 
 ReportedFit fit_positions(const Context& context, const std::vector<std::string>& files,
                           const FitRequest& request, const std::vector<std::string>& valid) {
-  std::vector<std::string> inputs = files;
-  inputs.insert(inputs.end(), valid.begin(), valid.end());
+  std::vector<std::string> inputs;
+  for (const std::string& path : files) add_source_files(inputs, path);
+  for (const std::string& path : valid) add_source_files(inputs, path);
   if (is_first_worker(context)) check_run_files(request.options, std::move(inputs));
   return with_report(context, {.options = request.options},
                      fit_chess(context, files, request, valid));

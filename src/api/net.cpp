@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "api/fit.h"
 #include "core/fail.h"
 #include "core/internals.h"
 #include "nets/inputs/batch_checker.h"
@@ -24,9 +25,12 @@ struct Net::State {
   double rows_done = 0;
 };
 
-Net::Net(const Context& context, const Graph& graph, const Options& options)
-    : state_(std::make_unique<State>(context, Internals::state(graph), parse_options(options))) {
-  state_->trainer.randomise();
+Net::Net(const Context& context, const Graph& graph, const Options& options) {
+  FitRequest request{.options = parse_options(options), .graph = Internals::state(graph)};
+  read_sources(request);
+  const NetRecipe recipe(request);
+  state_ = std::make_unique<State>(context, recipe.graph, recipe.options);
+  recipe.set_first_weights(state_->trainer);
 }
 
 Net::Net(const Context& context, const Model& model, const Options& options) {
@@ -69,8 +73,8 @@ void Net::predict(const Batch& batch, std::span<float> out) {
 }
 
 void Net::set_option(const std::string& name, const Options::Value& value) {
-  constexpr std::array kFixed{"optimizer", "objective", "random_state", "eval_scale",
-                              "output_scale"};
+  constexpr std::array kFixed{"optimizer",  "objective",    "random_state",
+                              "eval_scale", "output_scale", "loss_power"};
   if (std::ranges::count(kFixed, find_option(name).name) > 0)
     fail_usage("{} cannot change once a net is made", name);
   FitSpec changed = state_->trainer.options();

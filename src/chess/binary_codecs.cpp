@@ -9,11 +9,6 @@
 namespace gradfold::chess {
 namespace {
 
-template <class T>
-void append(std::string& out, T value) {
-  out.append(reinterpret_cast<const char*>(&value), sizeof value);
-}
-
 // The 256 bits of a .bin position, lowest first.
 struct PositionBits {
   std::array<uint8_t, 36> bytes{};
@@ -67,6 +62,7 @@ Record decode_packed(std::string_view bytes) {
   record.fullmove = bits.read(16);
   position.halfmove_clock += 64 * bits.read(1);
   position.settle();
+  require_standard_castling(position);
 
   const auto move = load<uint16_t>(bytes, 34);
   const auto type = static_cast<Move::Type>(swap_type(move >> 14));

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "chess/codecs.h"
+#include "chess/notation.h"
 #include "core/fail.h"
 
 namespace gradfold::chess {
@@ -66,9 +67,8 @@ class BitWriter {
 
 // Turns a record into the next of its chain, all but the move and the score, which a link stores.
 void advance(Record& record) {
-  record.position.play(record.move);
-  record.fullmove = ++record.ply / 2 + 1;
-  record.result = -record.result;
+  record.play();
+  record.fullmove = record.ply / 2 + 1;
 }
 
 Position read_board(BitReader& bits) {
@@ -96,6 +96,7 @@ Position read_board(BitReader& bits) {
   }
   if (squares != 0) fail("there are more than 32 pieces");
   position.settle();
+  require_standard_castling(position);
   return position;
 }
 
@@ -154,6 +155,8 @@ void read_link(BitReader& bits, Record& record) {
   const Choices choices(position, nth_square(ours, choose(std::popcount(ours))));
   record.move = choices[choose(choices.size())];
   if ((position.kinds[kKing] & bit(record.move.to)) != 0) fail("a chain's move takes a king");
+  if (record.move.type == Move::Type::kCastling && !position.has_room_to_castle(record.move))
+    fail("a chain's move castles through a piece");
   unsigned change = 0;
   for (unsigned shift = 0, group = 16; group >= 16; shift += 4) {
     if (shift == 16) fail("a chain holds a score of more than 16 bits");
@@ -229,11 +232,7 @@ class BinpackEncoder : public Encoder {
 
  private:
   bool continues_chain(const Record& record) const {
-    if (last_.move.is_none() || record.move.is_none() || links_ == UINT16_MAX) return false;
-    Record expected = last_;
-    advance(expected);
-    return expected.position == record.position && expected.ply == record.ply &&
-           expected.result == record.result;
+    return !record.move.is_none() && links_ < UINT16_MAX && last_.leads_to(record);
   }
 
   BitWriter chunk_;

@@ -6,12 +6,25 @@
 #include <string>
 #include <string_view>
 
+#include "core/file_bytes.h"
+
 namespace gradfold::chess {
 
-// Reads a file forwards from an offset, holding only a small part of it.
+// Bytes that can be read from any offset, and many times. Those of a compressed file or a pipe are
+// first copied to a temporary file.
+struct ByteSource {
+  ByteSource(const Context& context, const std::string& file_path);
+
+  std::string path;  // as messages give it
+  size_t size = 0;
+  std::optional<FileBytes> copy;
+};
+
+// Reads a source forwards from an offset, holding only a small part of it.
 class ByteWindow {
  public:
-  ByteWindow(const std::string& path, uint64_t offset);
+  // The source must outlive it.
+  ByteWindow(const ByteSource& source, uint64_t offset);
 
   uint64_t offset() const { return start_ + used_; }
 
@@ -25,17 +38,15 @@ class ByteWindow {
 
   // Takes a line, and returns it without its end and the space around it.
   std::optional<std::string_view> line();
-  size_t lines_taken() const { return lines_taken_; }
 
  private:
   void refill(size_t count);
 
-  std::string path_;
+  const ByteSource& source_;
   std::ifstream file_;
   std::string held_;
   uint64_t start_;  // the offset of held_
   size_t used_ = 0;
-  size_t lines_taken_ = 0;
 };
 
 }  // namespace gradfold::chess

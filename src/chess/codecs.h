@@ -22,6 +22,11 @@ T load(std::string_view bytes, size_t at) {
   return value;
 }
 
+template <class T>
+void append(std::string& out, T value) {
+  out.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
 // Reads one piece of a file: the records that start from the window's offset up to `end`.
 class Decoder {
  public:
@@ -63,13 +68,35 @@ Record decode_bullet(std::string_view bytes);
 void encode_packed(const Record& record, std::string& out);
 void encode_bullet(const Record& record, std::string& out);
 
-// The pieces of a text file may start anywhere.
+// marlinformat's records are boards. A game of viriformat is a board, its moves and an end mark.
+inline constexpr size_t kMarlinBytes = 32;
+Record decode_marlin(std::string_view bytes);
+void encode_marlin(const Record& record, std::string& out);
+std::unique_ptr<Decoder> viri_decoder(ByteWindow& bytes, uint64_t end);
+std::unique_ptr<Encoder> viri_encoder();
+// Whether the bytes start with a board, and then the end of a game or a move that it has.
+bool starts_viri_game(std::string_view bytes);
+
+// The pieces of viriformat and PGN are whole games. These two pass over one, however damaged, and
+// return false at the end of the file.
+bool skip_viri_game(ByteWindow& bytes);
+bool skip_pgn_game(ByteWindow& bytes);
+std::unique_ptr<Decoder> pgn_decoder(ByteWindow& bytes, uint64_t end);
+
+// The pieces of any other text file may start anywhere.
 std::unique_ptr<Decoder> plain_decoder(ByteWindow& bytes, uint64_t end);
 std::unique_ptr<Decoder> bullet_text_decoder(ByteWindow& bytes, uint64_t end);
 std::unique_ptr<Decoder> fen_decoder(ByteWindow& bytes, uint64_t end);
+std::unique_ptr<Decoder> epd_decoder(ByteWindow& bytes, uint64_t end);
+std::unique_ptr<Decoder> fen_result_decoder(ByteWindow& bytes, uint64_t end);
 void encode_plain(const Record& record, std::string& out);
 void encode_bullet_text(const Record& record, std::string& out);
 void encode_fen(const Record& record, std::string& out);
+
+// 1 where white moves and otherwise −1, which turns white's score or result into the mover's.
+inline int white_sign(const Record& record) { return record.position.mover == kWhite ? 1 : -1; }
+// White's result as 1, 0 or −1, from "1-0", "1/2-1/2", "0-1", "1.0", "0.5", "1/2" and the like.
+std::optional<int> parse_result(std::string_view text);
 
 // Throws unless the record's move is none or a possible one.
 void check_move(const Record& record);

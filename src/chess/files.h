@@ -7,38 +7,33 @@
 #include <string_view>
 #include <vector>
 
-#include "chess/codecs.h"
+#include "chess/formats.h"
 #include "core/parallel.h"
-#include "core/platform/files.h"
 
 namespace gradfold::chess {
 
-enum class Format { kBinpack, kPacked, kPlain, kBullet, kBulletText, kFens };
-
-std::string_view format_name(Format format);
-// Throws for an unknown name.
-Format format_named(const std::string& name);
-std::optional<Format> format_of_suffix(std::string_view path);
-// Tells the format from the file's contents, or else from its suffix.
+// Tells the format from the contents of a file, or of a folder's, or else from its suffix.
 std::optional<Format> detect_format(const std::string& path);
 
-constexpr bool keeps_moves(Format format) { return format <= Format::kPlain; }
-// Whoever reads bulletformat would take kNoScore for a win.
-constexpr bool needs_scores(Format format) {
-  return format == Format::kBullet || format == Format::kBulletText;
-}
+// The files that lie directly in a folder, in byte order, less those that are plainly no positions.
+std::vector<std::string> position_files_in(const std::string& folder);
 
 // A file, cut into pieces that can be read by themselves.
-struct PositionFile {
-  // Throws if the format cannot be told. A pipe is taken for FENs, unless its name says otherwise.
-  explicit PositionFile(std::string file_path, size_t piece_bytes = size_t{1} << 20);
+struct PositionFile : ByteSource {
+  // Throws if the format cannot be told. The path "-" is standard input.
+  PositionFile(const Context& context, const std::string& file_path,
+               size_t piece_bytes = size_t{1} << 20);
 
-  bool is_pipe() const { return !pieces.empty() && pieces.front().end == SIZE_MAX; }
+  const FormatSpec& spec() const { return spec_of(format); }
 
-  std::string path;
-  Format format;
+  Format format = Format::kFens;
   std::vector<Range> pieces;  // ranges of bytes
+  size_t set = 0;             // which of the paths that were opened together it comes from
 };
+
+// Opens each file, and those in each folder. A note names what else a folder holds.
+std::vector<PositionFile> open_positions(const Context& context,
+                                         const std::vector<std::string>& paths);
 
 // Reads the records of one piece of a file. Damage is an error that gives the byte offset.
 class PieceReader {
@@ -56,32 +51,25 @@ class PieceReader {
   Record record_;
 };
 
-template <class Visit>
-void for_each_record(const Context& context, const PositionFile& file, const Visit& visit) {
-  for (const Range piece : file.pieces) {
-    PieceReader reader(file, piece);
-    for (size_t count = 0; const Record* record = reader.next(); ++count) {
-      if (count % 4096 == 0) throw_if_cancelled(context);
-      visit(*record);
-    }
-  }
-}
-
-// The file appears only on commit().
-class PositionWriter {
+// Reads a whole file in order.
+class FileReader {
  public:
-  PositionWriter(const std::string& path, Format format);
+  FileReader(const Context& context, const PositionFile& file) : context_(context), file_(file) {}
 
-  void add(const Record& record);
-  void commit();
-  size_t records() const { return records_; }
+  // As PieceReader::next.
+  const Record* next();
 
  private:
-  OutputFile file_;
-  Format format_;
-  std::unique_ptr<Encoder> encoder_;  // null for a format that writes each record by itself
-  std::string pending_;
+  const Context& context_;
+  const PositionFile& file_;
+  std::optional<PieceReader> piece_;
+  size_t pieces_begun_ = 0;
   size_t records_ = 0;
 };
+
+template <class Visit>
+void for_each_record(const Context& context, const PositionFile& file, const Visit& visit) {
+  for (FileReader reader(context, file); const Record* record = reader.next();) visit(*record);
+}
 
 }  // namespace gradfold::chess

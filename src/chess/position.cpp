@@ -1,5 +1,6 @@
 #include "chess/position.h"
 
+#include <algorithm>
 #include <cstdlib>
 
 #include "core/fail.h"
@@ -90,7 +91,39 @@ bool can_take_en_passant(const Position& position) {
   return false;
 }
 
+// The squares from one to the other on a rank, with both.
+Bitboard stretch(int one, int other) {
+  return (2 * bit(std::max(one, other))) - bit(std::min(one, other));
+}
+
+void check_castling(const Position& position) {
+  Bitboard allowed = 0;
+  for (const int colour : {kWhite, kBlack}) {
+    const Bitboard king = position.pieces(kKing, colour) & home_rank(colour);
+    const Bitboard rooks = position.castling & position.pieces(kRook, colour) & home_rank(colour);
+    if (king == 0) continue;
+    for (const Bitboard side : {rooks & (king - 1), rooks & ~(king - 1)})
+      allowed |= side & (0 - side);  // one rook at most
+  }
+  if (allowed != position.castling)
+    fail("a castling right lacks its king or rook on the home rank");
+}
+
 }  // namespace
+
+Bitboard Position::standard_castling() const {
+  Bitboard standard = 0;
+  for (const int corner : kCorners)
+    standard |= board[corner / 56 * 56 + 4] == piece_of(kKing, corner / 56) ? bit(corner) : 0;
+  return castling & standard;
+}
+
+bool Position::has_room_to_castle(Move move) const {
+  const int landing = castled_king(move);
+  const Bitboard passed =
+      stretch(move.from, landing) | stretch(move.to, landing + (move.to > move.from ? -1 : 1));
+  return (passed & occupied() & ~bit(move.from) & ~bit(move.to)) == 0;
+}
 
 Piece Position::take(int square) {
   const Piece piece = board[square];
@@ -106,14 +139,7 @@ void Position::settle() {
   if (std::popcount(occupied()) > 32) fail("there are more than 32 pieces");
   if ((kinds[kPawn] & (home_rank(kWhite) | home_rank(kBlack))) != 0)
     fail("a pawn stands on the first or last rank");
-  for (Bitboard rooks = castling; rooks != 0;) {
-    const int corner = pop_square(rooks);
-    const int colour = corner / 56;
-    if ((corner % 56 != 0 && corner % 56 != 7) || board[corner] != piece_of(kRook, colour) ||
-        king(colour) != 4 + 56 * colour) {
-      fail("a castling right lacks its king or rook at home, as in Chess960");
-    }
-  }
+  if (castling != 0) check_castling(*this);
   if (en_passant != kNoSquare && !can_take_en_passant(*this)) en_passant = kNoSquare;
 }
 
@@ -137,9 +163,8 @@ void Position::play(Move move) {
   halfmove_clock = pawn || is_capture(move) ? 0 : halfmove_clock + 1;
   if (board[move.to] != kEmpty) take(move.to);
   if (move.type == Move::Type::kCastling) {
-    const int side = move.to > move.from ? 1 : -1;
-    put(move.from + 2 * side, piece);
-    put(move.from + side, piece_of(kRook, mover));
+    put(castled_king(move), piece);
+    put(castled_king(move) + (move.to > move.from ? -1 : 1), piece_of(kRook, mover));
   } else {
     if (move.type == Move::Type::kEnPassant) take(move.to - forward(mover));
     put(move.to,
@@ -193,7 +218,26 @@ int Choices::index_of(Move move) const {
 bool is_possible(const Position& position, Move move) {
   return (position.colours[position.mover] & bit(move.from)) != 0 &&
          (position.kinds[kKing] & bit(move.to)) == 0 &&
-         Choices(position, move.from).index_of(move) >= 0;
+         Choices(position, move.from).index_of(move) >= 0 &&
+         (move.type != Move::Type::kCastling || position.has_room_to_castle(move));
+}
+
+bool is_legal(const Position& position, Move move) {
+  for (Bitboard passed = move.type == Move::Type::kCastling ? stretch(move.from, castled_king(move))
+                                                            : 0;
+       passed != 0;) {
+    if (position.is_attacked(pop_square(passed), position.mover ^ 1)) return false;
+  }
+  Position after = position;
+  after.play(move);
+  return !after.is_attacked(after.king(position.mover), after.mover);
+}
+
+bool Record::leads_to(const Record& next) const {
+  if (move.is_none() || ply + 1 != next.ply || result != -next.result) return false;
+  Position after = position;
+  after.play(move);
+  return after == next.position;
 }
 
 }  // namespace gradfold::chess

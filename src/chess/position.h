@@ -39,6 +39,9 @@ struct Move {
   bool operator==(const Move&) const = default;
 };
 
+// Where the king lands. The rook lands beside it, towards the centre.
+constexpr int castled_king(Move move) { return move.from / 8 * 8 + (move.to > move.from ? 6 : 2); }
+
 // The rooks' corners in the order K, Q, k, q.
 inline constexpr std::array kCorners{7, 0, 63, 56};
 
@@ -71,11 +74,16 @@ struct Position {
   // Forgets an en-passant square where no capture is legal.
   void settle();
 
+  // The rights that standard chess can have, whose king and rook are on their usual squares.
+  Bitboard standard_castling() const;
+  // Whether nothing else stands where the king and the rook pass or land.
+  bool has_room_to_castle(Move move) const;
+
   bool is_attacked(int square, int by_colour) const;
   bool in_check() const { return is_attacked(king(mover), mover ^ 1); }
   bool is_capture(Move move) const;
 
-  // `move` must be one of Choices, and take no king.
+  // `move` must be possible.
   void play(Move move);
 };
 
@@ -102,6 +110,9 @@ class Choices {
 // Whether the mover has this move, checks and pins aside.
 bool is_possible(const Position& position, Move move);
 
+// Whether a possible move keeps the king out of check, and does not castle through one.
+bool is_legal(const Position& position, Move move);
+
 // The square of `squares` that has `index` others below it.
 inline int nth_square(Bitboard squares, int index) {
   for (; index > 0; --index) squares &= squares - 1;
@@ -116,6 +127,17 @@ struct Record {
   int result = 0;  // 1, 0 or −1
   int ply = 0;
   int fullmove = 1;
+  bool has_result = true;
+
+  // Moves on to the game's next position. The move and the score stay as they were.
+  void play() {
+    fullmove += position.mover;
+    position.play(move);
+    ++ply;
+    result = -result;
+  }
+  // Whether `next` is what play() would give.
+  bool leads_to(const Record& next) const;
 
   bool operator==(const Record&) const = default;
 };

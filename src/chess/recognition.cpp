@@ -1,7 +1,6 @@
 #include "chess/recognition.h"
 
 #include <algorithm>
-#include <bit>
 
 #include "core/unicode.h"
 #include "gradfold/error.h"
@@ -9,16 +8,19 @@
 namespace gradfold::chess {
 namespace {
 
-constexpr std::string_view kConvertPositions =
-    "convert it to .binpack, .bin, .plain or bulletformat with its own tools";
-
-bool starts_with_record(std::string_view start, size_t bytes, Record (*decode)(std::string_view),
-                        bool needs_move) {
+// How many of the first few records are whole and valid, before any that is not.
+size_t valid_records(std::string_view start, size_t bytes, Record (*decode)(std::string_view),
+                     bool needs_move = false) {
+  constexpr size_t kEnough = 8;
+  size_t count = 0;
   try {
-    return start.size() >= bytes && !(decode(start).move.is_none() && needs_move);
+    while (count < kEnough && start.size() >= (count + 1) * bytes &&
+           !(decode(start.substr(count * bytes)).move.is_none() && needs_move))
+      ++count;
   } catch (const Error&) {
-    return false;
+    return count;
   }
+  return count;
 }
 
 std::string_view first_line(std::string_view start) {
@@ -33,27 +35,20 @@ bool starts_with_board(std::string_view line) {
          board.find_first_not_of("/12345678pnbrqkPNBRQK") == std::string_view::npos;
 }
 
-// The 32 bytes that make up a record of marlinformat, and start a game of viriformat: the occupied
-// squares, a nibble for each, the en-passant square at 24 and the result at 30.
-bool starts_with_marlin_board(std::string_view start) {
-  if (start.size() < 32) return false;
-  const auto byte = [&](size_t at) { return static_cast<uint8_t>(start[at]); };
-  const int pieces = std::popcount(load<Bitboard>(start, 0));
-  std::array<int, 16> counts{};
-  for (int index = 0; index < std::min(pieces, 32); ++index)
-    ++counts[byte(8 + index / 2) >> (index % 2 * 4) & 15];
-  const int en_passant = byte(24) & 127;
-  return pieces <= 32 && counts[kKing] == 1 && counts[8 + kKing] == 1 &&
-         counts[7] + counts[15] == 0 && byte(30) <= 2 &&
-         (en_passant == 64 || en_passant / 8 == 2 || en_passant / 8 == 5);
+// A tag, as in [Event "?"].
+bool starts_game(std::string_view line) {
+  const size_t end = line.find(" \"");
+  return line.starts_with('[') && end != std::string_view::npos && end > 1 &&
+         line.find_first_of(" \",;\t") == end && line.find("\"]", end) != std::string_view::npos;
 }
 
-std::optional<FileKind> identify_other_trainers(std::string_view start) {
-  if (start.substr(0, 32).find('\0') == std::string_view::npos || !starts_with_marlin_board(start))
-    return std::nullopt;
-  const bool of_boards = start.size() == 32 || starts_with_marlin_board(start.substr(32));
-  return FileKind{of_boards ? "chess positions in marlinformat" : "chess games in viriformat",
-                  Content::kPositions, kConvertPositions};
+// Bulletformat and marlinformat differ only in their last bytes, so one can pass for the other.
+std::optional<Format> recognise_boards(std::string_view start) {
+  const size_t bullets = valid_records(start, kBulletBytes, decode_bullet);
+  const size_t marlins = valid_records(start, kMarlinBytes, decode_marlin);
+  if (bullets < 2 && marlins < 2 && starts_viri_game(start)) return Format::kViri;
+  if (bullets + marlins == 0) return std::nullopt;
+  return bullets >= marlins ? Format::kBullet : Format::kMarlin;
 }
 
 }  // namespace
@@ -62,45 +57,28 @@ std::optional<Format> recognise_format(std::string_view start) {
   // A chunk's length ends in a byte that no text holds.
   if (start.starts_with("BINP") && start.size() > 7 && static_cast<uint8_t>(start[7]) < 8)
     return Format::kBinpack;
-  if (starts_with_record(start, kBulletBytes, decode_bullet, false)) return Format::kBullet;
+  if (const std::optional<Format> format = recognise_boards(start)) return format;
   const std::string_view line = first_line(start);
   if (line.starts_with("fen ") && starts_with_board(line.substr(4))) return Format::kPlain;
-  if (starts_with_board(line))
-    return line.find('|') != std::string_view::npos ? Format::kBulletText : Format::kFens;
-  // Two records of .bin are needed, since one could parse by chance.
-  if (starts_with_record(start, kPackedBytes, decode_packed, true) &&
-      starts_with_record(start.substr(kPackedBytes), kPackedBytes, decode_packed, true))
-    return Format::kPacked;
-  return std::nullopt;
-}
-
-std::optional<FileKind> identify_unreadable(std::string_view start) {
-  const std::optional<Format> format = recognise_format(start);
-  if (!format) {
-    const std::optional<FileKind> kind = identify_other_trainers(start);
-    return kind ? kind : identify_file(start);
+  if (starts_game(line)) return Format::kPgn;
+  if (starts_with_board(line)) {
+    const size_t mark = line.find_first_of("|[;\"");
+    if (mark == std::string_view::npos) return Format::kFens;
+    return line[mark] == '|'   ? Format::kBulletText
+           : line[mark] == '[' ? Format::kFenResult
+                               : Format::kEpd;
   }
-  if (format != Format::kFens) return std::nullopt;
-  constexpr std::string_view kRewrite =
-      "write each line as 'FEN | score | result', or to predict as a FEN alone";
-  const std::string_view line = first_line(start);
-  if (line.find(';') != std::string_view::npos)
-    return FileKind{"chess positions in EPD", Content::kPositions, kRewrite};
-  if (line.find('[') != std::string_view::npos)
-    return FileKind{"chess positions as 'FEN [result]'", Content::kPositions, kRewrite};
+  // Two records of .bin are needed, since one could parse by chance.
+  if (valid_records(start, kPackedBytes, decode_packed, true) >= 2) return Format::kPacked;
   return std::nullopt;
 }
 
 std::optional<FileKind> identify_any(std::string_view start) {
-  // The names are in the order of the enum Format.
-  constexpr std::array kNames{
-      "chess positions in the format binpack", "chess positions in the format bin",
-      "chess positions in the format plain", "chess positions in bulletformat"};
   const std::optional<Format> format = recognise_format(start);
-  if (!format) return identify_unreadable(start);
-  if (format > Format::kBullet) return std::nullopt;
-  return FileKind{kNames[static_cast<size_t>(*format)], Content::kPositions,
-                  "a chess net such as nnue-768 reads them, from a file that is not compressed"};
+  if (!format) return identify_file(start);
+  if (spec_of(*format).description.empty()) return std::nullopt;
+  return FileKind{spec_of(*format).description, Content::kPositions,
+                  "a chess net such as nnue-768 reads them"};
 }
 
 }  // namespace gradfold::chess

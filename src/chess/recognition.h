@@ -4,15 +4,12 @@
 #include <optional>
 #include <string_view>
 
-#include "chess/files.h"
+#include "chess/formats.h"
 #include "core/file_kinds.h"
 
 namespace gradfold::chess {
 
 std::optional<Format> recognise_format(std::string_view start);
-
-// Names the kind of a file that no format here fits: another trainer's positions, or no positions.
-std::optional<FileKind> identify_unreadable(std::string_view start);
 
 // Names the kind of any file, positions included, for the errors of other readers. Lines that start
 // with a FEN have no kind, since they may be a table's.

@@ -14,27 +14,28 @@ constexpr size_t kDrawnAtOnce = 1024;
 }  // namespace
 
 void check_filter(const PositionFile& file, const Filter& filter) {
-  if (filter.skip_captures && !keeps_moves(file.format))
+  if (filter.skip_captures && !file.spec().has(FormatSpec::kMoves))
     fail_usage("{} holds no moves to find captures by; leave out skip_captures", file.path);
   if (filter.min_ply > 0 && file.format == Format::kBullet)
     fail_usage("{} holds no ply; leave out min_ply", file.path);
 }
 
-SampleStream::SampleStream(const Context& context, const std::vector<std::string>& paths,
-                           const Filter& filter, size_t buffer_samples, uint64_t seed)
-    : context_(context), filter_(filter), seed_(seed) {
-  size_t pieces = 0;
-  for (const std::string& path : paths) {
-    const PositionFile& file = files_.emplace_back(path);
+SampleStream::SampleStream(const Context& context, std::span<const PositionFile> files,
+                           Selection selection, size_t buffer_samples, uint64_t seed)
+    : context_(context), selection_(std::move(selection)), seed_(seed), files_(files) {
+  for (size_t index = 0; index < files.size(); ++index) {
+    const PositionFile& file = files[index];
     if (file.pieces.empty()) fail("{} is empty", file.path);
     if (file.format == Format::kFens)
-      fail("{} holds no scored positions; give .binpack, .bin, .plain or bulletformat", file.path);
-    if (file.is_pipe()) fail("{} must be a file, not a pipe", file.path);
-    check_filter(file, filter);
-    for (const Range bytes : file.pieces) total_bytes_ += bytes.size();
-    pieces += file.pieces.size();
+      fail("{} holds no scored positions; give a format with scores or results", file.path);
+    check_filter(file, selection_.filter);
+    const double weight = selection_.weights.empty() ? 1 : selection_.weights[file.set];
+    for (int copy = 0; copy < weight; ++copy) {
+      for (const Range bytes : file.pieces) listed_.push_back({index, bytes, weight - copy});
+    }
   }
-  lanes_.resize(std::min(kLanes, pieces));
+  for (const Piece& piece : listed_) total_bytes_ += piece.bytes.size();
+  lanes_.resize(std::min(kLanes, listed_.size()));
   // No record takes less than half a byte.
   buffer_.reset(
       round_up(std::min(buffer_samples, 2 * total_bytes_ * lanes_.size() + 1), lanes_.size()));
@@ -42,10 +43,8 @@ SampleStream::SampleStream(const Context& context, const std::vector<std::string
 }
 
 void SampleStream::start_pass(uint64_t pass) {
-  pieces_.clear();
-  for (size_t file = 0; file < files_.size(); ++file) {
-    for (const Range bytes : files_[file].pieces) pieces_.push_back({file, bytes});
-  }
+  pieces_ = listed_;
+  pass_ = pass;
   shuffle(std::span(pieces_), Random(seed_, Purpose::kPieceOrder, pass));
   for (size_t lane = 0; lane < lanes_.size(); ++lane)
     lanes_[lane] = {.next_piece = lane, .reader = {}};
@@ -58,22 +57,31 @@ void SampleStream::start_pass(uint64_t pass) {
 
 void SampleStream::fill(Lane& lane, std::span<Sample> part) const {
   Counts& seen = lane.counts = {};
+  const Random draws(seed_, Purpose::kRowSample, pass_);
+  size_t passed_over = 0;
   // A filter that keeps little must not keep the job from being cancelled.
-  while (seen.kept < part.size() && seen.filtered + seen.unscored < 16 * part.size() &&
+  while (seen.kept < part.size() &&
+         seen.filtered + seen.unscored + seen.unfinished + passed_over < 16 * part.size() &&
          lane.next_piece < pieces_.size()) {
     const Piece& piece = pieces_[lane.next_piece];
     if (!lane.reader) {
       lane.reader = std::make_unique<PieceReader>(files_[piece.file], piece.bytes);
       lane.reader_start = piece.bytes.begin;
+      lane.records_read = 0;
     }
     const Record* record = lane.reader->next();
     if (record == nullptr) {
       lane.reader.reset();
       lane.bytes_done += piece.bytes.size();
       lane.next_piece += lanes_.size();
-    } else if (!has_score(*record)) {
+    } else if (piece.chance < 1 &&
+               draws.branch(lane.next_piece).uniform(lane.records_read++) >= piece.chance) {
+      ++passed_over;
+    } else if (!has_score(*record) && selection_.needs_scores) {
       ++seen.unscored;
-    } else if (filter_.keeps(*record)) {
+    } else if (!record->has_result && selection_.needs_results) {
+      ++seen.unfinished;
+    } else if (selection_.filter.keeps(*record)) {
       part[seen.kept++] = Sample(*record);
     } else {
       ++seen.filtered;
@@ -94,6 +102,7 @@ void SampleStream::refill() {
       order_[count++] = static_cast<uint32_t>(index * part + i);
     counts_.filtered += lane.counts.filtered;
     counts_.unscored += lane.counts.unscored;
+    counts_.unfinished += lane.counts.unfinished;
     bytes_held_.end +=
         lane.bytes_done + (lane.reader ? lane.reader->offset() - lane.reader_start : 0);
   }

@@ -11,12 +11,22 @@
 
 namespace gradfold::chess {
 
-// Gives every scored position of some files, in random order and in fixed memory. The files' pieces
-// are shuffled and dealt to a fixed number of lanes. Each lane fills its part of a buffer, which is
-// then drawn from at random. So the order does not depend on the thread count.
+// Which positions a stream gives.
+struct Selection {
+  Filter filter;
+  bool needs_scores = true;
+  bool needs_results = true;
+  // By the files' set: how many times a pass takes each position, on average. Empty if all are 1.
+  std::vector<double> weights = {};
+};
+
+// Gives every selected position of some files, in random order and in fixed memory. The files'
+// pieces are shuffled and dealt to a fixed number of lanes. Each lane fills its part of a buffer,
+// which is then drawn from at random. So the order does not depend on the thread count.
 class SampleStream {
  public:
-  SampleStream(const Context& context, const std::vector<std::string>& paths, const Filter& filter,
+  // The files must outlive it.
+  SampleStream(const Context& context, std::span<const PositionFile> files, Selection selection,
                size_t buffer_samples, uint64_t seed);
 
   // Each pass has its own order.
@@ -30,6 +40,7 @@ class SampleStream {
     size_t kept = 0;
     size_t filtered = 0;
     size_t unscored = 0;
+    size_t unfinished = 0;  // with no result
   };
   // Counts the positions read so far in this pass.
   Counts counts() const { return counts_; }
@@ -38,23 +49,27 @@ class SampleStream {
   struct Piece {
     size_t file;
     Range bytes;
+    double chance;  // of each position, where a weight is not whole
   };
   struct alignas(64) Lane {
     size_t next_piece = 0;
     std::unique_ptr<PieceReader> reader;
     size_t reader_start = 0;
-    size_t bytes_done = 0;  // of finished pieces
-    Counts counts = {};     // of the last filling
+    size_t records_read = 0;  // by the reader
+    size_t bytes_done = 0;    // of finished pieces
+    Counts counts = {};       // of the last filling
   };
 
   void fill(Lane& lane, std::span<Sample> part) const;
   void refill();
 
   const Context& context_;
-  Filter filter_;
+  Selection selection_;
   uint64_t seed_;
-  std::vector<PositionFile> files_;
+  std::span<const PositionFile> files_;
+  std::vector<Piece> listed_;
   std::vector<Piece> pieces_;  // in this pass's order
+  uint64_t pass_ = 0;
   size_t total_bytes_ = 0;
   std::vector<Lane> lanes_;
   Buffer<Sample> buffer_;

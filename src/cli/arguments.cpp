@@ -114,7 +114,7 @@ class Parser {
     CLI::App& eval = add("eval", "Score a model on data that holds the target", eval_command);
     add_model_and_data(eval);
     add_options(eval, {"target", "weight", "group", "init_score", "metric", "eval_at", "alpha",
-                       "wdl", "eval_scale"});
+                       "wdl", "eval_scale", "loss_power"});
     add_group(eval, "reading");
     add_group(eval, "filters");
     add_labels(eval);
@@ -123,6 +123,7 @@ class Parser {
     CLI::App& inspect =
         add("inspect", "Describe a model, a preset, or data as it would be read", inspect_command);
     inspect.add_option("file", request.files, "A model, data files or a preset's name")->required();
+    add_net(inspect, "For positions, the net whose buckets are counted [nnue-pairwise]");
     add_options(inspect, {"drop", "categorical"});
     add_group(inspect, "reading");
 
@@ -132,9 +133,7 @@ class Parser {
         .add_option("--to", request.format,
                     "lightgbm, onnx, onnx-columns, onnx64, onnx-sparse, nnue, bullet or raw")
         ->required();
-    exporter.add_option_function<std::string>(
-        "--net", [&](const std::string& net) { request.options.sources.net = net; },
-        "A TOML file that gives the layout of --to raw");
+    add_net(exporter, "A TOML file that gives the layout of --to raw");
     add_options(exporter, {"init_score", "na"});
     add_output(exporter, "The file to write")->required();
 
@@ -142,16 +141,27 @@ class Parser {
         add("import", "Turn another library's model into a Gradfold model", import_command);
     importer
         .add_option("model", request.model,
-                    "LightGBM text, XGBoost JSON or UBJSON, or a Stockfish 15.1 net")
+                    "LightGBM text, XGBoost JSON or UBJSON, or a net of Stockfish's or bullet's")
         ->required();
+    add_net(importer, "The preset or TOML file that gives the shape of a net of bullet's");
     add_output(importer, "The model file to write")->required();
 
     CLI::App& convert = add("convert", "Write chess positions in another format", convert_command);
-    convert.add_option("files", request.files, "The files to read, and last a new one to write")
+    convert
+        .add_option("files", request.files,
+                    "The files or folders to read, and last a new one to write")
         ->required();
     add_output(convert, "The file to write, if it is not the last or exists already");
-    convert.add_option("--to", request.format,
-                       "binpack, bin, plain, bullet, bullet-text or fen [by the name]");
+    convert.add_option(
+        "--to", request.format,
+        "binpack, bin, plain, viri, marlin, bullet, bullet-text or fen [by the name]");
+    CLI::Option* shuffle =
+        convert.add_flag("--shuffle", request.shuffle, "Put all positions in a random order");
+    convert
+        .add_flag("--interleave", request.interleave,
+                  "Merge the files at random, and keep the order of each")
+        ->excludes(shuffle);
+    add_options(convert, {"random_state", "shuffle_buffer"});
     add_group(convert, "filters");
 
     add("devices", "List the devices, and say why any cannot be used", devices_command);
@@ -198,6 +208,11 @@ class Parser {
 
   CLI::Option* add_output(CLI::App& command, const std::string& help) {
     return command.add_option("-o,--output", request_.output, help);
+  }
+
+  void add_net(CLI::App& command, const std::string& help) {
+    command.add_option_function<std::string>(
+        "--net", [this](const std::string& net) { request_.options.sources.net = net; }, help);
   }
 
   void add_model_and_data(CLI::App& command) {

@@ -32,6 +32,8 @@ struct Request : FitRequest {
   bool interactions = false;
   bool leaves = false;
   bool quantised = false;
+  bool shuffle = false;
+  bool interleave = false;
   bool quiet = false;
   bool json = false;
   PythonReaders readers;

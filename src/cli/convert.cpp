@@ -26,7 +26,9 @@ void export_command(Context& context, const Request& request) {
 }
 
 void import_command(Context& context, const Request& request) {
-  load(request.model).save(request.output);
+  const Setting<std::string>& net = request.options.sources.net;
+  load_with_shape(request.model, net.is_set() ? std::optional(load_graph(*net)) : std::nullopt)
+      .save(request.output);
   report(context, request);
 }
 

@@ -2,7 +2,6 @@
 #include <cmath>
 #include <numeric>
 
-#include "chess/files.h"
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/input.h"
@@ -188,8 +187,8 @@ Json describe_file(const Context& context, const Request& request) {
   const std::string& path = files.front();
   if (looks_like_model(peek_file(path))) return describe_model(only_file(files));
   if (path.ends_with(".toml")) return describe_graph(load_graph(only_file(files)));
-  if (!holds_images(path) && chess::detect_format(path))
-    return describe_positions(context, only_file(files));
+  if (request.options.sources.net.is_set() || holds_positions(path))
+    return describe_positions(context, request);
   return describe_data(Input(context, request, files, {request.options}), request.options);
 }
 

@@ -1,7 +1,6 @@
 #include "cli/commands.h"
 
 #include "api/fit.h"
-#include "chess/files.h"
 #include "cli/console.h"
 #include "cli/input.h"
 #include "cli/outputs.h"
@@ -55,8 +54,8 @@ ReportedFit fit_table(const Context& context, const Request& request, const Tabl
 
 bool trains_on_positions(const Request& request) {
   if (request.graph && request.graph->find_type("chess") != nullptr) return true;
-  return !request.options.columns.target.is_set() && !holds_images(request.files.front()) &&
-         chess::detect_format(request.files.front());
+  if (!request.graph && request.start && is_chess_net(*request.start)) return true;
+  return !request.options.columns.target.is_set() && holds_positions(request.files.front());
 }
 
 // If `train` is interrupted after it has written a checkpoint, the checkpoint's model is saved as

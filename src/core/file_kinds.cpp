@@ -141,8 +141,6 @@ std::optional<FileKind> identify_text(std::string_view start) {
   if (line.starts_with(R"({"learner":)")) return model_kind("an XGBoost model");
   if (line.starts_with("version https://git-lfs."))
     return FileKind{"a Git LFS pointer", Content::kAnything, "fetch the file with git lfs pull"};
-  if (line.starts_with("[Event \""))
-    return FileKind{"chess games in PGN", Content::kPositions, "write their positions as .plain"};
   if (lower.starts_with("<!doctype html") || lower.starts_with("<html"))
     return table_kind("a web page");
   if (lower.starts_with("<?xml ")) return table_kind("XML");
@@ -181,7 +179,7 @@ std::string describe_mismatch(const FileKind& kind, Content wanted) {
       {"PNG or JPEG", "give one of those"},
       {"positions that Gradfold reads", "give .binpack, .bin, .plain or bulletformat"},
       {"a model that Gradfold reads",
-       "give a Gradfold model, LightGBM text, XGBoost JSON or UBJSON, or a Stockfish 15.1 net"},
+       "give a Gradfold model, LightGBM text, XGBoost JSON or UBJSON, or a Stockfish net"},
       {"a net's file", "give TOML or a preset's name, or start from a model with --init"},
   }};
   const auto [name, instead] = kWanted.at(static_cast<size_t>(wanted));

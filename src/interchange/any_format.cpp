@@ -33,7 +33,8 @@ Model read_any_format(std::string_view bytes) {
   if (const auto kind = chess::identify_any(bytes))
     fail("it is {}", describe_mismatch(*kind, Content::kModel));
   fail(
-      "it is not a Gradfold model, LightGBM text, XGBoost JSON or UBJSON, or a Stockfish 15.1 net");
+      "it is not a Gradfold model, LightGBM text, XGBoost JSON or UBJSON, or a Stockfish net. For "
+      "a file of bullet's, give its shape with --net");
 }
 
 }  // namespace
@@ -59,6 +60,28 @@ bool looks_like_model(std::string_view bytes) {
 }
 
 Model load(const std::string& path) { return parse_model(read_file(path), path); }
+
+Model load_with_shape(const std::string& path, const std::optional<GraphSpec>& shape) {
+  const std::string bytes = read_file(path);
+  if (!shape || family_of(*shape) != kChessNets || is_stockfish_net(bytes) ||
+      (is_safetensors(bytes) && bytes.substr(9).starts_with('"')))
+    return parse_model(bytes, path);
+  auto net = std::make_shared<NetModel>(*shape);
+  const RawLayout layout = headerless_layout(*net);
+  const Range sizes = raw_sizes(net->network, layout);
+  if (bytes.size() != sizes.begin && bytes.size() != sizes.end) {
+    fail(
+        "cannot load {}: it is no Gradfold or Stockfish net, and has {} bytes where the weights of "
+        "this net have {}; give the net that it was trained as",
+        path, bytes.size(), sizes.end);
+  }
+  try {
+    read_raw(bytes, layout, net->network);
+  } catch (const Error& error) {
+    fail("cannot load {}: {}; give the net that it was trained as", path, error.what());
+  }
+  return make_model(imported_chess_net(std::move(net), *shape));
+}
 
 Model load(std::span<const std::byte> bytes) {
   return parse_model({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, "the model");

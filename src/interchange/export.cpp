@@ -16,8 +16,9 @@ Exported export_net(const NetModel& net, const std::string& format, const FitSpe
   if (format == "bullet") return export_engine_net(net, *to_bullet(net));
   if (format != "raw")
     fail_usage("a network cannot be exported as {}; use onnx, raw, nnue or bullet", format);
-  return export_raw(net, options.sources.net.is_set() ? load_graph(*options.sources.net).exports
-                                                      : net.graph.exports);
+  const GraphSpec graph =
+      options.sources.net.is_set() ? load_graph(*options.sources.net) : net.graph;
+  return export_raw(net, read_raw_layout(net.network, graph.exports));
 }
 
 // Returns a copy of the model in which only the words of the option `na` mean missing.

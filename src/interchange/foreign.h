@@ -5,11 +5,15 @@
 #include <string_view>
 
 #include "model/model_state.h"
+#include "nets/graph/graph.h"
 
 namespace gradfold {
 
 // Reads a model file of any format. `source` names the bytes in errors.
 Model parse_model(std::string_view bytes, std::string_view source);
+
+// Loads a model. A file with no header, such as bullet's, is read as the chess net `shape`.
+Model load_with_shape(const std::string& path, const std::optional<GraphSpec>& shape);
 
 // Returns the version of a file that parse_model accepts, or kFormatVersion if it is foreign.
 int64_t format_version_of(std::string_view bytes);

@@ -2,6 +2,7 @@
 
 #include <filesystem>
 
+#include "chess/files.h"
 #include "core/internals.h"
 #include "core/platform/files.h"
 #include "io/images/image_reader.h"
@@ -19,8 +20,9 @@ void add_source_files(std::vector<std::string>& files, const std::string& path) 
   const std::optional<SheetRequest> workbook = find_workbook(path);
   files.push_back(workbook ? workbook->file : path);
   std::error_code absent;
-  const std::vector<std::string> more =
-      std::filesystem::is_directory(path, absent) ? pictures_in(path) : query_files(path);
+  const bool is_folder = std::filesystem::is_directory(path, absent);
+  std::vector<std::string> more = is_folder ? pictures_in(path) : query_files(path);
+  if (is_folder && more.empty()) more = chess::position_files_in(path);
   files.insert(files.end(), more.begin(), more.end());
 }
 

@@ -11,7 +11,7 @@ namespace gradfold {
 // Where the sizes of a LibSVM file's queries may be, in the order that they are looked for.
 std::vector<std::string> query_files(const std::string& path);
 
-// Adds the path, and a folder's pictures or a file's query files, to `files`.
+// Adds the path, and a folder's pictures or positions or a file's query files, to `files`.
 void add_source_files(std::vector<std::string>& files, const std::string& path);
 // Adds the files that the table was read from.
 void add_source_files(std::vector<std::string>& files, const Table& table);

@@ -216,6 +216,44 @@ void project_backward(Activation activation, Extent extent, ConstRows in, const 
   });
 }
 
+void multiply_halves(Activation activation, Extent extent, Rows out, ConstRows in, float scale) {
+  with_activation(activation, [&]<Activation kKind>() HWY_ATTR {
+    map_as<false>(extent, out, in, in.from(0, extent.width), [=](auto d, auto a, auto b) HWY_ATTR {
+      return hn::Mul(hn::Mul(activated<kKind>(d, a), activated<kKind>(d, b)), hn::Set(d, scale));
+    });
+  });
+}
+
+template <Activation kKind>
+HWY_NOINLINE void multiply_halves_backward_as(const Extent extent, const Destination to,
+                                              const ConstRows in, const ConstRows out_gradient,
+                                              float scale) {
+  for (size_t row = 0; row < extent.rows; ++row) {
+    for_each_vector<float>(
+        0, extent.width,
+        [=, x = in[row], out = to.rows[row], from = out_gradient[row]](auto d, size_t at) HWY_ATTR {
+          const auto gradient = hn::LoadU(d, from + at);
+          const auto a = hn::LoadU(d, x + at);
+          const auto b = hn::LoadU(d, x + extent.width + at);
+          const auto pass_back = [&](auto own, auto other, float* place) HWY_ATTR {
+            const auto part = times_slope<kKind>(
+                d, derives_from_input(kKind) ? own : activated<kKind>(d, own),
+                hn::Mul(hn::Mul(gradient, activated<kKind>(d, other)), hn::Set(d, scale)));
+            hn::StoreU(to.add ? hn::Add(hn::LoadU(d, place), part) : part, d, place);
+          };
+          pass_back(a, b, out + at);
+          pass_back(b, a, out + extent.width + at);
+        });
+  }
+}
+
+void multiply_halves_backward(Activation activation, Extent extent, Destination to, ConstRows in,
+                              ConstRows out_gradient, float scale) {
+  with_activation(activation, [&]<Activation kKind>() HWY_ATTR {
+    multiply_halves_backward_as<kKind>(extent, to, in, out_gradient, scale);
+  });
+}
+
 bool all_finite(const float* values, size_t count) {
   bool finite = true;
   for_each_vector<float>(0, count, [&](auto d, size_t at) HWY_ATTR {
@@ -239,6 +277,18 @@ HWY_EXPORT(project_backward);
 HWY_EXPORT(all_finite);
 HWY_EXPORT(add_up_rows);
 HWY_EXPORT(transpose);
+HWY_EXPORT(multiply_halves);
+HWY_EXPORT(multiply_halves_backward);
+
+void multiply_halves(Activation activation, Extent extent, Rows out, ConstRows in, float scale) {
+  HWY_DYNAMIC_DISPATCH(multiply_halves)(activation, extent, out, in, scale);
+}
+
+void multiply_halves_backward(Activation activation, Extent extent, Destination in_gradient,
+                              ConstRows in, ConstRows out_gradient, float scale) {
+  HWY_DYNAMIC_DISPATCH(multiply_halves_backward)
+  (activation, extent, in_gradient, in, out_gradient, scale);
+}
 
 void add_up_rows(Extent extent, ConstRows rows, float* sum) {
   HWY_DYNAMIC_DISPATCH(add_up_rows)(extent, rows, sum);

@@ -43,6 +43,12 @@ void project(Activation activation, const Product& product);
 void project_backward(Activation activation, Extent extent, ConstRows in, const float* weights,
                       ConstRows out_gradient, float* weights_gradient, Destination in_gradient);
 
+// out = scale × f(a) × f(b), where f is the activation and each row of `in` is a and then b.
+// `extent` is that of the output.
+void multiply_halves(Activation activation, Extent extent, Rows out, ConstRows in, float scale);
+void multiply_halves_backward(Activation activation, Extent extent, Destination in_gradient,
+                              ConstRows in, ConstRows out_gradient, float scale);
+
 bool all_finite(const float* values, size_t count);
 
 }  // namespace gradfold::kernels

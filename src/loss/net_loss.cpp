@@ -21,6 +21,22 @@ double pointwise(std::span<const float> outputs, const float* targets, double sc
   return sum / count;
 }
 
+double sigmoid_power(std::span<const float> outputs, const float* targets, double scale,
+                     double power, double weight, float* gradient) {
+  const auto count = static_cast<double>(outputs.size());
+  double sum = 0;
+  for (size_t i = 0; i < outputs.size(); ++i) {
+    const double p = sigmoid(scale * outputs[i]);
+    const double error = p - targets[i];
+    const bool is_off = std::fabs(error) > 1e-30;
+    const double loss = is_off ? portable_exp(power * portable_log(std::fabs(error))) : 0;
+    const double slope = is_off ? power * loss / error * p * (1 - p) * scale : 0;
+    if (gradient != nullptr) gradient[i] = static_cast<float>(weight * slope / count);
+    sum += loss + 0 * outputs[i];  // NaN if the output is not finite
+  }
+  return sum / count;
+}
+
 double softmax(std::span<const float> outputs, size_t label, double weight, float* gradient) {
   const double largest = *std::max_element(outputs.begin(), outputs.end());
   double total = 0;
@@ -39,12 +55,13 @@ double softmax(std::span<const float> outputs, size_t label, double weight, floa
 
 }  // namespace
 
-NetLoss::NetLoss(std::string_view objective, double scale)
+NetLoss::NetLoss(std::string_view objective, double scale, double power)
     : kind_(objective == "binary"                                        ? Kind::kBinary
             : objective == "multiclass" || objective == "classification" ? Kind::kMulticlass
             : objective == "sigmoid_mse"                                 ? Kind::kSigmoidSquared
                                                                          : Kind::kRegression),
-      scale_(scale) {}
+      scale_(scale),
+      power_(power) {}
 
 Link NetLoss::link(size_t outputs) const {
   if (kind_ == Kind::kRegression) return {};
@@ -75,6 +92,7 @@ double NetLoss::of_row(std::span<const float> outputs, const float* targets, dou
     case Kind::kBinary:
       return pointwise<LogisticLoss>(outputs, targets, 1, weight, gradient);
     case Kind::kSigmoidSquared:
+      if (power_ != 2) return sigmoid_power(outputs, targets, scale_, power_, weight, gradient);
       return pointwise<SigmoidSquaredLoss>(outputs, targets, scale_, weight, gradient);
     case Kind::kMulticlass:
       break;

@@ -10,8 +10,9 @@ namespace gradfold {
 // The losses of pointwise.h, for a network's outputs. Each is a mean over a row's outputs.
 class NetLoss {
  public:
-  // `objective` is that option's value. `scale` multiplies the outputs of sigmoid_mse.
-  explicit NetLoss(std::string_view objective = "regression", double scale = 1);
+  // `objective` is that option's value. `scale` multiplies the outputs of sigmoid_mse, and
+  // `power`, from 1 up, takes the place of its square.
+  explicit NetLoss(std::string_view objective = "regression", double scale = 1, double power = 2);
 
   size_t targets(size_t outputs) const { return kind_ == Kind::kMulticlass ? 1 : outputs; }
   Link link(size_t outputs) const;
@@ -28,6 +29,7 @@ class NetLoss {
 
   Kind kind_;
   double scale_;
+  double power_;
 };
 
 }  // namespace gradfold

@@ -226,6 +226,7 @@ OPTION(BinLayout, histogram_layout, BinLayout::kAuto, .scope = kRun, .choices = 
 END_GROUP
 
 CHOICES(Schedule, kConstant, kStep, kCosine, kLinear)
+CHOICES(NetOptimizer, kSgd, kAdagrad, kAdam, kRanger)
 GROUP(NetSpec, net)
 OPTION(TextList, bag, kNoDefault, .scope = kData, .families = kNets, .python = "str | Sequence[str | int]",
     .help = "Columns of text or lists, whose items are embedded and pooled")
@@ -235,7 +236,7 @@ OPTION(int64_t, epochs, kNoDefault, .families = kAllNets, .low = 1, .high = 1e7,
     .help = "Passes over the data; for a table, chosen by validation if unset")
 OPTION(int64_t, batch_size, 128, .families = kAllNets, .low = 1, .high = 1 << 24,
     .help = "Samples in a step")
-OPTION(ops::Optimizer, optimizer, ops::Optimizer::kAdam, .families = kAllNets, .choices = "sgd adagrad adamw adam=adamw",
+OPTION(NetOptimizer, optimizer, NetOptimizer::kAdam, .families = kAllNets, .choices = "sgd adagrad adamw ranger adam=adamw",
     .help = "How gradients become steps")
 OPTION(double, momentum, 0.9, .families = kAllNets, .high = 0.999999,
     .help = "SGD's momentum, and AdamW's first beta")
@@ -267,9 +268,18 @@ OPTION(int64_t, shift, kNoDefault, .families = kNets, .high = 65536,
     .help = "In training, move each image by up to this many pixels along each axis")
 END_GROUP
 
+CHOICES(WdlSchedule, kLinear, kCosine, kStep)
 GROUP(ChessSpec, chess)
 OPTION(double, wdl, 0, .families = kChessNets, .high = 1,
     .help = "The fraction of the target that is the game's result; the rest is the score")
+OPTION(double, final_wdl, kNoDefault, .families = kChessNets, .high = 1,
+    .help = "What wdl moves to over the run, and what validation uses")
+OPTION(WdlSchedule, wdl_schedule, kNoDefault, .families = kChessNets, .choices = "linear cosine step",
+    .help = "How it moves there: linear if unset, and a step comes after decay_every epochs")
+OPTION(double, loss_power, kNoDefault, .families = kChessNets, .low = 1, .high = 10,
+    .help = "The exponent on each position's error; 2 if unset")
+OPTION(TextList, data_weights, kNoDefault, .scope = kData, .families = kChessNets, .python = "Sequence[float]",
+    .help = "For each file or folder, how many times an epoch takes its positions, such as 1,0.25")
 OPTION(double, eval_scale, 400, .families = kChessNets, .low = 0.001, .high = 1e6,
     .help = "A score of s is worth sigmoid(s / eval_scale) of a win")
 OPTION(double, output_scale, kNoDefault, .families = kChessNets, .low = 0.001, .high = 1e6,

@@ -35,7 +35,7 @@ std::vector<Score> score_folds(const Context& context, const Table& table,
                                const FitRequest& request, int folds);
 
 // Measures the loss that the model was trained on, over the positions that the filters in `options`
-// keep. `options` may also set wdl and eval_scale.
+// keep. `options` may also set wdl, eval_scale and loss_power.
 Evaluation evaluate_chess(const Context& context, const Model& model, const std::string& file,
                           const FitSpec& options);
 

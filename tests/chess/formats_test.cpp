@@ -1,11 +1,15 @@
 #include <algorithm>
 #include <filesystem>
+#include <map>
 #include <set>
 
+#include "chess/mixing.h"
 #include "chess/notation.h"
 #include "chess/playouts.h"
 #include "chess/stream.h"
+#include "chess/writer.h"
 #include "core/file_bytes.h"
+#include "core/text.h"
 #include "nets/inputs/chess_features.h"
 #include "options/declarations.h"
 #include "support/checks.h"
@@ -29,9 +33,8 @@ class Files : public ::testing::Test {
 
   const std::string& write(Format format) {
     std::filesystem::remove(path_);
-    constexpr std::array kSuffixes{".binpack", ".bin", ".plain", ".bullet", ".txt", ".fen"};
     path_ = ::testing::TempDir() + "positions-" + std::to_string(getpid()) +
-            kSuffixes[static_cast<size_t>(format)];
+            split(spec_of(format).suffixes, ' ').front();
     PositionWriter writer(path_, format);
     for (const Record& record : records_) writer.add(record);
     writer.commit();
@@ -40,7 +43,7 @@ class Files : public ::testing::Test {
 
   std::vector<Record> read(size_t piece_bytes = 1 << 20) const {
     std::vector<Record> all;
-    for_each_record(context_, PositionFile(path_, piece_bytes),
+    for_each_record(context_, PositionFile(context_, path_, piece_bytes),
                     [&](const Record& record) { all.push_back(record); });
     return all;
   }
@@ -51,13 +54,15 @@ class Files : public ::testing::Test {
 };
 
 TEST_F(Files, EveryFormatRoundTripsHoweverItIsCut) {
-  for (int index = 0; index < 6; ++index) {
+  for (int index = 0; index <= static_cast<int>(Format::kMarlin); ++index) {
     const auto format = static_cast<Format>(index);
-    SCOPED_TRACE(format_name(format));
+    SCOPED_TRACE(spec_of(format).name);
+    if (format == Format::kViri)
+      std::erase_if(records_, [](const Record& one) { return one.move.is_none(); });
     EXPECT_EQ(detect_format(write(format)), format);
     const std::vector<Record> whole = read();
     ASSERT_EQ(whole.size(), records_.size());
-    EXPECT_TRUE(!keeps_moves(format) || whole == records_);
+    EXPECT_TRUE(!spec_of(format).has(FormatSpec::kMoves) || whole == records_);
     for (const size_t piece_bytes : {61, 1000})
       EXPECT_TRUE(read(piece_bytes) == whole) << piece_bytes;
     std::array<std::string, 2> bullets;
@@ -72,8 +77,9 @@ TEST_F(Files, EveryFormatRoundTripsHoweverItIsCut) {
 TEST_F(Files, DamageIsAnErrorWithItsOffsetOrElseAValidPosition) {
   records_.resize(150);
   std::mt19937 random(2);
-  for (int index = 0; index < 5; ++index) {
-    const std::string whole = read_file(write(static_cast<Format>(index)));
+  using enum Format;
+  for (const Format format : {kBinpack, kPacked, kPlain, kBullet, kBulletText, kViri, kMarlin}) {
+    const std::string whole = read_file(write(format));
     size_t refused = 0;
     for (int trial = 0; trial < 300; ++trial) {
       std::string bytes = whole;
@@ -82,13 +88,13 @@ TEST_F(Files, DamageIsAnErrorWithItsOffsetOrElseAValidPosition) {
                       : void(bytes[at] = static_cast<char>(bytes[at] ^ 1 << random() % 8));
       std::ofstream(path_, std::ios::binary) << bytes;
       try {
-        for (const Record& record : read(997)) parse_fen(to_fen(record), Rights::kRead);
+        for (const Record& record : read(997)) parse_fen(to_fen(record), Rights::kLenient);
       } catch (const Error& error) {
         ++refused;
         ASSERT_NE(std::string(error.what()).find("byte "), std::string::npos) << error.what();
       }
     }
-    EXPECT_GT(refused, 60U) << index;
+    EXPECT_GT(refused, 60U) << spec_of(format).name;
   }
 }
 
@@ -98,7 +104,8 @@ TEST_F(Files, AStreamGivesEachPositionOnceAPassInAnOrderOfItsOwn) {
   write(Format::kBinpack);
   const auto scores = [&](int threads, uint64_t pass, const Options& filter = {}) {
     const Context context(threads);
-    SampleStream stream(context, {path_, path_}, Filter(parse_options(filter).filters), 700, 0);
+    const std::vector<PositionFile> files = open_positions(context, {path_, path_});
+    SampleStream stream(context, files, {Filter(parse_options(filter).filters)}, 700, 0);
     stream.start_pass(pass);
     std::vector<int> all;
     std::array<Sample, 123> some;
@@ -121,6 +128,22 @@ TEST_F(Files, AStreamGivesEachPositionOnceAPassInAnOrderOfItsOwn) {
   EXPECT_EQ(scores(2, 0, {{"max_score", 9}}).size(), 20U);
 }
 
+TEST_F(Files, AShuffleThatSpillsMakesEveryOrderAsLikely) {
+  std::map<std::vector<int>, int> orders;
+  for (uint64_t seed = 0; seed < 2400; ++seed) {
+    Shuffler shuffler(context_, 3, seed);
+    for (size_t index = 1; index < 5; ++index) shuffler.add(records_[index]);
+    std::vector<int> order;
+    shuffler.finish([&](const Record& record) {
+      order.push_back(record.ply);
+      EXPECT_EQ(record, records_[record.ply]);
+    });
+    ++orders[order];
+  }
+  EXPECT_EQ(orders.size(), 24U);
+  for (const auto& [order, count] : orders) EXPECT_NEAR(count, 100, 40);
+}
+
 TEST(Position, EnPassantIsKeptOnlyWhereItIsLegal) {
   const auto after = [](const char* fen, const char* move) {
     Position position = parse_fen(fen, Rights::kRead).position;
@@ -138,7 +161,7 @@ TEST(Position, ABadFenSaysWhatIsWrong) {
   EXPECT_FAILS(parse_fen("k7/8/8/8/8/8/8/K6P w - -", Rights::kRead), "pawn");
   EXPECT_FAILS(parse_fen("k7/8/8/8/8/8/8/K7 x - -", Rights::kRead), "side to move");
   EXPECT_FAILS(parse_fen("k7/8/8/8/8/8/8/K6R w K -", Rights::kRead), "Chess960");
-  EXPECT_EQ(parse_fen("k7/8/8/8/8/8/8/K6R w KH -", Rights::kLenient).position.castling, 0U);
+  EXPECT_EQ(parse_fen("k7/8/8/8/8/8/8/K6R w KH -", Rights::kLenient).position.castling, bit(7));
 }
 
 TEST(Features, SharedRowsAreThoseOfTheFeaturesWithoutAKing) {

@@ -207,7 +207,7 @@ def test_a_raw_export_follows_the_layout_in_the_file(run, plain, tmp_path):
         ]
     )
     assert "leave out 'output.weight'" in export(entries[:3], 1).stderr
-    assert "does not fit in 8 bits" in export([entries[1].replace("60", "6e4")], 1).stderr
+    assert "does not fit in 8 bits" in export([e.replace("60", "6e4") for e in entries], 1).stderr
     assert "nnue-sf15" in run("export", "m.gf", "--to", "nnue", "-o", "x", status=2).stderr
 
 
@@ -218,6 +218,10 @@ def test_a_raw_export_follows_the_layout_in_the_file(run, plain, tmp_path):
         (["--net", "mlp"], 2, "need a net with a chess layer"),
         (["--net", "nnue-768", "--num-leaves", 3], 2, "option of trees"),
         (["--net", "nnue-768", "--freeze", "transfomer"], 2, "did you mean 'transformer'"),
+        (["--net", "nnue-768", "--data-weights", "1,2"], 2, "give one for each"),
+        (["--net", "nnue-768", "--data-weights", "nan"], 2, "from 0 to 1000"),
+        (["--net", "nnue-768", "--wdl-schedule", "cosine"], 2, "needs final_wdl"),
+        (["--net", "nnue-768", "--final-wdl", 1, "--wdl-schedule", "step"], 2, "lower decay_every"),
         (["--net", "nnue-768", "--min-ply", 999], 1, "that the filters keep"),
         (["--net", "nnue-768", "--early-stopping-rounds", 2], 2, "needs a validation set"),
     ],

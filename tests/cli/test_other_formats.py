@@ -5,7 +5,6 @@ import gzip
 import io
 import lzma
 import pickle
-import struct
 import tarfile
 import zipfile
 
@@ -48,11 +47,6 @@ def picture(kind):
     return written(lambda file: Image.new("RGB", (8, 8)).save(file, kind))
 
 
-def marlin_board():
-    """White's king on e1 and black's on e8, with white to move."""
-    return struct.pack("<Q16sBBHhBB", 1 << 4 | 1 << 60, bytes([0xD5]), 64, 0, 1, 0, 1, 0)
-
-
 KINDS = {
     "xz": lambda: lzma.compress(TABLE),
     "bzip2": lambda: bz2.compress(TABLE),
@@ -76,13 +70,6 @@ KINDS = {
     "an ARFF file": lambda: b"% Iris\n\n@RELATION iris\n@ATTRIBUTE a REAL\n@DATA\n1\n",
     "a Git LFS pointer": lambda: b"version https://git-lfs.github.com/spec/v1\noid sha256:0\n",
     **{f"a {kind} picture": lambda k=kind: picture(k) for kind in ("GIF", "BMP", "TIFF", "WebP")},
-}
-CHESS = {
-    "marlinformat": marlin_board() * 3,
-    "viriformat": marlin_board() + struct.pack("<HhI", 4 | 12 << 6, 0, 0),
-    "PGN": b'[Event "?"]\n[Result "1-0"]\n\n1. e4 e5 1-0\n',
-    "EPD": b'4k3/8/8/8/8/8/8/4K3 w - - c9 "1/2-1/2";\n',
-    "'FEN [result]'": b"4k3/8/8/8/8/8/8/4K3 w - - 0 1 [0.5] 23\n",
 }
 
 
@@ -110,14 +97,6 @@ def test_each_reader_names_the_format(run, tmp_path, name):
         assert "encoding" not in said
 
 
-@pytest.mark.parametrize("name", CHESS)
-@pytest.mark.parametrize("suffix", [".binpack", ".bin", ".data"])
-def test_positions_in_other_formats_are_named(run, tmp_path, name, suffix):
-    (tmp_path / f"f{suffix}").write_bytes(CHESS[name])
-    for more in (["inspect"], ["train", "--net", "nnue-768", "-o", "m.gf"]):
-        assert name in run(*more, f"f{suffix}", status=1).stderr
-
-
 def test_what_gradfold_reads_elsewhere_is_named(run, plain, tmp_path):
     (tmp_path / "t.csv").write_bytes(TABLE)
     (tmp_path / "a.png").write_bytes(picture("PNG"))
@@ -127,18 +106,12 @@ def test_what_gradfold_reads_elsewhere_is_named(run, plain, tmp_path):
     run("export", "m.gf", "--to", "onnx", "-o", "m.onnx")
     names = {"m.gf": "a Gradfold model", "m.txt": "a LightGBM model", "m.onnx": "an ONNX model"}
     names |= {"a.png": "a PNG picture", "t.parquet.gz": "a Parquet file", plain: "format plain"}
-    for kind in ("binpack", "bin", "bullet"):
+    for kind in ("binpack", "bin", "bullet", "viri", "marlin"):
         run("convert", plain, "--to", kind, f"{kind}.data")
         names[f"{kind}.data"] = kind
     for path, name in names.items():
         assert name in run("predict", "m.gf", path, status=1).stderr.partition(" is ")[2]
     assert "format: bin\n" in run("inspect", "bin.data").stdout
-
-    # Parallel zstd starts with a frame of notes.
-    packed = pa.compress((tmp_path / "binpack.data").read_bytes(), "zstd", asbytes=True)
-    for notes in (b"", b"\x50\x2a\x4d\x18\x04\0\0\0abcd"):
-        (tmp_path / "z.binpack").write_bytes(notes + packed)
-        assert "with zstd" in run("convert", "z.binpack", "out.plain", status=1).stderr
 
 
 @pytest.mark.parametrize(

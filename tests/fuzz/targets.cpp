@@ -11,8 +11,11 @@
 #include "chess/files.h"
 #include "chess/playouts.h"
 #include "chess/sample.h"
+#include "chess/writer.h"
 #include "core/fail.h"
 #include "core/file_bytes.h"
+#include "core/text.h"
+#include "interchange/engines/engine_nets.h"
 #include "interchange/foreign.h"
 #include "io/images/array_files.h"
 #include "io/images/pictures.h"
@@ -29,7 +32,6 @@ namespace {
 using namespace std::string_literals;
 using Seeds = std::vector<std::string>;
 
-constexpr std::array kChessSuffixes{".binpack", ".bin", ".plain", ".bullet", ".txt", ".fen"};
 constexpr size_t kMostValues = 100'000;  // that are worth using, of a valid but huge input
 
 const Context& one_thread() {
@@ -91,9 +93,10 @@ void run_picture(std::string_view bytes) { decode_picture(bytes); }
 // The first byte picks the suffix.
 void run_positions(std::string_view bytes) {
   if (bytes.empty()) return;
-  const ScratchFile file(bytes.substr(1),
-                         kChessSuffixes[static_cast<uint8_t>(bytes[0]) % kChessSuffixes.size()]);
-  chess::for_each_record(one_thread(), chess::PositionFile(file.path, 512),
+  const std::span specs = chess::format_specs();
+  const chess::FormatSpec& spec = specs[static_cast<uint8_t>(bytes[0]) % specs.size()];
+  const ScratchFile file(bytes.substr(1), split(spec.suffixes, ' ').front());
+  chess::for_each_record(one_thread(), chess::PositionFile(one_thread(), file.path, 512),
                          [](const chess::Record& record) {
                            [[maybe_unused]] const chess::Sample sample(record);
                            record.position.in_check();
@@ -106,12 +109,63 @@ Seeds position_seeds(std::initializer_list<chess::Format> formats) {
     const ScratchFile file("", "");
     chess::PositionWriter writer(file.path, format);
     for (const chess::Record& record :
-         chess::random_games(format == chess::Format::kBinpack ? 300 : 12, 1))
+         chess::random_games(chess::spec_of(format).encoder != nullptr ? 300 : 12, 1))
       writer.add(record);
     writer.commit();
     seeds.push_back(static_cast<char>(format) + read_file(file.path));
   }
   return seeds;
+}
+
+Seeds text_position_seeds() {
+  using enum chess::Format;
+  Seeds seeds = position_seeds({kPlain, kBulletText, kFens});
+  const auto add = [&](chess::Format format, const char* text) {
+    seeds.push_back(static_cast<char>(format) + std::string(text));
+  };
+  add(kPgn,
+      "[Event \"?\"]\n[Result \"1-0\"]\n\n1. e4 {book} d5 {-0.31/12 0.5s} (1... e5 $1) 2. exd5!? "
+      "{[%eval #-3]} Nf6 ; a remark\n3.Bb5+ {+M5/9} 1-0\n\n[Variant \"Chess960\"]\n"
+      "[FEN \"1r4kr/P7/8/8/8/8/8/1RK4R w HBhb - 0 1\"]\n1. O-O-O O-O 2. axb8=Q *\n");
+  add(kEpd, "r3k3/8/8/3pP3/8/8/8/4K2R w Kq d6 ce -31; hmvc 0; c9 \"1/2-1/2\";\n");
+  add(kFenResult, "4k3/8/8/8/8/8/8/4K3 b - - 0 1 [0.5] 23\n4k3/8/8/8/8/8/8/4K3 w - - [1.0]\n");
+  return seeds;
+}
+
+// The size of the file that run_headerless_net takes.
+constexpr size_t kTinyNetBytes = 3136;
+
+void run_headerless_net(std::string_view bytes) {
+  static const GraphSpec kGraph{{{"b", "chess"},
+                                 {"sums", "sparse", {"b.mover", "b.other"}, {{"size", "2"}}},
+                                 {"clip", "clipped_relu"},
+                                 {"pairs", "pairwise"},
+                                 {"hidden", "dense", {}, {{"size", "2"}}},
+                                 {"square", "squared_clipped_relu"},
+                                 {"out", "dense", {}, {{"size", "1"}}}},
+                                {},
+                                {}};
+  const Model model = load_with_shape(ScratchFile(bytes, "").path, kGraph);
+  if (state_of(model).net)
+    to_bullet(*state_of(model).net)->evaluate(chess::Sample(chess::random_games(1, 1).front()));
+}
+
+// The smallest net that Stockfish loads, with weights of 0.
+const std::string& small_stockfish_net() {
+  static const std::string kBytes = [] {
+    GraphSpec graph = load_graph("nnue-sf15");
+    graph.layers[1].settings["size"] = "128";
+    NetModel net(graph);
+    for (Parameter& tensor : net.network.parameters) tensor.set(std::vector<float>(tensor.size()));
+    net.reading.scale = 600;
+    return to_stockfish(net)->serialise().bytes;
+  }();
+  return kBytes;
+}
+
+// A whole net is too long to fuzz, so the bytes take the place of its start.
+void run_stockfish(std::string_view bytes) {
+  import_stockfish(std::string(small_stockfish_net()).replace(0, bytes.size(), bytes));
 }
 
 void run_model(std::string_view bytes) {
@@ -240,12 +294,11 @@ const std::vector<FuzzTarget>& fuzz_targets() {
        }},
       {"chess_binary", run_positions,
        [] {
-         return position_seeds({kBinpack, kPacked, kBullet});
+         return position_seeds({kBinpack, kPacked, kBullet, kViri, kMarlin});
        }},
-      {"chess_text", run_positions,
-       [] {
-         return position_seeds({kPlain, kBulletText, kFens});
-       }},
+      {"chess_text", run_positions, text_position_seeds},
+      {"chess_weights", run_headerless_net, [] { return Seeds{std::string(kTinyNetBytes, 1)}; }},
+      {"stockfish", run_stockfish, [] { return Seeds{small_stockfish_net().substr(0, 208)}; }},
       {"model", run_model_file, model_seeds},
       {"graph", run_graph, graph_seeds},
       {"lightgbm", run_model,

@@ -69,6 +69,15 @@ TEST(Gradients, OfJoinsAndOfSlicesThatOverlapOrLeaveGaps) {
                  .add("all", "concat", {"s", "c", "x", "s"})));
 }
 
+TEST(Gradients, OfPairwiseProducts) {
+  expect_finite_differences(ending(hidden(12).add("p", "pairwise", {}, {{"parts", 3}})));
+  for (const char* activation : {"tanh", "silu", "clipped_relu"}) {
+    const Graph pairs = hidden(76).add("a", activation).add("p", "pairwise", {}, {{"scale", -2}});
+    expect_finite_differences(ending(pairs));
+    expect_finite_differences(ending(Graph(pairs).add("all", "concat", {"p", "h"})));
+  }
+}
+
 TEST(Gradients, OfLongAndOfLargeDenseLayers) {
   expect_finite_differences(
       ending(hidden(300).add("a", "tanh").add("wide", "dense", {}, {{"size", 70}})), "regression",

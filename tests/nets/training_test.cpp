@@ -49,7 +49,7 @@ Graph everything() {
 }
 
 TEST(NetTraining, TheBytesDoNotDependOnTheThreadCount) {
-  for (const char* optimizer : {"sgd", "adagrad", "adamw"}) {
+  for (const char* optimizer : {"sgd", "adagrad", "adamw", "ranger"}) {
     const Options options{{"optimizer", optimizer}};
     const size_t rows = optimizer[0] == 's' ? 5000 : 300;
     const std::vector<std::byte> alone = bytes_after_training(everything(), 1, rows, options);

@@ -35,7 +35,7 @@ TEST(Options, ChoicesBecomeTheirEnumerators) {
   EXPECT_EQ(*options.trees.grow_policy, GrowPolicy::kDepthwise);
   EXPECT_EQ(*options.trees.histogram_layout, BinLayout::kColumns);
   EXPECT_EQ(*options.reading.header, HasHeader::kNo);
-  EXPECT_EQ(*options.net.optimizer, ops::Optimizer::kAdagrad);
+  EXPECT_EQ(*options.net.optimizer, NetOptimizer::kAdagrad);
   EXPECT_EQ(*options.net.schedule, Schedule::kCosine);
 }
 

@@ -146,7 +146,10 @@ def test_onnx_runtime_reproduces_every_sparse_layer(tmp_path, reducer):
     graph.add("bag", "bag", "a", size=4, reducer=reducer, tie="s").add(
         "part", "slice", "q", offset=3, size=4
     )
-    graph.add("p", "product", ["bag", "part"], scale=3).add("d", "dense", size=6, bucket="k")
+    graph.add("p", "product", ["bag", "part"], scale=3).add(
+        "c", "concat", ["p", "bag", "part", "p"]
+    )
+    graph.add("pairs", "pairwise", scale=2).add("d", "dense", size=6, bucket="k")
     net = Net(graph.add("g", "sigmoid").add("o", "select", bucket="k"))
     rng = np.random.default_rng(0)
     inputs = {

@@ -36,7 +36,7 @@ def lazy_step(optimiser, tables, rows):
             torch.where(idle, then, now, out=now)
 
 
-@pytest.mark.parametrize("preset", ["nnue-768", "nnue-halfkp", "nnue-sf15"])
+@pytest.mark.parametrize("preset", ["nnue-768", "nnue-pairwise", "nnue-halfkp", "nnue-sf15"])
 def test_twenty_steps_of_a_chess_preset(games, preset):
     import torch
 
@@ -71,6 +71,34 @@ def test_twenty_steps_of_a_chess_preset(games, preset):
             if len(module.shared) == 2:
                 theirs[f"{name}.bias"] = module.bias + module.shared[1]
     assert_moved_alike(start, net.state_dict(), theirs)
+
+
+def test_ranger_and_a_loss_exponent(games):
+    import torch
+
+    from reference import torch_nets
+
+    rates = {"learning_rate": 0.01, "weight_decay": 0.1, "epsilon": 1e-6, "warmup_steps": 0}
+    net = gradfold.Net("nnue-768", optimizer="ranger", schedule="constant", loss_power=2.6, **rates)
+    peer = torch_nets.Nnue768()
+    start = load_into(peer, net)
+    optimiser = torch.optim.RAdam(
+        peer.parameters(), 0.01, eps=1e-6, weight_decay=0.1, decoupled_weight_decay=True
+    )
+    slow = [weights.data.clone() for weights in peer.parameters()]
+    inputs = Positions.of_boards([r.board for r in games[::20]]).inputs("chess768")
+    targets = torch.tensor([r.score / 400 for r in games[::20]]).sigmoid()
+    tensors = torch_nets.as_tensors(inputs)
+    for step in range(1, 21):
+        optimiser.zero_grad()
+        loss = (peer(*tensors)[:, 0].sigmoid() - targets).abs().pow(2.6).mean()
+        assert net.step(inputs, targets) == pytest.approx(loss.item(), rel=1e-3)
+        loss.backward()
+        lazy_step(optimiser, [peer.transformer.weight], tensors[0][0])
+        for fast, kept in zip(peer.parameters(), slow, strict=True):
+            if step % 6 == 0:
+                fast.data.copy_(kept.lerp_(fast.data, 0.5))
+    assert_moved_alike(start, net.state_dict(), peer.state_dict())
 
 
 @pytest.mark.parametrize("optimizer", ["sgd", "adagrad", "adamw"])

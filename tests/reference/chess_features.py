@@ -4,7 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-SIZES = {"chess768": 768, "halfkp": 41024, "halfkav2_hm": 22528}
+# The features of nnue-pairwise, here named "buckets", are chess768 with these king buckets.
+KING_BUCKETS = [0, 1, 2, 3, 4, 4, 5, 5] + [6] * 4 + [7] * 4 + [8] * 8 + [9] * 8
+SIZES = {"chess768": 768, "buckets": 7680, "halfkp": 41024, "halfkav2_hm": 22528}
 BULLET = np.dtype(
     [("occupied", "u1", 8), ("pieces", "u1", 16), ("score", "<i2"), ("result", "u1"), ("", "u1", 5)]
 )
@@ -39,6 +41,8 @@ class Positions:
 
     def view(self, features, of_mover, king_buckets=(0,) * 64, mirror=False):
         """Return (rows, 64) of table rows, with -1 where there is none."""
+        if features == "buckets":
+            return self.view("chess768", of_mover, KING_BUCKETS, mirror=True)
         colour = (self.black_moves == of_mover).astype(int)[:, None]
         king = (self.pieces == 10 + colour).argmax(1)[:, None]
         square, kind, enemy = np.arange(64), self.pieces // 2, self.pieces % 2 ^ colour
@@ -63,14 +67,16 @@ class Positions:
             "board.mover": self.view(features, True),
             "board.other": self.view(features, False),
         }
-        if features == "halfkav2_hm":
-            batch["board.bucket"] = (self.counts() - 1) // 4
+        if features in ("halfkav2_hm", "buckets"):
+            batch["board.bucket"] = (self.counts() - (2 if features == "buckets" else 1)) // 4
         return batch
 
 
 def shared_rows(features):
     """Return (rows, 1 or 2): the rows that factorisation adds to each."""
     row = np.arange(SIZES[features])
+    if features == "buckets":
+        return row[:, None] % 768
     if features == "halfkp":
         return np.stack([(row % 641 - 1) % 640, 640 + row // 641], 1)
     bucket, within = np.divmod(row, 704)

@@ -7,7 +7,12 @@ from torch.nn import functional
 
 from reference.chess_features import SIZES, shared_rows
 
-FEATURES = {"nnue-768": "chess768", "nnue-halfkp": "halfkp", "nnue-sf15": "halfkav2_hm"}
+FEATURES = {
+    "nnue-768": "chess768",
+    "nnue-pairwise": "buckets",
+    "nnue-halfkp": "halfkp",
+    "nnue-sf15": "halfkav2_hm",
+}
 
 
 def as_tensors(inputs, form="bag"):
@@ -82,6 +87,21 @@ class Nnue768(nn.Module):
         return self.output(torch.cat(self.transformer(views).clamp(0, 1).square().unbind(), 1))
 
 
+class NnuePairwise(nn.Module):
+    scale = 1
+
+    def __init__(self, factorise=False, sparse=False):
+        super().__init__()
+        self.transformer = Table("buckets", 1024, True, factorise, sparse)
+        self.hidden1 = Stacks(1024, 16, factorise)
+        self.hidden2, self.output = Stacks(16, 32), Stacks(32, 1)
+
+    def forward(self, views, bucket):
+        low, high = self.transformer(views).clamp(0, 1).chunk(2, 2)
+        x = self.hidden1(torch.cat((low * high).unbind(), 1), bucket).clamp(0, 1).square()
+        return self.output(self.hidden2(x, bucket).clamp(0, 1).square(), bucket)
+
+
 class NnueHalfKp(nn.Module):
     scale = 600 / 400
 
@@ -123,7 +143,12 @@ class NnueSf15(nn.Module):
         return self.positional(self.hidden2(both, bucket).clamp(0, 1), bucket) + skip + material
 
 
-CHESS_NETS = {"nnue-768": Nnue768, "nnue-halfkp": NnueHalfKp, "nnue-sf15": NnueSf15}
+CHESS_NETS = {
+    "nnue-768": Nnue768,
+    "nnue-pairwise": NnuePairwise,
+    "nnue-halfkp": NnueHalfKp,
+    "nnue-sf15": NnueSf15,
+}
 
 
 def chess_loss(net, tensors, targets):

@@ -2,8 +2,8 @@
 
 #include <filesystem>
 
-#include "chess/files.h"
 #include "chess/playouts.h"
+#include "chess/writer.h"
 #include "core/fail.h"
 #include "support/checks.h"
 #include "support/options.h"

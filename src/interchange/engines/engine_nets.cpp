@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "chess/playouts.h"
+#include "core/fail.h"
 
 namespace gradfold {
 
@@ -14,21 +14,32 @@ std::unique_ptr<EngineNet> to_engine_net(const NetModel& net) {
 }
 
 Exported export_engine_net(const NetModel& net, const EngineNet& integers) {
-  std::vector<chess::Sample> samples;
-  for (const chess::Record& record : chess::random_games(2000, 0)) samples.emplace_back(record);
-  const std::vector<double> floats = predict_positions(Context(1), net, samples);
-  double largest = 0;
-  double squares = 0;
-  for (size_t index = 0; index < samples.size(); ++index) {
-    const double error = std::fabs(integers.evaluate(samples[index]) - floats[index]);
-    largest = std::max(largest, error);
-    squares += error * error;
+  Exported out = integers.serialise();
+  const std::vector<chess::Sample> probes = probe_positions();
+  std::vector<double> values;
+  for (const chess::Sample& probe : probes) {
+    const auto [value, largest_term] = integers.evaluate(probe);
+    if (largest_term > INT32_MAX / 2) {
+      fail(
+          "a position takes the net's output to {}, which is near overflowing an engine's 32 bits; "
+          "train with a lower clip or learning_rate",
+          largest_term);
+    }
+    values.push_back(value);
   }
-  Exported out{integers.serialise(), integers.errors};
-  out.errors.push_back({"evaluation", "largest_error", largest});
-  out.errors.push_back(
-      {"evaluation", "rms_error", std::sqrt(squares / static_cast<double>(samples.size()))});
+  add_evaluation_errors(net, probes, values, out.errors);
   return out;
+}
+
+ModelParts imported_chess_net(std::shared_ptr<NetModel> net, const GraphSpec& graph) {
+  // The preset's rate is for a fresh start, and would undo a trained net.
+  FitSpec fine_tuning;
+  fine_tuning.training.learning_rate = 1e-4;
+  const FitSpec options = net_options(fine_tuning, graph);
+  net->reading.scale = options.chess.output_scale;
+  return {.schema = chess_schema(),
+          .options = stored_options(options, kChessNets),
+          .net = std::move(net)};
 }
 
 std::vector<int32_t> accumulate_sides(const chess::FeatureSet& features,

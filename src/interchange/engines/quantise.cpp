@@ -1,55 +1,14 @@
-// Rounding a net's tensors to integers, and the raw export that a net's file lays out.
-#include <algorithm>
-#include <bit>
-#include <cmath>
+#include "interchange/engines/quantise.h"
 
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <numeric>
+
+#include "chess/playouts.h"
 #include "core/fail.h"
-#include "core/text.h"
-#include "interchange/engines/engine_nets.h"
 
 namespace gradfold {
-namespace {
-
-// Swaps the last two axes.
-std::vector<int32_t> transposed(const std::vector<int32_t>& values,
-                                const std::vector<size_t>& shape) {
-  if (shape.size() < 2) return values;
-  const size_t rows = shape[shape.size() - 2];
-  const size_t columns = shape.back();
-  std::vector<int32_t> result(values.size());
-  for (size_t i = 0; i < values.size(); ++i) {
-    const size_t within = i % (rows * columns);
-    result[i - within + within % columns * rows + within / columns] = values[i];
-  }
-  return result;
-}
-
-void append_tensor(const NetModel& net, const SettingTexts& entry, Exported& out) {
-  SettingReader settings(entry);
-  const Parameter& tensor =
-      net.network.parameters[net.network.find_parameter(settings.text("tensor"))];
-  const size_t type = settings.choice("type", {"f32", "i8", "i16", "i32"});
-  const double scale = settings.real("scale", 1);
-  const bool transpose = settings.flag("transpose", false);
-  const size_t pad_to = settings.count("pad_to", 1, 1 << 20, 1);
-  settings.refuse_unknown();
-  if (scale == 0) fail("its scale is 0");
-
-  const size_t bytes = type == 0 ? 4 : size_t{1} << (type - 1);
-  std::vector<int32_t> values;
-  if (type > 0) {
-    values = quantise(tensor, scale, bytes, out.errors);
-  } else {
-    for (const float value : tensor.get())
-      values.push_back(std::bit_cast<int32_t>(value * static_cast<float>(scale)));
-    out.errors.insert(out.errors.end(),
-                      {{tensor.name, "largest_error", 0}, {tensor.name, "rms_error", 0}});
-  }
-  append_integers(out.bytes, transpose ? transposed(values, tensor.shape) : values, bytes);
-  out.bytes.resize(round_up(out.bytes.size(), pad_to));
-}
-
-}  // namespace
 
 std::vector<int32_t> quantise(const Parameter& tensor, double scale, size_t bytes,
                               std::vector<Score>& errors) {
@@ -86,25 +45,74 @@ void append_integers(std::string& out, std::span<const int32_t> values, size_t b
   }
 }
 
-Exported export_raw(const NetModel& net, const std::vector<SettingTexts>& layout) {
-  Exported out;
-  for (size_t index = 0; index < layout.size(); ++index) {
-    try {
-      append_tensor(net, layout[index], out);
-    } catch (const Error& error) {
-      fail("[[export]] number {}: {}", index + 1, error.what());
+void read_integers(std::string_view from, std::span<int32_t> values, size_t bytes) {
+  const size_t spare_bits = 32 - 8 * bytes;
+  for (int32_t& value : values) {
+    uint32_t bits = 0;
+    std::memcpy(&bits, from.data(), bytes);
+    from.remove_prefix(bytes);
+    value = static_cast<int32_t>(bits << spare_bits) >> spare_bits;
+  }
+}
+
+void set_from_integers(Parameter& tensor, std::span<const int32_t> integers, double scale) {
+  std::vector<float> values(integers.size());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<float>(integers[i] / scale);
+  tensor.set(values);
+}
+
+void check_accumulators(const Network& net, const Parameter& table, double scale) {
+  constexpr size_t kPieces = 32;
+  const size_t width = table.shape.back();
+  const size_t blocks = chess_features(net)->blocks();
+  const size_t block_rows = table.shape.front() / blocks;
+  std::vector<float> biases(width);
+  for (const Parameter& other : net.parameters) {
+    if (other.is_bias && other.layer == table.layer) biases = other.get();
+  }
+  const std::vector<float> weights = table.get();
+  for (size_t pass = 0; pass < 2 * blocks; ++pass) {
+    const double factor = pass % 2 == 0 ? scale : -scale;
+    // For each column and square, the most that a piece there adds. Rows 64 apart share a square.
+    std::vector<std::array<double, 64>> most(width);
+    const float* weight = &weights[pass / 2 * block_rows * width];
+    for (size_t row = 0; row < block_rows; ++row) {
+      for (auto& column : most) column[row % 64] = std::max(column[row % 64], *weight++ * factor);
+    }
+    for (size_t column = 0; column < width; ++column) {
+      std::ranges::nth_element(most[column], most[column].begin() + kPieces, std::greater());
+      // Rounding adds at most a half to each term.
+      const double sum = std::accumulate(most[column].begin(), most[column].begin() + kPieces,
+                                         biases[column] * factor + (kPieces + 1) / 2.0);
+      if (sum <= INT16_MAX) continue;
+      fail(
+          "the sums of {} could reach {:.0f}, which overflows an engine's 16 bits; train with clip "
+          "and bias_clip = {:.3g} or less",
+          table.name, sum,
+          std::floor(100 * (INT16_MAX / (kPieces + 1.0) - 1) / std::fabs(scale)) / 100);
     }
   }
-  for (const Parameter& tensor : net.network.parameters) {
-    const auto name_of = [](const SettingTexts& entry) { return entry.at("tensor"); };
-    if (layout.empty()) {
-      append_tensor(net, {{"tensor", tensor.name}}, out);
-    } else if (std::ranges::count(layout, tensor.name, name_of) == 0) {
-      fail("the net's [[export]] tables leave out {}; add it, and give the file with --net",
-           quote(tensor.name));
-    }
+}
+
+std::vector<chess::Sample> probe_positions() {
+  std::vector<chess::Sample> samples;
+  for (const chess::Record& record : chess::random_games(2000, 0)) samples.emplace_back(record);
+  return samples;
+}
+
+void add_evaluation_errors(const NetModel& net, std::span<const chess::Sample> probes,
+                           std::span<const double> values, std::vector<Score>& errors) {
+  const std::vector<double> floats = predict_positions(Context(1), net, probes);
+  double largest = 0;
+  double squares = 0;
+  for (size_t index = 0; index < probes.size(); ++index) {
+    const double error = std::fabs(values[index] - floats[index]);
+    largest = std::max(largest, error);
+    squares += error * error;
   }
-  return out;
+  errors.push_back({"evaluation", "largest_error", largest});
+  errors.push_back(
+      {"evaluation", "rms_error", std::sqrt(squares / static_cast<double>(probes.size()))});
 }
 
 }  // namespace gradfold

@@ -38,6 +38,7 @@ class LayerWriter {
     if (type == "concat" || type == "sparse") return side_by_side();
     if (type == "add") return sum();
     if (type == "product") return product();
+    if (type == "pairwise") return pairwise();
     if (type == "dense") return dense();
     if (type == "select") return pick_bucket(in());
     if (type == "bag") return pool_list(sources_[0], settings_.text("reducer", "sum"));
@@ -115,6 +116,13 @@ class LayerWriter {
 
   std::string product() {
     return node("Mul", {node("Mul", {in(0), in(1)}), number(settings_.real("scale", 1))});
+  }
+
+  std::string pairwise() {
+    const size_t parts = settings_.count("parts", 1, kMostValues, 2);
+    const std::string halves = reshape(in(), integers(0, parts, 2, shape().channels / parts));
+    return node("Mul", {node("Flatten", {graph_.add_reduction("ReduceProd", halves, 2)}),
+                        number(settings_.real("scale", 1))});
   }
 
   std::string pick_bucket(const std::string& parts) {

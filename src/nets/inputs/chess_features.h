@@ -30,6 +30,7 @@ class FeatureSet {
 
   // Writes active(sample) rows to each list.
   void list(const Sample& sample, uint32_t* mover, uint32_t* other) const;
+  size_t blocks() const { return size_ / block_rows_; }
   // Returns which of at most 64 blocks of rows this side's king selects.
   uint32_t block(const Sample& sample, int colour) const {
     return perspectives_[colour][sample.kings[colour]].first_row / block_rows_;

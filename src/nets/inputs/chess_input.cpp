@@ -15,7 +15,7 @@ struct ChessFeatures : InputFeatures {
   Factoring factoring() const override { return set.factoring(); }
   NetLoss loss(size_t outputs, const FitSpec& options) const override {
     if (outputs != 1) fail("a chess net has one output, but the last layer gives {}", outputs);
-    return NetLoss("sigmoid_mse", options.chess.output_scale / options.chess.eval_scale);
+    return chess_loss(options.chess);
   }
 
   chess::FeatureSet set;
@@ -56,6 +56,18 @@ std::unique_ptr<Layer> add_chess(Site& site) {
 const chess::FeatureSet* chess_features(const Blueprint& net) {
   const auto* features = dynamic_cast<const ChessFeatures*>(net.features.get());
   return features != nullptr ? &features->set : nullptr;
+}
+
+ChessSpec at_final_wdl(ChessSpec options) {
+  if (options.final_wdl.is_set()) options.wdl = *options.final_wdl;
+  options.final_wdl = ChessSpec().final_wdl;
+  options.wdl_schedule = ChessSpec().wdl_schedule;
+  return options;
+}
+
+NetLoss chess_loss(const ChessSpec& options) {
+  return NetLoss("sigmoid_mse", options.output_scale / options.eval_scale,
+                 options.loss_power.value_or(2));
 }
 
 FitSpec net_options(const FitSpec& given, const GraphSpec& graph) {

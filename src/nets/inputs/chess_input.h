@@ -14,6 +14,10 @@ std::unique_ptr<Layer> add_chess(Site& site);
 // Returns the features of the net's chess layer, or null if it has none.
 const chess::FeatureSet* chess_features(const Blueprint& net);
 
+// Returns the options with wdl held where its schedule ends.
+ChessSpec at_final_wdl(ChessSpec options);
+NetLoss chess_loss(const ChessSpec& options);
+
 inline Family family_of(const GraphSpec& graph) {
   return graph.find_type("chess") != nullptr ? kChessNets : kNets;
 }
@@ -25,6 +29,8 @@ class ChessFeeds {
  public:
   // Throws if the net has inputs besides its chess layer. `options` set the targets.
   ChessFeeds(const Blueprint& net, const ChessSpec& options);
+
+  void set_wdl(double wdl) { options_.wdl = wdl; }
 
   // Keeps the samples' order. The result lasts until the next call.
   const Feeds& in_order(const Context& context, std::span<const chess::Sample> samples);

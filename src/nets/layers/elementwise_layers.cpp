@@ -139,6 +139,59 @@ class Product : public Joining {
   float scale_;
 };
 
+// The input is some equal parts, such as a position's two views, and each part's halves multiply.
+class Pairwise : public Layer {
+ public:
+  explicit Pairwise(Site& site)
+      : parts_(site.settings.count("parts", 1, kMostValues, 2)),
+        scale_(static_cast<float>(site.settings.real("scale", 1))) {
+    Value input = site.vector(0);
+    if (input.shape.channels % (2 * parts_) != 0)
+      fail("its input of {} is not {} parts of two equal halves", input.shape.channels, parts_);
+    half_ = input.shape.channels / (2 * parts_);
+    if (const auto handed = site.take_activation()) {
+      activation_ = handed->activation;
+      input = handed->input;
+    }
+    in_ = site.port(input);
+    out_ = site.add_output({.channels = parts_ * half_}, in_.learns);
+  }
+
+  void forward(const Pass& pass) const override {
+    const Extent extent{pass.rows(), half_};
+    for (size_t part = 0; part < parts_; ++part) {
+      const Rows in = pass.value(in_).rows().from(0, 2 * part * half_);
+      const Rows out = pass.value(out_).rows().from(0, part * half_);
+      activation_ ? kernels::multiply_halves(*activation_, extent, out, in, scale_)
+                  : kernels::combine(extent, {out}, in, scale_, in.from(0, half_));
+    }
+  }
+
+  void backward(const Pass& pass) const override {
+    const Extent extent{pass.rows(), half_};
+    const bool add = pass.adds(in_);
+    for (size_t part = 0; part < parts_; ++part) {
+      const Rows in = pass.value(in_).rows().from(0, 2 * part * half_);
+      const Rows to = pass.gradient(in_).rows().from(0, 2 * part * half_);
+      const Rows gradient = pass.gradient(out_).rows().from(0, part * half_);
+      if (activation_) {
+        kernels::multiply_halves_backward(*activation_, extent, {to, add}, in, gradient, scale_);
+        continue;
+      }
+      kernels::combine(extent, {to, add}, gradient, scale_, in.from(0, half_));
+      kernels::combine(extent, {to.from(0, half_), add}, gradient, scale_, in);
+    }
+  }
+
+ private:
+  size_t parts_;
+  float scale_;
+  size_t half_;
+  std::optional<Activation> activation_;  // is applied to the input
+  Port in_;
+  Value out_;
+};
+
 // A layer whose output has its one input's shape, and its memory too if nothing else needs that.
 class Mapping : public Layer {
  protected:
@@ -244,6 +297,7 @@ std::vector<LayerType> elementwise_layers() {
           {"concat", make_layer<Concatenation>, 1, SIZE_MAX},
           {"add", make_layer<Sum>, 1, SIZE_MAX},
           {"product", make_layer<Product>, 2, 2},
+          {"pairwise", make_layer<Pairwise>},
           {"relu", add_activation<Activation::kRelu>},
           {"clipped_relu", add_activation<Activation::kClippedRelu>},
           {"squared_clipped_relu", add_activation<Activation::kSquaredClippedRelu>},

@@ -61,6 +61,11 @@ class DenseLearner : public Learner {
     for (size_t stack = 0; stack < stacks_; ++stack) join(stack, part);
   }
 
+  void meet_slow_weights(const Context& context) override {
+    Learner::meet_slow_weights(context);
+    for (size_t stack = 0; is_factored() && stack < stacks_; ++stack) join(stack, {0, stack_size_});
+  }
+
  private:
   static constexpr size_t kTileRows = 48;
   static constexpr size_t kTileColumns = 256;

@@ -21,7 +21,8 @@ class Trained {
       : own_(weights == nullptr ? size : 0),
         weights_(weights == nullptr ? own_.data() : weights),
         means_(rule.optimizer != ops::Optimizer::kAdagrad ? size : 0),
-        squares_(rule.uses_squares() ? size : 0) {
+        squares_(rule.uses_squares() ? size : 0),
+        size_(size) {
     // Fresh pages are slow to touch, so all threads help to zero them.
     const Uninterrupted whole(context);
     visit_state([&](std::span<float> array) {
@@ -33,8 +34,21 @@ class Trained {
 
   float* weights() { return weights_; }
 
+  // Starts the slow weights at the present ones.
+  void keep_slow_weights() {
+    slow_.reset(size_);
+    std::copy_n(weights_, size_, slow_.data());
+  }
+  // Moves the weights and the slow ones to their midpoint.
+  void meet_slow_weights(const Context& context) {
+    for_each_slice(context, size_, size_t{1} << 16, [&](Range part, size_t) {
+      for (size_t i = part.begin; i < part.end; ++i)
+        weights_[i] = slow_[i] += (weights_[i] - slow_[i]) / 2;
+    });
+  }
+
   void visit_state(const VisitArray& visit) {
-    for (Buffer<float>* array : {&own_, &means_, &squares_}) {
+    for (Buffer<float>* array : {&own_, &means_, &squares_, &slow_}) {
       if (!array->empty()) visit(*array);
     }
   }
@@ -54,6 +68,8 @@ class Trained {
   float* weights_;
   Buffer<float> means_;
   Buffer<float> squares_;
+  Buffer<float> slow_;
+  size_t size_;
 };
 
 class Learner {
@@ -88,6 +104,15 @@ class Learner {
     std::copy(parameter_.values.begin(), parameter_.values.end(), own_.weights());
     std::fill_n(shared_.weights(), shared_size_, 0.0F);
     stale_ = false;
+  }
+  void keep_slow_weights() {
+    own_.keep_slow_weights();
+    shared_.keep_slow_weights();
+  }
+  // Is called at the end of a step.
+  virtual void meet_slow_weights(const Context& context) {
+    own_.meet_slow_weights(context);
+    shared_.meet_slow_weights(context);
   }
   // Visits every array that lasts from step to step, besides the parameter's values.
   void visit_state(const VisitArray& visit) {

@@ -16,6 +16,23 @@ double power(double base, double exponent) {
   return base < 1e-300 ? 0 : portable_exp(exponent * portable_log(base));
 }
 
+// Turns Adam's rule into RAdam's (Liu and others, 2020), which trusts the mean squares only as far
+// as the updates so far bear them out.
+void rectify(kernels::UpdateRule& rule, double updates) {
+  const double forgotten = power(rule.beta2, updates);
+  const double most = 2 / (1 - rule.beta2) - 1;
+  const double held = most - 2 * updates * forgotten / (1 - forgotten);
+  rule.rate /= 1 - power(rule.beta1, updates);
+  if (held > 5) {
+    rule.rate *= std::sqrt((1 - forgotten) * (held - 4) * (held - 2) * most /
+                           ((most - 4) * (most - 2) * held));
+    return;
+  }
+  // Beside so large an epsilon the squares vanish, which leaves a step of plain momentum.
+  rule.epsilon = 0x1p40;
+  rule.rate = std::min(rule.rate * rule.epsilon, 1e38);
+}
+
 }  // namespace
 
 StepRules::StepRules(const Blueprint& blueprint, const FitSpec& options) : options_(options.net) {
@@ -54,14 +71,18 @@ double StepRules::rate_factor(uint64_t step, double epoch) const {
 
 kernels::UpdateRule StepRules::rule(size_t parameter, double rate_factor, uint64_t updates) const {
   const Own& own = parameters_[parameter];
-  kernels::UpdateRule rule{.optimizer = options_.optimizer,
-                           .beta1 = options_.momentum,
-                           .beta2 = options_.beta2,
-                           .epsilon = options_.epsilon};
+  kernels::UpdateRule rule{
+      .optimizer = options_.optimizer == NetOptimizer::kSgd       ? ops::Optimizer::kSgd
+                   : options_.optimizer == NetOptimizer::kAdagrad ? ops::Optimizer::kAdagrad
+                                                                  : ops::Optimizer::kAdam,
+      .beta1 = options_.momentum,
+      .beta2 = options_.beta2,
+      .epsilon = options_.epsilon};
   rule.rate = std::min(own.rate * rate_factor, 1e30);
   rule.shrink = std::max(1 - rule.rate * own.weight_decay, 0.0);
   rule.clip = own.clip;
-  if (rule.optimizer != ops::Optimizer::kAdam) return rule;
+  if (options_.optimizer == NetOptimizer::kRanger) rectify(rule, static_cast<double>(updates));
+  if (options_.optimizer != NetOptimizer::kAdam) return rule;
   const double root = std::sqrt(1 - power(rule.beta2, static_cast<double>(updates)));
   rule.rate *= root / (1 - power(rule.beta1, static_cast<double>(updates)));
   rule.epsilon *= root;

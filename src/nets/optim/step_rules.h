@@ -15,6 +15,9 @@ class StepRules {
 
   bool is_frozen(size_t parameter) const { return parameters_[parameter].frozen; }
   bool follows_epochs() const { return options_.schedule != Schedule::kConstant; }
+  // Ranger keeps slow weights, and after some updates both kinds meet halfway.
+  bool has_slow_weights() const { return options_.optimizer == NetOptimizer::kRanger; }
+  bool meets_after(uint64_t updates) const { return has_slow_weights() && updates % 6 == 0; }
 
   // Returns the schedule's factor on every rate. `step` counts from 1, and `epoch` from 0.
   double rate_factor(uint64_t step, double epoch) const;

@@ -8,6 +8,7 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "device/plugins.h"
+#include "nets/inputs/inheritance.h"
 
 namespace gradfold {
 
@@ -44,18 +45,16 @@ const Network& Trainer::network() {
 
 void Trainer::set_weights(size_t parameter, std::span<const float> values) {
   network_.parameters[parameter].set(values);
-  if (learners_[parameter]) learners_[parameter]->adopt();
+  if (const auto& learner = learners_[parameter]) {
+    learner->adopt();
+    if (rules_.has_slow_weights()) learner->keep_slow_weights();
+  }
   network_.repack();
 }
 
 void Trainer::copy_weights(const Network& other) {
-  for (Parameter& parameter : network_.parameters) {
-    const auto same = std::ranges::find(other.parameters, parameter.name, &Parameter::name);
-    if (same == other.parameters.end() || same->shape != parameter.shape)
-      fail("the model to start from has no {} of this net's shape; leave out net to use its own",
-           parameter.name);
-    parameter.set(same->get());
-  }
+  for (Parameter& parameter : network_.parameters)
+    parameter.set(inherited_weights(network_, parameter, other));
   network_.repack();
 }
 
@@ -84,6 +83,7 @@ void Trainer::make_learner(size_t parameter, const kernels::UpdateRule& rule) {
   RowIndex* index = index_of_[parameter];
   learners_[parameter] = index != nullptr ? make_embedding_learner(context_, weights, rule, *index)
                                           : make_dense_learner(context_, weights, rule);
+  if (rules_.has_slow_weights()) learners_[parameter]->keep_slow_weights();
 }
 
 std::vector<int64_t> Trainer::counters() const {
@@ -205,8 +205,10 @@ void Trainer::finish() {
                             scratch_[thread].data());
     });
   }
-  for (size_t index = 0; index < updates_.size(); ++index)
-    updates_[index] += rules_.is_frozen(index) ? 0 : 1;
+  for (size_t index = 0; index < updates_.size(); ++index) {
+    if (!rules_.is_frozen(index) && rules_.meets_after(++updates_[index]))
+      learners_[index]->meet_slow_weights(context_);
+  }
   network_.repack();
   ++steps_;
 }

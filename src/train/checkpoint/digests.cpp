@@ -2,8 +2,6 @@
 
 #include <bit>
 #include <cmath>
-#include <filesystem>
-#include <fstream>
 
 #include "core/fail.h"
 #include "core/hash.h"
@@ -73,19 +71,12 @@ std::string digest(const Context& context, std::span<const Table> tables) {
   return hexadecimal(hash);
 }
 
-std::string digest(std::span<const std::string> paths) {
+std::string digest(std::span<const chess::PositionFile> files) {
   Hash hash;
-  std::string block(kBlockBytes, '\0');
-  for (const std::string& path : paths) {
-    std::error_code problem;
-    const size_t size = std::filesystem::file_size(path, problem);
-    if (problem) fail_file("cannot read {}: {}", path, problem.message());
-    hash.add(std::to_string(size));
-    std::ifstream file(path, std::ios::binary);
-    for (size_t at = 0; at < size; at += std::max(kBlockBytes, size / kMostBlocks)) {
-      file.seekg(static_cast<std::streamoff>(at)).read(block.data(), kBlockBytes);
-      hash.add(std::string_view(block).substr(0, static_cast<size_t>(file.gcount())));
-    }
+  for (const chess::PositionFile& file : files) {
+    hash.add(std::to_string(file.size));
+    for (size_t at = 0; at < file.size; at += std::max(kBlockBytes, file.size / kMostBlocks))
+      hash.add(chess::ByteWindow(file, at).peek(kBlockBytes));
   }
   return hexadecimal(hash);
 }
@@ -104,9 +95,9 @@ bool holds_one_set(const Digests& digests) {
   return digests.at("training data") == digests.at("validation data");
 }
 
-Digests digest_files(const std::vector<std::string>& files, const std::vector<std::string>& valid) {
-  return {{"training data", digest(std::span(files))},
-          {"validation data", digest(std::span(valid))}};
+Digests digest_files(std::span<const chess::PositionFile> files,
+                     std::span<const chess::PositionFile> valid) {
+  return {{"training data", digest(files)}, {"validation data", digest(valid)}};
 }
 
 Digests digest_tables(const Context& context, const Table& table, const std::vector<Table>& valid) {

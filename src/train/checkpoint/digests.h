@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "chess/files.h"
 #include "gradfold/model.h"
 
 namespace gradfold {
@@ -13,7 +14,8 @@ namespace gradfold {
 using Digests = std::map<std::string, std::string>;
 
 // Large files are hashed in 1,024 evenly spread places, and by their size.
-Digests digest_files(const std::vector<std::string>& files, const std::vector<std::string>& valid);
+Digests digest_files(std::span<const chess::PositionFile> files,
+                     std::span<const chess::PositionFile> valid);
 // The hashes do not depend on how the rows are distributed among workers.
 Digests digest_tables(const Context& context, const Table& table, const std::vector<Table>& valid);
 // Adds the model that training goes on from, and a net's graph.

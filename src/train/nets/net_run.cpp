@@ -41,6 +41,7 @@ class Epochs {
       const double fraction = epoch_size_ > 0
                                   ? static_cast<double>(at_.rows) / static_cast<double>(epoch_size_)
                                   : run_.source.fraction_done();
+      run_.source.set_epoch(epoch + fraction);
       const Feeds* feeds = run_.source.next(
           epoch_size_ > 0 ? std::min(batch_size_, epoch_size_ - at_.rows) : batch_size_);
       if (feeds == nullptr) {
@@ -156,8 +157,14 @@ NetRecipe::NetRecipe(const FitRequest& request) : start(request.start) {
   if (!request.is_net())
     fail_usage("say which network to train with net (--net), such as nnue-768");
   graph = request.graph ? *request.graph : start_net()->graph;
-  if (!request.graph) graph.options = state_of(*start).options;
-  options = net_options(request.options, graph);
+  if (!request.graph) {
+    graph.options = state_of(*start).options;
+    graph.options.chess = at_final_wdl(graph.options.chess);
+  }
+  options = with_defaults(request.options, graph.options);
+  if (start && family_of(start_net()->graph) == kChessNets && family_of(graph) == kChessNets)
+    options.chess.output_scale.set_if_unset(start_net()->reading.scale);
+  options = net_options(options, graph);
 }
 
 void NetRecipe::set_first_weights(Trainer& trainer) const {

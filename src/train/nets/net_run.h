@@ -50,6 +50,8 @@ class BatchSource {
   virtual ~BatchSource() = default;
 
   virtual void start_pass(uint64_t pass) = 0;
+  // Says how far the run is, in epochs from 0, before each batch.
+  virtual void set_epoch(double /*epoch*/) {}
   // Returns a batch of up to `rows` rows, or null where the pass ends. Weights, if any, average 1.
   virtual const Feeds* next(size_t rows) = 0;
   virtual double fraction_done() const = 0;
