@@ -1,5 +1,6 @@
 """Chess nets against PyTorch, and in play."""
 
+import gzip
 import json
 import os
 import random
@@ -160,6 +161,21 @@ def speed(folder: Path) -> None:
     print(f"\nnnue-768 on {report['rows']:,} positions: {megabytes:.0f} MB at the peak")
 
 
+@with_data
+def readers(folder: Path) -> None:
+    """The whole of `gradfold inspect` on one thread, which decodes and counts every position."""
+    for suffix in ("binpack", "bin", "bullet", "vf", "marlin"):
+        subprocess.run([COMMAND, "convert", TRAIN, folder / f"all.{suffix}", "-q"], check=True)
+    (folder / "all.vf.gz").write_bytes(gzip.compress((folder / "all.vf").read_bytes(), 6))
+    rows = (folder / "all.bullet").stat().st_size // BULLET.itemsize
+    inspect = {
+        path.name[3:]: partial(run_measured, [COMMAND, "inspect", str(path), "--threads", "1"])
+        for path in sorted(folder.iterdir())
+    }
+    speeds = [[name, f"{rows / took / 1e6:.1f}"] for name, took in median_seconds(inspect).items()]
+    print_table("Reading positions", ["Format", "Millions a second"], speeds)
+
+
 def peer_loss(folder: Path, epochs: int) -> float:
     """Train nnue-768 in PyTorch with the preset's options, and return its validation loss."""
     torch.manual_seed(0)
@@ -233,3 +249,11 @@ def match(folder: Path) -> None:
         theirs.configure({"EvalFile": str(folder / "untrained.nnue")})
         points = sum(play(ours, theirs, seed) + 1 - play(theirs, ours, seed) for seed in range(50))
     print(f"\nAt 2,000 nodes a move, the trained net took {points} points of 100")
+
+
+@with_data
+def against_material(folder: Path) -> None:
+    """The example engine with a net trained here, against itself when it only counts material."""
+    train(folder, [TRAIN], "--net", "nnue-768", "--epochs", 3, "--skip-checks", "--skip-captures")
+    gradfold.load(folder / "net.gf").export(folder / "net.bin", "bullet")
+    subprocess.run(["make", "-s", "-C", ROOT, "match", f"FIRST={folder / 'net.bin'}"], check=True)

@@ -192,16 +192,51 @@ TEST(SparseAffine, SumsOfListsEqualThePlainLoopWholeOrInBands) {
       const Lists lists{offsets.data(), indices.data()};
       std::vector<uint64_t> cursors(offsets.begin(), offsets.end() - 1);
       for (const uint32_t limit : {1U, 11U, kRows})
-        add_lists_below(table.rows(), width, lists, cursors, limit, {got[0].rows(), limit > 1},
+        add_lists_below({table.rows(), width}, lists, cursors, limit, {got[0].rows(), limit > 1},
                         {backwards, 20});
       ASSERT_EQ(got[0].values, wanted.values) << width;
 
       Grid reversed(random, 9, width);
-      sum_lists(table.rows(), width, lists, backwards, bias.values.data(), reversed.rows());
+      sum_lists({table.rows(), width}, lists, backwards, bias.values.data(), reversed.rows());
       scatter_rows(reversed.rows(), width, backwards, got[1].rows(), true);
       finish_streaming();
       combine({9, width}, {got[1].rows(), true}, {bias.values.data(), 0}, -1);
       ASSERT_EQ(got[1].values, wanted.values) << width;
+    }
+  });
+}
+
+TEST(SparseAffine, PackedRowsSumAsTheirValuesRoundedToEightBitsDo) {
+  for_each_target([] {
+    constexpr size_t kRows = 40;
+    std::mt19937 random(3);
+    std::vector<float> table(kRows * kPackedWidth);
+    for (float& value : table)
+      value = random() % 9 == 0 ? 0 : std::normal_distribution<float>()(random);
+    std::vector<uint32_t> all(kRows);
+    std::iota(all.begin(), all.end(), 0);
+    std::array<std::vector<float>, 2> packed;
+    packed.fill(std::vector<float>(table.size() / 2));
+    scatter_packed({table.data(), kPackedWidth}, all, packed[0].data(), false);
+    pack_with_factors(table.data(), nullptr, {}, all, INFINITY, packed[1].data());
+
+    std::vector<float> wanted(kPackedWidth);
+    for (size_t i = 0; i < table.size(); ++i) {
+      int exponent = 0;
+      const float fraction = std::frexp(table[i], &exponent);
+      wanted[i % kPackedWidth] += std::ldexp(std::round(256 * fraction), exponent - 8);
+    }
+    const std::array<uint64_t, 2> offsets{0, kRows};
+    const Lists lists{offsets.data(), all.data()};
+    for (const std::vector<float>& rows : packed) {
+      const Summands summands{{rows.data(), kPackedWidth / 2}, kPackedWidth, true};
+      std::vector<float> got(kPackedWidth);
+      sum_lists(summands, lists, {all.data(), 1}, nullptr, {got.data(), 0});
+      EXPECT_EQ(got, wanted);
+      uint64_t cursor = 0;
+      for (const uint32_t limit : {19, 99})
+        add_lists_below(summands, lists, {&cursor, 1}, limit, {{got.data(), 0}, limit > 19});
+      EXPECT_EQ(got, wanted);
     }
   });
 }

@@ -44,11 +44,11 @@ void check_gather(const Context& context, Case shape) {
   }
 
   GradientGather gather(index);
-  gather.plan(context, shape.parts, kWidth);
+  gather.plan(context, shape.parts, kWidth, kWidth);
   decltype(wanted) got;
   std::vector<float> sums(GradientGather::kChunkFloats);
   for (size_t chunk = 0; chunk < gather.chunks_of(shape.parts - 1).end; ++chunk) {
-    gather.sum(chunk, {gradients.data(), kWidth}, sums.data());
+    gather.sum(chunk, {{gradients.data(), kWidth}, kWidth}, sums.data());
     const Range rows = gather.rows_of(chunk);
     for (size_t i = 0; i < rows.size(); ++i)
       std::copy_n(&sums[i * kWidth], kWidth, got[index.rows()[rows.begin + i]].begin());

@@ -40,6 +40,9 @@ struct Deposit {
   float* rows = nullptr;
   Tiling tiling = {};
   const size_t* first_rows = nullptr;
+  // For a table that trains packed, a packed copy in which the batch's rows are up to date. Then
+  // `rows` are packed too, and `tiling` counts the floats that hold them.
+  const float* packed_weights = nullptr;
 };
 
 // A value whose gradient a layer writes to.

@@ -20,6 +20,8 @@ struct Tiling {
   size_t tile_width = 0;
 
   size_t tiles() const { return ceil_div(width, tile_width); }
+  // Counts the floats that hold its values two by two.
+  Tiling packed() const { return {rows, width / 2, tile_width / 2}; }
   Range columns(size_t tile) const { return slice_of(width, tile_width, tile); }
   template <class T>
   kernels::Strided<T> tile(T* data, size_t index) const {
@@ -58,6 +60,8 @@ struct Parameter {
   bool shares_stacks = false;
   std::optional<Factoring> factoring = {};
   size_t tile_width = 0;  // of an embedding table's strips; 0 is the whole row
+  // If set, training reads the table's rows, and keeps their gradients, packed as bfloat16.
+  bool trains_packed = false;
 
   std::string name = {};
   size_t layer = 0;  // the layer whose options it follows

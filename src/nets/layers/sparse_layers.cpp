@@ -11,7 +11,7 @@
 namespace gradfold {
 namespace {
 
-constexpr size_t kTileWidth = 64;  // floats that fit in registers
+constexpr size_t kTileWidth = kernels::kPackedWidth;  // floats that fit in registers
 // Gradients of this size will have left the cache by the end of the step.
 constexpr size_t kStreamFloats = size_t{2} << 20;
 
@@ -25,6 +25,8 @@ class Sparse : public Layer {
                     .shape = {first.range, width_},
                     .bound = 1 / std::sqrt(static_cast<double>(first.range)),
                     .tile_width = kTileWidth};
+    // An engine rounds these weights far more coarsely than bfloat16 does.
+    table.trains_packed = first.features != nullptr && width_ % kTileWidth == 0;
     for (const size_t input : inputs_) {
       const InputSpec& other = site.blueprint.inputs[input];
       if (other.weighted) fail("{} has weights, which only a bag can use", quote(other.name));
@@ -50,12 +52,15 @@ class Sparse : public Layer {
   void start_slice(const Pass& pass) const override {
     const Tiling tiling = pass.parameters[weight_].tiling();
     const kernels::Rows out = pass.value(out_).rows();
+    const float* packed = pass.training() ? pass.deposits[weight_].packed_weights : nullptr;
     for (size_t tile = 0; tile < tiling.tiles(); ++tile) {
       const Range columns = tiling.columns(tile);
+      const kernels::Summands strip{packed != nullptr ? tiling.packed().tile(packed, tile)
+                                                      : tiling.tile(pass.weights(weight_), tile),
+                                    columns.size(), packed != nullptr};
       for (size_t i = 0; i < inputs_.size(); ++i) {
         const Feed& feed = pass.feeds.inputs[inputs_[i]];
-        kernels::sum_lists(tiling.tile(pass.weights(weight_), tile), columns.size(),
-                           {feed.offsets, feed.indices}, pass.samples,
+        kernels::sum_lists(strip, {feed.offsets, feed.indices}, pass.samples,
                            bias_ ? pass.weights(*bias_) + columns.begin : nullptr,
                            out.from(0, i * width_ + columns.begin));
       }
@@ -64,17 +69,18 @@ class Sparse : public Layer {
 
   void backward(const Pass& pass) const override {
     const Deposit& deposit = pass.deposits[weight_];
-    const bool stream = deposit.tiling.rows * width_ >= kStreamFloats;
+    const bool stream = deposit.tiling.rows * deposit.tiling.width >= kStreamFloats;
     for (size_t i = 0; i < inputs_.size(); ++i) {
       const kernels::Rows gradient = pass.gradient(out_).rows().from(0, i * width_);
       if (float* sum = bias_ ? pass.sum(*bias_) : nullptr)
         kernels::add_up_rows({pass.rows(), width_}, gradient, sum);
       for (size_t tile = 0; deposit.rows != nullptr && tile < deposit.tiling.tiles(); ++tile) {
-        const Range columns = deposit.tiling.columns(tile);
-        kernels::scatter_rows(
-            gradient.from(0, columns.begin), columns.size(), pass.samples,
-            deposit.tiling.tile(deposit.rows, tile).from(deposit.first_rows[first_use_ + i]),
-            stream);
+        const kernels::Rows from = gradient.from(0, tile * kTileWidth);
+        const kernels::Rows to =
+            deposit.tiling.tile(deposit.rows, tile).from(deposit.first_rows[first_use_ + i]);
+        deposit.packed_weights != nullptr
+            ? kernels::scatter_packed(from, pass.samples, to.data, stream)
+            : kernels::scatter_rows(from, to.stride, pass.samples, to, stream);
       }
     }
     if (stream) kernels::finish_streaming();

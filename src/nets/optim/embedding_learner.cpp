@@ -24,6 +24,7 @@ class EmbeddingLearner : public Learner {
         shared_tiling_{shared_size_ / tiling_.width, tiling_.width, tiling_.tile_width} {
     if (parameter.factoring)
       factors_ = {parameter.factoring->map.data(), parameter.factoring->per_row};
+    if (parameter.trains_packed) packed_.reset(parameter.size() / 2);
   }
 
   size_t scratch_floats() const override {
@@ -36,13 +37,17 @@ class EmbeddingLearner : public Learner {
         1 + (index_.entries() + GradientGather::kRowCost * index_.rows().size()) *
                 tiling_.tile_width / kTaskFloats;
     parts_ = std::min(ceil_div(wanted, tiling_.tiles()), affordable);
-    gather_.plan(context, parts_, tiling_.tile_width);
-    if (is_factored()) shared_sums_.reset(ceil_div(wanted, tiling_.tiles()) * shared_size_);
-    if (stale_) join(context, index_.rows());
-    stale_ = is_factored();
     sources_ = {index_.sources(), tiling_.width, tiling_.tile_width};
-    gradients_.reset_roomily(std::max<size_t>(sources_.rows, 1) * tiling_.width);
-    return {.rows = gradients_.data(), .tiling = sources_, .first_rows = index_.first_sources()};
+    if (is_packed()) sources_ = sources_.packed();
+    gather_.plan(context, parts_, tiling_.tile_width, sources_.tile_width);
+    if (is_factored()) shared_sums_.reset(ceil_div(wanted, tiling_.tiles()) * shared_size_);
+    if (stale_ || is_packed()) join(context, index_.rows(), is_packed());
+    stale_ = is_factored();
+    gradients_.reset_roomily(std::max<size_t>(sources_.rows, 1) * sources_.width);
+    return {.rows = gradients_.data(),
+            .tiling = sources_,
+            .first_rows = index_.first_sources(),
+            .packed_weights = is_packed() ? packed_.data() : nullptr};
   }
 
   size_t tasks(size_t round) const override {
@@ -61,7 +66,8 @@ class EmbeddingLearner : public Learner {
     for (Range chunks = gather_.chunks_of(part); chunks.size() > 0; ++chunks.begin) {
       const Range places = gather_.rows_of(chunks.begin);
       const auto rows = index_.rows().subspan(places.begin, places.size());
-      gather_.sum(chunks.begin, sources_.tile(gradients_.data(), tile), scratch);
+      gather_.sum(chunks.begin, {sources_.tile(gradients_.data(), tile), width, is_packed()},
+                  scratch);
       if (is_factored()) kernels::spread_to_factors(scratch, width, factors_, rows, shared_sum);
       kernels::update_rows(rule, strip, rows, scratch);
     }
@@ -71,11 +77,13 @@ class EmbeddingLearner : public Learner {
     if (!stale_) return;
     std::vector<uint32_t> all(tiling_.rows);
     std::iota(all.begin(), all.end(), 0);
-    join(context, all);
+    join(context, all, false);
     stale_ = false;
   }
 
  private:
+  bool is_packed() const { return parameter_.trains_packed; }
+
   void update_shared(Range part, float* scratch) {
     std::fill_n(scratch, part.size(), 0.0F);
     kernels::add_up_rows({parts_, part.size()}, {&shared_sums_[part.begin], shared_size_}, scratch);
@@ -83,16 +91,22 @@ class EmbeddingLearner : public Learner {
   }
 
   // Works out the rows that the forward pass reads, from their own and their shared parts.
-  void join(const Context& context, std::span<const uint32_t> rows) {
+  void join(const Context& context, std::span<const uint32_t> rows, bool packs) {
     const size_t pieces = ceil_div(rows.size(), 1024);
+    const auto clip = static_cast<float>(rule.clip);
     for_each_task(context, tiling_.tiles() * pieces, [&](size_t task, size_t) {
       const size_t tile = task / pieces;
       const Range piece = part_of(rows.size(), pieces, task % pieces);
-      kernels::add_factors(tiling_.tile(own_.weights(), tile).data,
-                           shared_tiling_.tile(shared_.weights(), tile).data,
-                           tiling_.columns(tile).size(), factors_,
-                           rows.subspan(piece.begin, piece.size()), static_cast<float>(rule.clip),
-                           tiling_.tile(parameter_.values.data(), tile).data);
+      const std::span some = rows.subspan(piece.begin, piece.size());
+      const float* own = tiling_.tile(own_.weights(), tile).data;
+      const float* shared = shared_tiling_.tile(shared_.weights(), tile).data;
+      if (packs) {
+        kernels::pack_with_factors(own, shared, factors_, some, clip,
+                                   tiling_.packed().tile(packed_.data(), tile).data);
+      } else {
+        kernels::add_factors(own, shared, tiling_.columns(tile).size(), factors_, some, clip,
+                             tiling_.tile(parameter_.values.data(), tile).data);
+      }
     });
   }
 
@@ -102,6 +116,7 @@ class EmbeddingLearner : public Learner {
   Tiling shared_tiling_;
   Tiling sources_;
   kernels::Factors factors_;
+  Buffer<float> packed_;  // the table as the forward pass reads it, if it trains packed
   Buffer<float> gradients_;
   Buffer<float> shared_sums_;  // (parts, shared size)
   size_t parts_ = 1;

@@ -63,7 +63,7 @@ void GradientGather::list_sources(Chunk& chunk, Buffer<uint8_t>& marks) {
   chunk.sources = {listed, count};
 }
 
-void GradientGather::plan(const Context& context, size_t parts, size_t width) {
+void GradientGather::plan(const Context& context, size_t parts, size_t width, size_t stored_width) {
   const size_t most_rows = std::clamp<size_t>(kChunkFloats / width, 1, kMostChunkRows);
   chunks_.clear();
   first_chunks_.clear();
@@ -81,7 +81,7 @@ void GradientGather::plan(const Context& context, size_t parts, size_t width) {
   }
   first_chunks_.push_back(chunks_.size());
 
-  const size_t band_sources = ceil_div(cache_sizes().l2 / 4, width * sizeof(float));
+  const size_t band_sources = ceil_div(cache_sizes().l2 / 4, stored_width * sizeof(float));
   if (index_.sources() <= band_sources) return;
   sources_.reset_roomily(index_.entries());
   marks_.resize(context.threads());
@@ -98,7 +98,7 @@ void GradientGather::plan(const Context& context, size_t parts, size_t width) {
   });
 }
 
-void GradientGather::sum(size_t index, kernels::ConstRows strip, float* sums) const {
+void GradientGather::sum(size_t index, kernels::Summands strip, float* sums) const {
   const Chunk& chunk = chunks_[index];
   const kernels::Lists lists{index_.lists().offsets + chunk.rows.begin, index_.lists().indices};
   std::array<uint64_t, kMostChunkRows> cursors;
@@ -108,9 +108,9 @@ void GradientGather::sum(size_t index, kernels::ConstRows strip, float* sums) co
     kernels::Upcoming upcoming{.entries = entries_of(chunk) / chunk.bands};
     if (!last || !chunk.ends_part)
       upcoming.rows = last ? chunks_[index + 1].band(0) : chunk.band(band + 1);
-    kernels::add_lists_below(strip, strip.stride, lists, {cursors.data(), chunk.rows.size()},
+    kernels::add_lists_below(strip, lists, {cursors.data(), chunk.rows.size()},
                              last ? UINT32_MAX : upcoming.rows.front(),
-                             {{sums, strip.stride}, band > 0}, upcoming);
+                             {{sums, strip.width}, band > 0}, upcoming);
   }
 }
 

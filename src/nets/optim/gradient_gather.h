@@ -18,15 +18,16 @@ class GradientGather {
 
   explicit GradientGather(const RowIndex& index) : index_(index) {}
 
-  // Cuts up the index as it now is, for strips of gradient at most `width` floats wide.
-  void plan(const Context& context, size_t parts, size_t width);
+  // Cuts up the index as it now is, for strips of gradient at most `width` values wide, which take
+  // the room of `stored_width` floats.
+  void plan(const Context& context, size_t parts, size_t width, size_t stored_width);
 
   Range chunks_of(size_t part) const { return {first_chunks_[part], first_chunks_[part + 1]}; }
   // Returns the chunk's places in RowIndex::rows().
   Range rows_of(size_t chunk) const { return chunks_[chunk].rows; }
 
-  // Sums the gradients of chunk `index` into `sums`, which is (its rows, strip.stride).
-  void sum(size_t index, kernels::ConstRows strip, float* sums) const;
+  // Sums the gradients of chunk `index` into `sums`, which is (its rows, strip.width).
+  void sum(size_t index, kernels::Summands strip, float* sums) const;
 
  private:
   struct Chunk {
