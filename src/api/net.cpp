@@ -10,6 +10,7 @@
 #include "nets/inputs/batch_checker.h"
 #include "nets/inputs/chess_input.h"
 #include "options/declarations.h"
+#include "train/nets/inheritance.h"
 #include "train/nets/net_run.h"
 
 namespace gradfold {
@@ -38,7 +39,7 @@ Net::Net(const Context& context, const Model& model, const Options& options) {
   if (!stored.net) fail_usage("the model holds trees, not a network");
   state_ = std::make_unique<State>(context, stored.net->graph,
                                    with_defaults(parse_options(options), stored.options));
-  state_->trainer.copy_weights(stored.net->network);
+  inherit_weights(state_->trainer, stored.net->network);
   if (stored.net->reading.table) state_->start = model;
 }
 

@@ -110,13 +110,9 @@ void encode_packed(const Record& record, std::string& out) {
 Record decode_bullet(std::string_view bytes) {
   Record record;
   Position& position = record.position;
-  auto squares = load<Bitboard>(bytes, 0);
-  for (size_t index = 0; squares != 0; ++index) {
-    if (index == 32) fail("there are more than 32 pieces");
-    const int code = load<uint8_t>(bytes, 8 + index / 2) >> (index % 2 * 4) & 15;
-    position.put(pop_square(squares),
-                 piece_of(checked("kind of a piece", code % 8, 0, kKing), code / 8));
-  }
+  for_each_nibble(bytes, [&](int square, int code) {
+    position.put(square, piece_of(checked("kind of a piece", code % 8, 0, kKing), code / 8));
+  });
   position.settle();
   if (load<uint8_t>(bytes, 27) != position.king(kWhite) ||
       load<uint8_t>(bytes, 28) != (position.king(kBlack) ^ 56)) {

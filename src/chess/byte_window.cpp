@@ -72,11 +72,12 @@ std::optional<std::string_view> ByteWindow::line() {
   const std::string_view ahead = peek(kLongestLine);
   if (ahead.empty()) return std::nullopt;
   std::string_view text = ahead.substr(0, ahead.find('\n'));
+  text = text.substr(0, text.find('\r'));
   if (text.size() == kLongestLine) fail("a line is longer than {} bytes", kLongestLine);
   const bool first = offset() == 0;
-  skip(std::min(text.size() + 1, ahead.size()));
+  skip(std::min(text.size() + (ahead.substr(text.size()).starts_with("\r\n") ? 2 : 1),
+                ahead.size()));
   if (first) text = without_byte_order_mark(text);
-  if (text.ends_with('\r')) text.remove_suffix(1);
   return trim(text);
 }
 

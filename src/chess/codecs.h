@@ -8,6 +8,7 @@
 
 #include "chess/byte_window.h"
 #include "chess/position.h"
+#include "core/fail.h"
 
 namespace gradfold::chess {
 
@@ -64,6 +65,14 @@ std::unique_ptr<Encoder> binpack_encoder();
 inline constexpr size_t kPackedBytes = 40;
 inline constexpr size_t kBulletBytes = 32;
 Record decode_packed(std::string_view bytes);
+// Calls visit(square, nibble) for each piece of a board that begins as bulletformat's does.
+void for_each_nibble(std::string_view bytes, const auto& visit) {
+  auto squares = load<Bitboard>(bytes, 0);
+  if (std::popcount(squares) > 32) fail("there are more than 32 pieces");
+  for (size_t index = 0; squares != 0; ++index)
+    visit(pop_square(squares), load<uint8_t>(bytes, 8 + index / 2) >> (index % 2 * 4) & 15);
+}
+
 Record decode_bullet(std::string_view bytes);
 void encode_packed(const Record& record, std::string& out);
 void encode_bullet(const Record& record, std::string& out);

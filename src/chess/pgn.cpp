@@ -54,10 +54,10 @@ PgnToken peek_token(ByteWindow& bytes) {
   }
   const std::string_view whole = peek_until(bytes, [&](std::string_view text) {
     if (first == '{') return text.find('}');
-    if (first != '[') return text.find('\n');
+    if (first != '[') return text.find_first_of("\r\n");
     // A tag's value may hold a bracket, and some writers leave its quotes unescaped.
     const size_t quotes = text.find("\"]");
-    const size_t line_end = text.find('\n');
+    const size_t line_end = text.find_first_of("\r\n");
     return quotes < line_end ? quotes + 1 : text.substr(0, line_end).rfind(']');
   });
   if (whole.empty() && first != '{' && first != '[')

@@ -26,7 +26,7 @@ size_t valid_records(std::string_view start, size_t bytes, Record (*decode)(std:
 std::string_view first_line(std::string_view start) {
   start = without_byte_order_mark(start);
   start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
-  return start.substr(0, start.find('\n'));
+  return start.substr(0, start.find_first_of("\r\n"));
 }
 
 bool starts_with_board(std::string_view line) {

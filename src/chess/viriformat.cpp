@@ -84,15 +84,11 @@ class ViriEncoder : public Encoder {
 Record decode_marlin(std::string_view bytes) {
   Record record;
   Position& position = record.position;
-  auto squares = load<Bitboard>(bytes, 0);
-  for (size_t index = 0; squares != 0; ++index) {
-    if (index == 32) fail("there are more than 32 pieces");
-    const int code = load<uint8_t>(bytes, 8 + index / 2) >> (index % 2 * 4) & 15;
+  for_each_nibble(bytes, [&](int square, int code) {
     const int kind = checked("kind of a piece", code % 8, 0, kCastlingRook);
-    const int square = pop_square(squares);
     position.put(square, piece_of(kind == kCastlingRook ? kRook : kind, code / 8));
     position.castling |= kind == kCastlingRook ? bit(square) : 0;
-  }
+  });
   position.mover = load<uint8_t>(bytes, 24) >> 7;
   position.en_passant = load<uint8_t>(bytes, 24) & 127;
   if (position.en_passant != kNoSquare && position.en_passant / 8 != 2 &&

@@ -134,7 +134,7 @@ def test_epd_and_bracketed_results_hold_the_same_records(run, games, plain, tmp_
         lines["a.book"].append(f"{board.fen()} [{(sign * result + 1) / 2}] {sign * score}")
     for name, text in lines.items():
         (tmp_path / name).write_text("\n".join(text))
-        (tmp_path / "unnamed").write_text("\n".join(text))
+        (tmp_path / "unnamed").write_text("\r".join(text))
         assert converted(run, name) == converted(run, "unnamed") == converted(run, plain)
 
 

@@ -6,8 +6,6 @@
 namespace gradfold::testing {
 namespace {
 
-constexpr int kMutants = 1500;
-
 std::string mutate(std::string bytes, std::mt19937& random) {
   constexpr std::array<std::string_view, 8> kWords{
       "0", "-1", "99999", "4294967296", "1e300", "\xff\xff\xff\xff", "\"", "\n"};
@@ -44,10 +42,10 @@ TEST_P(Mutations, AreReadOrRefused) {
   for (const std::string& seed : seeds) EXPECT_TRUE(is_read(seed)) << seed.substr(0, 80);
   std::mt19937 random(1);
   int read = 0;
-  for (int mutant = 0; mutant < kMutants; ++mutant)
+  for (int mutant = 0; mutant < target.mutants; ++mutant)
     read += is_read(mutate(seeds[mutant % seeds.size()], random)) ? 1 : 0;
   EXPECT_GT(read, 0);
-  EXPECT_LT(read, kMutants);
+  EXPECT_LT(read, target.mutants);
 }
 
 INSTANTIATE_TEST_SUITE_P(Of, Mutations, ::testing::Range(size_t{0}, fuzz_targets().size()),

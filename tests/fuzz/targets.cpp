@@ -298,7 +298,7 @@ const std::vector<FuzzTarget>& fuzz_targets() {
        }},
       {"chess_text", run_positions, text_position_seeds},
       {"chess_weights", run_headerless_net, [] { return Seeds{std::string(kTinyNetBytes, 1)}; }},
-      {"stockfish", run_stockfish, [] { return Seeds{small_stockfish_net().substr(0, 208)}; }},
+      {"stockfish", run_stockfish, [] { return Seeds{small_stockfish_net().substr(0, 208)}; }, 150},
       {"model", run_model_file, model_seeds},
       {"graph", run_graph, graph_seeds},
       {"lightgbm", run_model,

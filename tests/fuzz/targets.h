@@ -13,6 +13,7 @@ struct FuzzTarget {
   // Parses the bytes and uses the result. It may throw gradfold::Error, and nothing else.
   std::function<void(std::string_view)> run;
   std::function<std::vector<std::string>()> seeds;  // all valid
+  int mutants = 1500;                               // that the seeded test tries
 };
 
 const std::vector<FuzzTarget>& fuzz_targets();

@@ -146,7 +146,8 @@ def test_a_bullet_export_goes_to_the_example_engine_and_back(
     assert example(tmp_path / "net.bin", *asked) == integers.tolist()
     error = np.sqrt(np.mean((integers - predict(run, "m.gf")) ** 2))
     assert error < 0.05 * np.std(integers)
-    assert report["metrics"]["evaluation.rms_error"] == pytest.approx(error, rel=0.5)
+    # The report is of other positions.
+    assert error / 3 < report["metrics"]["evaluation.rms_error"] < 3 * error
 
     # bullet pads its files with its name.
     ours = (tmp_path / "net.bin").read_bytes()

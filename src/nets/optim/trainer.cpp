@@ -8,7 +8,6 @@
 #include "core/fail.h"
 #include "core/text.h"
 #include "device/plugins.h"
-#include "nets/inputs/inheritance.h"
 
 namespace gradfold {
 
@@ -52,9 +51,9 @@ void Trainer::set_weights(size_t parameter, std::span<const float> values) {
   network_.repack();
 }
 
-void Trainer::copy_weights(const Network& other) {
-  for (Parameter& parameter : network_.parameters)
-    parameter.set(inherited_weights(network_, parameter, other));
+void Trainer::set_all_weights(
+    const std::function<std::vector<float>(const Parameter&)>& values_of) {
+  for (Parameter& parameter : network_.parameters) parameter.set(values_of(parameter));
   network_.repack();
 }
 

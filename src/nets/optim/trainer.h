@@ -36,7 +36,8 @@ class Trainer {
 
   void randomise() { network_.randomise(context_, options_.training.random_state); }
   void set_weights(size_t parameter, std::span<const float> values);
-  void copy_weights(const Network& other);
+  // Is called before the first step.
+  void set_all_weights(const std::function<std::vector<float>(const Parameter&)>& values_of);
   void change_options(const FitSpec& changed);
   void set_option(const std::string& layer, const std::string& name, const Options::Value& value);
 

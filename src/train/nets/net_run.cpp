@@ -11,6 +11,7 @@
 #include "loss/metrics.h"
 #include "nets/graph/image_settings.h"
 #include "train/checkpoint/run_files.h"
+#include "train/nets/inheritance.h"
 
 namespace gradfold {
 namespace {
@@ -168,7 +169,7 @@ NetRecipe::NetRecipe(const FitRequest& request) : start(request.start) {
 }
 
 void NetRecipe::set_first_weights(Trainer& trainer) const {
-  start ? trainer.copy_weights(start_net()->network) : trainer.randomise();
+  start ? inherit_weights(trainer, start_net()->network) : trainer.randomise();
 }
 
 void fit_last_layer(GraphSpec& graph, size_t outputs) {

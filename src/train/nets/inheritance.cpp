@@ -1,4 +1,4 @@
-#include "nets/inputs/inheritance.h"
+#include "train/nets/inheritance.h"
 
 #include <algorithm>
 #include <optional>
@@ -69,8 +69,6 @@ std::vector<size_t> stack_shape(const Parameter& parameter, const chess::Feature
   return shape;
 }
 
-}  // namespace
-
 std::vector<float> inherited_weights(const Blueprint& net, const Parameter& parameter,
                                      const Blueprint& start) {
   const auto same = std::ranges::find(start.parameters, parameter.name, &Parameter::name);
@@ -94,6 +92,14 @@ std::vector<float> inherited_weights(const Blueprint& net, const Parameter& para
     fail("the model to start from has no {} of this net's shape; leave out net to use its own",
          parameter.name);
   return same->get();
+}
+
+}  // namespace
+
+void inherit_weights(Trainer& trainer, const Network& start) {
+  const Network& net = trainer.layout();
+  trainer.set_all_weights(
+      [&](const Parameter& tensor) { return inherited_weights(net, tensor, start); });
 }
 
 }  // namespace gradfold
