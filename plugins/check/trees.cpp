@@ -58,9 +58,8 @@ class Problem {
         const on_device::BinPlace place = table.layout.places[feature.feature];
         std::memcpy(bins + place.byte, &bin, 1 + place.wide);
       }
-      const auto signal =
-          static_cast<double>(bins[0] % 3 * 60 + bins[1] * bins[2] / 256 + bin * 64 / widest);
-      targets_[row] = random.uniform(row * 32 + 31) * 400 < signal ? 1 : 0;
+      const uint64_t signal = bins[0] % 3 * 60 + bins[1] * bins[2] / 256 + bin * 64 / widest;
+      targets_[row] = random.uniform(row * 32 + 31) * 400 < static_cast<double>(signal) ? 1 : 0;
     }
     return table;
   }

@@ -298,8 +298,8 @@ class Estimator(Parameters, Routable):
         table = self._table_to_predict(X)
         device, threads = self._device(table), self._threads() if table.rows > FEW_ROWS else 1
         if table.device:
-            out: NDArray[np.float64] | None
-            out = room_beside(X, device[0], (table.rows, model.outputs(raw)))
+            shape = (table.rows, model.outputs(raw))
+            out: NDArray[np.float64] | None = room_beside(X, device[0], shape)
             if out is not None:
                 _core.predict_there(model, table, raw, threads, device, exported(out, table.device))
                 return out

@@ -79,14 +79,13 @@ class _Reduce(torch.autograd.Function):
     def forward(ctx: Any, *given: Any) -> Tensor:
         *arguments, ctx.table_gradient = given
         ctx.reduction = reduction_of(arguments)
-        result: Tensor
-        result, saved = ctx.reduction.forward_and_save()
+        results: tuple[Tensor, Tensor] = ctx.reduction.forward_and_save()
         rereads_values = ctx.needs_input_grad[WEIGHTS] or arguments[REDUCER].startswith("log")
         if ctx.table_gradient.step is not None and not rereads_values:
             arguments[VALUES] = None  # so that one graph may use the bag several times
         # Autograd then refuses a backward pass if any of these has changed in place.
-        _torch_ops.remember(ctx, arguments, (result, saved))
-        return result
+        _torch_ops.remember(ctx, arguments, results)
+        return results[0]
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:

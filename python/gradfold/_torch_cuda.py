@@ -11,7 +11,6 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 from torch import Tensor
-from torch.utils.dlpack import to_dlpack
 
 from gradfold import _core
 from gradfold._reduction import Reduction, Shape, kind_of_segments, reducer_named, saved_width
@@ -29,7 +28,7 @@ def _current_stream(tensor: Tensor) -> Iterator[tuple[str, int]]:
 
 
 def _capsule(tensor: Tensor | None, dtype: torch.dtype | None = None) -> object:
-    return None if tensor is None else to_dlpack(tensor.detach().to(dtype=dtype).contiguous())
+    return None if tensor is None else torch.to_dlpack(tensor.detach().to(dtype=dtype).contiguous())
 
 
 def _offsets_of(lengths: Tensor) -> Tensor:
@@ -145,7 +144,9 @@ class CudaReduction:
 
     def _refuse(self, *arguments: Any) -> NoReturn:
         """Raise the error that the CPU gives for the arguments after the values."""
-        plain = [one.numpy(force=True) if isinstance(one, Tensor) else one for one in arguments]
+        plain: list[Any] = [
+            one.numpy(force=True) if isinstance(one, Tensor) else one for one in arguments
+        ]
         Reduction(np.empty((*self._shape.outer, *self._shape.reduced, 0)), *plain)
         raise ValueError(f"a reduction on a GPU takes up to {_MOST_ENTRIES} segments")
 

@@ -14,7 +14,7 @@ constexpr size_t kPairBytes = 4;  // a move and its score
 constexpr std::array kViriTypes{0, 3, 2, 1};
 
 // −32768 has no opposite in 16 bits.
-int for_other_side(int score, int sign) { return std::min(sign * score, int{INT16_MAX}); }
+int for_other_side(int score, int sign) { return std::min(sign * score, INT16_MAX); }
 
 Move decode_viri_move(uint16_t bits) {
   const auto type = static_cast<Move::Type>(kViriTypes[bits >> 14]);
