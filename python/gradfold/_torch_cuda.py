@@ -11,6 +11,7 @@ from typing import Any, NoReturn
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils.dlpack import to_dlpack  # type: ignore[attr-defined]
 
 from gradfold import _core
 from gradfold._reduction import Reduction, Shape, kind_of_segments, reducer_named, saved_width
@@ -28,7 +29,7 @@ def _current_stream(tensor: Tensor) -> Iterator[tuple[str, int]]:
 
 
 def _capsule(tensor: Tensor | None, dtype: torch.dtype | None = None) -> object:
-    return None if tensor is None else torch.to_dlpack(tensor.detach().to(dtype=dtype).contiguous())
+    return None if tensor is None else to_dlpack(tensor.detach().to(dtype=dtype).contiguous())
 
 
 def _offsets_of(lengths: Tensor) -> Tensor:
