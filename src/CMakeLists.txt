@@ -67,7 +67,8 @@ if(NOT CMAKE_CXX_FLAGS_RELEASE MATCHES "-O[23]")
     list(APPEND net_kernel_options -fno-sanitize=undefined -fno-sanitize-address-use-after-scope)
   endif()
   set_source_files_properties(kernels/matrix.cpp kernels/elementwise.cpp kernels/update.cpp
-                              PROPERTIES COMPILE_OPTIONS "${net_kernel_options}")
+                              PROPERTIES COMPILE_OPTIONS "${net_kernel_options}"
+                                         SKIP_PRECOMPILE_HEADERS ON)
 endif()
 
 if(GRADFOLD_UNITY)
