@@ -144,7 +144,8 @@ sanitize-threads:
 	cmake --build --preset threads -j $(JOBS) --target gradfold_tests seeded_race option_reference
 	ctest --preset threads -j $(JOBS)
 
-# Each parser in FUZZ, or every one, for FUZZ_SECONDS. What fails is left in build/fuzz.
+# Each parser in FUZZ, or every one, for FUZZ_SECONDS. What fails is left in build/fuzz. A zstd frame
+# may reserve a window of 2 GiB.
 fuzz: FUZZ_SECONDS ?= 300
 fuzz:
 	@scripts/install-deps.sh build fuzz
@@ -152,7 +153,7 @@ fuzz:
 	cmake --build build/fuzz -j $(JOBS) --target fuzzer
 	cd build/fuzz && printf '%s\n' $(or $(FUZZ),$$(tests/fuzzer)) | xargs -P $(JOBS) -I @ sh -c \
 	  'mkdir -p corpus/@; FUZZ_TARGET=@ tests/fuzzer -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
-	  -artifact_prefix=@- corpus/@ 2> @.log; status=$$?; echo "@: $$(tail -1 @.log)"; exit $$status'
+	  -malloc_limit_mb=2100 -artifact_prefix=@- corpus/@ 2> @.log; status=$$?; echo "@: $$(tail -1 @.log)"; exit $$status'
 
 format: .venv/dev
 	@scripts/install-deps.sh lint

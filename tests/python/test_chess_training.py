@@ -101,11 +101,13 @@ def test_a_net_grows_and_evaluates_as_it_did(games, plain, tmp_path):
             gradfold.Net(small(**board), init_model=start)
 
 
-def test_a_resumed_run_of_ranger_gives_the_same_bytes(run, plain, tmp_path):
-    (tmp_path / "net.toml").write_text(str(small(mirror=True, king_buckets=KINGS)))
+def test_neither_threads_nor_resuming_change_the_bytes(run, plain, tmp_path):
+    # At this size the first layer trains in bfloat16.
+    graph = gradfold.Graph("nnue-pairwise").set("transformer", size=128)
+    (tmp_path / "net.toml").write_text(str(graph))
     train = ["train", plain, "--net", "net.toml", "--optimizer", "ranger", "--batch-size", 999]
-    train += ["--schedule", "constant"]
-    run(*train, "--epochs", 3, "-o", "whole.gf")
-    run(*train, "--epochs", 1, "-o", "m.gf", "--keep-checkpoint")
-    run(*train, "--epochs", 3, "-o", "m.gf", "--resume")
+    train += ["--schedule", "constant", "--data-weights", 1.5]
+    run(*train, "--epochs", 3, "-o", "whole.gf", "--threads", 1)
+    run(*train, "--epochs", 1, "-o", "m.gf", "--threads", 7, "--keep-checkpoint")
+    run(*train, "--epochs", 3, "-o", "m.gf", "--threads", 3, "--resume")
     assert (tmp_path / "m.gf").read_bytes() == (tmp_path / "whole.gf").read_bytes()
