@@ -46,6 +46,7 @@ def test_twenty_steps_of_a_chess_preset(games, preset):
     options = {"learning_rate": 0.001, "weight_decay": 0.01, "epsilon": 1e-6}
     net = gradfold.Net(preset, epochs=2, epoch_size=2560, warmup_steps=5, decay=0.1, **options)
     peer = torch_nets.CHESS_NETS[preset](factorise=True)
+    peer.transformer.rounds = True
     start = load_into(peer, net)
     optimiser = torch.optim.AdamW(peer.parameters(), 0.001, eps=1e-6, weight_decay=0.01, fused=True)
     schedule = torch.optim.lr_scheduler.LambdaLR(
@@ -81,6 +82,7 @@ def test_ranger_and_a_loss_exponent(games):
     rates = {"learning_rate": 0.01, "weight_decay": 0.1, "epsilon": 1e-6, "warmup_steps": 0}
     net = gradfold.Net("nnue-768", optimizer="ranger", schedule="constant", loss_power=2.6, **rates)
     peer = torch_nets.Nnue768()
+    peer.transformer.rounds = True
     start = load_into(peer, net)
     optimiser = torch.optim.RAdam(
         peer.parameters(), 0.01, eps=1e-6, weight_decay=0.1, decoupled_weight_decay=True

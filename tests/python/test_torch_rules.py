@@ -242,6 +242,6 @@ def test_threads_are_pytorchs():
     before = torch.get_num_threads()
     torch.set_num_threads(3)
     try:
-        assert eager.reduction_of([torch.ones(2), "sum", *[None] * 7, 0]).threads == 3
+        assert eager.reduction_of([torch.ones(2), "sum", *[None] * 7, 0]).of_arrays.threads == 3
     finally:
         torch.set_num_threads(before)

@@ -41,6 +41,8 @@ class Weights(nn.Module):
 
 
 class Table(Weights):
+    rounds = False  # if set, its rows and their gradients pass through bfloat16, as in Gradfold
+
     def __init__(self, features, width, bias, factorise, sparse):
         self.map = torch.from_numpy(shared_rows(features)) if factorise else None
         shared = [(int(self.map.max()) + 1, width)] if factorise else []
@@ -53,9 +55,14 @@ class Table(Weights):
     def forward(self, views):
         """Return (2, rows, width)."""
         if isinstance(views, tuple):
+            rows = self.whole()
+            if self.rounds:
+                rows = rows + (rows.bfloat16().float() - rows).detach()
             sums = functional.embedding_bag(
-                views[0], self.whole(), views[1], mode="sum", sparse=self.sparse
+                views[0], rows, views[1], mode="sum", sparse=self.sparse
             )
+            if self.rounds:
+                sums.register_hook(lambda gradient: gradient.bfloat16().float())
         else:
             sums = views @ self.weight
         return (sums if self.bias is None else sums + self.bias).unflatten(0, (2, -1))
