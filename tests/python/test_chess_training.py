@@ -111,3 +111,10 @@ def test_neither_threads_nor_resuming_change_the_bytes(run, plain, tmp_path):
     run(*train, "--epochs", 1, "-o", "m.gf", "--threads", 7, "--keep-checkpoint")
     run(*train, "--epochs", 3, "-o", "m.gf", "--threads", 3, "--resume")
     assert (tmp_path / "m.gf").read_bytes() == (tmp_path / "whole.gf").read_bytes()
+
+
+def test_a_bag_may_share_the_first_layers_table(games, plain):
+    graph = gradfold.Graph().add("b", "chess").add("sums", "sparse", "b.mover", size=128, init=0.2)
+    graph.add("bag", "bag", "b.other", size=128, tie="sums").add("both", "concat", ["sums", "bag"])
+    net, losses = train(plain, net=graph.add("out", "dense", size=1), epochs=1, **STILL)
+    assert losses["training"][0] == pytest.approx(loss_at(net, games, 0), rel=1e-5)

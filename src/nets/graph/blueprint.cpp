@@ -216,6 +216,7 @@ size_t Site::add_parameter(const std::string& role, Parameter parameter) {
          tied->kind != parameter.kind ? ", and of another kind" : "");
   }
   if (parameter.tile_width == 0) tied->tile_width = 0;
+  if (!parameter.trains_packed) tied->trains_packed = false;
   return tied - all.begin();
 }
 

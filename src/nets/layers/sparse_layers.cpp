@@ -25,7 +25,7 @@ class Sparse : public Layer {
                     .shape = {first.range, width_},
                     .bound = 1 / std::sqrt(static_cast<double>(first.range)),
                     .tile_width = kTileWidth};
-    // An engine rounds these weights far more coarsely than bfloat16 does.
+    // Below 1, where most of these weights lie, an engine rounds more coarsely than bfloat16.
     table.trains_packed = first.features != nullptr && width_ % kTileWidth == 0;
     for (const size_t input : inputs_) {
       const InputSpec& other = site.blueprint.inputs[input];
