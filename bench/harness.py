@@ -35,11 +35,11 @@ def in_new_process(function: Callable[..., Result], *arguments: Any) -> Result:
     return future.result()
 
 
-def with_each_allocator(function: Callable[[str], Result]) -> dict[str, Result]:
-    """Run a function, given the setting's name, in a new process for each setting of glibc.
+def with_freed_memory_kept(function: Callable[[], Result]) -> Result:
+    """Run a function in a new process, in which glibc keeps large blocks that are freed.
 
-    By default glibc hands large blocks back, so PyTorch pays for fresh pages on every call.
-    Gradfold keeps its own. The fair setting, under which neither pays, comes first.
+    By default it hands them back, so PyTorch would pay for fresh pages on every call, while
+    Gradfold keeps its own.
     """
     keeping = {
         "MALLOC_MMAP_THRESHOLD_": str(2**36),
@@ -47,13 +47,8 @@ def with_each_allocator(function: Callable[[str], Result]) -> dict[str, Result]:
         # Cached scraps beside a freed, aligned block would keep it from reuse for some eight calls.
         "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0:glibc.malloc.mxfast=0",
     }
-    plain = {name: value for name, value in os.environ.items() if name not in keeping}
-    settings = {"freed memory kept": plain | keeping, "fresh pages": plain}
-    results = {}
-    for name, environment in settings.items():
-        with mock.patch.dict(os.environ, environment, clear=True):
-            results[name] = in_new_process(function, name)
-    return results
+    with mock.patch.dict(os.environ, keeping):
+        return in_new_process(function)
 
 
 @contextmanager
@@ -122,6 +117,14 @@ def median_seconds(
             if repeat > 0:  # the first warms up
                 times[name].append(seconds / calls)
     return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def race(actions: Mapping[str, Callable[[], object]], calls: int = 1) -> tuple[float, float, str]:
+    """Return the seconds of the action "Gradfold", and those and the name of the fastest other."""
+    seconds = median_seconds(actions, calls)
+    ours = seconds.pop("Gradfold")
+    best = min(seconds, key=seconds.__getitem__)
+    return ours, seconds[best], best
 
 
 def print_table(title: str, header: list[str], rows: Iterable[list[str]]) -> None:

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +22,9 @@ from harness import (
     THREADS,
     keep_freed_memory,
     print_table,
+    race,
     run_measured,
+    with_freed_memory_kept,
 )
 
 DATA = Path("/usr/share/datasets/fashion-mnist")
@@ -41,7 +44,16 @@ FORWARD = {
     "lenet": [784 * 25 * 6, 100 * 150 * 16, 400 * 120, 120 * 84, 84 * 10],
     "autoencoder": [196 * 16 * 16, 49 * 256 * 32, 49 * 256 * 32, 196 * 16 * 16],
     "cnn": [784 * 9 * 32, 196 * 288 * 64, 3136 * 128, 128 * 10],
+    "resnet": [784 * 9 * 48, *[196 * 432 * 48] * 2, 196 * 432 * 96, *[49 * 864 * 96] * 2, 47040],
 }
+# The class, the input's side, the channels in and out, the kernel, the stride and the padding.
+MODULES = [
+    ("Conv2d", 32, 3, 32, 3, 1, 1),
+    ("Conv2d", 32, 32, 32, 3, 1, 1),
+    ("Conv2d", 8, 128, 128, 3, 1, 1),
+    ("Conv2d", 16, 32, 64, 4, 2, 1),
+    ("ConvTranspose2d", 8, 64, 32, 4, 2, 1),
+]
 
 
 def read_idx(path: Path, header: int) -> Any:
@@ -141,6 +153,44 @@ def speed() -> None:
     print_table("Training image nets", header, speed_rows(peak))
 
 
+def module_rows() -> list[list[str]]:
+    import torch
+
+    import gradfold.torch
+
+    def both_passes(layer: Any, x: Any, upstream: Any) -> object:
+        return torch.autograd.grad(layer(x), [x, *layer.parameters()], upstream)
+
+    torch.set_num_threads(THREADS)
+    rows = []
+    for kind, side, *sizes in MODULES:
+        ways = {}
+        for name, home, layout in [
+            ("Gradfold", gradfold.torch, torch.contiguous_format),
+            ("plain", torch.nn, torch.contiguous_format),
+            ("channels last", torch.nn, torch.channels_last),
+        ]:
+            layer = getattr(home, kind)(*sizes).to(memory_format=layout)
+            x = torch.randn(BATCH, sizes[0], side, side).to(memory_format=layout).requires_grad_()
+            ways[name] = partial(both_passes, layer, x, torch.randn_like(layer(x)))
+        ours, theirs, way = race(ways, calls=5)
+        rows.append(
+            [
+                f"`{kind}{tuple(sizes)}`",
+                str(side),
+                f"{ours * 1e3:.1f}",
+                f"{theirs / ours:.2f} ({way})",
+            ]
+        )
+    return rows
+
+
+def modules() -> None:
+    """The convolutions of `gradfold.torch`, forward and backward, against PyTorch's own."""
+    header = ["Module", "Side", "Gradfold, ms", "Times as fast"]
+    print_table("Convolution modules", header, with_freed_memory_kept(module_rows))
+
+
 def accuracy() -> None:
     """Each classifier preset with its defaults, over three seeds."""
 
@@ -162,7 +212,10 @@ def accuracy() -> None:
             printed = subprocess.check_output([COMMAND, *map(str, words), "-o", f"{folder}/m.gf"])
         return f"{json.loads(printed)['metrics']['accuracy']:.2%}"
 
-    rows = ([preset, *(score(preset, seed) for seed in range(3))] for preset in ("lenet", "cnn"))
+    rows = (
+        [preset, *(score(preset, seed) for seed in range(3))]
+        for preset in ("lenet", "cnn", "resnet")
+    )
     print_table("Test accuracy on Fashion-MNIST", ["Net", "Seed 0", "Seed 1", "Seed 2"], rows)
 
 

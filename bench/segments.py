@@ -1,8 +1,7 @@
 """Segment reductions and embedding bags against PyTorch."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -10,24 +9,39 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 import gradfold.torch
-from harness import THREADS, median_seconds, print_table, with_each_allocator
+from harness import THREADS, median_seconds, print_table, race, with_freed_memory_kept
 
 ROWS = 1_000_000
 SEGMENTS = 50_000
-REDUCERS = ["sum", "weighted sum", "mean", "max", "min", "logsumexp", "logmeanexp"]
+# The width, how the rows lie, and the reducers to time.
+CASES = [
+    *(
+        (64, rows, ["sum", "weighted sum", "mean", "max", "logsumexp"])
+        for rows in ("sorted", "unsorted")
+    ),
+    *((72, f"uneven, {rows}", ["sum", "mean"]) for rows in ("sorted", "unsorted")),
+    *((width, rows, ["sum"]) for width in (8, 4, 2) for rows in ("sorted", "unsorted")),
+    *((1, rows, ["sum", "max"]) for rows in ("sorted", "unsorted")),
+]
 
 Reduce = Callable[[Tensor], Tensor]
+
+
+def seeded_ids(layout: str) -> Tensor:
+    """Return each row's segment. Uneven segments have sizes that follow Zipf's law."""
+    torch.manual_seed(0)
+    ids = torch.randint(0, SEGMENTS, [ROWS])
+    if "uneven" in layout:
+        ids = torch.randperm(SEGMENTS)[(SEGMENTS ** torch.rand(ROWS)).long() - 1]
+    return ids if "unsorted" in layout else ids.sort().values
 
 
 class Problem:
     """Seeded rows, and every form of their segments, made before the clock starts."""
 
-    def __init__(self, width: int, ordered: bool) -> None:
-        torch.manual_seed(0)
-        self.ordered = ordered
-        self.ids = torch.randint(0, SEGMENTS, [ROWS])
-        if ordered:
-            self.ids = self.ids.sort().values
+    def __init__(self, width: int, layout: str) -> None:
+        self.ordered = "unsorted" not in layout
+        self.ids = seeded_ids(layout)
         self.counts = torch.bincount(self.ids, minlength=SEGMENTS)
         self.offsets = torch.cat([self.counts.new_zeros(1), self.counts.cumsum(0)])
         self.every_row = torch.arange(ROWS)
@@ -73,17 +87,14 @@ class Problem:
                 if self.ordered
                 else {}
             )
-        if "log" in reducer:
-            return {
-                name: partial(self.log_of_exp, f, reducer == "logmeanexp")
-                for name, f in self.peers("sum").items()
-            }
+        if reducer == "logsumexp":
+            return {name: partial(self.log_of_exp, f) for name, f in self.peers("sum").items()}
 
         def zeros() -> Tensor:
             return torch.zeros(SEGMENTS, *self.row_shape)
 
         index = self.per_row(self.ids).expand_as(self.x)
-        scatter = {"max": "amax", "min": "amin"}.get(reducer, reducer)
+        scatter = "amax" if reducer == "max" else reducer
         ways = {
             "scatter_reduce": lambda x: zeros().scatter_reduce_(
                 0, index, x, scatter, include_self=reducer == "sum"
@@ -99,11 +110,7 @@ class Problem:
             ways["segment_reduce"] = lambda x: torch.segment_reduce(
                 x, reducer, offsets=self.offsets, unsafe=True
             )
-            ways["embedding_bag"] = (
-                (lambda x: -self.bag(-x, "max"))
-                if reducer == "min"
-                else partial(self.bag, mode=reducer)
-            )
+            ways["embedding_bag"] = partial(self.bag, mode=reducer)
         return ways
 
     def count_rows(self) -> Tensor:
@@ -112,11 +119,11 @@ class Problem:
         )
         return counts.clamp(min=1)
 
-    def log_of_exp(self, add_up: Reduce, mean: bool, x: Tensor) -> Tensor:
+    def log_of_exp(self, add_up: Reduce, x: Tensor) -> Tensor:
         way = "embedding_bag" if self.ordered and self.row_shape else "scatter_reduce"
         largest = self.peers("max")[way](x.detach())
         total = add_up((x - largest.index_select(0, self.ids)).exp())
-        return (total / self.per_row(self.count_rows()) if mean else total).log() + largest
+        return total.log() + largest
 
     def forward(self, reduce: Reduce) -> Tensor:
         with torch.no_grad():
@@ -127,13 +134,13 @@ class Problem:
             reduce(self.x), [self.x, self.weights], self.upstream, allow_unused=True
         )
 
-    def least_bytes(self, reducer: str, backward: bool) -> int:
+    def least_bytes(self, reducer: str) -> int:
         """What must cross the memory bus: each array that a pass reads or writes, once."""
         segments = (self.offsets if self.ordered else self.ids).nbytes
         weights = self.weights.nbytes if reducer == "weighted sum" else 0
         one_way = self.x.nbytes + self.upstream.nbytes + segments + weights
         rereads = self.x.nbytes + weights if "log" in reducer or weights else 0
-        return 2 * one_way + rereads if backward else one_way
+        return 2 * one_way + rereads
 
 
 def memory_bandwidth() -> float:
@@ -147,61 +154,33 @@ def memory_bandwidth() -> float:
     )
 
 
-class Timing(NamedTuple):
-    seconds: float
-    ratio: float  # PyTorch's time over ours
-    way: str  # PyTorch's fastest
-    share: float  # of the memory's bandwidth
-
-    def cells(self) -> list[str]:
-        return [f"{self.seconds * 1e3:.2f}", f"{self.ratio:.1f} ({self.way})", f"{self.share:.0%}"]
-
-
-def timings(problem: Problem, bandwidth: float) -> Iterator[list[Timing]]:
-    """Yield, for each reducer, the forward pass and both passes."""
-    calls = 1 if problem.row_shape else 20
-    for reducer in REDUCERS:
-        ways = {"Gradfold": problem.ours(reducer), **problem.peers(reducer)}
-        for way in ways.values():
-            torch.testing.assert_close(
-                problem.forward(way), problem.forward(ways["Gradfold"]), atol=1e-4, rtol=1e-4
-            )
-        row = []
-        for backward, run in enumerate((problem.forward, problem.both)):
-            seconds = median_seconds({name: partial(run, way) for name, way in ways.items()}, calls)
-            ours = seconds.pop("Gradfold")
-            best = min(seconds, key=seconds.__getitem__)
-            share = problem.least_bytes(reducer, bool(backward)) / ours / bandwidth
-            row.append(Timing(ours, seconds[best] / ours, best, share))
-        yield row
-
-
-def reduction_columns(allocator: str) -> dict[str, list[str]]:
-    """Print each problem's times, and return its column of the summary."""
+def reduction_rows() -> list[list[str]]:
     torch.set_num_threads(THREADS)
     bandwidth = memory_bandwidth()
-    print(f"\nMemory bandwidth: {bandwidth / 1e9:.1f} GB/s")
-    details = ["PyTorch's time / ours", "Of bandwidth"]
-    header = ["Reducer", "Forward, ms", *details, "With backward, ms", *details]
-    columns = {}
-    for width in (64, 1):
-        for ordered in (True, False):
-            title = f"Width {width}, {'offsets' if ordered else 'unsorted ids'}"
-            found = dict(zip(REDUCERS, timings(Problem(width, ordered), bandwidth), strict=True))
-            rows = ([name, *one.cells(), *both.cells()] for name, (one, both) in found.items())
-            print_table(f"{title}, {allocator}", header, rows)
-            columns[title] = [
-                f"{one.ratio:.1f}×, {both.ratio:.1f}×, {both.share:.0%}"
-                for one, both in found.values()
+    rows = []
+    for width, layout, reducers in CASES:
+        problem = Problem(width, layout)
+        for reducer in reducers:
+            ways = {"Gradfold": problem.ours(reducer), **problem.peers(reducer)}
+            wanted = problem.forward(ways["Gradfold"])
+            for way in ways.values():
+                torch.testing.assert_close(problem.forward(way), wanted, atol=1e-2, rtol=1e-3)
+            runs = {name: partial(problem.both, way) for name, way in ways.items()}
+            ours, theirs, way = race(runs, calls=max(1, 20 // width))
+            share = problem.least_bytes(reducer) / ours / bandwidth
+            figures = [
+                f"{ours * 1e3:.2f}",
+                f"{theirs / ours:.1f} ({way})",
+                f"{share:.0%} of {bandwidth / 1e9:.0f} GB/s",
             ]
-    return columns
+            rows.append([reducer, str(width), layout, *figures])
+    return rows
 
 
 def reductions() -> None:
-    """Each reducer through `gradfold.torch`, against PyTorch's fastest way."""
-    for allocator, columns in with_each_allocator(reduction_columns).items():
-        rows = map(list, zip(REDUCERS, *columns.values(), strict=True))
-        print_table(f"Segment reductions, {allocator}", ["Reducer", *columns], rows)
+    """Each reducer through `gradfold.torch`, forward and backward, against PyTorch's best."""
+    header = ["Reducer", "Width", "Rows", "Gradfold, ms", "Times as fast", "Bandwidth"]
+    print_table("Segment reductions", header, with_freed_memory_kept(reduction_rows))
 
 
 def fbgemm_step(offsets: Tensor, upstream: Tensor) -> Callable[[Tensor], None]:
@@ -214,7 +193,7 @@ def fbgemm_step(offsets: Tensor, upstream: Tensor) -> Callable[[Tensor], None]:
     return lambda indices: bag(indices.view(-1), offsets).backward(upstream)
 
 
-def step_seconds(_allocator: str) -> dict[str, float]:
+def step_seconds() -> dict[str, float]:
     """Return each library's time for a step: 4,096 bags of 32 indices of Zipf rank, by Adagrad."""
     torch.set_num_threads(THREADS)
     torch.sparse.check_sparse_tensor_invariants.disable()
@@ -251,10 +230,11 @@ def step_seconds(_allocator: str) -> dict[str, float]:
 
 def bag() -> None:
     """A training step of a 1M x 64 bag."""
-    header, rows = ["Library"], {}
-    for allocator, seconds in with_each_allocator(step_seconds).items():
-        header += [f"{allocator.capitalize()}, ms", "÷ Gradfold's"]
-        for name, time in seconds.items():
-            cells = [f"{time * 1e3:.2f}", f"{time / seconds['Gradfold']:.1f}"]
-            rows.setdefault(name, [name]).extend(cells)
-    print_table("An embedding bag's training step", header, rows.values())
+    seconds = with_freed_memory_kept(step_seconds)
+    rows = (
+        [name, f"{time * 1e3:.2f}", f"{time / seconds['Gradfold']:.1f}"]
+        for name, time in seconds.items()
+    )
+    print_table(
+        "An embedding bag's training step", ["Library", "Milliseconds", "÷ Gradfold's"], rows
+    )

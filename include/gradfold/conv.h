@@ -30,6 +30,8 @@ struct ConvOptions {
   std::optional<std::array<std::size_t, 2>> output_size = {};
   // If set, the weight's first axis is 1, and that filter serves this many channels.
   std::optional<std::size_t> shared_by = {};
+  // Lets a 3 × 3 filter on many channels use Winograd's form, which is faster but rounds more.
+  bool winograd = false;
 };
 
 // The weight of a convolution is (out channels, in channels / groups, height, width). That of a

@@ -76,6 +76,7 @@ Custom to_custom(const Functions& functions);
 void bind_conv(nb::module_& module);
 void bind_device_arrays(nb::module_& module);
 void bind_fit(nb::module_& module);
+void bind_graph_ops(nb::module_& module);
 void bind_lightgbm(nb::module_& module);
 void bind_net(nb::module_& module);
 void bind_ops(nb::module_& module);

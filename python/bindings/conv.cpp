@@ -20,13 +20,15 @@ ops::Tensor4 tensor_of(const In& array) {
 struct HeldConv {
   HeldConv(bool is_transposed, const In& input, const In& weight, const In& bias, Pair stride,
            std::array<int64_t, 4> padding, Pair dilation, size_t groups, Pair output_padding,
-           std::optional<Pair> output_size, std::optional<size_t> shared_by)
+           std::optional<Pair> output_size, std::optional<size_t> shared_by, bool winograd)
       : transposed(is_transposed),
         arrays{input, weight, bias},
-        conv{tensor_of(input),
-             tensor_of(weight),
-             span_of(bias),
-             {stride, padding, dilation, groups, output_padding, output_size, shared_by}} {}
+        conv{
+            tensor_of(input),
+            tensor_of(weight),
+            span_of(bias),
+            {stride, padding, dilation, groups, output_padding, output_size, shared_by, winograd}} {
+  }
 
   bool transposed;
   std::array<In, 3> arrays;
@@ -38,9 +40,9 @@ struct HeldConv {
 void bind_conv(nb::module_& module) {
   nb::class_<HeldConv>(module, "Conv")
       .def(nb::init<bool, const In&, const In&, const In&, Pair, std::array<int64_t, 4>, Pair,
-                    size_t, Pair, std::optional<Pair>, std::optional<size_t>>(),
+                    size_t, Pair, std::optional<Pair>, std::optional<size_t>, bool>(),
            nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(), nb::arg(),
-           nb::arg(), nb::arg().none(), nb::arg().none())
+           nb::arg(), nb::arg().none(), nb::arg().none(), nb::arg())
       .def_prop_ro(
           "shape",
           [](const HeldConv& held) {

@@ -144,6 +144,7 @@ NB_MODULE(_core, module) {
   module.def("read_workbook", read_workbook);
   module.def("run_command", run_command);
   bind_ops(module);
+  bind_graph_ops(module);
   bind_table(module);
   bind_model(module);
   bind_fit(module);

@@ -12,7 +12,6 @@
 #include "core/text.h"
 #include "model/model_state.h"
 #include "model/net_model.h"
-#include "nets/graph/image_settings.h"
 
 namespace gradfold::python {
 namespace {
@@ -60,7 +59,7 @@ class HeldNet {
     for (const InputSpec& input : blueprint.inputs) {
       if (input.is_lists()) list_inputs.insert(input.name);
     }
-    output_shape = axes_of(blueprint.output.shape);
+    output_shape = blueprint.axes(blueprint.output.shape);
   }
 
   Context context_;

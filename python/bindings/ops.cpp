@@ -5,55 +5,13 @@
 #include <cstring>
 #include <variant>
 
-#include "bindings.h"
-#include "core/fail.h"
+#include "op_arrays.h"
 #include "ops/segment_op.h"
 
 namespace gradfold::python {
 namespace {
 
 using namespace ops;
-using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
-using Output = nb::ndarray<nb::c_contig, nb::device::cpu>;
-template <class T>
-using Maybe = std::optional<T>;
-
-template <class T, class Array>
-std::span<T> span_of(const Array& array) {
-  if (array.dtype() != nb::dtype<std::remove_const_t<T>>())
-    fail_usage("an array has the wrong type");
-  return {static_cast<T*>(array.data()), array.size()};
-}
-
-template <class T, class Array>
-std::span<T> span_of(const Maybe<Array>& array) {
-  return array ? span_of<T>(*array) : std::span<T>();
-}
-
-template <class T, class Array>
-Matrix<T> matrix_of(const Array& array) {
-  if (array.ndim() != 2) fail_usage("an array has {} dimensions, not 2", array.ndim());
-  return {span_of<T>(array).data(), array.shape(0), array.shape(1)};
-}
-
-Maybe<Indices> indices_of(const Maybe<Input>& array) {
-  if (!array) return std::nullopt;
-  return array->itemsize() == 4 ? Indices(span_of<const int32_t>(array))
-                                : Indices(span_of<const int64_t>(array));
-}
-
-// Operations are short and frequent, so each Python thread keeps its context between them.
-std::shared_ptr<const Context> context_for(int threads, const DeviceChoice& device = {"cpu", ""}) {
-  if (device.first != "cpu" || !device.second.empty()) {
-    auto own = std::make_shared<Context>(threads);
-    choose_device(*own, device);
-    return own;
-  }
-  thread_local std::shared_ptr<const Context> context;
-  if (!context || context->threads() != threads) context = std::make_shared<const Context>(threads);
-  return context;
-}
-
 // A checked reduction of either element type. The caller keeps its arrays alive.
 class AnyReduction {
  public:
@@ -66,7 +24,7 @@ class AnyReduction {
     const auto make = [&]<class T>(T /*type*/) {
       op_ = std::make_unique<SegmentOp<T>>(
           *context_, Reduction<T>{reducer, matrix_of<const T>(values), segments,
-                                  indices_of(indices), span_of<const T>(weights), padding_idx});
+                                  indices_of(indices), elements_of<const T>(weights), padding_idx});
     };
     values.itemsize() == 4 ? make(float{}) : make(double{});
   }
@@ -75,21 +33,25 @@ class AnyReduction {
     return std::visit([](const auto& op) { return op->segments(); }, op_);
   }
 
+  void adopt(const Input& offsets, const Input& order) {
+    run([&](auto& op) { op.adopt(grouped_entries(offsets, order)); });
+  }
+
   void forward(const Output& out, const Maybe<Output>& saved, const Maybe<Output>& argument) {
     run([&]<class T>(SegmentOp<T>& op) {
-      op.forward(span_of<T>(out), span_of<T>(saved), span_of<int64_t>(argument));
+      op.forward(elements_of<T>(out), elements_of<T>(saved), elements_of<int64_t>(argument));
     });
   }
 
   void backward(const Input& gradient, const Maybe<Input>& saved, const Output& out) {
     run([&]<class T>(SegmentOp<T>& op) {
-      op.backward(span_of<const T>(gradient), span_of<const T>(saved), span_of<T>(out));
+      op.backward(elements_of<const T>(gradient), elements_of<const T>(saved), elements_of<T>(out));
     });
   }
 
   void weights_backward(const Input& gradient, const Output& out) {
     run([&]<class T>(SegmentOp<T>& op) {
-      op.weights_backward(span_of<const T>(gradient), span_of<T>(out));
+      op.weights_backward(elements_of<const T>(gradient), elements_of<T>(out));
     });
   }
 
@@ -98,12 +60,13 @@ class AnyReduction {
                                         size_t width) {
     std::pair<Bytes, Bytes> result;
     run([&]<class T>(SegmentOp<T>& op) {
-      op.rows_backward(span_of<const T>(gradient), span_of<const T>(saved), [&](size_t rows) {
-        const nb::gil_scoped_acquire gil;
-        result = {empty_bytes(rows * sizeof(int64_t)), empty_bytes(rows * width * sizeof(T))};
-        return std::pair(reinterpret_cast<int64_t*>(result.first.data()),
-                         reinterpret_cast<T*>(result.second.data()));
-      });
+      op.rows_backward(
+          elements_of<const T>(gradient), elements_of<const T>(saved), [&](size_t rows) {
+            const nb::gil_scoped_acquire gil;
+            result = {empty_bytes(rows * sizeof(int64_t)), empty_bytes(rows * width * sizeof(T))};
+            return std::pair(reinterpret_cast<int64_t*>(result.first.data()),
+                             reinterpret_cast<T*>(result.second.data()));
+          });
     });
     return result;
   }
@@ -113,9 +76,9 @@ class AnyReduction {
               const Maybe<Output>& means, int64_t step, double beta1, double beta2,
               double epsilon) {
     run([&]<class T>(SegmentOp<T>& op) {
-      op.update(span_of<const T>(gradient), span_of<const T>(saved),
-                {optimizer, matrix_of<T>(table), learning_rate, span_of<T>(squares),
-                 span_of<T>(means), step, beta1, beta2, epsilon});
+      op.update(elements_of<const T>(gradient), elements_of<const T>(saved),
+                {optimizer, matrix_of<T>(table), learning_rate, elements_of<T>(squares),
+                 elements_of<T>(means), step, beta1, beta2, epsilon});
     });
   }
 
@@ -136,8 +99,8 @@ Bytes histogram(const Input& bins, size_t bin_count, const Input& gradients,
   const std::vector<HistogramBin> sums = [&] {
     const nb::gil_scoped_release released;
     return gradient_histogram(*context_for(threads), matrix_of<const uint8_t>(bins), bin_count,
-                              span_of<const float>(gradients), span_of<const float>(hessians),
-                              indices_of(rows));
+                              elements_of<const float>(gradients),
+                              elements_of<const float>(hessians), indices_of(rows));
   }();
   Bytes out = empty_bytes(sums.size() * sizeof(HistogramBin));
   if (!sums.empty()) std::memcpy(out.data(), sums.data(), out.size());
@@ -175,6 +138,7 @@ void bind_ops(nb::module_& module) {
                     const DeviceChoice&>(),
            exact, exact, exact, maybe, any, maybe, maybe, any, any, any)
       .def_prop_ro("segments", &AnyReduction::segments)
+      .def("adopt", &AnyReduction::adopt, exact, exact)
       .def("forward", &AnyReduction::forward, exact, maybe, maybe)
       .def("backward", &AnyReduction::backward, exact, maybe, exact)
       .def("weights_backward", &AnyReduction::weights_backward, exact, exact)

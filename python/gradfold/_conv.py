@@ -49,7 +49,7 @@ def conv2d(
         threads: Every usable core unless it is given.
     """
     sizes = (stride, padding, dilation, groups, 0, output_size, shared_by)
-    return _Call(False, input, weight, bias, *sizes).forward(threads)
+    return ConvCall(False, input, weight, bias, *sizes).forward(threads)
 
 
 def conv2d_backward(
@@ -67,7 +67,7 @@ def conv2d_backward(
 ) -> ConvGradients:
     """From the gradient of the result of `conv2d`, return those of its input, weight and bias."""
     sizes = (stride, padding, dilation, groups, 0, output_size, shared_by)
-    return _Call(False, input, weight, None, *sizes).backward(gradient, threads)
+    return ConvCall(False, input, weight, None, *sizes).backward(gradient, threads)
 
 
 def conv_transpose2d(
@@ -90,7 +90,7 @@ def conv_transpose2d(
     channels. `output_padding` lengthens the result at its bottom and right.
     """
     sizes = (stride, padding, dilation, groups, output_padding, output_size, shared_by)
-    return _Call(True, input, weight, bias, *sizes).forward(threads)
+    return ConvCall(True, input, weight, bias, *sizes).forward(threads)
 
 
 def conv_transpose2d_backward(
@@ -109,7 +109,7 @@ def conv_transpose2d_backward(
 ) -> ConvGradients:
     """As `conv2d_backward`, for `conv_transpose2d`."""
     sizes = (stride, padding, dilation, groups, output_padding, output_size, shared_by)
-    return _Call(True, input, weight, None, *sizes).backward(gradient, threads)
+    return ConvCall(True, input, weight, None, *sizes).backward(gradient, threads)
 
 
 def _numbers(name: str, given: Size, counts: tuple[int, ...], low: int = 0) -> list[int]:
@@ -120,7 +120,9 @@ def _numbers(name: str, given: Size, counts: tuple[int, ...], low: int = 0) -> l
     return [value for value in values for _ in range(counts[-1] // len(values))]
 
 
-class _Call:
+class ConvCall:
+    """A checked convolution, or its transpose, and its two passes."""
+
     def __init__(
         self,
         transposed: bool,
@@ -134,6 +136,7 @@ class _Call:
         output_padding: Size,
         output_size: Size | None,
         shared_by: int | None,
+        winograd: bool = False,
     ) -> None:
         self._input = _arrays.floats("input", input, np.float32)
         self._weight = _arrays.floats("weight", weight, np.float32)
@@ -160,6 +163,7 @@ class _Call:
             _numbers("output_padding", output_padding, (1, 2)),
             None if output_size is None else _numbers("output_size", output_size, (1, 2), 1),
             None if shared_by is None else _numbers("shared_by", shared_by, (1,), 1)[0],
+            winograd,
         )
         self._shape = tuple(self._conv.shape[-self._input.ndim :])
 
@@ -168,10 +172,18 @@ class _Call:
         self._conv.forward(out, threads or _arrays.default_threads())
         return out
 
-    def backward(self, gradient: Any, threads: int | None) -> ConvGradients:
+    def backward(
+        self, gradient: Any, threads: int | None, wanted: Sequence[bool] = (True,) * 3
+    ) -> ConvGradients:
+        """Return the gradients. Those that are not `wanted` are empty."""
         upstream = _arrays.floats("gradient", gradient, np.float32)
         _arrays.with_shape("gradient", upstream, self._shape)
         shapes = (self._input.shape, self._weight.shape, self._shape[-3:-2])
-        found = ConvGradients(*(_arrays.empty(shape, np.float32) for shape in shapes))
+        found = ConvGradients(
+            *(
+                _arrays.empty(shape if needed else [0], np.float32)
+                for shape, needed in zip(shapes, wanted, strict=True)
+            )
+        )
         self._conv.backward(upstream, *found, threads or _arrays.default_threads())
         return found

@@ -184,6 +184,7 @@ class Conv:
         output_padding: list[int],
         output_size: list[int] | None,
         shared_by: int | None,
+        winograd: bool,
         /,
     ) -> None: ...
     def forward(self, out: _Array, threads: int, /) -> None: ...
@@ -263,6 +264,7 @@ class Reduction:
         device: _Device,
         /,
     ) -> None: ...
+    def adopt(self, offsets: _Array, order: _Array, /) -> None: ...
     def forward(self, out: _Array, saved: _Array | None, argument: _Array | None, /) -> None: ...
     def backward(self, gradient: _Array, saved: _Array | None, out: _Array, /) -> None: ...
     def weights_backward(self, gradient: _Array, out: _Array, /) -> None: ...
@@ -285,6 +287,31 @@ class Reduction:
         /,
     ) -> None: ...
 
+def group_ids(ids: _Array, offsets: _Array, order: _Array, threads: int, /) -> bool: ...
+def segment_softmax(
+    values: _Array,
+    logs: bool,
+    ids: _Array,
+    segments: int,
+    offsets: _Array | None,
+    order: _Array | None,
+    gradient: _Array | None,
+    out: _Array,
+    threads: int,
+    /,
+) -> None: ...
+def sum_edges(
+    offsets: _Array,
+    order: _Array,
+    rows: _Array,
+    values: _Array,
+    weights: _Array | None,
+    out: _Array,
+    own: _Array | None,
+    dots: _Array | None,
+    threads: int,
+    /,
+) -> None: ...
 def saved_shape(reducer: Reducer, /) -> tuple[int, int]: ...
 def empty_bytes(size: int, /) -> NDArray[np.uint8]: ...
 def gradient_histogram(

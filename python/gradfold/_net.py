@@ -120,6 +120,8 @@ class Net:
     def load_state_dict(self, weights: Mapping[str, Any]) -> None:
         """Set every weight from arrays or tensors. Nothing changes unless all of them fit."""
         shapes = self._net.shapes
+        # PyTorch's batch normalisation also stores this counter, which no result depends on.
+        weights = {k: v for k, v in weights.items() if not k.endswith(".num_batches_tracked")}
         if weights.keys() != shapes.keys():
             raise ValueError(f"the net's tensors are {list(shapes)}; got {list(weights)}")
         arrays = {name: _floats(value) for name, value in weights.items()}
@@ -129,6 +131,8 @@ class Net:
                     f"{name} must be finite numbers of the shape {tuple(shapes[name])}; "
                     f"got the shape {array.shape}"
                 )
+            if name.endswith(".running_var") and (array < 0).any():
+                raise ValueError(f"{name} is a variance, but holds {array.min()}")
         self._copy = None
         for name, array in arrays.items():
             self._net.set_weights(name, array)

@@ -111,6 +111,7 @@ class NetOptions(CommonOptions):
     decay_every: float | None = None
     decay: float | None = None
     epoch_size: int | None = None
+    label_smoothing: float | None = None
     flip: bool | None = None
     shift: int | None = None
     save_every: int | None = None

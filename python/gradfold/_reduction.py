@@ -176,6 +176,10 @@ class Reduction:
             kind = _core.SegmentKind.lengths
         return kind, repeated, self.copies * self.segments
 
+    def adopt(self, offsets: Array, order: Array) -> None:
+        """Take what `_core.group_ids` gave for the same ids, in place of sorting them again."""
+        self._core.adopt(offsets, order)
+
     def _output(self, out: Any, shape: Sequence[int], *others: Array) -> Array:
         if out is None:
             return empty(shape, self.dtype)

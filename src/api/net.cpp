@@ -74,8 +74,8 @@ void Net::predict(const Batch& batch, std::span<float> out) {
 }
 
 void Net::set_option(const std::string& name, const Options::Value& value) {
-  constexpr std::array kFixed{"optimizer",  "objective",    "random_state",
-                              "eval_scale", "output_scale", "loss_power"};
+  constexpr std::array kFixed{"optimizer",    "objective",  "random_state",   "eval_scale",
+                              "output_scale", "loss_power", "label_smoothing"};
   if (std::ranges::count(kFixed, find_option(name).name) > 0)
     fail_usage("{} cannot change once a net is made", name);
   FitSpec changed = state_->trainer.options();

@@ -1,5 +1,7 @@
 #include "kernels/image.h"
 
+#include <algorithm>
+
 namespace gradfold {
 namespace {
 
@@ -14,6 +16,24 @@ void add_images(Shape shape, size_t samples, View to, bool add, View from, float
         kernels::combine(extent, {out, add}, in, scale);
       },
       to, from);
+}
+
+void zero_images(Shape shape, size_t samples, View images) {
+  for_each_plane(
+      shape, samples,
+      [](kernels::Extent extent, kernels::Rows rows) {
+        for (size_t row = 0; row < extent.rows; ++row) std::fill_n(rows[row], extent.width, 0.0F);
+      },
+      images);
+}
+
+void gate_by_relu(Shape shape, size_t samples, View gradient, View output) {
+  for_each_plane(
+      shape, samples,
+      [](kernels::Extent extent, kernels::Rows both, kernels::Rows out) {
+        kernels::activate_backward(kernels::Activation::kRelu, extent, {both}, out, both);
+      },
+      gradient, output);
 }
 
 void add_up_pixels(Shape shape, View image, float* sum) {

@@ -80,6 +80,9 @@ void for_each_plane(Shape shape, size_t samples, const Visit& visit, const Views
 
 // to (+)= scale × from
 void add_images(Shape shape, size_t samples, View to, bool add, View from, float scale = 1);
+void zero_images(Shape shape, size_t samples, View images);
+// Zeroes the gradient wherever the output of a ReLU is 0.
+void gate_by_relu(Shape shape, size_t samples, View gradient, View output);
 // Adds one image's pixels to `sum`, which has one value for each channel.
 void add_up_pixels(Shape shape, View image, float* sum);
 

@@ -11,6 +11,7 @@
 #include <array>
 #include <cstddef>
 #include <numbers>
+#include <type_traits>
 
 #include "core/portable_math.h"
 #include "kernels/prefetch.h"
@@ -77,10 +78,21 @@ HWY_INLINE V within(V limit, V x) {
   return hn::IfThenElse(hn::Gt(hn::Abs(x), limit), hn::CopySignToAbs(limit, x), x);
 }
 
+// Calls visit(width), with a width that the compiler knows if a row is a few floats.
+template <class T, class Visit>
+HWY_INLINE void with_known_width(size_t width, const Visit& visit) {
+  if constexpr (sizeof(T) == 4 && HWY_TARGET != HWY_SCALAR && HWY_TARGET != HWY_EMU128) {
+    if (width == 2) return visit(std::integral_constant<size_t, 2>());
+    if (width == 4) return visit(std::integral_constant<size_t, 4>());
+    if (width == 8) return visit(std::integral_constant<size_t, 8>());
+  }
+  visit(width);
+}
+
 // exp(−x) for x from 0 up, in half the operations of the general function. A result that would be
-// subnormal is 0, as is that of NaN.
-template <class D>
-HWY_INLINE hn::Vec<D> exp_of_minus(D d, hn::Vec<D> x) {
+// subnormal is 0, as is that of NaN. Each step waits on the last, so several vectors go in step.
+template <class D, size_t kCount>
+HWY_INLINE std::array<hn::Vec<D>, kCount> exps_of_minus(D d, std::array<hn::Vec<D>, kCount> x) {
   using T = hn::TFromD<D>;
   constexpr bool kFloat = sizeof(T) == 4;
   constexpr int kFraction = kFloat ? 23 : 52;
@@ -88,21 +100,36 @@ HWY_INLINE hn::Vec<D> exp_of_minus(D d, hn::Vec<D> x) {
   constexpr T kShift = kFloat ? 0x1.8p23 + 127 : 0x1.8p52 + 1023;
   constexpr T kHigh = kFloat ? 0x1.62ep-1 : kLn2High;
   constexpr T kLow = (kLn2High - kHigh) + kLn2Low;
-  const auto shifted = hn::MulAdd(x, hn::Set(d, -std::numbers::log2e_v<T>), hn::Set(d, kShift));
-  const auto k = hn::Sub(shifted, hn::Set(d, kShift));
-  const auto minus_r = hn::MulAdd(k, hn::Set(d, kLow), hn::MulAdd(k, hn::Set(d, kHigh), x));
   static constexpr auto kSeries = [] {
     std::array<T, kFloat ? 7 : 13> terms{1};
     for (size_t power = 1; power < terms.size(); ++power) terms[power] = -terms[power - 1] / power;
     return terms;
   }();
-  auto series = hn::Set(d, kSeries.back());
-#pragma GCC unroll 12
-  for (size_t i = 2; i <= kSeries.size(); ++i)
-    series = hn::MulAdd(series, minus_r, hn::Set(d, kSeries[kSeries.size() - i]));
-  const auto scale = hn::ShiftLeft<kFraction>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted));
-  return hn::IfThenElseZero(hn::Lt(x, hn::Set(d, kFloat ? 87 : 708)),
-                            hn::Mul(series, hn::BitCast(d, scale)));
+  std::array<hn::Vec<D>, kCount> scale;
+  std::array<hn::Vec<D>, kCount> series;
+  unrolled<kCount>([&](size_t i) HWY_ATTR {
+    const auto shifted =
+        hn::MulAdd(x[i], hn::Set(d, -std::numbers::log2e_v<T>), hn::Set(d, kShift));
+    const auto k = hn::Sub(shifted, hn::Set(d, kShift));
+    const auto is_normal = hn::Lt(x[i], hn::Set(d, kFloat ? 87 : 708));
+    scale[i] =
+        hn::BitCast(d, hn::ShiftLeft<kFraction>(hn::BitCast(hn::RebindToUnsigned<D>(), shifted)));
+    scale[i] = hn::IfThenElseZero(is_normal, scale[i]);
+    x[i] = hn::MulAdd(k, hn::Set(d, kLow), hn::MulAdd(k, hn::Set(d, kHigh), x[i]));
+    x[i] = hn::IfThenElseZero(is_normal, x[i]);
+    series[i] = hn::Set(d, kSeries.back());
+  });
+  unrolled<kSeries.size() - 1>([&](size_t step) HWY_ATTR {
+    const auto term = hn::Set(d, kSeries[kSeries.size() - 2 - step]);
+    unrolled<kCount>([&](size_t i) HWY_ATTR { series[i] = hn::MulAdd(series[i], x[i], term); });
+  });
+  unrolled<kCount>([&](size_t i) HWY_ATTR { series[i] = hn::Mul(series[i], scale[i]); });
+  return series;
+}
+
+template <class D>
+HWY_INLINE hn::Vec<D> exp_of_minus(D d, hn::Vec<D> x) {
+  return exps_of_minus<D, 1>(d, {x})[0];
 }
 
 }  // namespace gradfold::kernels::HWY_NAMESPACE

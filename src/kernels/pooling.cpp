@@ -65,17 +65,20 @@ void max_pool(const Pooling& p, View in, View out, int32_t* where, bool relu) {
                                                                                relu);
 }
 
-// Calls visit(tag, a vector of the output, for_each), where for_each(f) calls f on its inputs.
+// Calls visit(tag, a vector of the output, its place in a packed output, for_each), where
+// for_each(f) calls f on each of its inputs and that pixel's number.
 template <class Visit>
-HWY_INLINE void for_each_window(const Pooling& p, View in, View out, const Visit& visit) {
+HWY_INLINE void for_each_window(const Pooling p, View in, View out, const Visit& visit) {
   for (size_t y = 0; y < p.out.height; ++y) {
     const Range lines = reach(p.window.y, y, p.in.height);
     for (size_t x = 0; x < p.out.width; ++x) {
       const Range columns = reach(p.window.x, x, p.in.width);
+      const size_t first = (y * p.out.width + x) * p.out.channels;
       for_each_vector<float>(0, p.out.channels, [&](auto d, size_t channel) HWY_ATTR {
-        visit(d, out.pixels_of(y)[x] + channel, [&](const auto& take) HWY_ATTR {
+        visit(d, out.pixels_of(y)[x] + channel, first + channel, [&](const auto& take) HWY_ATTR {
           for (size_t i = lines.begin; i < lines.end; ++i) {
-            for (size_t j = columns.begin; j < columns.end; ++j) take(in.pixels_of(i)[j] + channel);
+            for (size_t j = columns.begin; j < columns.end; ++j)
+              take(in.pixels_of(i)[j] + channel, i * p.in.width + j);
           }
         });
       });
@@ -88,52 +91,40 @@ float fraction_of(const Pooling& p) {
 }
 
 void average_pool(const Pooling& p, View in, View out) {
-  for_each_window(
-      p, in, out,
-      [fraction = fraction_of(p)](auto d, float* result, const auto& for_each) HWY_ATTR {
-        auto sum = hn::Zero(d);
-        for_each([&](const float* value) HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, value)); });
-        hn::StoreU(hn::Mul(sum, hn::Set(d, fraction)), d, result);
-      });
+  for_each_window(p, in, out,
+                  [fraction = fraction_of(p)](auto d, float* result, size_t, const auto& for_each)
+                      HWY_ATTR {
+                        auto sum = hn::Zero(d);
+                        for_each([&](const float* value, size_t)
+                                     HWY_ATTR { sum = hn::Add(sum, hn::LoadU(d, value)); });
+                        hn::StoreU(hn::Mul(sum, hn::Set(d, fraction)), d, result);
+                      });
 }
 
 void average_pool_backward(const Pooling& p, View in, View out) {
+  for_each_window(p, in, out,
+                  [fraction = fraction_of(p)](auto d, const float* gradient, size_t,
+                                              const auto& for_each) HWY_ATTR {
+                    const auto part = hn::Mul(hn::LoadU(d, gradient), hn::Set(d, fraction));
+                    for_each([&](float* sum, size_t) HWY_ATTR {
+                      hn::StoreU(hn::Add(hn::LoadU(d, sum), part), d, sum);
+                    });
+                  });
+}
+
+void max_pool_backward(const Pooling& p, View in, View out, const int32_t* where) {
   for_each_window(
       p, in, out,
-      [fraction = fraction_of(p)](auto d, const float* gradient, const auto& for_each) HWY_ATTR {
-        const auto part = hn::Mul(hn::LoadU(d, gradient), hn::Set(d, fraction));
-        for_each([&](float* sum)
-                     HWY_ATTR { hn::StoreU(hn::Add(hn::LoadU(d, sum), part), d, sum); });
+      [&]<class D>(D d, const float* gradient, size_t at, const auto& for_each) HWY_ATTR {
+        const hn::RebindToSigned<D> di;
+        const auto winners = hn::LoadU(di, where + at);
+        const auto whole = hn::LoadU(d, gradient);
+        for_each([&](float* sum, size_t pixel) HWY_ATTR {
+          const auto won =
+              hn::RebindMask(d, hn::Eq(winners, hn::Set(di, static_cast<int32_t>(pixel))));
+          hn::StoreU(hn::Add(hn::LoadU(d, sum), hn::IfThenElseZero(won, whole)), d, sum);
+        });
       });
-}
-
-void add_up_products(Shape shape, View a, View b, float* sum) {
-  for (size_t y = 0; y < shape.height; ++y) {
-    for_each_vector<float>(0, shape.channels, [&](auto d, size_t channel) HWY_ATTR {
-      auto total = hn::Zero(d);
-      for (size_t x = 0; x < shape.width; ++x)
-        total = hn::MulAdd(hn::LoadU(d, a.pixels_of(y)[x] + channel),
-                           hn::LoadU(d, b.pixels_of(y)[x] + channel), total);
-      hn::StoreU(hn::Add(hn::LoadU(d, sum + channel), total), d, sum + channel);
-    });
-  }
-}
-
-void add_scaled_channels(Shape shape, View to, bool add, Scaled a, Scaled b, const float* offsets) {
-  for (size_t y = 0; y < shape.height; ++y) {
-    for_each_vector<float>(0, shape.channels, [&](auto d, size_t channel) HWY_ATTR {
-      for (size_t x = 0; x < shape.width; ++x) {
-        auto sum = hn::LoadU(d, offsets + channel);
-        for (const Scaled& term : {a, b}) {
-          if (term.factors == nullptr) continue;
-          sum = hn::MulAdd(hn::LoadU(d, term.image.pixels_of(y)[x] + channel),
-                           hn::LoadU(d, term.factors + channel), sum);
-        }
-        float* out = to.pixels_of(y)[x] + channel;
-        hn::StoreU(add ? hn::Add(hn::LoadU(d, out), sum) : sum, d, out);
-      }
-    });
-  }
 }
 
 }  // namespace
@@ -146,8 +137,7 @@ namespace gradfold::kernels {
 HWY_EXPORT(max_pool);
 HWY_EXPORT(average_pool);
 HWY_EXPORT(average_pool_backward);
-HWY_EXPORT(add_up_products);
-HWY_EXPORT(add_scaled_channels);
+HWY_EXPORT(max_pool_backward);
 
 void max_pool(const Pooling& pooling, View in, View out, int32_t* where, bool relu) {
   HWY_DYNAMIC_DISPATCH(max_pool)(pooling, in, out, where, relu);
@@ -159,27 +149,11 @@ void average_pool(const Pooling& pooling, View in, View out) {
 
 void max_pool_backward(const Pooling& pooling, View in_gradient, View out_gradient,
                        const int32_t* where) {
-  const auto width = static_cast<uint32_t>(pooling.in.width);
-  for (size_t pixel = 0; pixel < pooling.out.pixels(); ++pixel) {
-    const float* gradient =
-        out_gradient.pixels_of(pixel / pooling.out.width)[pixel % pooling.out.width];
-    for (size_t channel = 0; channel < pooling.out.channels; ++channel) {
-      const auto place = static_cast<uint32_t>(*where++);
-      in_gradient.pixels_of(place / width)[place % width][channel] += gradient[channel];
-    }
-  }
+  HWY_DYNAMIC_DISPATCH(max_pool_backward)(pooling, in_gradient, out_gradient, where);
 }
 
 void average_pool_backward(const Pooling& pooling, View in_gradient, View out_gradient) {
   HWY_DYNAMIC_DISPATCH(average_pool_backward)(pooling, in_gradient, out_gradient);
-}
-
-void add_up_products(Shape shape, View a, View b, float* sum) {
-  HWY_DYNAMIC_DISPATCH(add_up_products)(shape, a, b, sum);
-}
-
-void add_scaled_channels(Shape shape, View to, bool add, Scaled a, Scaled b, const float* offsets) {
-  HWY_DYNAMIC_DISPATCH(add_scaled_channels)(shape, to, add, a, b, offsets);
 }
 
 }  // namespace gradfold::kernels

@@ -1,4 +1,4 @@
-// Pooling, and the sums and lines that normalisation needs, on one image.
+// Pooling, on one image.
 #pragma once
 
 #include <cstdint>
@@ -26,16 +26,5 @@ void average_pool(const Pooling& pooling, View in, View out);
 void max_pool_backward(const Pooling& pooling, View in_gradient, View out_gradient,
                        const int32_t* where);
 void average_pool_backward(const Pooling& pooling, View in_gradient, View out_gradient);
-
-// Adds each channel's sum of a × b to `sum`.
-void add_up_products(Shape shape, View a, View b, float* sum);
-
-// An image's part in a sum, with a factor for each channel.
-struct Scaled {
-  View image;
-  const float* factors = nullptr;
-};
-// to (+)= a + b + offsets. The second term may be absent.
-void add_scaled_channels(Shape shape, View to, bool add, Scaled a, Scaled b, const float* offsets);
 
 }  // namespace gradfold::kernels

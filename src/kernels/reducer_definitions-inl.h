@@ -122,7 +122,8 @@ struct Minimum : Extreme<D, false> {};
 template <class D>
 struct LogSumExp {
   using V = hn::Vec<D>;
-  static constexpr ReducerTraits kTraits{.saved_fields = 2, .reads_values = true};
+  static constexpr ReducerTraits kTraits{
+      .saved_fields = 2, .reads_values = true, .exponential = true};
 
   static GRADFOLD_REDUCER_INLINE State<D> identity() {
     return {minus_infinity(D()), hn::Zero(D())};
@@ -161,7 +162,8 @@ struct LogSumExp {
 template <class D>
 struct LogMeanExp : LogSumExp<D> {
   using V = hn::Vec<D>;
-  static constexpr ReducerTraits kTraits{.saved_fields = 2, .counts = true, .reads_values = true};
+  static constexpr ReducerTraits kTraits{
+      .saved_fields = 2, .counts = true, .reads_values = true, .exponential = true};
 
   static GRADFOLD_REDUCER_INLINE V finish(State<D> s, V count) {
     return hn::Sub(s.a, LogSumExp<D>::log_from_one(hn::Div(count, hn::Max(s.b, hn::Set(D(), 1)))));

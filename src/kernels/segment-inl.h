@@ -10,10 +10,10 @@ const SegmentKernels<T>* find_kernels(ops::Reducer reducer, ReducerList<R...> /*
   using Weighted = Backward<WeightedSum, T>;
   static constexpr std::array<SegmentKernels<T>, sizeof...(R)> kTable{SegmentKernels<T>{
       R<hn::ScalableTag<T>>::kTraits, Forward<R, T>::reduce, Forward<R, T>::reduce_piece,
-      Forward<R, T>::fold_pieces, Forward<R, T>::start_in_place, Forward<R, T>::add_in_place,
-      Forward<R, T>::finish_in_place, Forward<R, T>::kScatterWidth, Forward<R, T>::scatter,
-      Forward<R, T>::fold_scattered, Backward<R, T>::spread, Backward<R, T>::spread_by_id,
-      Backward<R, T>::spread_slots, Backward<R, T>::sum_gradients, Weighted::weight_gradients,
+      Forward<R, T>::fold_pieces, Forward<R, T>::reduce_in_place, Forward<R, T>::finish_in_place,
+      Forward<R, T>::kScatterWidth, Forward<R, T>::scatter, Forward<R, T>::fold_scattered,
+      Backward<R, T>::spread, Backward<R, T>::spread_by_id, Backward<R, T>::spread_slots,
+      Backward<R, T>::sum_gradients, Weighted::weight_gradients,
       Weighted::weight_gradients_by_id}...};
   const auto index = static_cast<size_t>(reducer);
   return index < kTable.size() ? &kTable[index] : nullptr;

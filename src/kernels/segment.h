@@ -33,11 +33,6 @@ struct RowSlots {
   const uint32_t* segment_of_slot = nullptr;
 };
 
-struct PlacedEntry {
-  uint32_t position;
-  uint32_t segment;
-};
-
 // A reducer's running state has at most this many values for each column.
 inline constexpr size_t kStateFields = 2;
 
@@ -47,6 +42,7 @@ struct ReducerTraits {
   bool counts = false;        // it uses the number of entries, which is then saved too
   bool weighted = false;      // each entry is multiplied by its weight
   bool reads_values = false;  // its gradient depends on the entry's value
+  bool exponential = false;   // its state is the largest value and a sum of exp(value − largest)
   bool has_argument = false;  // its last field is the position of an entry
 
   constexpr size_t saved_width(size_t width) const {
@@ -65,11 +61,13 @@ struct SegmentKernels {
   // A long segment: the state of each piece, (kStateFields, width), and then their fold.
   void (*reduce_piece)(Arrays, Range slots, T* state);
   void (*fold_pieces)(Arrays, size_t segment, const T* states, size_t pieces);
-  // For unsorted ids, with the states kept in `out` and `saved`. These three start some segments,
-  // add some of their entries in ascending order, and finish the segments.
-  void (*start_in_place)(Arrays, Range segments);
-  void (*add_in_place)(Arrays, std::span<const PlacedEntry> entries);
-  void (*finish_in_place)(Arrays, Range segments, const uint32_t* counts);
+  // For unsorted ids, with the states kept in `out` and `saved`. The first reduces those of
+  // `entries` that belong to `segments`. The second takes in the states that later entries have
+  // left in other arrays, and finishes.
+  void (*reduce_in_place)(Arrays, ops::Indices ids, Range entries, Range segments,
+                          size_t all_segments);
+  void (*finish_in_place)(Arrays, Range segments, std::span<const SegmentArrays<T>> later,
+                          const uint32_t* counts);
   // Width 1 with unsorted ids: each slice's states, (segments, scatter_width), and then their fold.
   size_t scatter_width;
   void (*scatter)(Arrays, ops::Indices ids, Range entries, size_t segments, T* states);
@@ -77,7 +75,7 @@ struct SegmentKernels {
                          size_t slices);
 
   // Backward without indices, into the entries' rows of `out`. The first is for slots in segment
-  // order, from `first_segment` on. `stream` writes past the cache.
+  // order, from `first_segment` on. `stream` lets it write past the cache, to an aligned `out`.
   void (*spread)(Arrays, size_t first_segment, Range entries, T* out, bool stream);
   void (*spread_by_id)(Arrays, ops::Indices ids, Range entries, T* out, bool stream);
   // The gradient of each of one segment's slots, as (slots, width).

@@ -20,18 +20,17 @@ class Backward {
  public:
   static void spread(Arrays arrays, size_t segment, Range entries, T* out, bool stream) {
     if (arrays.values.width == 1) return spread_runs(arrays, segment, entries, out);
-    for (size_t entry = entries.begin; entry < entries.end; ++segment) {
-      const size_t end = std::min<size_t>(arrays.offsets[segment + 1], entries.end);
-      write_rows(arrays, segment, {entry, end}, out, stream);
-      entry = end;
-    }
+    with_width(arrays, [&](auto width) HWY_ATTR {
+      spread_in_order(arrays, segment, entries, out, stream, width);
+    });
     if (stream) hwy::FlushStream();
   }
 
   static void spread_by_id(Arrays arrays, ops::Indices ids, Range entries, T* out, bool stream) {
     Internals::visit(ids, [&](const auto* list) HWY_ATTR {
-      arrays.values.width == 1 ? spread_scalars(arrays, list, entries, out)
-                               : spread_rows(arrays, list, entries, out, stream);
+      if (arrays.values.width == 1) return spread_scalars(arrays, list, entries, out);
+      with_width(arrays, [&](auto width)
+                             HWY_ATTR { spread_rows(arrays, list, entries, out, stream, width); });
     });
     if (stream) hwy::FlushStream();
   }
@@ -40,7 +39,8 @@ class Backward {
     const size_t width = arrays.values.width;
     for (size_t slot = arrays.offsets[segment]; slot < arrays.offsets[segment + 1];
          ++slot, out += width) {
-      const Sources sources = sources_of(arrays, segment, arrays.row(slot), arrays.position(slot));
+      const Sources sources =
+          sources_of(arrays, segment, arrays.row(slot), arrays.position(slot), width);
       for_each_vector<T>(0, width, [=](auto d, size_t column) HWY_ATTR {
         hn::StoreU(gradient_at(d, sources, column), d, out + column);
       });
@@ -129,8 +129,8 @@ class Backward {
     T weight;
   };
 
-  static HWY_INLINE Sources sources_of(Arrays arrays, size_t segment, size_t row, size_t position) {
-    const size_t width = arrays.values.width;
+  static HWY_INLINE Sources sources_of(Arrays arrays, size_t segment, size_t row, size_t position,
+                                       size_t width) {
     return {arrays.gradient + segment * width,
             arrays.values.data + row * width,
             arrays.saved + segment * kTraits.saved_width(width),
@@ -164,8 +164,8 @@ class Backward {
     totals.fill(hn::Zero(d));
     for (size_t place = places.begin; place < places.end; ++place) {
       const uint32_t slot = lists.slots[place];
-      const Sources sources =
-          sources_of(arrays, lists.segment_of_slot[slot], row, arrays.position(slot));
+      const Sources sources = sources_of(arrays, lists.segment_of_slot[slot], row,
+                                         arrays.position(slot), arrays.values.width);
 #pragma GCC unroll 4
       for (size_t i = 0; i < kVectors; ++i)
         totals[i] = hn::Add(totals[i], gradient_at(d, sources, column + i * hn::Lanes(d)));
@@ -174,37 +174,87 @@ class Backward {
     for (size_t i = 0; i < kVectors; ++i) hn::StoreU(totals[i], d, sum + column + i * hn::Lanes(d));
   }
 
-  // For slots of one segment. With `stream`, rows are whole, aligned cache lines.
-  static HWY_NOINLINE void write_rows(Arrays arrays, size_t segment, Range slots,
-                                      T* HWY_RESTRICT out, bool stream) {
-    const size_t width = arrays.values.width;
-    for (size_t slot = slots.begin; slot < slots.end; ++slot) {
-      const size_t entry = arrays.row(slot);
-      const Sources sources = sources_of(arrays, segment, entry, entry);
-      T* row = out + entry * width;
-      if (kTraits.reads_values && slot + kAhead < arrays.values.rows)
-        prefetch_row(arrays.values.data + arrays.row(slot + kAhead) * width, width);
-      if (stream) {
-        for (size_t column = 0; column < width; column += kLanes<T>)
-          hn::Stream(gradient_at(Full(), sources, column), Full(), row + column);
-      } else {
-        for_each_vector<T>(0, width, [=](auto d, size_t column) HWY_ATTR {
-          hn::StoreU(gradient_at(d, sources, column), d, row + column);
-        });
+  // Only the cheapest gradients gain from a known width.
+  template <class Visit>
+  static HWY_INLINE void with_width(Arrays arrays, const Visit& visit) {
+    if constexpr (kTraits.saved_fields == 0) {
+      with_known_width<T>(arrays.values.width, visit);
+    } else {
+      visit(arrays.values.width);
+    }
+  }
+
+  // Gives put(vector, column) the leading columns, four vectors at a time, as long as their largest
+  // values are finite. Returns the first column that it has not done.
+  template <class Put>
+  static HWY_INLINE size_t put_exponentials(const Sources& from, const Put& put) {
+    constexpr size_t kVectors = 4;
+    const Full d;
+    size_t column = 0;
+    for (; column + kVectors * kLanes<T> <= from.width; column += kVectors * kLanes<T>) {
+      const auto at = [&](const T* row, size_t i)
+                          HWY_ATTR { return hn::LoadU(d, row + column + i * kLanes<T>); };
+      std::array<hn::Vec<Full>, kVectors> terms;
+      unrolled<kVectors>(
+          [&](size_t i) HWY_ATTR { terms[i] = hn::Sub(at(from.saved, i), at(from.value, i)); });
+      const auto total = hn::Add(hn::Add(terms[0], terms[1]), hn::Add(terms[2], terms[3]));
+      if (!hn::AllTrue(d, hn::IsFinite(total))) break;
+      terms = exps_of_minus(d, terms);
+      unrolled<kVectors>([&](size_t i) HWY_ATTR {
+        put(hn::Mul(terms[i], hn::Div(at(from.gradient, i), at(from.saved + from.width, i))),
+            column + i * kLanes<T>);
+      });
+    }
+    return column;
+  }
+
+  // With `stream`, the row is whole, aligned vectors.
+  template <class Width>
+  static HWY_INLINE void write_row(Sources from, T* HWY_RESTRICT row, bool stream, Width width) {
+    from.width = width;
+    const auto put = [=](hn::Vec<Full> value, size_t column) HWY_ATTR {
+      stream ? hn::Stream(value, Full(), row + column) : hn::StoreU(value, Full(), row + column);
+    };
+    size_t column = 0;
+    if constexpr (kTraits.exponential) column = put_exponentials(from, put);
+    if (stream) {
+      for (; column < width; column += kLanes<T>)
+        hn::Stream(gradient_at(Full(), from, column), Full(), row + column);
+      return;
+    }
+    for_each_vector<T>(column, width, [=](auto d, size_t at) HWY_ATTR {
+      hn::StoreU(gradient_at(d, from, at), d, row + at);
+    });
+  }
+
+  template <class Width>
+  static HWY_NOINLINE void spread_in_order(const SegmentArrays<T> arrays, size_t segment,
+                                           Range slots, T* out, bool stream, Width width) {
+    stream = stream && width % kLanes<T> == 0;
+    for (size_t slot = slots.begin; slot < slots.end; ++segment) {
+      for (const size_t end = std::min<size_t>(arrays.offsets[segment + 1], slots.end); slot < end;
+           ++slot) {
+        const size_t entry = arrays.row(slot);
+        if (kTraits.reads_values && slot + kAhead < arrays.values.rows)
+          prefetch_row(arrays.values.data + arrays.row(slot + kAhead) * width, width);
+        write_row(sources_of(arrays, segment, entry, entry, width), out + entry * width, stream,
+                  width);
       }
     }
   }
 
-  template <class Id>
-  static void spread_rows(SegmentArrays<T> arrays, const Id* ids, Range entries, T* out,
-                          bool stream) {
-    arrays.rows = nullptr;  // the entries are taken as they lie
-    const size_t width = arrays.values.width;
+  template <class Id, class Width>
+  static HWY_NOINLINE void spread_rows(const SegmentArrays<T> arrays, const Id* ids, Range entries,
+                                       T* out, bool stream, Width width) {
+    const size_t distance = width * sizeof(T) > 64 ? kAhead : 4 * kAhead;
+    const size_t saved_width = kTraits.saved_width(width);
+    stream = stream && width % kLanes<T> == 0;
     for (size_t entry = entries.begin; entry < entries.end; ++entry) {
-      const auto ahead = static_cast<size_t>(ids[std::min(entry + kAhead, entries.end - 1)]);
+      const auto ahead = static_cast<size_t>(ids[std::min(entry + distance, entries.end - 1)]);
       prefetch_row(arrays.gradient + ahead * width, width);
-      prefetch_row(arrays.saved + ahead * kTraits.saved_width(width), kTraits.saved_width(width));
-      write_rows(arrays, ids[entry], {entry, entry + 1}, out, stream);
+      prefetch_row(arrays.saved + ahead * saved_width, saved_width);
+      write_row(sources_of(arrays, ids[entry], entry, entry, width), out + entry * width, stream,
+                width);
     }
   }
 

@@ -28,6 +28,12 @@ class Forward {
 
   static void reduce(Arrays arrays, Range segments) {
     if (arrays.values.width == 1 && arrays.rows == nullptr) return reduce_runs(arrays, segments);
+    if constexpr (kFields == 1) {
+      if (arrays.rows == nullptr && arrays.values.width < 2 * kLanes<T>)
+        return with_known_width<T>(arrays.values.width, [&](auto width) HWY_ATTR {
+          reduce_narrow(arrays, segments, width);
+        });
+    }
     const size_t readable = arrays.offsets[segments.end];
     for (size_t segment = segments.begin; segment < segments.end; ++segment) {
       accumulate(arrays, {arrays.offsets[segment], arrays.offsets[segment + 1]}, readable, segment,
@@ -59,45 +65,48 @@ class Forward {
     });
   }
 
-  static void start_in_place(Arrays arrays, Range segments) {
+  static void reduce_in_place(Arrays arrays, ops::Indices ids, Range entries, Range segments,
+                              size_t all_segments) {
     const State<One> empty = R<One>::identity();
-    for (size_t segment = segments.begin; segment < segments.end; ++segment) {
-      const auto [a, b] = fields_of(arrays, segment);
-      std::fill_n(a, arrays.values.width, hn::GetLane(empty.a));
-      if (kFields > 1) std::fill_n(b, arrays.values.width, hn::GetLane(empty.b));
-    }
-  }
-
-  static void add_in_place(Arrays given, std::span<const PlacedEntry> entries) {
-    constexpr size_t kAhead = 8;
-    const SegmentArrays<T> arrays = given;  // which no store can change
     const size_t width = arrays.values.width;
-    for (size_t i = 0; i < entries.size(); ++i) {
-      const PlacedEntry ahead = entries[std::min(i + kAhead, entries.size() - 1)];
-      prefetch_row(arrays.values.data + ahead.position * width, width);
-      for (size_t field = 0; field < kFields; ++field)
-        prefetch_row(fields_of(arrays, ahead.segment)[field], width);
-      const size_t position = entries[i].position;
-      const std::array<T*, 2> fields = fields_of(arrays, entries[i].segment);
-      const T* row = arrays.values.data + position * width;
-      const T weight = kTraits.weighted ? arrays.weights[position] : 1;
-      for_each_vector<T>(0, width, [=]<class D>(D d, size_t column) HWY_ATTR {
-        const auto value = hn::LoadU(d, row + column);
-        const State<D> state =
-            R<D>::add(state_at(d, fields, column),
-                      kTraits.weighted ? hn::Mul(value, hn::Set(d, weight)) : value,
-                      position_bits(d, position));
-        hn::StoreU(state.a, d, fields[0] + column);
-        if (kFields > 1) hn::StoreU(state.b, d, fields[1] + column);
+    std::fill_n(arrays.out + segments.begin * width, segments.size() * width, hn::GetLane(empty.a));
+    for (size_t segment = segments.begin; kFields > 1 && segment < segments.end; ++segment)
+      std::fill_n(fields_of(arrays, segment, width)[1], width, hn::GetLane(empty.b));
+    std::array<PlacedEntry, kPlacedBlock + kPlacedAhead> placed{};
+    const bool owns_all = segments.size() == all_segments;
+    for (size_t first = entries.begin; first < entries.end; first += kPlacedBlock) {
+      const size_t end = std::min(first + kPlacedBlock, entries.end);
+      size_t count = 0;
+      Internals::visit(ids, [&](const auto* list) HWY_ATTR {
+        for (size_t i = first; owns_all && i < end; ++i)
+          placed[i - first] = {static_cast<uint32_t>(i), static_cast<uint32_t>(list[i])};
+        for (size_t i = first; !owns_all && i < end; ++i) {
+          placed[count] = {static_cast<uint32_t>(i), static_cast<uint32_t>(list[i])};
+          count += static_cast<size_t>(list[i]) - segments.begin < segments.size() ? 1 : 0;
+        }
       });
+      const auto add = [&](auto known) HWY_ATTR {
+        owns_all ? add_placed<false>(arrays, {placed.data(), end - first}, known)
+                 : add_placed<true>(arrays, {placed.data(), count}, known);
+      };
+      if constexpr (kFields == 1) {
+        with_known_width<T>(width, add);
+      } else {
+        add(width);
+      }
     }
   }
 
-  static void finish_in_place(Arrays arrays, Range segments, const uint32_t* counts) {
+  static void finish_in_place(Arrays given, Range segments, std::span<const SegmentArrays<T>> later,
+                              const uint32_t* counts) {
+    const SegmentArrays<T> arrays = given;
+    const size_t width = arrays.values.width;
     for (size_t segment = segments.begin; segment < segments.end; ++segment) {
-      for_each_vector<T>(0, arrays.values.width, [&](auto d, size_t column) HWY_ATTR {
-        emit(arrays, segment, column, state_at(d, fields_of(arrays, segment), column),
-             counts[segment]);
+      for_each_vector<T>(0, width, [&]<class D>(D d, size_t column) HWY_ATTR {
+        State<D> state = state_at(d, fields_of(arrays, segment, width), column);
+        for (const SegmentArrays<T>& other : later)
+          state = R<D>::merge(state, state_at(d, fields_of(other, segment, width), column));
+        emit(arrays, segment, column, state, counts[segment]);
       });
     }
   }
@@ -129,9 +138,60 @@ class Forward {
   }
 
  private:
+  struct PlacedEntry {
+    uint32_t position;
+    uint32_t segment;
+  };
+  static constexpr size_t kPlacedBlock = 2048;
+  static constexpr size_t kPlacedAhead = 16;
+
+  // The list may be read kPlacedAhead past its end. The processor itself fetches rows with no gaps.
+  template <bool kHasGaps, class Width>
+  static HWY_NOINLINE void add_placed(const SegmentArrays<T> arrays,
+                                      std::span<const PlacedEntry> entries, Width width) {
+    const size_t distance = width * sizeof(T) > 64 ? kPlacedAhead / 2 : kPlacedAhead;
+    for (const PlacedEntry& entry : entries) {
+      const PlacedEntry ahead = (&entry)[distance];
+      if (kHasGaps) prefetch_row(arrays.values.data + ahead.position * width, width);
+      for (size_t field = 0; field < kFields; ++field)
+        prefetch_row(fields_of(arrays, ahead.segment, width)[field], width);
+      const size_t position = entry.position;
+      const std::array<T*, 2> fields = fields_of(arrays, entry.segment, width);
+      const T* row = arrays.values.data + position * width;
+      const T weight = kTraits.weighted ? arrays.weights[position] : 1;
+      for_each_vector<T>(0, width, [=]<class D>(D d, size_t column) HWY_ATTR {
+        const auto value = hn::LoadU(d, row + column);
+        const State<D> state =
+            R<D>::add(state_at(d, fields, column),
+                      kTraits.weighted ? hn::Mul(value, hn::Set(d, weight)) : value,
+                      position_bits(d, position));
+        hn::StoreU(state.a, d, fields[0] + column);
+        if (kFields > 1) hn::StoreU(state.b, d, fields[1] + column);
+      });
+    }
+  }
+
+  // Sums of short rows that lie in order.
+  template <class Width>
+  static HWY_NOINLINE void reduce_narrow(const SegmentArrays<T> arrays, Range segments,
+                                         Width width) {
+    for (size_t segment = segments.begin; segment < segments.end; ++segment) {
+      const Range slots{arrays.offsets[segment], arrays.offsets[segment + 1]};
+      for_each_vector<T>(0, width, [&]<class D>(D d, size_t column) HWY_ATTR {
+        State<D> state = R<D>::identity();
+        for (size_t slot = slots.begin; slot < slots.end; ++slot) {
+          const auto value = hn::LoadU(d, arrays.values.data + slot * width + column);
+          state = R<D>::add(
+              state, kTraits.weighted ? hn::Mul(value, hn::Set(d, arrays.weights[slot])) : value,
+              value);
+        }
+        emit(arrays, segment, column, state, slots.size());
+      });
+    }
+  }
+
   // Where a segment's state lies when it is worked on in place.
-  static HWY_INLINE std::array<T*, 2> fields_of(Arrays arrays, size_t segment) {
-    const size_t width = arrays.values.width;
+  static HWY_INLINE std::array<T*, 2> fields_of(Arrays arrays, size_t segment, size_t width) {
     T* first = arrays.out + segment * width;
     if (kFields == 1) return {first, first};
     return {first, arrays.saved + segment * kTraits.saved_width(width) +
@@ -178,6 +238,45 @@ class Forward {
     if (kTraits.counts) write(count, saved + kTraits.saved_fields, kStride);
   }
 
+  // Finds the largest values first, which leaves less to do for each exponential. Returns false,
+  // having changed nothing, if some value may be infinite or NaN.
+  template <size_t kVectors, class D>
+  static HWY_INLINE bool add_exponentials(D d, Arrays arrays, Range slots, size_t readable,
+                                          size_t column, std::array<State<D>, kVectors>& states) {
+    const size_t width = arrays.values.width;
+    const auto value = [&](size_t slot, size_t i) HWY_ATTR {
+      return hn::LoadU(d,
+                       arrays.values.data + arrays.row(slot) * width + column + i * hn::Lanes(d));
+    };
+    std::array<hn::Vec<D>, kVectors> largest;
+    std::array<hn::Vec<D>, kVectors> sums;
+    largest.fill(minus_infinity(d));
+    sums.fill(hn::Zero(d));
+    for (size_t slot = slots.begin; slot < slots.end; ++slot) {
+      unrolled<kVectors>([&](size_t i) HWY_ATTR {
+        largest[i] = hn::Max(largest[i], value(slot, i));
+        sums[i] = hn::Add(sums[i], value(slot, i));
+      });
+    }
+    const auto is_finite = [&](hn::Vec<D> sum)
+                               HWY_ATTR { return hn::AllTrue(d, hn::IsFinite(sum)); };
+    if (!std::all_of(sums.begin(), sums.end(), is_finite)) return false;
+    sums.fill(hn::Zero(d));
+    for (size_t slot = slots.begin; slot < slots.end; ++slot) {
+      // These columns of the next segments arrive meanwhile.
+      if (const size_t ahead = slot + std::max<size_t>(slots.size(), 32); ahead < readable)
+        prefetch_row(arrays.values.data + arrays.row(ahead) * width + column,
+                     kVectors * hn::Lanes(d));
+      std::array<hn::Vec<D>, kVectors> terms;
+      unrolled<kVectors>([&](size_t i)
+                             HWY_ATTR { terms[i] = hn::Sub(largest[i], value(slot, i)); });
+      terms = exps_of_minus(d, terms);
+      unrolled<kVectors>([&](size_t i) HWY_ATTR { sums[i] = hn::Add(sums[i], terms[i]); });
+    }
+    unrolled<kVectors>([&](size_t i) HWY_ATTR { states[i] = {largest[i], sums[i]}; });
+    return true;
+  }
+
   // Reduces kVectors vectors of columns in registers: to `piece` if set, or else to the result.
   template <size_t kVectors, class D>
   static HWY_INLINE void tile(D d, Arrays arrays, Range slots, size_t readable, size_t column,
@@ -186,7 +285,10 @@ class Forward {
     const size_t width = arrays.values.width;
     std::array<State<D>, kVectors> states;
     for (State<D>& state : states) state = R<D>::identity();
-    for (size_t slot = slots.begin; slot < slots.end; ++slot) {
+    bool is_done = false;
+    if constexpr (kTraits.exponential && kVectors > 1)
+      is_done = add_exponentials(d, arrays, slots, readable, column, states);
+    for (size_t slot = slots.begin; slot < slots.end && !is_done; ++slot) {
       // The first tile fetches for the others too, as far as prefetch_row goes.
       if (slot + kAhead < readable && column * sizeof(T) % kPrefetchBytes == 0)
         prefetch_row(arrays.values.data + arrays.row(slot + kAhead) * width + column,

@@ -11,13 +11,14 @@ namespace {
 
 template <class Loss>
 double pointwise(std::span<const float> outputs, const float* targets, double scale, double weight,
-                 float* gradient) {
+                 float* gradient, double smoothing = 0) {
   const auto count = static_cast<double>(outputs.size());
+  const auto target = [&](size_t i) { return targets[i] + smoothing * (0.5 - targets[i]); };
   const double factor = Loss::kValueSlope * scale * weight / count;
   for (size_t i = 0; gradient != nullptr && i < outputs.size(); ++i)
-    gradient[i] = static_cast<float>(factor * Loss::at(scale * outputs[i], targets[i]).gradient);
+    gradient[i] = static_cast<float>(factor * Loss::at(scale * outputs[i], target(i)).gradient);
   double sum = 0;
-  for (size_t i = 0; i < outputs.size(); ++i) sum += Loss::value(scale * outputs[i], targets[i]);
+  for (size_t i = 0; i < outputs.size(); ++i) sum += Loss::value(scale * outputs[i], target(i));
   return sum / count;
 }
 
@@ -37,7 +38,9 @@ double sigmoid_power(std::span<const float> outputs, const float* targets, doubl
   return sum / count;
 }
 
-double softmax(std::span<const float> outputs, size_t label, double weight, float* gradient) {
+double softmax(std::span<const float> outputs, size_t label, double smoothing, double weight,
+               float* gradient) {
+  const double spread = smoothing / static_cast<double>(outputs.size());
   const double largest = *std::max_element(outputs.begin(), outputs.end());
   double total = 0;
   for (size_t k = 0; k < outputs.size(); ++k) {
@@ -47,10 +50,13 @@ double softmax(std::span<const float> outputs, size_t label, double weight, floa
   }
   if (std::isnan(total)) return total;
   for (size_t k = 0; gradient != nullptr && k < outputs.size(); ++k) {
-    const Derivatives slope = SoftmaxLoss::at(gradient[k] / total, k == label ? 1 : 0, 2);
+    const Derivatives slope =
+        SoftmaxLoss::at(gradient[k] / total, spread + (k == label ? 1 - smoothing : 0), 2);
     gradient[k] = static_cast<float>(weight * slope.gradient);
   }
-  return portable_log(total) + largest - outputs[label];
+  double wanted = (1 - smoothing) * outputs[label];
+  for (size_t k = 0; smoothing > 0 && k < outputs.size(); ++k) wanted += spread * outputs[k];
+  return portable_log(total) + largest - wanted;
 }
 
 }  // namespace
@@ -62,6 +68,14 @@ NetLoss::NetLoss(std::string_view objective, double scale, double power)
                                                                          : Kind::kRegression),
       scale_(scale),
       power_(power) {}
+
+NetLoss NetLoss::smoothed(double share) const {
+  if (share > 0 && kind_ != Kind::kBinary && kind_ != Kind::kMulticlass)
+    fail_usage("label_smoothing is for classes, but this net learns numbers; leave it out");
+  NetLoss loss = *this;
+  loss.smoothing_ = share;
+  return loss;
+}
 
 Link NetLoss::link(size_t outputs) const {
   if (kind_ == Kind::kRegression) return {};
@@ -90,14 +104,14 @@ double NetLoss::of_row(std::span<const float> outputs, const float* targets, dou
     case Kind::kRegression:
       return pointwise<SquaredLoss>(outputs, targets, 1, weight, gradient);
     case Kind::kBinary:
-      return pointwise<LogisticLoss>(outputs, targets, 1, weight, gradient);
+      return pointwise<LogisticLoss>(outputs, targets, 1, weight, gradient, smoothing_);
     case Kind::kSigmoidSquared:
       if (power_ != 2) return sigmoid_power(outputs, targets, scale_, power_, weight, gradient);
       return pointwise<SigmoidSquaredLoss>(outputs, targets, scale_, weight, gradient);
     case Kind::kMulticlass:
       break;
   }
-  return softmax(outputs, static_cast<size_t>(*targets), weight, gradient);
+  return softmax(outputs, static_cast<size_t>(*targets), smoothing_, weight, gradient);
 }
 
 }  // namespace gradfold

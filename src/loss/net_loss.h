@@ -14,6 +14,9 @@ class NetLoss {
   // `power`, from 1 up, takes the place of its square.
   explicit NetLoss(std::string_view objective = "regression", double scale = 1, double power = 2);
 
+  // Returns this loss with a share of each label spread over all classes. Throws if it has none.
+  NetLoss smoothed(double share) const;
+
   size_t targets(size_t outputs) const { return kind_ == Kind::kMulticlass ? 1 : outputs; }
   Link link(size_t outputs) const;
 
@@ -30,6 +33,7 @@ class NetLoss {
   Kind kind_;
   double scale_;
   double power_;
+  double smoothing_ = 0;
 };
 
 }  // namespace gradfold

@@ -117,11 +117,7 @@ void SegmentOp<T>::sum_by_row(const RowGroups& groups, const Announce& announce,
   });
   for_each_task(context_, plan.long_groups.size(), [&](size_t task, size_t) {
     const auto [group, pieces] = plan.long_groups[task];
-    T* total = partials.data() + pieces.begin * width();
-    for (size_t piece = 1; piece < pieces.size(); ++piece) {
-      std::transform(total, total + width(), total + piece * width(), total, std::plus<>());
-    }
-    consume(group, {&groups.rows[group], 1}, total);
+    consume(group, {&groups.rows[group], 1}, add_up_pieces(partials.data(), pieces, width()));
   });
 }
 

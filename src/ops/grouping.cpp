@@ -7,6 +7,20 @@
 
 namespace gradfold::ops {
 
+void GroupedEntries::check(const Context& context, size_t entries) const {
+  if (offsets.empty() || offsets.front() != 0 || !std::ranges::is_sorted(offsets))
+    fail("a grouping's offsets must rise from 0");
+  if (offsets.back() != entries || (!positions.empty() && positions.size() != entries))
+    fail("the grouping is of {} entries, but there are {}", offsets.back(), entries);
+  check_indices(context, "the grouping's order",
+                std::span(reinterpret_cast<const int32_t*>(positions.data()), positions.size()),
+                entries);
+}
+
+size_t segment_of(std::span<const uint64_t> offsets, size_t slot) {
+  return std::ranges::upper_bound(offsets, slot) - offsets.begin() - 1;
+}
+
 Grouping::Grouping(const Context& context, const Segments& segments, size_t value_rows,
                    std::optional<Indices> indices, std::optional<int64_t> padding_idx)
     : entries_(indices ? indices->size() : value_rows), has_indices_(indices.has_value()) {
@@ -101,11 +115,47 @@ void Grouping::read_ids(const Context& context, Indices list, std::optional<size
 
 void Grouping::group(const Context& context) {
   if (!offsets_.empty() || !unsorted_ids_) return;
+  // One pass does it if the counts of all segments stay in cache.
+  constexpr size_t kMostCountedSegments = size_t{1} << 17;
+  if (segments_ <= kMostCountedSegments) return group_by_counting(context, *unsorted_ids_);
   SortedKeys sorted = Internals::visit(*unsorted_ids_, [&](const auto* ids) {
     return std::move(KeySorter().sort(context, ids, nullptr, entries_, segments_ - 1));
   });
   offsets_ = run_offsets(context, sorted.keys.data(), entries_, segments_);
   positions_ = std::move(sorted.positions);
+}
+
+void Grouping::group_by_counting(const Context& context, Indices ids) {
+  const size_t slices = std::min<size_t>(context.threads(), slices_for_copies(entries_, segments_));
+  Buffer<uint32_t> places = count_by_slice(context, ids, segments_, slices);
+  offsets_.reset(segments_ + 1);
+  positions_.reset(entries_);
+  uint32_t next = 0;
+  for (size_t segment = 0; segment < segments_; ++segment) {
+    offsets_[segment] = next;
+    for (size_t slice = 0; slice < slices; ++slice)
+      next += std::exchange(places[slice * segments_ + segment], next);
+  }
+  offsets_[segments_] = next;
+  for_each_task(context, slices, [&](size_t slice, size_t) {
+    uint32_t* __restrict place_of = &places[slice * segments_];
+    uint32_t* __restrict out = positions_.data();
+    Internals::visit(ids, [=, range = part_of(entries_, slices, slice)](const auto* list) {
+      for (size_t i = range.begin; i < range.end; ++i)
+        out[place_of[list[i]]++] = static_cast<uint32_t>(i);
+    });
+  });
+}
+
+void Grouping::adopt(const Context& context, const GroupedEntries& known) {
+  if (is_grouped()) return;
+  known.check(context, entries_);
+  if (known.segments() != segments_ || known.positions.empty())
+    fail("the grouping was made from other ids");
+  offsets_.reset(known.offsets.size());
+  positions_.reset(entries_);
+  std::ranges::copy(known.offsets, offsets_.begin());
+  std::ranges::copy(known.positions, positions_.begin());
 }
 
 void Grouping::read_indices(const Context& context, Indices indices) {
@@ -132,10 +182,6 @@ void Grouping::drop_padding(int64_t padding_idx) {
     }
     offsets_[segment + 1] = kept;
   }
-}
-
-size_t Grouping::segment_of(size_t slot) const {
-  return std::upper_bound(offsets_.begin(), offsets_.end(), slot) - offsets_.begin() - 1;
 }
 
 size_t task_length(size_t width) {

@@ -77,6 +77,18 @@ kernels::IndexSummary check_indices(const Context& context, std::string_view nam
   fail("{} changed while it was being read", name);
 }
 
+Buffer<uint32_t> count_by_slice(const Context& context, Indices ids, size_t count, size_t slices) {
+  Buffer<uint32_t> counts(slices * count);
+  for_each_task(context, slices, [&](size_t slice, size_t) {
+    uint32_t* __restrict own = &counts[slice * count];
+    std::fill_n(own, count, 0);
+    Internals::visit(ids, [own, range = part_of(ids.size(), slices, slice)](const auto* list) {
+      for (size_t i = range.begin; i < range.end; ++i) ++own[list[i]];
+    });
+  });
+  return counts;
+}
+
 void KeySorter::reserve(const Context& context, size_t count) {
   for (SortedKeys* held : {&sorted_, &previous_}) {
     held->keys.reset(count);

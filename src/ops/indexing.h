@@ -17,6 +17,9 @@ inline constexpr size_t kMostIndexed = UINT32_MAX - 1;
 kernels::IndexSummary check_indices(const Context& context, std::string_view name, Indices list,
                                     size_t limit);
 
+// Returns (slices, count): how often each id below `count` comes in each equal part of the list.
+Buffer<uint32_t> count_by_slice(const Context& context, Indices ids, size_t count, size_t slices);
+
 // Positions in a list, in order of their keys. Equal keys keep their order.
 struct SortedKeys {
   Buffer<uint32_t> keys;

@@ -1,9 +1,7 @@
 #include "ops/segment_op.h"
 
 #include <algorithm>
-#include <array>
 #include <bit>
-#include <numeric>
 
 #include "core/fail.h"
 #include "device/plugins.h"
@@ -13,8 +11,10 @@ namespace {
 
 // At width 1, unsorted entries go straight into private copies of the result if it fits in cache.
 constexpr size_t kMostScatteredSegments = size_t{1} << 18;
-// Each owner of segments reads all the ids, which costs more than sorting them when there are many.
+// Each owner of segments reads all the ids of its slice, so more would gain nothing.
 constexpr size_t kMostOwners = 8;
+// A larger result would leave the last cache, where it is cheaper to sort the ids.
+constexpr size_t kMostBytesInPlace = size_t{16} << 20;
 // In bytes. With longer rows and a state of two fields, jumping between states costs more than a
 // sort.
 constexpr size_t kLongestPairedRow = 128;
@@ -88,52 +88,45 @@ void SegmentOp<T>::reduce_grouped() {
   });
 }
 
-// Each thread owns some segments, and goes through the entries as they lie. That needs no sort, and
-// reads memory in order. It declines if a segment is long enough to be cut into pieces, so the sums
-// are always those of reduce_grouped.
+// Each slice of the entries goes into a copy of the result, as it lies. That needs no sort, and
+// reads memory in order. Threads that have no slice of their own share one's segments. It declines
+// if a segment is so long that its sum should be cut into pieces.
 template <class T>
 bool SegmentOp<T>::reduce_in_place(Indices ids) {
-  const size_t owners = context_.threads();
   const bool has_second_field = kernels_.traits.saved_fields > 0;
-  if (owners > kMostOwners || (has_second_field && width() * sizeof(T) > kLongestPairedRow))
+  const size_t size = segments() * width();
+  if (size * sizeof(T) > kMostBytesInPlace ||
+      (has_second_field && width() * sizeof(T) > kLongestPairedRow))
     return false;
-  Buffer<uint32_t> counts(segments(), 0);
-  Internals::visit(ids, [&, counted = counts.data()](const auto* list) {
-    for (const auto id : std::span(list, ids.size())) ++counted[id];
-  });
-  if (*std::max_element(counts.begin(), counts.end()) > task_length(width())) return false;
-  if (arrays_.saved == nullptr && has_second_field) {
-    own_saved_.reset(segments() * saved_width());
+  const size_t slices = slices_for_copies(ids.size(), 2 * segments());
+  Buffer<uint32_t> counts = count_by_slice(context_, ids, segments(), slices);
+  if (std::ranges::max(counts) > task_length(width())) return false;
+  add_up_pieces(counts.data(), {0, slices}, segments());
+  const size_t saved_size = has_second_field ? segments() * saved_width() : 0;
+  if (arrays_.saved == nullptr) {
+    own_saved_.reset(saved_size);
     arrays_.saved = own_saved_.data();
   }
-  std::array<size_t, kMostOwners + 1> cuts{};
-  for (size_t segment = 0, cost = 0; segment < segments(); cost += counts[segment++] + 1)
-    cuts[cost * owners / (ids.size() + segments()) + 1] = segment + 1;
-  std::partial_sum(cuts.begin(), cuts.end(), cuts.begin(), std::ranges::max);
-  for_each_task(context_, owners, [&](size_t owner, size_t) {
-    const Range owned{cuts[owner], cuts[owner + 1]};
-    kernels_.start_in_place(arrays_, owned);
-    std::array<kernels::PlacedEntry, 2048> entries;
-    for (size_t first = 0; first < ids.size(); first += entries.size()) {
-      size_t count = 0;
-      Internals::visit(ids, [&](const auto* list) {
-        for (size_t i = first; i < std::min(first + entries.size(), ids.size()); ++i) {
-          entries[count] = {static_cast<uint32_t>(i), static_cast<uint32_t>(list[i])};
-          count += static_cast<size_t>(list[i]) - owned.begin < owned.size() ? 1 : 0;
-        }
-      });
-      kernels_.add_in_place(arrays_, {entries.data(), count});
-    }
-    kernels_.finish_in_place(arrays_, owned, counts.data());
+  Buffer<T> copies((slices - 1) * (size + saved_size));
+  std::vector<kernels::SegmentArrays<T>> arrays(slices, arrays_);
+  for (size_t slice = 1; slice < slices; ++slice) {
+    arrays[slice].out = &copies[(slice - 1) * (size + saved_size)];
+    arrays[slice].saved = arrays[slice].out + size;
+  }
+  const size_t owners = std::min(ceil_div(context_.threads(), slices), kMostOwners);
+  for_each_task(context_, slices * owners, [&](size_t task, size_t) {
+    kernels_.reduce_in_place(arrays[task / owners], ids, part_of(ids.size(), slices, task / owners),
+                             part_of(segments(), owners, task % owners), segments());
+  });
+  for_each_slice(context_, segments(), task_length(width()), [&](Range range, size_t) {
+    kernels_.finish_in_place(arrays_, range, std::span(arrays).subspan(1), counts.data());
   });
   return true;
 }
 
 template <class T>
 void SegmentOp<T>::reduce_scattered(Indices ids) {
-  // Slices are long enough to pay for their copy of the result, and come in a power of two.
-  const size_t slices =
-      std::bit_floor(std::max<size_t>(1, ids.size() / std::max<size_t>(4 * segments(), 32768)));
+  const size_t slices = slices_for_copies(ids.size(), segments());
   const size_t state_size = segments() * kernels_.scatter_width;
   Buffer<T> states(slices * state_size);
   for_each_task(context_, slices, [&](size_t slice, size_t) {
@@ -218,10 +211,11 @@ void SegmentOp<T>::backward(std::span<const T> gradient, std::span<const T> save
   if (values_gradient.empty()) return;
   T* out = values_gradient.data();
   if (const auto device = on_device()) return device->spread(out, arrays_.positions);
-  const bool stream = values_gradient.size_bytes() >= kStreamBytes &&
-                      (reinterpret_cast<uintptr_t>(out) | width() * sizeof(T)) % 64 == 0;
+  const bool stream =
+      values_gradient.size_bytes() >= kStreamBytes && reinterpret_cast<uintptr_t>(out) % 64 == 0;
   // With much saved for each segment, it is cheaper to jump between rows than between segments.
-  const bool by_segment = stream && kernels_.traits.saved_fields > 0 && arrays_.offsets != nullptr;
+  const bool by_segment = stream && kernels_.traits.saved_fields > 0 && grouping_.is_grouped() &&
+                          width() * sizeof(T) % 64 == 0;
   if (grouping_.unsorted_ids() && !by_segment) {
     return for_each_slice_of_ids([&](Indices ids, Range entries) {
       kernels_.spread_by_id(arrays_, ids, entries, out, stream);
@@ -229,7 +223,7 @@ void SegmentOp<T>::backward(std::span<const T> gradient, std::span<const T> save
   }
   group();
   for_each_slice(context_, grouping_.entries(), task_length(width()), [&](Range slots, size_t) {
-    kernels_.spread(arrays_, grouping_.segment_of(slots.begin), slots, out, stream);
+    kernels_.spread(arrays_, segment_of(grouping_.offsets(), slots.begin), slots, out, stream);
   });
 }
 
@@ -251,7 +245,7 @@ void SegmentOp<T>::weights_backward(std::span<const T> gradient, std::span<T> we
   if (grouping_.slots() < grouping_.entries())
     std::fill(weights_gradient.begin(), weights_gradient.end(), T{0});
   for_each_slice(context_, grouping_.slots(), task_length(width()), [&](Range slots, size_t) {
-    kernels_.weight_gradients(arrays_, grouping_.segment_of(slots.begin), slots,
+    kernels_.weight_gradients(arrays_, segment_of(grouping_.offsets(), slots.begin), slots,
                               weights_gradient.data());
   });
 }

@@ -18,6 +18,7 @@ class SegmentOp {
 
   size_t segments() const { return grouping_.segments(); }
   size_t saved_width() const { return kernels_.traits.saved_width(width()); }
+  void adopt(const GroupedEntries& known) { grouping_.adopt(context_, known); }
 
   void forward(std::span<T> out, std::span<T> saved = {}, std::span<int64_t> argument = {});
   void backward(std::span<const T> gradient, std::span<const T> saved,

@@ -262,6 +262,8 @@ OPTION(double, decay, 0.1, .families = kAllNets, .high = 1,
     .help = "The factor on the rate at each drop, or at the end of the cosine or the line")
 OPTION(int64_t, epoch_size, kNoDefault, .families = kAllNets, .low = 1, .high = 1e18,
     .help = "Samples in an epoch, in place of one pass over the data")
+OPTION(double, label_smoothing, kNoDefault, .families = kNets, .high = 1,
+    .help = "In training, spread this share of each label evenly over all the classes")
 OPTION(bool, flip, kNoDefault, .families = kNets,
     .help = "In training, mirror half of the images from left to right")
 OPTION(int64_t, shift, kNoDefault, .families = kNets, .high = 65536,

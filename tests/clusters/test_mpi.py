@@ -102,10 +102,12 @@ def test_libsvm_with_queries_that_span_ranks(train, alone, tmp_path):
         "whole.csv --target y --net mlp --epochs 2",
         "games.plain --net nnue-768 --epochs 1",
         "x.npy --net autoencoder --epochs 2",
+        "x.npy --labels y.npy --net resnet --epochs 2",
     ],
 )
 def test_nets_have_the_same_bytes(parts, plain, train, alone, tmp_path, arguments):
     np.save(tmp_path / "x.npy", np.random.default_rng(0).random((200, 8, 8), np.float32))
+    np.save(tmp_path / "y.npy", np.arange(200) % 3)
     assert train(2, arguments) == alone(arguments)
 
 

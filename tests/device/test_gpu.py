@@ -169,10 +169,10 @@ def card(torch, monkeypatch):
 
     @contextlib.contextmanager
     def mock():
-        there = gradfold._torch_cuda
+        there = gradfold.torch._cuda
         with monkeypatch.context() as patch:
             patch.setattr(there, "_current_stream", lambda _: contextlib.nullcontext(("cuda", 0)))
-            patch.setattr(gradfold._torch_eager, "CpuReduction", lambda a: there.CudaReduction(*a))
+            patch.setattr(gradfold.torch._eager, "CpuReduction", lambda a: there.CudaReduction(*a))
             yield "cpu"
 
     return mock if IS_MOCK else real

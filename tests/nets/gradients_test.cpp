@@ -51,6 +51,11 @@ TEST(Gradients, OfEveryLoss) {
   }
 }
 
+TEST(Gradients, OfSmoothedLabels) {
+  for (const char* objective : {"binary", "multiclass"})
+    expect_finite_differences(ending(hidden(), 3), objective, 7, 0.4);
+}
+
 TEST(Gradients, OfDropout) {
   expect_finite_differences(ending(hidden().add("d", "dropout", {}, {{"rate", 0.4}})));
   expect_finite_differences(
@@ -192,6 +197,64 @@ TEST(Gradients, OfAResidualBlockWithNormalisationAndChannelSlices) {
                            {{"like", "part"}, {"kernel", 3}, {"padding", 1}})
                       .add("both", "concat", {"sum", "back"})),
       "regression", 11);
+}
+
+TEST(Gradients, OfWinogradsFormWithWhatItTakesIn) {
+  // Six tiles an image, so that a slice of 8 fills one block and a ninth image starts another.
+  const auto wide = [] {
+    return Graph()
+        .add("x", "image", {}, {{"shape", "1,8,11"}})
+        .add("first", "conv", {}, {{"size", 16}, {"kernel", 1}})
+        .add("c", "conv", {}, {{"size", 16}, {"kernel", 3}, {"padding", 1}});
+  };
+  const Graph::Settings halving{{"kernel", 2}};
+  expect_finite_differences(flat_ending(wide().add("r", "relu")), "regression", 9);
+  expect_finite_differences(flat_ending(wide().add("s", "add", {"c", "first"})), "regression", 2);
+  expect_finite_differences(flat_ending(wide().add("p", "max_pool", {}, halving)), "regression", 9);
+  expect_finite_differences(flat_ending(wide().add("r", "relu").add("p", "max_pool", {}, halving)),
+                            "regression", 2);
+}
+
+TEST(Gradients, OfAPooledConvolutionOfOneChannel) {
+  expect_finite_differences(flat_ending(picture(1).add("p", "max_pool", {}, {{"kernel", 2}})));
+}
+
+TEST(Gradients, OfBatchAndLayerNormalisationAcrossSlices) {
+  for (const char* type : {"batch_norm", "layer_norm"}) {
+    SCOPED_TRACE(type);
+    // A bias just before a batch normalisation would have no gradient.
+    const Graph::Settings filter{{"size", 9}, {"kernel", 3}, {"padding", 1}, {"bias", false}};
+    const Graph start = picture().add("t", "tanh").add("c", "conv", {}, filter).add("n", type);
+    expect_finite_differences(flat_ending(Graph(start).add("r", "relu")), "regression", 11);
+    expect_finite_differences(flat_ending(Graph(start).add("s", "product", {"n", "c"})),
+                              "regression", 11);
+    expect_finite_differences(ending(Graph()
+                                         .add("x", "input", {}, {{"size", 5}})
+                                         .add("first", type)
+                                         .add("t", "tanh")
+                                         .add("h", "dense", {}, {{"size", 11}, {"bias", false}})
+                                         .add("second", type)
+                                         .add("a", "silu")),
+                              "regression", 40);
+  }
+}
+
+TEST(Gradients, OfBatchNormalisationAfterASparseLayer) {
+  expect_finite_differences(
+      ending(lists().add("s", "sparse", {}, {{"size", 9}, {"bias", false}}).add("n", "batch_norm")),
+      "regression", 40);
+}
+
+TEST(Gradients, OfTheLayersOfSignals) {
+  for (const char* pool : {"max_pool1d", "average_pool1d"}) {
+    expect_finite_differences(flat_ending(
+        Graph()
+            .add("x", "signal", {}, {{"shape", "3,23"}})
+            .add("c", "conv1d", {},
+                 {{"size", 9}, {"kernel", 4}, {"dilation", 2}, {"padding", "1,3"}})
+            .add("p", pool, {}, {{"kernel", 3}, {"stride", 2}, {"padding", 1}})
+            .add("up", "conv_transpose1d", {}, {{"size", 2}, {"kernel", 3}, {"stride", 2}})));
+  }
 }
 
 TEST(Gradients, OfATiedTransposeAroundAVectorCode) {

@@ -63,9 +63,12 @@ TEST(NetTraining, TheBytesDoNotDependOnTheThreadCount) {
 
 Graph lenet() { return Graph("lenet").set("image", "shape", "3,20,17").set("output", "size", 4); }
 
+Graph resnet() { return Graph("resnet").set("image", "shape", "1,14,16").set("output", "size", 4); }
+
 TEST(NetTraining, NorDoThoseOfImageNets) {
   const Options options{{"schedule", "constant"}};
-  for (const Graph& graph : {lenet(), Graph("autoencoder").set("image", "shape", "9,11")}) {
+  for (const Graph& graph :
+       {lenet(), resnet(), Graph("autoencoder").set("image", "shape", "9,11")}) {
     const std::vector<std::byte> alone = bytes_after_training(graph, 1, 70, options);
     for (const int threads : {2, 3, 8})
       EXPECT_TRUE(alone == bytes_after_training(graph, threads, 70, options)) << threads;
@@ -86,7 +89,7 @@ TEST(NetTraining, TwoNetsAtOnceEachEqualTheirRunAlone) {
 
 TEST(NetTraining, AStepAllocatesNothing) {
   const Context context(2);
-  for (const Graph& graph : {everything(), lenet()}) {
+  for (const Graph& graph : {everything(), lenet(), Graph(lenet()).add("norm", "batch_norm")}) {
     Net net(context, graph, {{"schedule", "constant"}});
     const RandomBatch first(graph, 300, 1);
     const RandomBatch second(graph, 300, 2);

@@ -1,5 +1,6 @@
 #include "gradfold/conv.h"
 
+#include <algorithm>
 #include <numeric>
 
 #include "support/checks.h"
@@ -110,6 +111,42 @@ TEST(Conv, EqualsTheDefinitionOverASweep) {
     SCOPED_TRACE(seed);
     std::mt19937 random(seed);
     check_random_case(random, seed % 2 == 1);
+  }
+}
+
+TEST(Conv, WinogradsFormIsTheDirectOneButForRounding) {
+  std::mt19937 random(3);
+  const auto values = [&](size_t count) {
+    return testing::random_values<float>(random, count, -3, 3);
+  };
+  const auto expect_close = [](const Floats& found, const Floats& wanted) {
+    const float largest = std::ranges::max(wanted);
+    ASSERT_EQ(found.size(), wanted.size());
+    for (size_t i = 0; i < wanted.size(); ++i)
+      ASSERT_NEAR(found[i], wanted[i], 1e-5 * largest) << i;
+  };
+  const std::vector<std::pair<Axes, std::array<int64_t, 4>>> cases{
+      {{13, 16, 7, 7}, {1, 1, 1, 1}},
+      {{2, 32, 30, 33}, {0, 0, 0, 0}},
+      {{3, 16, 9, 11}, {2, -1, -1, 3}}};
+  for (const auto& [in, padding] : cases) {
+    const Axes shape{48 - in[1], in[1], 3, 3};
+    const Floats input = values(size_of(in));
+    const Floats weight = values(size_of(shape));
+    const Floats bias = values(shape[0]);
+    const Conv direct{{input, in}, {weight, shape}, bias, {.padding = padding}};
+    Conv tiled = direct;
+    tiled.options.winograd = true;
+    const Floats wanted = forward(direct, false);
+    const Floats upstream = values(wanted.size());
+    const auto gradients = backward(direct, false, upstream);
+    EXPECT_FALSE(forward(tiled, false) == wanted) << "the direct form ran";
+    EXPECT_TRUE(backward(tiled, false, upstream, 3) == backward(tiled, false, upstream));
+    testing::for_each_target([&] {
+      expect_close(forward(tiled, false), wanted);
+      const auto found = backward(tiled, false, upstream);
+      for (size_t i = 0; i < found.size(); ++i) expect_close(found[i], gradients[i]);
+    });
   }
 }
 

@@ -164,8 +164,8 @@ TEST(Segments, SkewedWorkGivesTheSameBitsOnAnyThreads) {
   sweep<double>({{20000, 9, 1, true}, {10000, 5000, 3, true}}, {3});
 }
 
-TEST(Segments, UnsortedIdsGiveTheSameBitsInPlaceAsSorted) {
-  sweep<float>({{5000, 700, 5}, {900, 3, 67}}, {3, 9});
+TEST(Segments, SoDoUnsortedIdsInOneCopyOfTheResultOrSeveral) {
+  sweep<float>({{5000, 700, 5}, {900, 3, 67}, {66000, 900, 2}}, {3, 9});
 }
 
 TEST(Segments, ManyUnsortedSegmentsAndStreamedGradients) {

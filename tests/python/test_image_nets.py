@@ -189,3 +189,70 @@ def test_images_in_another_range_are_refused(trained, given):
     assert len(model.predict(np.zeros((1, 16, 16)))) == 1
     with pytest.raises(ValueError, match="scale them as the training images were"):
         model.predict(images[:1] * given)
+
+
+def test_onnx_runtime_reproduces_normalisation_and_folds_it_into_filters(tmp_path):
+    graph = Graph().add("x", "image", shape=(2, 8, 8)).add("raw", "batch_norm")
+    graph.add("a", "conv", size=16, kernel=3, padding=1).add("an", "batch_norm").add("ar", "relu")
+    graph.add("b", "conv", size=16, kernel=3, padding=1, bias=False).add("bn", "batch_norm")
+    graph.add("c", "conv", size=16, kernel=1).add("cn", "batch_norm").add("s", "add", ["c", "cn"])
+    graph.add("l", "layer_norm").add("g", "global_average_pool").add("v", "batch_norm")
+    net = Net(graph.add("w", "layer_norm"), learning_rate=0.03)
+    rng = np.random.default_rng(0)
+    x = rng.normal(3, 2, (20, 2, 8, 8)).astype("f4")
+    for _ in range(30):
+        net.step({"x": x}, rng.normal(size=(20, 16)))
+    theirs = in_onnx(net, tmp_path / "m.onnx", {"x": x})["raw"]
+    np.testing.assert_allclose(theirs, net.predict({"x": x}), atol=2e-3)
+    assert np.array_equal(net.predict({"x": x[3:4]}), net.predict({"x": x})[3:4])
+    stored = {tensor.name for tensor in onnx.load(tmp_path / "m.onnx").graph.initializer}
+    assert stored & {"a.weight", "b.weight", "c.weight"} == {"c.weight"}
+
+
+def test_a_classifier_of_signals_from_the_array_to_onnx(tmp_path):
+    rng = np.random.default_rng(0)
+    pace = rng.integers(1, 4, 601)
+    waves = np.sin(pace[:, None] * np.arange(64) / 4 + rng.uniform(0, 7, (601, 1)))
+    signals = np.stack([waves, rng.normal(500, 100, waves.shape)], 1).astype("f4")
+    graph = Graph().add("x", "signal").add("scaled", "batch_norm", norm_epsilon=1e-12)
+    graph.add("c", "conv1d", size=8, kernel=9).add("n", "batch_norm").add("r", "relu")
+    graph.add("p", "max_pool1d", kernel=4).add("g", "global_average_pool").add("out", "dense")
+    model = NetClassifier(net=graph, epochs=25, batch_size=50, learning_rate=0.02)
+    assert model.fit(signals, pace).score(signals, pace) > 0.95
+    assert model.state_dict()["c.weight"].shape == (8, 2, 9)
+    theirs = in_onnx(model, tmp_path / "m.onnx", {"input": signals})
+    np.testing.assert_allclose(theirs["probabilities"], model.predict_proba(signals), atol=1e-3)
+    with pytest.raises(ValueError, match="this net reads signals"):
+        model.set_params(shift=1).fit(signals, pace)
+
+
+def test_a_net_that_makes_signals_gives_two_axes(tmp_path):
+    graph = Graph().add("x", "signal", shape=(2, 9)).add("c", "conv1d", size=3, kernel=2)
+    net, x = Net(graph.add("p", "average_pool1d", kernel=2)), np.ones((5, 2, 9), "f4")
+    theirs = in_onnx(net, tmp_path / "m.onnx", {"x": x})["raw"]
+    assert theirs.shape == (5, 3, 4)
+    np.testing.assert_allclose(net.predict({"x": x}), theirs, atol=1e-6)
+    with pytest.raises(ValueError, match="takes a signal, but its input is an image of 1 × 2 × 9"):
+        Net(Graph().add("x", "image", shape=(2, 9)).add("c", "conv1d", size=3, kernel=2))
+
+
+def test_running_statistics_survive_a_lone_row_and_a_step_that_fails():
+    net = Net(Graph().add("x", "input", size=1).add("n", "batch_norm", norm_momentum=1))
+    net.step({"x": [[1], [3], [8]]}, [[0], [0], [0]])
+    net.step({"x": [[100]]}, [[0]])
+    with pytest.raises(ValueError, match="the loss became"):
+        net.step({"x": [[3e38], [-3e38]]}, [[0], [0]])
+    weights = net.state_dict()
+    assert (weights["n.running_mean"], weights["n.running_var"]) == (4, 13)
+    with pytest.raises(ValueError, match="is a variance, but holds -1"):
+        net.load_state_dict(weights | {"n.running_var": [-1]})
+
+
+@pytest.mark.parametrize(("classes", "wanted"), [(2, 0.85), (3, 0.8)])
+def test_smoothed_labels_are_what_the_net_learns(classes, wanted):
+    labels = np.arange(600) % classes
+    x = np.eye(classes)[labels]
+    model = NetClassifier(label_smoothing=0.3, epochs=60).fit(x, labels)
+    assert model.predict_proba(x)[np.arange(600), labels] == pytest.approx(wanted, abs=0.04)
+    with pytest.raises(ValueError, match="label_smoothing is for classes"):
+        NetRegressor(label_smoothing=0.3, epochs=1).fit(x, labels)

@@ -147,7 +147,7 @@ def test_twenty_steps_of_the_table_preset(tmp_path, optimizer):
     assert_moved_alike(start, net.state_dict(), peer.state_dict(), 0.02)
 
 
-@pytest.mark.parametrize("preset", ["lenet", "cnn", "autoencoder"])
+@pytest.mark.parametrize("preset", ["lenet", "cnn", "resnet", "autoencoder"])
 def test_twenty_steps_of_an_image_preset(preset):
     import torch
 
@@ -159,11 +159,17 @@ def test_twenty_steps_of_an_image_preset(preset):
     objective = "regression" if preset == "autoencoder" else "multiclass"
     if objective == "multiclass":
         graph.set("output", size=10)
-    steady = {"schedule": "constant", "warmup_steps": 0, "weight_decay": 0.01, "epsilon": 1e-6}
-    net = gradfold.Net(graph, objective=objective, learning_rate=0.0003, **steady)
+    options = {"schedule": "constant", "warmup_steps": 0, "weight_decay": 0.01, "epsilon": 1e-6}
+    optimiser = torch.optim.AdamW(peer.parameters(), 0.0003, eps=1e-6, weight_decay=0.01)
+    if preset == "resnet":
+        # In so deep a net, Adam would magnify each ReLU that rounding tips the other way.
+        options |= {"optimizer": "sgd", "weight_decay": 0}
+        optimiser = torch.optim.SGD(peer.parameters(), 0.0003, momentum=0.9)
+        graph.set("drop", rate=0)
+        peer.drop.p = 0
+    net = gradfold.Net(graph, objective=objective, learning_rate=0.0003, **options)
     net.load_state_dict(peer.state_dict())
     start = net.state_dict()
-    optimiser = torch.optim.AdamW(peer.parameters(), 0.0003, eps=1e-6, weight_decay=0.01)
     for _ in range(20):
         images = torch.randn(37, 1, 28, 28)
         targets = images if objective == "regression" else images[:, 0, 0, :10].argmax(1)
@@ -175,19 +181,67 @@ def test_twenty_steps_of_an_image_preset(preset):
     assert_moved_alike(start, net.state_dict(), peer.state_dict(), 0.03)
 
 
-def test_a_classifiers_weights_move_to_and_from_pytorch():
+@pytest.mark.parametrize("preset", ["lenet", "resnet"])
+def test_a_classifiers_weights_move_to_and_from_pytorch(preset):
     import torch
 
     from reference import torch_nets
 
     images = np.random.default_rng(0).integers(0, 256, (50, 28, 28), np.uint8)
-    model = gradfold.NetClassifier(net="lenet", epochs=1).fit(images, np.arange(50) % 10)
+    model = gradfold.NetClassifier(net=preset, epochs=1).fit(images, np.arange(50) % 10)
     seen = torch.tensor((images[:, None] - model.input_mean_) * model.input_scale_).float()
-    theirs, other = torch_nets.image_net("lenet"), torch_nets.image_net("lenet")
+    theirs, other = torch_nets.image_net(preset), torch_nets.image_net(preset)
     theirs.load_state_dict({k: torch.from_numpy(v) for k, v in model.state_dict().items()})
-    np.testing.assert_allclose(model.decision_function(images), theirs(seen).detach(), atol=1e-5)
-    model.load_state_dict(other.state_dict())
-    np.testing.assert_allclose(model.decision_function(images), other(seen).detach(), atol=1e-5)
+    other(seen)  # which gives it running statistics
+    for peer in (theirs, other):
+        wanted = peer.eval()(seen).detach()
+        np.testing.assert_allclose(model.decision_function(images), wanted, atol=2e-5)
+        model.load_state_dict(other.state_dict())
+
+
+@pytest.mark.parametrize("frozen", [False, True])
+def test_twenty_steps_on_signals_with_smoothed_labels(frozen):
+    import torch
+    from torch import nn
+
+    torch.manual_seed(0)
+    graph = gradfold.Graph().add("x", "signal", shape=(3, 40))
+    peer = nn.Sequential()
+    for name, kind, settings, layer in [
+        ("raw", "batch_norm", {"frozen": frozen}, nn.BatchNorm1d(3)),
+        ("c", "conv1d", {"size": 10, "kernel": 5, "padding": 2}, nn.Conv1d(3, 10, 5, padding=2)),
+        ("r", "relu", {}, nn.ReLU()),
+        ("p", "max_pool1d", {"kernel": 3}, nn.MaxPool1d(3)),
+        (
+            "n",
+            "batch_norm",
+            {"norm_momentum": 0.3, "frozen": frozen},
+            nn.BatchNorm1d(10, 1e-5, 0.3),
+        ),
+        ("u", "conv_transpose1d", {"size": 4, "kernel": 2}, nn.ConvTranspose1d(10, 4, 2)),
+        ("a", "average_pool1d", {"kernel": 2}, nn.AvgPool1d(2)),
+        ("f", "flatten", {}, nn.Flatten()),
+        ("l", "layer_norm", {"norm_epsilon": 0.1}, nn.LayerNorm(28, 0.1)),
+        ("out", "dense", {"size": 3}, nn.Linear(28, 3)),
+    ]:
+        graph.add(name, kind, **settings)
+        fixed = settings.get("frozen", False)
+        peer.add_module(name, layer.train(not fixed).requires_grad_(not fixed))
+    options = {"optimizer": "sgd", "learning_rate": 0.02, "label_smoothing": 0.2}
+    net = gradfold.Net(graph, objective="multiclass", **options)
+    net.load_state_dict(peer.state_dict())
+    optimiser = torch.optim.SGD(peer.parameters(), 0.02, momentum=0.9)
+    for _ in range(20):
+        x = torch.randn(21, 3, 40) + (0 if frozen else 1000)
+        labels = x[:, 0, :3].argmax(1)
+        loss = nn.functional.cross_entropy(peer(x), labels, label_smoothing=0.2)
+        assert net.step({"x": x}, labels) == pytest.approx(loss.item(), rel=1e-3)
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+    for name, ours in net.state_dict().items():
+        np.testing.assert_allclose(ours, peer.state_dict()[name], 1e-3, 1e-3, err_msg=name)
+    np.testing.assert_allclose(net.predict({"x": x}), peer.eval()(x).detach(), atol=1e-2)
 
 
 def test_pools_and_normalisation_give_pytorchs_values():

@@ -238,7 +238,7 @@ def test_shapes_on_the_meta_device(settings):
 
 
 def test_threads_are_pytorchs():
-    eager = importlib.import_module("gradfold._torch_eager")
+    eager = importlib.import_module("gradfold.torch._eager")
     before = torch.get_num_threads()
     torch.set_num_threads(3)
     try:

@@ -1,5 +1,7 @@
 """The presets in PyTorch, for the tests to follow and the benchmarks to race."""
 
+import itertools
+
 import numpy as np
 import torch
 from torch import nn
@@ -162,8 +164,33 @@ def chess_loss(net, tensors, targets):
     return functional.mse_loss(torch.sigmoid(net(*tensors)[:, 0] * net.scale), targets)
 
 
+class ResNet(nn.Module):
+    WIDTHS = (1, 48, 48, 48, 96, 96, 96)
+
+    def __init__(self):
+        super().__init__()
+        for number, sizes in enumerate(itertools.pairwise(self.WIDTHS), 1):
+            self.add_module(f"conv{number}", nn.Conv2d(*sizes, 3, padding=1, bias=False))
+            self.add_module(f"norm{number}", nn.BatchNorm2d(sizes[1]))
+        self.output = nn.Linear(self.WIDTHS[-1] * 7 * 7, 10)
+        self.drop = nn.Dropout(0.3)
+
+    def unit(self, number, x, halves=False):
+        x = getattr(self, f"conv{number}")(x)
+        x = getattr(self, f"norm{number}")(functional.max_pool2d(x, 2) if halves else x)
+        return functional.relu(x, inplace=True)
+
+    def forward(self, x):
+        for first in (1, 4):
+            x = self.unit(first, x, halves=True)
+            x = x + self.unit(first + 2, self.unit(first + 1, x))
+        return self.output(self.drop(x.flatten(1)))
+
+
 def image_net(preset):
     """For 28 × 28 grey images and 10 classes. The layers with weights have the preset's names."""
+    if preset == "resnet":
+        return ResNet()
     halve = {"kernel_size": 4, "stride": 2, "padding": 1}
     layers = {
         "lenet": lambda: [

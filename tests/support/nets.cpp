@@ -40,7 +40,8 @@ RandomBatch::RandomBatch(const Graph& graph, size_t row_count, unsigned seed,
   weights = floats(rows, 0.5, 2);
 }
 
-void expect_finite_differences(const Graph& graph, const std::string& objective, size_t rows) {
+void expect_finite_differences(const Graph& graph, const std::string& objective, size_t rows,
+                               double smoothing) {
   const Context context(1);
   const RandomBatch batch(graph, rows, 1, objective);
   Options options{{"optimizer", "sgd"},
@@ -49,12 +50,14 @@ void expect_finite_differences(const Graph& graph, const std::string& objective,
                   {"schedule", "constant"},
                   {"weight_decay", 0}};
   if (graph.to_toml().find("\"chess\"") == std::string::npos) options.set("objective", objective);
+  if (smoothing > 0) options.set("label_smoothing", smoothing);
   // Each loss comes from a new net's first step, so that dropout draws the same mask.
   const auto fresh = [&] { return Net(context, graph, options); };
   Net stepped = fresh();
   const double loss = stepped.step(batch);
   for (const auto& tensor : stepped.shapes()) {
     const std::string& name = tensor.first;
+    if (name.find(".running_") != std::string::npos) continue;
     const std::vector<float> before = fresh().weights(name);
     const std::vector<float> after = stepped.weights(name);
     double largest = 0;

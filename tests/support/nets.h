@@ -24,7 +24,7 @@ class RandomBatch : public Batch {
 
 // Compares a step's gradient with the change in the loss, for some weights of every tensor.
 void expect_finite_differences(const Graph& graph, const std::string& objective = "regression",
-                               size_t rows = 7);
+                               size_t rows = 7, double smoothing = 0);
 
 // The model's bytes after a few steps on seeded batches.
 std::vector<std::byte> bytes_after_training(const Graph& graph, int threads, size_t rows,

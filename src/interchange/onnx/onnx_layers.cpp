@@ -1,4 +1,3 @@
-
 #include "core/fail.h"
 #include "core/text.h"
 #include "interchange/onnx/onnx_parts.h"
@@ -11,6 +10,22 @@ using Names = std::vector<std::string>;
 
 Integers integers(auto... values) { return {static_cast<int64_t>(values)...}; }
 
+Names sources_of(const GraphSpec& graph, size_t index) {
+  const Names& named = graph.layers[index].inputs;
+  return named.empty() ? Names{graph.layers[index - 1].name} : named;
+}
+
+// Returns the batch normalisation whose work the layer does, or null.
+const ChannelNorm* norm_folded_into(const NetModel& net, const std::string& layer) {
+  for (size_t index = 0; index < net.graph.layers.size(); ++index) {
+    const auto norm = net.network.norms.find(net.graph.layers[index].name);
+    if (norm != net.network.norms.end() && norm->second->is_folded &&
+        sources_of(net.graph, index).front() == layer)
+      return norm->second;
+  }
+  return nullptr;
+}
+
 // Writes one layer. A vector is held as (rows, channels), and an image as (rows, channels, height,
 // width).
 class LayerWriter {
@@ -22,7 +37,8 @@ class LayerWriter {
         values_(values),
         spec_(net.graph.layers[index]),
         settings_(spec_.settings),
-        sources_(spec_.inputs.empty() ? Names{net.graph.layers[index - 1].name} : spec_.inputs) {}
+        sources_(sources_of(net.graph, index)),
+        folded_(norm_folded_into(net, spec_.name)) {}
 
   std::string write() {
     const std::string& type = spec_.type;
@@ -42,10 +58,12 @@ class LayerWriter {
     if (type == "dense") return dense();
     if (type == "select") return pick_bucket(in());
     if (type == "bag") return pool_list(sources_[0], settings_.text("reducer", "sum"));
-    if (type == "conv" || type == "conv_transpose") return convolution();
+    if (type.starts_with("conv")) return convolution();
     if (type == "reshape") return as_output(in());
     if (type == "group_norm") return group_norm();
-    if (type.ends_with("_pool")) return pool();
+    if (type == "layer_norm") return layer_norm();
+    if (type == "batch_norm") return batch_norm();
+    if (type.find("_pool") != std::string::npos) return pool();
     fail_usage("layer {} cannot be exported to ONNX", quote(spec_.name));
   }
 
@@ -175,11 +193,23 @@ class LayerWriter {
 
   std::string convolution() {
     const ops::ConvGeometry geometry =
-        read_convolution(settings_, in_shape(), spec_.type != "conv",
+        read_convolution(settings_, in_shape(), spec_.type,
                          [&](const std::string& name) { return net_.shapes.at(name); });
     const auto [y, x] = geometry.window;
     const auto [bottom, right] = geometry.overhang();
-    std::string weights = tensor("weight");
+    std::string weights;
+    std::string bias;
+    if (folded_ != nullptr) {
+      Floats filters = parameter("weight").get();
+      Floats biases =
+          settings_.flag("bias", true) ? parameter("bias").get() : Floats(shape().channels);
+      folded_->fold_into(net_.parameters, filters, biases);
+      weights = graph_.add_constant(filters, geometry.weight_shape());
+      bias = graph_.add_constant(biases, std::vector<size_t>{biases.size(), 1, 1});
+    } else {
+      weights = tensor("weight");
+      if (is_one_dimensional(spec_.type)) weights = node("Unsqueeze", {weights, list({2})});
+    }
     if (geometry.shared)
       weights = node("Expand", {weights, list(integers(geometry.small.channels, 1, 1, 1))});
     const std::vector<OnnxGraph::Attribute> attributes{
@@ -193,17 +223,16 @@ class LayerWriter {
                   {-y.padding, -x.padding, -bottom, -right})
             : node("Conv", {pad(image, {y.padding, x.padding, bottom, right}), weights},
                    attributes);
-    return as_output(plus_bias(result, {-1, 1, 1}));
+    return as_output(bias.empty() ? plus_bias(result, {-1, 1, 1}) : node("Add", {result, bias}));
   }
 
   std::string pool() {
-    const auto [y, x] =
-        read_pooling(settings_, in_shape(), spec_.type.starts_with("global")).window;
+    const auto [y, x] = read_pooling(settings_, in_shape(), spec_.type).window;
     std::vector<OnnxGraph::Attribute> attributes{
         {"kernel_shape", integers(y.size, x.size)},
         {"strides", integers(y.stride, x.stride)},
         {"pads", Integers{y.padding, x.padding, y.padding, x.padding}}};
-    const bool largest = spec_.type.ends_with("max_pool");
+    const bool largest = spec_.type.find("max_pool") != std::string::npos;
     if (!largest) attributes.push_back({"count_include_pad", int64_t{1}});
     return as_output(
         node(largest ? "MaxPool" : "AveragePool", {as_image(in(), in_shape())}, attributes));
@@ -215,10 +244,36 @@ class LayerWriter {
         node("InstanceNormalization",
              {reshape(in(), integers(0, groups, shape().size() / groups)),
               graph_.add_constant(Floats(groups, 1)), graph_.add_constant(Floats(groups, 0))},
-             {{"epsilon", kGroupNormEpsilon}});
-    return as_output(
-        plus_bias(node("Mul", {as_image(normal, shape()), reshape(tensor("weight"), {-1, 1, 1})}),
-                  {-1, 1, 1}));
+             {{"epsilon", read_norm_epsilon(settings_)}});
+    return by_channel(normal, tensor("weight"), tensor("bias"));
+  }
+
+  std::string layer_norm() {
+    const auto mean = [&](const std::string& of) {
+      return node("Unsqueeze", {graph_.add_reduction("ReduceMean", of, 1), list({1})});
+    };
+    const std::string image = as_image(in(), shape());
+    const std::string centred = node("Sub", {image, mean(image)});
+    const std::string variance =
+        node("Add", {mean(node("Mul", {centred, centred})), number(read_norm_epsilon(settings_))});
+    return by_channel(node("Div", {centred, node("Sqrt", {variance})}), tensor("weight"),
+                      tensor("bias"));
+  }
+
+  std::string batch_norm() {
+    const ChannelNorm& norm = *net_.norms.at(spec_.name);
+    if (norm.is_folded) return in();
+    Floats factors(shape().channels);
+    Floats offsets(shape().channels);
+    norm.write_lines(net_.parameters, factors.data(), offsets.data());
+    return by_channel(in(), graph_.add_constant(factors), graph_.add_constant(offsets));
+  }
+
+  std::string by_channel(const std::string& value, const std::string& factors,
+                         const std::string& offsets) {
+    const std::string scaled =
+        node("Mul", {as_image(value, shape()), reshape(factors, {-1, 1, 1})});
+    return as_output(node("Add", {scaled, reshape(offsets, {-1, 1, 1})}));
   }
 
   OnnxGraph& graph_;
@@ -227,6 +282,7 @@ class LayerWriter {
   const LayerSpec& spec_;
   SettingReader settings_;
   Names sources_;
+  const ChannelNorm* folded_;
 };
 
 }  // namespace
@@ -235,6 +291,13 @@ std::string add_net_layers(OnnxGraph& graph, const NetModel& net,
                            std::map<std::string, std::string> inputs) {
   for (size_t index = 0; index < net.graph.layers.size(); ++index) {
     const LayerSpec& layer = net.graph.layers[index];
+    if (layer.type == "signal") {
+      const Shape shape = net.network.shapes.at(layer.name);
+      const Integers axes = shape.pixels() == 1 ? integers(0, shape.channels)
+                                                : integers(0, shape.channels, 1, shape.width);
+      inputs[layer.name] =
+          graph.add_node("Reshape", {inputs.at(layer.name), graph.add_constant(axes)});
+    }
     if (!inputs.contains(layer.name) && layer.type != "chess")
       inputs[layer.name] = LayerWriter(graph, net, inputs, index).write();
   }

@@ -6,7 +6,6 @@
 #include "core/float_rounding.h"
 #include "interchange/onnx/onnx_features.h"
 #include "interchange/onnx/onnx_parts.h"
-#include "nets/graph/image_settings.h"
 
 namespace gradfold {
 namespace {
@@ -42,7 +41,7 @@ Inputs batch_inputs(OnnxGraph& graph, const Network& net) {
     inputs[input.name] = graph.add_input(
         input.name, input.is_lists() ? kInt64 : kFloat,
         input.is_lists() ? std::vector<size_t>{input.single ? 1 : OnnxGraph::kAnyLength}
-                         : axes_of(input.shape));
+                         : net.axes(input.shape));
     if (input.weighted)
       inputs[input.name + ".weights"] =
           graph.add_input(input.name + ".weights", kFloat, {OnnxGraph::kAnyLength});
@@ -54,7 +53,7 @@ Inputs table_inputs(OnnxGraph& graph, const Network& net, const Schema& schema,
                     const TableEncoding& encoding, OnnxForm form) {
   if (is_image(schema)) {
     const std::string pixels =
-        graph.add_input("input", kFloat, axes_of(schema.features.front().shape));
+        graph.add_input("input", kFloat, net.axes(schema.features.front().shape));
     const std::string centred =
         graph.add_node("Sub", {pixels, graph.add_scalar(encoding.means[0])});
     return {{net.inputs.front().name,
@@ -95,13 +94,18 @@ OnnxScores add_onnx_net(OnnxGraph& graph, const NetModel& net, const Schema& sch
   const NetReading& reading = net.reading;
   if (form != OnnxForm::kMatrix && (!reading.table || is_image(schema)))
     fail_usage("that form of ONNX is for models of tables; export this network as onnx");
-  const std::string last =
+  const std::vector<size_t> axes = net.network.axes(net.network.output.shape);
+  std::string last =
       add_net_layers(graph, net,
                      reading.table ? table_inputs(graph, net.network, schema, *reading.table, form)
                                    : batch_inputs(graph, net.network));
+  if (axes.size() == 2) {
+    const Integers shape{0, static_cast<int64_t>(axes[0]), static_cast<int64_t>(axes[1])};
+    last = graph.add_node("Reshape", {last, graph.add_constant(shape)});
+  }
   return {graph.add_node("Add", {graph.add_node("Mul", {last, graph.add_scalar(reading.scale)}),
                                  graph.add_scalar(reading.offset)}),
-          axes_of(net.network.output.shape)};
+          axes};
 }
 
 }  // namespace gradfold

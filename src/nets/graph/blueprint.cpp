@@ -20,7 +20,7 @@ constexpr std::array kLayerOptions{"learning_rate", "weight_decay", "clip", "bia
 LayerType find_type(const std::string& name) {
   std::vector<std::string> known;
   for (const auto& types : {input_layers(), sparse_layers(), dense_layers(), elementwise_layers(),
-                            conv_layers(), image_layers()}) {
+                            conv_layers(), image_layers(), norm_layers()}) {
     for (const LayerType& type : types) {
       if (type.name == name) return type;
       known.emplace_back(type.name);
@@ -124,6 +124,14 @@ Blueprint::Blueprint(const GraphSpec& graph) {
   plan.add_writer(output, SIZE_MAX);  // the loss writes the output's gradient
 }
 
+std::vector<size_t> Blueprint::axes(Shape shape) const {
+  std::vector<size_t> all = axes_of(shape);
+  if (const auto one = std::ranges::find(all, 1);
+      reads_signals && all.size() == 3 && one != all.end())
+    all.erase(shape.height == 1 ? all.begin() + 1 : one);
+  return all;
+}
+
 const Site::Named& Site::find(const std::string& name) const {
   if (const auto found = names_.find(name); found != names_.end()) {
     if (!found->second.refusal.empty()) fail("{}", found->second.refusal);
@@ -198,9 +206,9 @@ size_t Site::add_parameter(const std::string& role, Parameter parameter) {
   if (weights > kMostWeights)
     fail("it would have {:.3g} weights, and the limit is {:.0e}", weights, kMostWeights);
   parameter.is_bias = role == "bias";
-  if (parameter.is_bias || !settings.has("tie")) {
-    if (!parameter.is_bias || parameter.bound > 0)
-      parameter.bound = settings.real("init", parameter.bound);
+  const bool is_weight = role == "weight";
+  if (!is_weight || !settings.has("tie")) {
+    if (is_weight || parameter.bound > 0) parameter.bound = settings.real("init", parameter.bound);
     parameter.name = name() + "." + role;
     parameter.layer = blueprint.layers.size() - 1;
     all.push_back(std::move(parameter));

@@ -56,6 +56,9 @@ struct Blueprint {
   // Errors name the layer at fault. The parameters are left without values.
   explicit Blueprint(const GraphSpec& graph);
 
+  // As axes_of(), but a signal has two: (channels, length).
+  std::vector<size_t> axes(Shape shape) const;
+
   std::vector<InputSpec> inputs;
   std::vector<Parameter> parameters;
   std::vector<Step> steps;
@@ -63,7 +66,9 @@ struct Blueprint {
   std::map<std::string, Shape> shapes;            // of each layer that gives numbers
   std::unique_ptr<const InputFeatures> features;  // null unless an input layer brings them
   std::optional<size_t> order_by;  // an input of buckets, by which a slice's samples are sorted
+  std::map<std::string, const ChannelNorm*> norms;  // of each batch_norm layer
   bool multiplies_matrices = false;
+  bool reads_signals = false;
   MemoryPlan plan;
   Value output;
 };
@@ -88,6 +93,7 @@ class Site {
         inputs_(std::move(inputs)) {}
 
   const std::string& name() const { return spec_.name; }
+  const std::string& type() const { return spec_.type; }
 
   size_t inputs() const { return inputs_.size(); }
   Value value(size_t input) const;
@@ -150,6 +156,7 @@ std::vector<LayerType> dense_layers();
 std::vector<LayerType> elementwise_layers();
 std::vector<LayerType> conv_layers();
 std::vector<LayerType> image_layers();
+std::vector<LayerType> norm_layers();
 
 template <class Type>
 std::unique_ptr<Layer> make_layer(Site& site) {

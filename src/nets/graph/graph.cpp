@@ -49,6 +49,11 @@ const LayerSpec* GraphSpec::find_type(std::string_view type) const {
   return found != layers.end() ? &*found : nullptr;
 }
 
+const LayerSpec* GraphSpec::find_image_input() const {
+  const auto found = std::ranges::find_if(layers, &LayerSpec::takes_images);
+  return found != layers.end() ? &*found : nullptr;
+}
+
 std::optional<std::string_view> find_preset(std::string_view name) {
   for (const Preset& preset : presets()) {
     if (preset.name == name) return preset.text;

@@ -18,6 +18,9 @@ struct LayerSpec {
   std::string type;
   std::vector<std::string> inputs = {};
   SettingTexts settings = {};
+
+  // A table holds a signal as a grey image, with a line for each channel.
+  bool takes_images() const { return type == "image" || type == "signal"; }
 };
 
 struct GraphSpec {
@@ -27,6 +30,8 @@ struct GraphSpec {
 
   // Returns the first layer of that type, or null.
   const LayerSpec* find_type(std::string_view type) const;
+  // Returns the first layer that takes images or signals, or null.
+  const LayerSpec* find_image_input() const;
 };
 
 struct Preset {

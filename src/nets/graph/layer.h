@@ -1,5 +1,6 @@
 // A batch is cut into slices, and a thread takes its slice through the layers a group of samples at
-// a time, forward and then backward, while they are in cache.
+// a time, forward and then backward, while they are in cache. If a layer tallies the whole batch,
+// all slices wait for each other there, as nets/optim/stages.h describes.
 #pragma once
 
 #include <cstdint>
@@ -10,6 +11,7 @@
 #include "core/random.h"
 #include "kernels/elementwise.h"
 #include "kernels/pooling.h"
+#include "nets/graph/channel_norm.h"
 #include "nets/graph/memory_plan.h"
 #include "nets/graph/parameter.h"
 
@@ -62,6 +64,9 @@ struct Pass {
 
   std::span<const uint32_t> samples = {};  // the group's rows of the batch
   size_t first = 0;                        // the group's place in its slice
+  float* thread_memory = memory;           // holds the scratch
+  // For a layer that tallies: the batch's sums from tally(), and then those from tally_gradient().
+  const double* totals = nullptr;
 
   bool training() const { return deposits != nullptr; }
   size_t rows() const { return samples.size(); }
@@ -72,8 +77,8 @@ struct Pass {
   int32_t* winners(const Value& of, size_t row) const {
     return reinterpret_cast<int32_t*>(value(of).of_sample(row).data);
   }
-  float* scratch(size_t place) const { return plan.scratch(memory, place); }
-  float* shared_scratch() const { return plan.shared_scratch(memory); }
+  float* scratch(size_t place) const { return plan.scratch(thread_memory, place); }
+  float* shared_scratch() const { return plan.shared_scratch(thread_memory); }
   bool adds(const Port& port) const { return plan.adds(port.writer); }
 
   // Returns this slice's sum of the parameter's gradient, or null if it has none.
@@ -100,19 +105,30 @@ class Layer {
                                                MemoryPlan& /*plan*/) {
     return std::nullopt;
   }
+  // That work is taken on only for prediction. `norm` lasts as long as the layer.
+  virtual bool absorb_norm(const ChannelNorm& /*norm*/) { return false; }
   // A layer may instead leave its own work to its one reader, which comes next.
   virtual std::optional<HandedActivation> hand_over(MemoryPlan& /*plan*/) { return std::nullopt; }
   // Is called once every value has its place in memory.
   virtual void settle_memory(MemoryPlan& /*plan*/) {}
 
   // Rebuilds whatever the layer derives from its weights.
-  virtual void repack(std::span<const Parameter> /*parameters*/) {}
+  virtual void repack(std::span<const Parameter> /*parameters*/, bool /*training*/) {}
   // Is called with all of a slice's samples, before the slice's first group.
   virtual void start_slice(const Pass& /*pass*/) const {}
   virtual void forward(const Pass& /*pass*/) const {}
   // Runs only if the output has a gradient.
   virtual void backward(const Pass& /*pass*/) const {}
   virtual void end_slice(const Pass& /*pass*/) const {}
+
+  // How many sums over the whole batch the layer needs in training, in each direction.
+  virtual size_t tally_size() const { return 0; }
+  // These write one slice's sums, ahead of forward() and of backward().
+  virtual void tally(const Pass& /*pass*/, double* /*sums*/) const {}
+  virtual void tally_gradient(const Pass& /*pass*/, double* /*sums*/) const {}
+  // Updates the layer's statistics after a step. `share` is 1, or less for a short batch.
+  virtual void remember(const Pass& /*pass*/, std::span<Parameter> /*parameters*/,
+                        double /*share*/) const {}
 };
 
 }  // namespace gradfold

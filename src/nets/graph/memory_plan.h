@@ -42,6 +42,7 @@ class MemoryPlan {
   size_t floats(bool training) const {
     return training ? scratch_start() + scratch_floats_ : gradients_start();
   }
+  size_t floats_without_scratch() const { return scratch_start(); }
   // `first` is the group's place in its slice.
   View value(float* memory, const Value& value, size_t first) const;
   View gradient(float* memory, const Value& value) const;

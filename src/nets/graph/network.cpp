@@ -15,6 +15,7 @@ namespace {
 
 constexpr size_t kSlices = 64;  // in a batch, which is enough for that many cores
 constexpr size_t kImageSliceRows = 8;
+constexpr size_t kTalliedSliceRows = 32;
 constexpr size_t kGroupFloats = 48 * 1024;       // a part of L2
 constexpr size_t kNarrowGroupFloats = 8192;      // L1, where no product needs many rows
 constexpr size_t kMostFloats = size_t{1} << 31;  // for one sample
@@ -56,7 +57,8 @@ Network::Network(const GraphSpec& graph) : Blueprint(graph) {
   fewest_slice_rows_ = images ? kImageSliceRows : std::min<size_t>(32, group_rows_ * 4 / 3 / 4 * 4);
   if (!images && !multiplies_matrices)
     group_rows_ = std::clamp<size_t>(kNarrowGroupFloats / floats / 4 * 4, 4, group_rows_);
-  plan.finish(group_rows_, kMostSliceRows);
+  if (tallies()) group_rows_ = images ? kImageSliceRows : kTalliedSliceRows;
+  plan.finish(group_rows_, tallies() ? group_rows_ : kMostSliceRows);
   for (const Step& step : steps) step.layer->settle_memory(plan);
 }
 
@@ -68,7 +70,15 @@ void Network::randomise(const Context& context, uint64_t seed) {
 }
 
 void Network::repack() {
-  for (const Step& step : steps) step.layer->repack(parameters);
+  for (const Step& step : steps) step.layer->repack(parameters, false);
+  is_packed_for_training_ = false;
+}
+
+void Network::repack_for_training(const Context& context) {
+  const Uninterrupted whole(context);
+  for_each_task(context, steps.size(),
+                [&](size_t step, size_t) { steps[step].layer->repack(parameters, true); });
+  is_packed_for_training_ = true;
 }
 
 size_t Network::find_parameter(const std::string& name) const {
@@ -81,6 +91,7 @@ size_t Network::find_parameter(const std::string& name) const {
 }
 
 size_t Network::slice_rows(size_t batch_rows) const {
+  if (tallies()) return group_rows_;
   return std::clamp(round_up(ceil_div(batch_rows, kSlices), 4), fewest_slice_rows_, kMostSliceRows);
 }
 

@@ -16,12 +16,16 @@ class Network : public Blueprint {
   explicit Network(const GraphSpec& graph);
 
   void randomise(const Context& context, uint64_t seed);
-  // Must follow any change to the weights.
+  // One of these must follow any change to the weights.
   void repack();
+  void repack_for_training(const Context& context);
+  bool is_packed_for_training() const { return is_packed_for_training_; }
   // Throws if no parameter has that name.
   size_t find_parameter(const std::string& name) const;
 
   size_t outputs() const { return output.shape.size(); }
+  // Whether some layer needs sums over the whole batch. Each slice is then one group.
+  bool tallies() const { return !norms.empty(); }
   // A slice's size depends on the graph and the batch alone, so no result depends on the threads.
   size_t slice_rows(size_t batch_rows) const;
 
@@ -33,9 +37,11 @@ class Network : public Blueprint {
   // Copies the output of one of a group's samples, in PyTorch's order.
   void copy_output(const Pass& pass, size_t row, float* out) const;
 
- private:
+  // Lists the rows in the order in which a slice takes them.
   void order_samples(const Feeds& feeds, Range rows, uint32_t* samples) const;
 
+ private:
+  bool is_packed_for_training_ = false;
   size_t group_rows_;
   size_t fewest_slice_rows_;
 };

@@ -60,6 +60,7 @@ void Parameter::set(std::span<const float> row_major) {
     fail("{} has {} values, but {} were given", name, size(), row_major.size());
   if (!kernels::all_finite(row_major.data(), row_major.size()))
     fail("{} would hold a value that is not finite", name);
+  if (is_variance && std::ranges::min(row_major) < 0) fail("{} would hold a negative value", name);
   values.reset(size());
   for_each_part(tiling(), {0, shape.front()}, [&](size_t stored, size_t place, size_t count) {
     std::copy_n(&row_major[place], count, &values[stored]);

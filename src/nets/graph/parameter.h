@@ -42,6 +42,7 @@ struct Parameter {
     kPlain,      // its gradient is summed for each slice, and the sums are folded
     kMatrix,     // (outputs, inputs); if large, its gradient is one product over the batch
     kEmbedding,  // (rows, width); only the rows in use have a gradient
+    kStatistic,  // its layer measures it, so it has no gradient
   };
   // A layer's use of an embedding table. It hands in a row of gradient for each list, or each
   // index.
@@ -56,6 +57,7 @@ struct Parameter {
   std::vector<size_t> shape;
   double bound = 0;  // the first values are uniform within centre ± bound
   float centre = 0;
+  bool is_variance = false;  // so it cannot be negative
   // If set, training adds one common set of weights to every stack along the first axis.
   bool shares_stacks = false;
   std::optional<Factoring> factoring = {};

@@ -11,8 +11,10 @@ namespace {
 
 class Numbers : public Layer {
  public:
-  Numbers(Site& site, Shape shape)
-      : input_(site.add_input({site.name(), shape})), out_(site.add_output(shape, false)) {}
+  Numbers(Site& site, Shape shape) : Numbers(site, shape, shape) {}
+  // The two shapes have their values in the same order.
+  Numbers(Site& site, Shape given, Shape shape)
+      : input_(site.add_input({site.name(), given})), out_(site.add_output(shape, false)) {}
 
   void forward(const Pass& pass) const override {
     const size_t size = out_.shape.size();
@@ -38,6 +40,14 @@ std::unique_ptr<Layer> add_image(Site& site) {
   return std::make_unique<Numbers>(site, read_shape(site.settings));
 }
 
+std::unique_ptr<Layer> add_signal(Site& site) {
+  const Shape lines = read_shape(site.settings);
+  if (lines.channels != 1)
+    fail("signals are (rows, channels, length), but these have the three axes {}", describe(lines));
+  site.blueprint.reads_signals = true;
+  return std::make_unique<Numbers>(site, lines, Shape{1, lines.width, lines.height});
+}
+
 std::unique_ptr<Layer> add_indices(Site& site) {
   const size_t range = site.settings.count("size", 1, kMostRows);
   site.add_input({site.name(), {}, range, site.settings.flag("weighted", false)});
@@ -52,11 +62,9 @@ std::unique_ptr<Layer> refuse_table(Site& /*site*/) {
 }  // namespace
 
 std::vector<LayerType> input_layers() {
-  return {{"input", add_vector, 0, 0},
-          {"image", add_image, 0, 0},
-          {"indices", add_indices, 0, 0},
-          {"chess", add_chess, 0, 0},
-          {"table", refuse_table, 0, 0}};
+  return {{"input", add_vector, 0, 0},  {"image", add_image, 0, 0},
+          {"signal", add_signal, 0, 0}, {"indices", add_indices, 0, 0},
+          {"chess", add_chess, 0, 0},   {"table", refuse_table, 0, 0}};
 }
 
 }  // namespace gradfold

@@ -133,7 +133,7 @@ TableEncoding learn_encoding(const Context& context, const Table& table,
 }
 
 bool waits_for_data(const GraphSpec& graph) {
-  const LayerSpec* image = graph.find_type("image");
+  const LayerSpec* image = graph.find_image_input();
   return graph.find_type("table") != nullptr ||
          (image != nullptr && !image->settings.contains("shape"));
 }
@@ -167,7 +167,7 @@ GraphSpec expand_table_layer(GraphSpec graph, const Schema& schema, const TableE
 
 GraphSpec with_image_shape(GraphSpec graph, Shape shape) {
   for (LayerSpec& layer : graph.layers) {
-    if (layer.type != "image") continue;
+    if (!layer.takes_images()) continue;
     layer.settings.emplace("shape",
                            fmt::format("{},{},{}", shape.channels, shape.height, shape.width));
     SettingReader settings(layer.settings);

@@ -53,7 +53,7 @@ class Dense : public Layer {
 
   // Transposes the weights where running along the outputs is faster: if dot products are so short
   // that adding their lanes dominates, or if the outputs fill whole vectors and weights are few.
-  void repack(std::span<const Parameter> parameters) override {
+  void repack(std::span<const Parameter> parameters, bool /*training*/) override {
     const Buffer<float>& weights = parameters[weight_].values;
     constexpr size_t kMostTurned = 16384;
     const bool fills_vectors = outputs_ % 16 == 0 && inputs_ * outputs_ <= kMostTurned;

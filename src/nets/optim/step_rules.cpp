@@ -45,7 +45,8 @@ StepRules::StepRules(const Blueprint& blueprint, const FitSpec& options) : optio
     parameters_.push_back(
         {own.training.learning_rate, own.net.weight_decay,
          clip.is_set() ? std::min(*clip, 1e38) : INFINITY,
-         layer.frozen.value_or(std::count(frozen.begin(), frozen.end(), layer.name) > 0)});
+         parameter.kind == Parameter::Kind::kStatistic ||
+             layer.frozen.value_or(std::count(frozen.begin(), frozen.end(), layer.name) > 0)});
     if (owners.empty() || owners.back() != layer.name) owners.push_back(layer.name);
   }
   for (const std::string& name : frozen) {

@@ -15,8 +15,9 @@ Trainer::Trainer(const Context& context, const GraphSpec& graph, const FitSpec& 
     : context_(context),
       options_(options),
       network_(graph),
-      loss_(network_.features ? network_.features->loss(network_.outputs(), options)
-                              : NetLoss(*options.loss.objective)),
+      loss_(network_.features
+                ? network_.features->loss(network_.outputs(), options)
+                : NetLoss(*options.loss.objective).smoothed(options.net.label_smoothing)),
       rules_(network_, options),
       scratch_(context.threads()) {
   require_cpu(context, "networks");
@@ -39,6 +40,7 @@ const Network& Trainer::network() {
   for (const auto& learner : learners_) {
     if (learner) learner->settle(context_);
   }
+  if (network_.tallies() && network_.is_packed_for_training()) network_.repack();
   return network_;
 }
 
@@ -110,6 +112,7 @@ void Trainer::restore(const std::vector<int64_t>& counters, const VisitArray& fi
 }
 
 void Trainer::start(const Feeds& feeds, size_t slices, double epoch) {
+  if (!network_.is_packed_for_training()) network_.repack_for_training(context_);
   const double rate_factor = rules_.rate_factor(steps_ + 1, epoch);
   for (RowIndex& rows : indexes_) rows.is_current = false;
   size_t scratch_floats = 2 * network_.outputs();
@@ -133,8 +136,20 @@ void Trainer::start(const Feeds& feeds, size_t slices, double epoch) {
   losses_.assign(slices, {});
 }
 
-// Writes the outputs' gradients, and returns what the group adds to the mean loss.
-double Trainer::group_loss(const Pass& pass, double unit_weight, float* scratch) const {
+Pass Trainer::pass_of(size_t slice, float* memory) const {
+  const Random random(options_.training.random_state, Purpose::kDropout, steps_);
+  return {network_.plan, network_.parameters, *feeds_, memory, deposits_.data(), slice, random};
+}
+
+Pass Trainer::begin_slice(size_t slice, size_t thread) {
+  for (const Deposit& deposit : deposits_)
+    std::fill_n(deposit.sums + slice * deposit.slice_floats, deposit.slice_floats, 0.0F);
+  return pass_of(slice, workspaces_[thread]);
+}
+
+// Writes the outputs' gradients, and adds the group's part of the mean loss to its slice's.
+void Trainer::take_loss(const Pass& pass, size_t thread) {
+  float* scratch = scratch_[thread].data();
   const Shape shape = network_.output.shape;
   const size_t outputs = shape.size();
   const View gradients = pass.gradient(network_.output);
@@ -142,7 +157,7 @@ double Trainer::group_loss(const Pass& pass, double unit_weight, float* scratch)
   for (size_t row = 0; row < pass.rows(); ++row) {
     const size_t sample = pass.samples[row];
     const double weight =
-        unit_weight * (pass.feeds.weights != nullptr ? pass.feeds.weights[sample] : 1);
+        unit_weight_ * (pass.feeds.weights != nullptr ? pass.feeds.weights[sample] : 1);
     const float* targets = pass.feeds.targets + sample * loss_.targets(outputs);
     if (shape.pixels() == 1) {
       sum += weight * loss_.of_row({pass.value(network_.output).rows()[row], outputs}, targets,
@@ -153,11 +168,10 @@ double Trainer::group_loss(const Pass& pass, double unit_weight, float* scratch)
     sum += weight * loss_.of_row({scratch, outputs}, targets, weight, scratch + outputs);
     from_planes(shape, scratch + outputs, gradients.of_sample(row));
   }
-  return sum;
+  losses_[pass.slice].sum += sum;
 }
 
-double Trainer::run_slices(const Feeds& feeds, size_t slice_rows, double unit_weight) {
-  const Random random(options_.training.random_state, Purpose::kDropout, steps_);
+double Trainer::run_slices(size_t slice_rows) {
   // On a cluster each worker takes some slices, and then all get what the others left.
   Range own{0, losses_.size()};
   std::vector<std::span<std::byte>> left;
@@ -173,18 +187,15 @@ double Trainer::run_slices(const Feeds& feeds, size_t slice_rows, double unit_we
     }
     for (const std::span<std::byte> memory : left) std::ranges::fill(memory, std::byte{0});
   }
-  for_each_task(context_, own.size(), [&](size_t task, size_t thread) {
-    const size_t slice = own.begin + task;
-    const Range rows = slice_of(feeds.rows, slice_rows, slice);
-    for (const Deposit& deposit : deposits_)
-      std::fill_n(deposit.sums + slice * deposit.slice_floats, deposit.slice_floats, 0.0F);
-    const Pass pass{
-        network_.plan, network_.parameters, feeds, workspaces_[thread], deposits_.data(), slice,
-        random};
-    network_.run_slice(pass, rows, [&](const Pass& group) {
-      losses_[slice].sum += group_loss(group, unit_weight, scratch_[thread].data());
+  if (network_.tallies()) {
+    stages_.run(context_, *feeds_, own, workspaces_, *this);
+  } else {
+    for_each_task(context_, own.size(), [&](size_t task, size_t thread) {
+      const size_t slice = own.begin + task;
+      network_.run_slice(begin_slice(slice, thread), slice_of(feeds_->rows, slice_rows, slice),
+                         [&](const Pass& group) { take_loss(group, thread); });
     });
-  });
+  }
   for (const std::span<std::byte> memory : left) all_combine(context_, memory);
   double loss = 0;
   for (const SliceLoss& slice : losses_) loss += slice.sum;
@@ -208,17 +219,20 @@ void Trainer::finish() {
     if (!rules_.is_frozen(index) && rules_.meets_after(++updates_[index]))
       learners_[index]->meet_slow_weights(context_);
   }
-  network_.repack();
+  network_.repack_for_training(context_);
   ++steps_;
 }
 
-double Trainer::step(const Feeds& feeds, double epoch, double divisor) {
+double Trainer::step(const Feeds& feeds, double epoch, double divisor, double share) {
+  feeds_ = &feeds;
+  unit_weight_ = 1 / divisor;
   const size_t slice_rows = network_.slice_rows(feeds.rows);
   start(feeds, ceil_div(feeds.rows, slice_rows), epoch);
-  const double loss = run_slices(feeds, slice_rows, 1 / divisor);
+  const double loss = run_slices(slice_rows);
   if (!std::isfinite(loss))
     throw Diverged(fmt::format("the loss became {} at step {}; lower learning_rate",
                                std::isnan(loss) ? "NaN" : "infinite", steps_ + 1));
+  stages_.remember(pass_of(0, nullptr), network_.parameters, share);
   finish();
   return loss;
 }

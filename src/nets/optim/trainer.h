@@ -8,6 +8,7 @@
 #include "loss/net_loss.h"
 #include "nets/graph/network.h"
 #include "nets/optim/learner.h"
+#include "nets/optim/stages.h"
 #include "nets/optim/step_rules.h"
 
 namespace gradfold {
@@ -20,7 +21,7 @@ class Diverged : public Error {
 
 // A step has a start, which indexes the batch; slices, each taken forward and backward by one
 // thread; and an end, which folds the gradients and updates.
-class Trainer {
+class Trainer final : Stages::Ends {
  public:
   // `options` come from net_options. The weights are left for the caller to set.
   Trainer(const Context& context, const GraphSpec& graph, const FitSpec& options);
@@ -48,7 +49,8 @@ class Trainer {
   void restore(const std::vector<int64_t>& counters, const VisitArray& fill);
 
   // Returns the loss before the step: the rows' weighted sum over `divisor`. `epoch` counts from 0.
-  double step(const Feeds& feeds, double epoch, double divisor);
+  // A batch with a `share` below 1 moves running statistics by that much less.
+  double step(const Feeds& feeds, double epoch, double divisor, double share = 1);
   // `out` is (rows, outputs).
   void predict(const Feeds& feeds, float* out);
 
@@ -59,8 +61,10 @@ class Trainer {
 
   void make_learner(size_t parameter, const kernels::UpdateRule& rule);
   void start(const Feeds& feeds, size_t slices, double epoch);
-  double run_slices(const Feeds& feeds, size_t slice_rows, double unit_weight);
-  double group_loss(const Pass& pass, double unit_weight, float* scratch) const;
+  double run_slices(size_t slice_rows);
+  Pass pass_of(size_t slice, float* memory) const;
+  Pass begin_slice(size_t slice, size_t thread) override;
+  void take_loss(const Pass& pass, size_t thread) override;
   void finish();
 
   const Context& context_;
@@ -68,7 +72,11 @@ class Trainer {
   Network network_;
   NetLoss loss_;
   StepRules rules_;
+  Stages stages_{network_};
   uint64_t steps_ = 0;
+  // These two are those of the step in progress.
+  const Feeds* feeds_ = nullptr;
+  double unit_weight_ = 0;
 
   std::deque<RowIndex> indexes_;
   // The next five are by parameter. A learner is made when it is first needed.

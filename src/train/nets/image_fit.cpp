@@ -40,7 +40,7 @@ void flatten_images(GraphSpec& graph, const Table& table) {
 }
 
 bool makes_images(const NetRecipe& recipe, const Table& table) {
-  if (recipe.graph.find_type("image") == nullptr) return false;
+  if (recipe.graph.find_image_input() == nullptr) return false;
   const Shape shape = field_of(table, first_image_column(table)).shape;
   if (recipe.start) return state_of(*recipe.start).schema.target.type == FieldType::kImage;
   return recipe.graph.layers.back().type != "dense" &&

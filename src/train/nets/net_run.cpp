@@ -79,7 +79,8 @@ class Epochs {
     // Dividing by the largest batch gives the samples of a short batch the same weight as the rest.
     at_.largest_batch = std::max(at_.largest_batch, rows);
     const auto divisor = static_cast<double>(at_.largest_batch);
-    at_.loss += divisor * run_.trainer.step(feeds, epoch, divisor);
+    at_.loss +=
+        divisor * run_.trainer.step(feeds, epoch, divisor, static_cast<double>(rows) / divisor);
     at_.rows += rows;
     at_.taken += rows;
   }

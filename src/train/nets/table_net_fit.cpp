@@ -92,11 +92,14 @@ Fit fit_table_net(const Context& context, const Table& table, const FitRequest& 
   const FitSpec& given = request.options;
   NetRecipe recipe(request);
   flatten_images(recipe.graph, table);
-  const bool of_images = recipe.graph.find_type("image") != nullptr;
+  const bool of_images = recipe.graph.find_image_input() != nullptr;
   if (!recipe.start && !of_images && recipe.graph.find_type("table") == nullptr)
     fail_usage(
         "a net that trains on a table or on images needs a table layer, as mlp has, or an image "
         "layer, as cnn has");
+  if (recipe.graph.find_type("signal") != nullptr &&
+      (recipe.options.net.flip || recipe.options.net.shift > 0))
+    fail_usage("flip and shift are for images, but this net reads signals");
   Checkpoint checkpoint(context, given, [&, recipe] {
     return recipe.identify(digest_tables(context, table, valid));
   });

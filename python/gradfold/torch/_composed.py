@@ -11,13 +11,13 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradfold import _torch_ops
 from gradfold._reduction import Shape
-from gradfold._torch_eager import TableGradient
+from gradfold.torch import _ops
+from gradfold.torch._eager import TableGradient
 
 
-def reduce(arguments: Sequence[Any], table_gradient: TableGradient) -> Tensor:
-    """Run a reduction, given by the arguments of a `Reduction`."""
+def reduce(arguments: Sequence[Any], table_gradient: TableGradient) -> tuple[Tensor, Tensor]:
+    """Run a reduction, given by the arguments of a `Reduction`. Return what the operator does."""
     values, reducer, offsets, lengths, ids, count, indices, weights, padding_idx, axis = arguments
     offsets, lengths, ids, indices = (
         None if given is None else torch.as_tensor(given, device=values.device)
@@ -27,7 +27,7 @@ def reduce(arguments: Sequence[Any], table_gradient: TableGradient) -> Tensor:
         weights = torch.as_tensor(weights, dtype=values.dtype, device=values.device)
     fixed_weights = None if weights is None else weights.detach()
     layout = (offsets, lengths, ids, count, indices, fixed_weights, padding_idx, axis)
-    result: Tensor = _torch_ops.segment_reduce(values.detach(), reducer, *layout)[0]
+    result, saved = _ops.segment_reduce(values.detach(), reducer, *layout)
 
     shape = Shape.split(values.shape, axis)
     copies, width = math.prod(shape.outer), math.prod(shape.row)
@@ -47,7 +47,7 @@ def reduce(arguments: Sequence[Any], table_gradient: TableGradient) -> Tensor:
 
     known = torch.nn.functional.pad(result.reshape(copies, segments, width), (0, 0, 0, 1))
     varying = _up_to_a_constant(reducer, entries, owners, known)[:, :-1].reshape(result.shape)
-    return torch.where(varying.isfinite(), result + (varying - varying.detach()), varying)
+    return torch.where(varying.isfinite(), result + (varying - varying.detach()), varying), saved
 
 
 def _rows_of(

@@ -9,8 +9,8 @@ from torch.autograd import forward_ad
 
 from gradfold._arrays import Array
 from gradfold._reduction import Reduction
-from gradfold._torch_cpu import CpuReduction
-from gradfold._torch_cuda import CudaReduction
+from gradfold.torch._cpu import CpuReduction
+from gradfold.torch._cuda import CudaReduction
 
 # Places among a Reduction's arguments.
 VALUES, REDUCER, WEIGHTS = 0, 1, 7
@@ -33,6 +33,20 @@ class TableGradient(NamedTuple):
 def has_tangent(item: Any) -> bool:
     """Tell whether `item` is a dual tensor of forward-mode differentiation."""
     return isinstance(item, Tensor) and forward_ad.unpack_dual(item).tangent is not None
+
+
+def is_transformed(tensor: Tensor) -> bool:
+    """Tell whether `torch.func` or forward mode is at work on `tensor`."""
+    return torch._C._are_functorch_transforms_active() or has_tangent(tensor)
+
+
+def needs_composed_backward(gradient: Tensor) -> bool:
+    """Tell whether a backward pass will itself be differentiated or batched."""
+    return (
+        torch.is_grad_enabled()
+        or is_transformed(gradient)
+        or torch._C._functorch.is_legacy_batchedtensor(gradient)  # from is_grads_batched
+    )
 
 
 def reduction_of(arguments: Sequence[Any]) -> TensorReduction:

@@ -6,18 +6,21 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from gradfold import _torch_composed, _torch_ops
-from gradfold._torch_cpu import array
-from gradfold._torch_eager import (
+from gradfold.torch import _composed, _ops
+from gradfold.torch._cpu import array
+from gradfold.torch._eager import (
     REDUCER,
     VALUES,
     WEIGHTS,
     TableGradient,
     dense_gradient,
     has_tangent,
+    is_transformed,
+    needs_composed_backward,
     reduction_of,
     sparse_gradient,
 )
+from gradfold.torch._fused import composed_gradients
 
 _STEP_IS_PLAIN = (
     "a bag with a fused optimizer takes its step in a plain backward pass, and has none under "
@@ -25,8 +28,14 @@ _STEP_IS_PLAIN = (
 )
 
 
-def reduce(arguments: list[Any], table_gradient: TableGradient) -> Tensor:
-    """Run a reduction, given by the arguments of a `Reduction`."""
+def reduce(
+    arguments: list[Any], table_gradient: TableGradient, saves: bool = False
+) -> tuple[Tensor, Tensor]:
+    """Run a reduction, given by the arguments of a `Reduction`.
+
+    Returns:
+        The result and, with `saves`, what the operator saves for the backward pass.
+    """
     values, weights = arguments[VALUES], arguments[WEIGHTS]
     is_fused = table_gradient.step is not None
     is_half = values.dtype in (torch.float16, torch.bfloat16)
@@ -43,40 +52,41 @@ def reduce(arguments: list[Any], table_gradient: TableGradient) -> Tensor:
     if isinstance(weights, Tensor) and weights.is_floating_point():
         weights = arguments[WEIGHTS] = weights.to(values.dtype)
 
-    if _is_transformed(values) or has_tangent(weights):
+    if is_transformed(values) or has_tangent(weights):
         if is_fused and values.requires_grad and torch.is_grad_enabled():
             raise NotImplementedError(_STEP_IS_PLAIN)
-        return _torch_composed.reduce(arguments, table_gradient)
+        return _composed.reduce(arguments, table_gradient)
     is_traced = (
         torch.compiler.is_compiling()
         or torch.jit.is_tracing()  # type: ignore[attr-defined,no-untyped-call]
         or type(values) not in (Tensor, torch.nn.Parameter)
     )
-    result: Tensor
+    results: tuple[Tensor, Tensor]
     if values.is_meta or (is_traced and table_gradient.is_plain()):
-        result = _torch_ops.segment_reduce(*arguments)[0]
+        results = _ops.segment_reduce(*arguments)
     else:
-        result = _reduce_eagerly(arguments, table_gradient)
-    return result
-
-
-def _is_transformed(tensor: Tensor) -> bool:
-    return torch._C._are_functorch_transforms_active() or has_tangent(tensor)
+        results = _reduce_eagerly(arguments, table_gradient, saves)
+    return results
 
 
 @torch.compiler.disable  # type: ignore[untyped-decorator]
-def _reduce_eagerly(arguments: Sequence[Any], table_gradient: TableGradient) -> Tensor:
+def _reduce_eagerly(
+    arguments: Sequence[Any], table_gradient: TableGradient, saves: bool
+) -> tuple[Tensor, Tensor]:
     if torch.is_grad_enabled() and any(getattr(item, "requires_grad", False) for item in arguments):
-        result: Tensor = _Reduce.apply(*arguments, table_gradient)  # type: ignore[no-untyped-call]
-        return result
-    return reduction_of(arguments).forward()
+        result, saved = _Reduce.apply(*arguments, table_gradient)  # type: ignore[no-untyped-call]
+    elif saves:
+        result, saved = reduction_of(arguments).forward_and_save()
+    else:
+        result, saved = reduction_of(arguments).forward(), arguments[VALUES].new_empty(0)
+    return result, saved.view(_ops.bits_of(saved)) if saves else saved
 
 
 class _Reduce(torch.autograd.Function):
     """Keeps the checked and grouped reduction for the backward pass, as no operator could."""
 
     @staticmethod
-    def forward(ctx: Any, *given: Any) -> Tensor:
+    def forward(ctx: Any, *given: Any) -> tuple[Tensor, Tensor]:
         *arguments, ctx.table_gradient = given
         ctx.reduction = reduction_of(arguments)
         results: tuple[Tensor, Tensor] = ctx.reduction.forward_and_save()
@@ -84,21 +94,26 @@ class _Reduce(torch.autograd.Function):
         if ctx.table_gradient.step is not None and not rereads_values:
             arguments[VALUES] = None  # so that one graph may use the bag several times
         # Autograd then refuses a backward pass if any of these has changed in place.
-        _torch_ops.remember(ctx, arguments, results)
-        return results[0]
+        _ops.remember(ctx, arguments, results)
+        ctx.mark_non_differentiable(results[1])
+        ctx.set_materialize_grads(False)
+        return results
 
     @staticmethod
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-        saved, arguments = _torch_ops.recall(ctx)
+    def backward(ctx: Any, gradient: Tensor | None, _: None) -> tuple[Tensor | None, ...]:
+        saved, arguments = _ops.recall(ctx)
         result: list[Tensor | None] = [None] * len(ctx.needs_input_grad)
-        if (
-            torch.is_grad_enabled()
-            or _is_transformed(gradient)
-            or torch._C._functorch.is_legacy_batchedtensor(gradient)  # from is_grads_batched
-        ):
-            for place, found in _composed_gradients(ctx, arguments, gradient).items():
-                result[place] = found
+        if gradient is None:
             return tuple(result)
+        if needs_composed_backward(gradient):
+            if ctx.table_gradient.step is not None and ctx.needs_input_grad[VALUES]:
+                raise NotImplementedError(_STEP_IS_PLAIN)
+            return composed_gradients(
+                lambda *given: _composed.reduce(given, ctx.table_gradient)[0],
+                arguments,
+                ctx.needs_input_grad,
+                gradient,
+            )
         if ctx.needs_input_grad[WEIGHTS]:
             result[WEIGHTS] = ctx.reduction.weights_gradient(gradient)
         if ctx.needs_input_grad[VALUES]:  # last, since a step changes the values
@@ -109,18 +124,3 @@ class _Reduce(torch.autograd.Function):
                 of_values = sparse_gradient if sparse else dense_gradient
                 result[VALUES] = of_values(ctx.reduction, gradient, saved, by_frequency)
         return tuple(result)
-
-
-def _composed_gradients(ctx: Any, arguments: list[Any], gradient: Tensor) -> dict[int, Tensor]:
-    """Return gradients, by their arguments' places, that can be differentiated and batched."""
-    if ctx.table_gradient.step is not None and ctx.needs_input_grad[VALUES]:
-        raise NotImplementedError(_STEP_IS_PLAIN)
-    wanted = [place for place in (VALUES, WEIGHTS) if ctx.needs_input_grad[place]]
-    with torch.enable_grad():
-        # Views keep the two apart, even where the weights were computed from the values.
-        for place in wanted:
-            arguments[place] = arguments[place].view_as(arguments[place])
-        result = _torch_composed.reduce(arguments, ctx.table_gradient)
-    inputs = [arguments[place] for place in wanted]
-    found = torch.autograd.grad(result, inputs, gradient, create_graph=torch.is_grad_enabled())
-    return dict(zip(wanted, found, strict=True))

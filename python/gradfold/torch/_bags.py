@@ -1,7 +1,4 @@
-"""Segment reductions and embedding bags for PyTorch's CPU and CUDA tensors, with autograd.
-
-They run on `torch.get_num_threads()` threads, or on the current CUDA stream.
-"""
+"""`segment_reduce` and `EmbeddingBag`."""
 
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -9,11 +6,10 @@ from functools import partial
 import torch
 from torch import Tensor
 
-from gradfold import _arrays, _core, _reduction, _torch_autograd
-from gradfold._torch_cpu import array
-from gradfold._torch_eager import TableGradient
-
-__all__ = ["EmbeddingBag", "segment_reduce"]
+from gradfold import _arrays, _core, _reduction
+from gradfold.torch import _autograd
+from gradfold.torch._cpu import array
+from gradfold.torch._eager import TableGradient
 
 
 def segment_reduce(
@@ -38,7 +34,7 @@ def segment_reduce(
         raise ValueError("a sparse gradient needs indices")
     axes = range(values.ndim) if axis is None else axis if isinstance(axis, Sequence) else [axis]
     layout = [offsets, lengths, ids, num_segments, indices, weights, padding_idx, list(axes)]
-    return _torch_autograd.reduce([values, reduce, *layout], TableGradient(sparse))
+    return _autograd.reduce([values, reduce, *layout], TableGradient(sparse))[0]
 
 
 def _table_like(weight: Tensor) -> Tensor:
@@ -160,9 +156,9 @@ class EmbeddingBag(torch.nn.EmbeddingBag):
                 )
             step = partial(self._step, table, self._optimizer_state())
         layout = [offsets, None, None, None, indices, weights, self.padding_idx, [0]]
-        return _torch_autograd.reduce(
+        return _autograd.reduce(
             [table, self.mode, *layout], TableGradient(self.sparse, self.scale_grad_by_freq, step)
-        )
+        )[0]
 
     def _step(
         self,

@@ -1,6 +1,6 @@
 """The operators `torch.ops.gradfold.*`, which compilers and exporters can trace.
 
-Every operator takes the same description of a reduction, `_REDUCTION`, after its own arguments.
+Each of a reduction's takes the same description of it, `_REDUCTION`, after its own arguments.
 """
 
 import math
@@ -11,32 +11,37 @@ import torch
 from torch import Tensor
 
 from gradfold._reduction import Shape, reducer_named, saved_width
-from gradfold._torch_eager import VALUES, WEIGHTS, dense_gradient, has_tangent, reduction_of
+from gradfold.torch._eager import VALUES, WEIGHTS, dense_gradient, has_tangent, reduction_of
 
 _REDUCTION = (
     "Tensor values, str reduce, Tensor? offsets, Tensor? lengths, Tensor? ids, "
     "SymInt? num_segments, Tensor? indices, Tensor? weights, int? padding_idx, int[] axis"
 )
 
-_library = torch.library.Library("gradfold", "DEF")
+library = torch.library.Library("gradfold", "DEF")
 
 
-def _operator(
-    own: str, returns: str, fake: Callable[..., Any]
-) -> Callable[[Callable[..., Any]], Any]:
+def operator(schema: str, fake: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
     """Register a function as the kernel of the operator of its name, and return that."""
 
     def register(kernel: Callable[..., Any]) -> Any:
         name = f"gradfold::{kernel.__name__}"
-        torch.library.define(name, f"({own}{_REDUCTION}) -> {returns}", lib=_library)
-        torch.library.impl(name, ("cpu", "cuda"), torch.compiler.disable(kernel), lib=_library)
-        torch.library.register_fake(name, fake, lib=_library)
+        torch.library.define(name, schema, lib=library)
+        torch.library.impl(name, ("cpu", "cuda"), torch.compiler.disable(kernel), lib=library)
+        torch.library.register_fake(name, fake, lib=library)
         return getattr(torch.ops.gradfold, kernel.__name__).default
 
     return register
 
 
-def _bits_of(values: Tensor) -> torch.dtype:
+def _operator(
+    own: str, returns: str, fake: Callable[..., Any]
+) -> Callable[[Callable[..., Any]], Any]:
+    return operator(f"({own}{_REDUCTION}) -> {returns}", fake)
+
+
+def bits_of(values: Tensor) -> torch.dtype:
+    """Return the integer type that is as wide as that of `values`."""
     return torch.int32 if values.dtype == torch.float32 else torch.int64
 
 
@@ -64,7 +69,7 @@ def _fake_forward(
         math.prod(shape.outer) * (1 if segments is None else segments),
         saved_width(reducer_named(reduce, weights is not None), math.prod(shape.row)),
     )
-    return values.new_empty(shape.result(segments)), values.new_empty(saved, dtype=_bits_of(values))
+    return values.new_empty(shape.result(segments)), values.new_empty(saved, dtype=bits_of(values))
 
 
 @_operator("", "(Tensor, Tensor)", _fake_forward)
@@ -77,7 +82,7 @@ def segment_reduce(*arguments: Any) -> tuple[Tensor, Tensor]:
             "a traced reduction has no forward mode; call gradfold.torch.segment_reduce untraced"
         )
     result, saved = reduction_of(arguments).forward_and_save()
-    return result, saved.view(_bits_of(saved))
+    return result, saved.view(bits_of(saved))
 
 
 @_operator(
@@ -146,7 +151,7 @@ def _for_each_sample(info: Any, axes: Sequence[Any], *arguments: Any) -> tuple[A
     return tuple(stacks), (0, 0)
 
 
-torch.library.register_vmap(segment_reduce, _for_each_sample, lib=_library)
-torch.library.register_autograd(segment_reduce, _backward, setup_context=remember, lib=_library)
-torch.library.register_autograd(segment_reduce_backward, _no_second_derivative, lib=_library)
-torch.library.register_autograd(segment_weights_backward, _no_second_derivative, lib=_library)
+torch.library.register_vmap(segment_reduce, _for_each_sample, lib=library)
+torch.library.register_autograd(segment_reduce, _backward, setup_context=remember, lib=library)
+torch.library.register_autograd(segment_reduce_backward, _no_second_derivative, lib=library)
+torch.library.register_autograd(segment_weights_backward, _no_second_derivative, lib=library)
