@@ -13,7 +13,7 @@ CONDA_CUDA := CUDACXX=$(CURDIR)/.toolchains/cuda/bin/nvcc CUDAHOSTCXX=$(CURDIR)/
 PARALLEL_PYTEST := OMP_WAIT_POLICY=passive $(VENV)/pytest -q -n $(JOBS) --dist worksteal
 TIDY := .toolchains/lint/bin/clang-tidy
 PLUGINS := $(CURDIR)/build/release/gradfold-plugins
-QUICK_TESTS := -m 'not torch and not packaging and not device and not cluster and not browser and not neighbours'
+QUICK_TESTS := -m 'not torch and not packaging and not device and not cluster and not browser and not neighbours and not tutorial'
 CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.[ch]')
 
 .PHONY: demo command build sycl cuda mpi test test-devices test-cuda-build test-clusters test-aarch64 test-clang test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench match wheel clean
@@ -104,9 +104,9 @@ test-clang: build
 	GRADFOLD_COMMAND=$(CURDIR)/build/clang/gradfold PYTHONPATH=$(CURDIR)/build/clang/python \
 	  $(PARALLEL_PYTEST) $(QUICK_TESTS)
 
-test-extra: lint sanitize test-devices test-clusters test-aarch64 .venv/torch
+test-extra: lint sanitize test-devices test-clusters test-aarch64 docs
 	@scripts/install-deps.sh browser neighbours
-	$(IN_TREE) $(PARALLEL_PYTEST) -m 'torch or packaging or browser or neighbours'
+	$(IN_TREE) $(PARALLEL_PYTEST) -m 'torch or packaging or browser or neighbours or tutorial'
 
 test-long: test-cuda-build test-clang sanitize-threads test-oldest
 	$(MAKE) fuzz FUZZ_SECONDS=600
@@ -161,9 +161,12 @@ format: .venv/dev
 	$(VENV)/ruff check --fix-only --quiet
 	$(VENV)/ruff format --quiet
 
-docs: build
+docs: build .venv/torch
+	@scripts/install-deps.sh docs
 	build/release/tests/option_reference .
 	$(VENV)/python bench/chart.py > docs/speed.svg
+	doxygen docs/Doxyfile
+	$(IN_TREE) $(VENV)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site
 
 # BENCH picks parts, as in: make bench BENCH='fit predict'
 bench: build mpi .venv/torch

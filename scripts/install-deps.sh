@@ -18,6 +18,7 @@ for group in "$@"; do
     fuzz) packages+=(clang-19 libclang-rt-19-dev llvm-19) ;;
     sources) packages+=(dpkg-dev) ;;
     clang) packages+=(clang-19 libc++-19-dev libc++abi-19-dev lld-19) ;;
+    docs) packages+=(doxygen) ;;
     lint) packages+=(clang-format) ;;
     *) echo "unknown group $group" >&2 && exit 2 ;;
   esac

@@ -1,5 +1,6 @@
-// Writes docs/options.md and the Python estimators' parameters from the options' declarations,
-// under the folder that it is given. With --check before that, it compares them instead.
+// Writes docs/reference/options.md and the Python estimators' parameters from the options'
+// declarations, under the folder that it is given. With --check before that, it compares them
+// instead.
 
 #include <array>
 #include <iostream>
@@ -93,7 +94,7 @@ import numpy as np
 int main(int argc, char** argv) try {
   const std::vector<std::string> arguments(argv + 1, argv + argc);
   const bool checks = arguments.at(0) == "--check";
-  for (const auto& [name, text] : {std::pair("/docs/options.md", gradfold::page()),
+  for (const auto& [name, text] : {std::pair("/docs/reference/options.md", gradfold::page()),
                                    {"/python/gradfold/_options.py", gradfold::python_module()}}) {
     const std::string path = arguments.back() + name;
     if (!checks) gradfold::write_file(path, text);

@@ -24,25 +24,28 @@ using DefaultQueue = CudaQueue;
 #elif defined(SYCL_LANGUAGE_VERSION)
 using DefaultQueue = SyclQueue;
 #else
+/// The queue of the compiler in use: CudaQueue, SyclQueue or CpuQueue.
 using DefaultQueue = CpuQueue;
 #endif
 
-// A host array of (rows, per_row). With 0 values a row it is absent, and the kernel gets null.
+/// A host array of (rows, per_row). With 0 values a row it is absent, and the kernel gets null.
 template <class T>
 struct Array {
   static_assert(std::is_trivially_copyable_v<T>);
 
-  std::span<T> values;
-  std::size_t per_row = 1;
-  bool uploaded = true;
+  std::span<T> values;      ///< on the host
+  std::size_t per_row = 1;  ///< the values in each row
+  bool uploaded = true;     ///< false if the kernel only writes them
 };
 
-// Each takes a vector, a span or any other contiguous range.
+/// An array that the kernel reads. This and the next two take a vector, a span or any other
+/// contiguous range.
 template <class Range>
 auto input(const Range& values, std::size_t per_row = 1) {
   return Array<const std::remove_reference_t<decltype(*std::data(values))>>{values, per_row};
 }
 
+/// An array that the kernel reads and writes.
 template <class Range>
 auto in_place(Range&& values, std::size_t per_row = 1) {
   using T = std::remove_reference_t<decltype(*std::data(values))>;
@@ -50,7 +53,7 @@ auto in_place(Range&& values, std::size_t per_row = 1) {
   return Array<T>{values, per_row};
 }
 
-// The kernel must write every value.
+/// An array that the kernel writes, every value of it.
 template <class Range>
 auto output(Range&& values, std::size_t per_row = 1) {
   auto array = in_place(values, per_row);
@@ -58,13 +61,13 @@ auto output(Range&& values, std::size_t per_row = 1) {
   return array;
 }
 
-// The rows that are on the device.
+/// The rows that are on the device.
 struct Batch {
-  std::size_t first_row;
-  std::size_t rows;
-  std::uint64_t* first_invalid;
+  std::size_t first_row;         ///< among all the rows
+  std::size_t rows;              ///< how many there are
+  std::uint64_t* first_invalid;  ///< where reject() records a row
 
-  // Makes the run fail, naming the lowest such row. `row` counts from the batch's first.
+  /// Makes the run fail, naming the lowest such row. `row` counts from the batch's first.
   template <class Item>
   GRADFOLD_DEVICE void reject(const Item& item, std::size_t row) const {
     item.lower(first_invalid, first_row + row);
@@ -116,11 +119,14 @@ struct EachRow {
 
 }  // namespace detail
 
+/// Applies a kernel to host arrays of any length, through two buffers on a device. A run throws if
+/// an array's length does not fit, or if one that is written overlaps another other than row for
+/// row.
 template <class Backend = DefaultQueue>
 class BatchStream {
  public:
-  // Holds two buffers of `buffer_bytes` on the device. A batch is as many rows as fit in one, up to
-  // `most_rows`. The queue must outlive the stream.
+  /// Holds two buffers of `buffer_bytes` on the device. A batch is as many rows as fit in one, up
+  /// to `most_rows`. The queue must outlive the stream.
   explicit BatchStream(Backend& queue, std::size_t buffer_bytes = std::size_t{16} << 20,
                        std::size_t most_rows = SIZE_MAX)
       : queue_(queue),
@@ -130,16 +136,16 @@ class BatchStream {
         second_(queue, buffer_bytes),
         flag_(queue, sizeof(std::uint64_t)) {}
 
-  // Calls kernel(row, pointers...) for each row, with a pointer to that row of each array. A kernel
-  // that returns false rejects the row. After an error, what was written is unspecified.
+  /// Calls kernel(row, pointers...) for each row, with a pointer to that row of each array. A
+  /// kernel that returns false rejects the row. After an error, what was written is unspecified.
   template <class Kernel, class... T>
   void for_each_row(std::size_t rows, const Kernel& kernel, Array<T>... arrays) {
     for_each_batch(rows, detail::EachRow<Kernel, sizeof...(T)>{kernel, {arrays.per_row...}}, 0,
                    arrays...);
   }
 
-  // Calls kernel(item, batch, pointers...) for each item of several work-groups, with a pointer to
-  // the batch's first row of each array. Items are described in gradfold/stream/queue.h.
+  /// Calls kernel(item, batch, pointers...) for each item of several work-groups, with a pointer to
+  /// the batch's first row of each array. Items are described in gradfold/stream/queue.h.
   template <class Kernel, class... T>
   void for_each_batch(std::size_t rows, const Kernel& kernel, std::size_t local_bytes,
                       Array<T>... arrays) {

@@ -33,11 +33,11 @@ void with_type_of(const Input& values, int threads, const Action& action) {
 }
 
 void softmax(const Input& values, bool logs, const Input& ids, size_t segments,
-             const Maybe<Input>& offsets, const Maybe<Input>& order, const Maybe<Input>& gradient,
+             const Maybe<Input>& offsets, const Input& order, const Maybe<Input>& gradient,
              const Output& out, int threads) {
   with_type_of(values, threads, [&]<class T>(const Context& context, T) {
     ops::SegmentSoftmax<T> job{*indices_of(ids), segments, {}, matrix_of<const T>(values), logs};
-    if (offsets && order) job.known = grouped_entries(*offsets, *order);
+    if (offsets) job.known = grouped_entries(*offsets, order);
     ops::segment_softmax<T>(context, job, elements_of<const T>(gradient), elements_of<T>(out));
   });
 }
@@ -60,7 +60,7 @@ void bind_graph_ops(nb::module_& module) {
   const auto exact = nb::arg().noconvert();
   const auto maybe = nb::arg().noconvert().none();
   module.def("group_ids", group_ids, exact, exact, exact, exact);
-  module.def("segment_softmax", softmax, exact, exact, exact, exact, maybe, maybe, maybe, exact,
+  module.def("segment_softmax", softmax, exact, exact, exact, exact, maybe, exact, maybe, exact,
              exact);
   module.def("sum_edges", sum_edges, exact, exact, exact, exact, maybe, exact, maybe, maybe, exact);
 }

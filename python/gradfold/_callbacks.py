@@ -48,8 +48,11 @@ class CallbackEnv(NamedTuple):
     iteration: int
     """The round just finished, from 0."""
     begin_iteration: int
+    """The first round of the fit."""
     end_iteration: int
+    """One past the last round that is planned."""
     evaluation_result_list: list[Evaluation]
+    """Each is (set, metric, value, whether higher is better)."""
 
 
 Callback = Callable[[CallbackEnv], Any]
@@ -83,6 +86,11 @@ def early_stopping(
 
     The first metric always decides, and nothing is printed. The last two arguments are accepted
     so that code written for LightGBM runs.
+
+    Args:
+        stopping_rounds: How many rounds without a better score end the fit.
+        first_metric_only: Has no effect.
+        verbose: Has no effect.
     """
     return _EarlyStopping(stopping_rounds)
 

@@ -47,6 +47,12 @@ def conv2d(
         output_size: The result's (height, width). It decides the bottom and the right padding.
         shared_by: The weight holds one filter, which serves this many output channels.
         threads: Every usable core unless it is given.
+
+    Returns:
+        (batch, out channels, height, width).
+
+    Raises:
+        ValueError: If the shapes do not fit. The message shows them.
     """
     sizes = (stride, padding, dilation, groups, 0, output_size, shared_by)
     return ConvCall(False, input, weight, bias, *sizes).forward(threads)
@@ -65,7 +71,10 @@ def conv2d_backward(
     shared_by: int | None = None,
     threads: int | None = None,
 ) -> ConvGradients:
-    """From the gradient of the result of `conv2d`, return those of its input, weight and bias."""
+    """From the gradient of the result of `conv2d`, return those of its input, weight and bias.
+
+    `gradient` has the shape of that result. The other arguments and the errors are as in `conv2d`.
+    """
     sizes = (stride, padding, dilation, groups, 0, output_size, shared_by)
     return ConvCall(False, input, weight, None, *sizes).backward(gradient, threads)
 
@@ -88,6 +97,8 @@ def conv_transpose2d(
 
     `weight` is (in channels, out channels / groups, height, width), and `shared_by` counts input
     channels. `output_padding` lengthens the result at its bottom and right.
+
+    The other arguments and the errors are as in `conv2d`.
     """
     sizes = (stride, padding, dilation, groups, output_padding, output_size, shared_by)
     return ConvCall(True, input, weight, bias, *sizes).forward(threads)
@@ -107,7 +118,10 @@ def conv_transpose2d_backward(
     shared_by: int | None = None,
     threads: int | None = None,
 ) -> ConvGradients:
-    """As `conv2d_backward`, for `conv_transpose2d`."""
+    """As `conv2d_backward`, for `conv_transpose2d`.
+
+    The arguments and the errors are as in those two.
+    """
     sizes = (stride, padding, dilation, groups, output_padding, output_size, shared_by)
     return ConvCall(True, input, weight, None, *sizes).backward(gradient, threads)
 

@@ -294,7 +294,7 @@ def segment_softmax(
     ids: _Array,
     segments: int,
     offsets: _Array | None,
-    order: _Array | None,
+    order: _Array,
     gradient: _Array | None,
     out: _Array,
     threads: int,

@@ -135,21 +135,33 @@ class _OnDask(_estimators.Boosted):
     def predict(
         self, X: Any, raw_score: bool = False, pred_leaf: bool = False, pred_contrib: bool = False
     ) -> Any:
-        """Return a lazy array with a block for each partition."""
+        """Return a lazy array with a block for each partition.
+
+        `X` is a Dask frame or array. The rest is as in the plain estimator.
+        """
         return self._by_partition(
             "predict", X, raw_score=raw_score, pred_leaf=pred_leaf, pred_contrib=pred_contrib
         )
 
     def explain(self, X: Any) -> Any:
-        """Return SHAP values, as a lazy array."""
+        """Return SHAP values, as a lazy array.
+
+        `X` is a Dask frame or array. The rest is as in the plain estimator.
+        """
         return self._by_partition("explain", X)
 
     def apply(self, X: Any) -> Any:
-        """Return the leaves that the rows reach, as a lazy array."""
+        """Return the leaves that the rows reach, as a lazy array.
+
+        `X` is a Dask frame or array. The rest is as in the plain estimator.
+        """
         return self._by_partition("apply", X)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the plain estimator's score. The targets and predictions come to this machine."""
+        """Return the plain estimator's score. The targets and predictions come to this machine.
+
+        `X` is a Dask frame or array. The rest is as in the plain estimator.
+        """
         local = copy.copy(self.to_local())
         predicted, y, sample_weight = (
             dask.compute(one)[0] for one in (self.predict(X), y, sample_weight)
@@ -170,11 +182,17 @@ class BoostedClassifier(_OnDask, _estimators.BoostedClassifier):
     """`gradfold.BoostedClassifier` on Dask frames and arrays; see `BoostedRegressor`."""
 
     def predict_proba(self, X: Any, raw_score: bool = False) -> Any:
-        """Return probabilities of (rows, classes), as a lazy array."""
+        """Return probabilities of (rows, classes), as a lazy array.
+
+        `X` is a Dask frame or array. The rest is as in the plain estimator.
+        """
         return self._by_partition("predict_proba", X, raw_score=raw_score)
 
     def decision_function(self, X: Any) -> Any:
-        """Return the scores before the link, as a lazy array."""
+        """Return the scores before the link, as a lazy array.
+
+        `X` is a Dask frame or array. The rest is as in the plain estimator.
+        """
         return self._by_partition("decision_function", X)
 
 

@@ -114,6 +114,11 @@ class Estimator(Parameters, Routable):
             categorical_feature: Columns of numbers to treat as categories, by name or position.
             callbacks: Functions to call with a `CallbackEnv` after every round or epoch.
             init_model: A model file, or fitted trees, to train on from.
+
+        Raises:
+            ValueError: If an option or the data is wrong. The message says where, and the way out.
+            OSError: If a file cannot be read or written.
+            RuntimeError: If the device is absent or fails.
         """
         start = None
         if isinstance(init_model, Estimator):
@@ -310,7 +315,16 @@ class Estimator(Parameters, Routable):
         return flattened(self._predict(X, raw))
 
     def predict(self, X: Any, raw_score: bool = False) -> NDArray[Any]:
-        """Return a value for each row. Named columns match by name, and extra ones are ignored."""
+        """Return a value for each row. Named columns match by name, and extra ones are ignored.
+
+        Args:
+            X: Rows in any form that `fit` takes.
+            raw_score: Gives the scores before the link function, such as logits.
+
+        Raises:
+            ValueError: If the model is not fitted, or `X` lacks a feature or holds what it cannot
+                read.
+        """
         return self._predict_flat(X, raw_score)
 
     @property
@@ -320,7 +334,14 @@ class Estimator(Parameters, Routable):
         return list(map(str, range(model.sparse_width))) or model.feature_names
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the model file, which `gradfold.load` and the command read."""
+        """Write the model file, which `gradfold.load` and the command read.
+
+        Args:
+            path: The file, which is replaced in one step.
+
+        Raises:
+            OSError: If it cannot be written. What was there before is then left.
+        """
         self._fitted().save(os.fsencode(path))
 
     def export(
@@ -337,8 +358,15 @@ class Estimator(Parameters, Routable):
         with derived features, bags or offsets. `init_score="none"` leaves out a column of offsets,
         which only ONNX can add. `na` replaces the words and numbers that mean missing.
 
+        Args:
+            path: The file, which is replaced in one step.
+            to: The format.
+
         Returns:
             The errors of rounding, under names such as "output.weight.rms_error".
+
+        Raises:
+            ValueError: If the format cannot carry the model. The message names one that can.
         """
         options = {"init_score": init_score, "na": na}
         return self._fitted().export(os.fsencode(path), to, as_texts(options))

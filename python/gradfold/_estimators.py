@@ -82,6 +82,13 @@ class Boosted(TreeParameters, Estimator):
         with several raw scores gives (rows, scores, features + 1). Sparse rows, or a model of a
         very wide sparse table, give a sparse matrix, in which the scores lie side by side.
         The trees' part is exact, and that of a blend's nets is an estimate that adds up too.
+
+        Args:
+            X: Rows in any form that `fit` takes.
+
+        Raises:
+            ValueError: If the model is not fitted, or `X` lacks a feature or holds what it cannot
+                read.
         """
         model = self._fitted()
         table = self._table_to_predict(X)
@@ -103,6 +110,13 @@ class Boosted(TreeParameters, Estimator):
 
         Each row's matrix is symmetric, and adds up along an axis to the values of `explain`. With
         several raw scores, they lie on an axis after that of the rows.
+
+        Args:
+            X: Rows in any form that `fit` takes.
+
+        Raises:
+            ValueError: If the model is not fitted, or `X` lacks a feature or holds what it cannot
+                read.
         """
         model, table = self._fitted(), self._table_to_predict(X)
         width = len(model.feature_names) + 1
@@ -111,13 +125,29 @@ class Boosted(TreeParameters, Estimator):
         return values[:, 0] if values.shape[1] == 1 else values
 
     def explanation(self, X: Any) -> Any:
-        """Return the values of `explain` as a `shap.Explanation`, for shap's plots."""
+        """Return the values of `explain` as a `shap.Explanation`, for shap's plots.
+
+        Args:
+            X: Rows in any form that `fit` takes.
+
+        Raises:
+            ValueError: If the model is not fitted, or `X` lacks a feature or holds what it cannot
+                read.
+        """
         model, table = self._fitted(), self._table_to_predict(X)
         shown = values_to_show(model, table)
         return as_explanation(model, table, self._threads(), model.feature_names, shown)
 
     def apply(self, X: Any) -> NDArray[np.int32]:
-        """Return the leaf that each row reaches, as (rows, trees)."""
+        """Return the leaf that each row reaches, as (rows, trees).
+
+        Args:
+            X: Rows in any form that `fit` takes.
+
+        Raises:
+            ValueError: If the model is not fitted, or `X` lacks a feature or holds what it cannot
+                read.
+        """
         model = self._fitted()
         table = self._table_to_predict(X)
         leaves = np.empty((table.rows, model.trees), np.int32)
@@ -130,6 +160,18 @@ class Boosted(TreeParameters, Estimator):
         """Return each row's prediction, or its raw scores.
 
         `pred_leaf` and `pred_contrib` are LightGBM's spellings of `apply` and `explain`.
+
+        Args:
+            X: Rows in any form that `fit` takes. Named columns match by name, and extra ones are
+                ignored.
+            raw_score: Gives the scores before the link function, such as logits.
+
+        Returns:
+            (rows,), or (rows, outputs) for several targets or quantiles.
+
+        Raises:
+            ValueError: If the model is not fitted, or `X` lacks a feature or holds what it cannot
+                read.
         """
         if pred_leaf:
             return self.apply(X)
@@ -157,6 +199,14 @@ class Boosted(TreeParameters, Estimator):
 
         Folds keep groups whole, or else spread each class evenly. With `time`, each holds out a
         span of it and trains on the earlier rows. The rest is as for `fit`.
+
+        Args:
+            folds: How many there are, from 2. The others are as in `fit`: `X`, `y`,
+                `sample_weight`, `init_score`, `group`, `groups`, `time`, `position`, `eval_metric`,
+                `eval_at` and `categorical_feature`.
+
+        Raises:
+            ValueError: As `fit` does, or if there are too few rows or groups for the folds.
         """
         labels = Labels(y, sample_weight, either_group(group, groups), init_score, position, time)
         data = self._labelled(X, labels, categorical_feature)
@@ -179,9 +229,9 @@ class BoostedRegressor(Boosted, Regressor):
     """Boosted trees that predict a number, several, or quantiles.
 
     The parameters carry the names of LightGBM's scikit-learn classes, and are listed in
-    docs/options.md. Given `n_estimators`, a fit grows that many rounds with LightGBM's defaults
-    for the rest. Without it the fit is automatic, and chooses whatever is unset. `objective` may be
-    a function of (y_true, raw scores) that returns (gradients, hessians).
+    docs/reference/options.md. Given `n_estimators`, a fit grows that many rounds with LightGBM's
+    defaults for the rest. Without it the fit is automatic, and chooses whatever is unset.
+    `objective` may be a function of (y_true, raw scores) that returns (gradients, hessians).
 
     Attributes:
         best_iteration_: The number of rounds in the model; also `n_estimators_`.
@@ -195,6 +245,13 @@ class BoostedRegressor(Boosted, Regressor):
         """Return (rows, 2): the ends of intervals that hold that fraction of new targets.
 
         They are conformal, from the errors on the rows that an automatic fit held out.
+
+        Args:
+            X: Rows in any form that `fit` takes.
+            coverage: That fraction, from 0 to 1.
+
+        Raises:
+            ValueError: If the fit was not automatic, or held out too few rows for that coverage.
         """
         table = self._table_to_predict(X)
         return self._fitted().predict_interval(
@@ -243,6 +300,13 @@ def load(
     """Read a Gradfold model, or import LightGBM text, an XGBoost model or a Stockfish net.
 
     A network that was trained on positions or on batches comes back as a `Net`.
+
+    Args:
+        path: The file, whose format is known by its contents.
+
+    Raises:
+        OSError: If it cannot be read.
+        ValueError: If it is damaged, or of a newer or an unknown format.
     """
     model = read_model(path)
     estimator: BoostedClassifier | BoostedRegressor | BoostedRanker | NetClassifier | NetRegressor

@@ -16,7 +16,7 @@ _Input = tuple[NDArray[np.float32], NDArray[np.uint32], NDArray[np.uint64]]
 
 
 class Graph:
-    """Layers in order, each reading earlier ones. docs/nets.md lists the types.
+    """Layers in order, each reading earlier ones. docs/reference/layers.md lists the types.
 
     Args:
         net: A preset's name, a TOML file or such a file's text. Without it, the graph is empty.
@@ -28,7 +28,14 @@ class Graph:
     def add(
         self, name: str, type: str, input: str | Sequence[str] = (), **settings: Any
     ) -> "Graph":
-        """Add a layer, and return this graph. Without `input`, it reads the layer before it."""
+        """Add a layer, and return this graph. Without `input`, it reads the layer before it.
+
+        Args:
+            name: Letters, digits, _ and -.
+            type: Such as "dense" or "relu".
+            input: The name of an earlier layer, or several.
+            **settings: Those of that type. They are checked when a net is made of the graph.
+        """
         inputs = [input] if isinstance(input, str) else list(input)
         self._text = _core.add_layer(self._text, name, type, inputs, as_texts(settings))
         return self
@@ -54,7 +61,7 @@ class Net:
     Args:
         net: A `Graph`, or what makes one.
         n_jobs: The number of threads; every usable core if None.
-        **options: Those of docs/options.md, such as `objective` and `learning_rate`.
+        **options: Those of docs/reference/options.md, such as `objective` and `learning_rate`.
             `init_model` names a file with the first weights.
     """
 
@@ -83,20 +90,42 @@ class Net:
         """Take one step, and return the mean loss before it.
 
         `targets` has the outputs' shape, or for the objective multiclass holds class numbers.
+
+        Args:
+            inputs: The batch, as the class describes it.
+            weights: One for each row.
+
+        Raises:
+            ValueError: If an input is absent or of the wrong shape, or an index is out of range.
+                Also if the loss is not finite; nothing has then changed.
         """
         self._copy = None
         weights = _floats(() if weights is None else weights)
         return self._net.step(*self._batch(inputs), _floats(targets), weights)
 
     def predict(self, inputs: Mapping[str, Any]) -> NDArray[np.float32]:
-        """Return the last layer's values, as (rows, ...)."""
+        """Return the last layer's values, as (rows, ...).
+
+        Args:
+            inputs: The batch, as the class describes it.
+
+        Raises:
+            ValueError: If an input is absent or of the wrong shape, or an index is out of range.
+        """
         rows, arrays = self._batch(inputs)
         out = np.empty((rows, *self._net.output_shape), np.float32)
         self._net.predict(rows, arrays, out)
         return out
 
     def predict_fens(self, fens: Iterable[str]) -> NDArray[np.float64]:
-        """Return a chess net's value of each position for the mover, in engine units."""
+        """Return a chess net's value of each position for the mover, in engine units.
+
+        Args:
+            fens: Positions in Forsyth-Edwards notation.
+
+        Raises:
+            ValueError: If one is not a position. The message gives its row.
+        """
         texts = [fens] if isinstance(fens, str) else list(fens)
         table = _core.Table()
         table.add_codes("fen", np.arange(len(texts)), texts, True, False)
@@ -106,6 +135,13 @@ class Net:
         """Change an option between steps.
 
         For one `layer`, it may be learning_rate, weight_decay, clip, bias_clip or frozen.
+
+        Args:
+            name: The option.
+            value: Its new value.
+
+        Raises:
+            ValueError: If the option is unknown or cannot change, as `optimizer` cannot.
         """
         self._copy = None
         self._net.set_option(layer, name, _joined(value))
@@ -118,7 +154,14 @@ class Net:
         return arrays
 
     def load_state_dict(self, weights: Mapping[str, Any]) -> None:
-        """Set every weight from arrays or tensors. Nothing changes unless all of them fit."""
+        """Set every weight from arrays or tensors. Nothing changes unless all of them fit.
+
+        Args:
+            weights: By the names and in the shapes of `state_dict`.
+
+        Raises:
+            ValueError: If a name or a shape differs, or a value is not finite.
+        """
         shapes = self._net.shapes
         # PyTorch's batch normalisation also stores this counter, which no result depends on.
         weights = {k: v for k, v in weights.items() if not k.endswith(".num_batches_tracked")}
@@ -143,14 +186,29 @@ class Net:
         return self._summary or self._model().summary()
 
     def save(self, path: _Path) -> None:
-        """Write the model file, which `gradfold.load` and the command read."""
+        """Write the model file, which `gradfold.load` and the command read.
+
+        Args:
+            path: The file, which is replaced in one step.
+
+        Raises:
+            OSError: If it cannot be written. What was there before is then left.
+        """
         self._model().save(os.fsencode(path))
 
     def export(self, path: _Path, to: str, net: _Path | None = None) -> dict[str, float]:
         """Write the net as "onnx", "nnue", "bullet" or "raw". `net` may lay out the last.
 
+        Args:
+            path: The file, which is replaced in one step.
+            to: The format.
+
         Returns:
             The errors of rounding, under names such as "evaluation.rms_error".
+
+        Raises:
+            ValueError: If the layers do not suit the format, or a weight does not fit its integer
+                type.
         """
         return self._model().export(os.fsencode(path), to, as_texts({"net": net}))
 
@@ -185,8 +243,19 @@ def train_chess(
 ) -> Net:
     """Train on files of positions.
 
-    The `options` are those of docs/options.md, and include `net` or `init_model`. The files in
-    `valid` are scored together after every epoch, as the set "valid_0".
+    The `options` are those of docs/reference/options.md, and include `net` or `init_model`. The
+    files in `valid` are scored together after every epoch, as the set "valid_0".
+
+    Args:
+        files: Files or folders, in any format of docs/reference/chess-formats.md.
+        callbacks: Functions to call with a `CallbackEnv` after every epoch.
+        n_jobs: The number of threads; every usable core if None.
+        verbose: Above 0, prints notes and progress to standard error.
+
+    Raises:
+        ValueError: If an option is wrong, or a file is damaged. The message gives the byte or the
+            line.
+        OSError: If a file cannot be read.
     """
     patience, others = split_early_stopping(callbacks)
     model, _, summary = Reporter(others, {}, verbose).follow(

@@ -61,7 +61,10 @@ class _Network(NetParameters, Estimator):
         return Net._of_model(self._fitted(), 1, {}).state_dict()
 
     def load_state_dict(self, weights: Mapping[str, Any]) -> None:
-        """Replace every weight of a fitted network, from arrays or tensors."""
+        """Replace every weight of a fitted network, from arrays or tensors.
+
+        `weights` and the errors are as in `Net.load_state_dict`.
+        """
         net = Net._of_model(self._fitted(), 1, {})
         net.load_state_dict(weights)
         self._model = net._model()
@@ -75,15 +78,15 @@ class NetRegressor(_Network, Regressor):
     (n, channels, height, width).
 
     `net` is a preset's name, a TOML file or a `Graph`; unset, it is "mlp" or for images "cnn". The
-    other parameters are listed in docs/options.md. If neither they nor the net's file set `epochs`,
-    held-out rows or `eval_set` choose their number.
+    other parameters are listed in docs/reference/options.md. If neither they nor the net's file
+    set `epochs`, held-out rows or `eval_set` choose their number.
 
     Attributes:
         best_score_: The validation scores at the last epoch kept, by set and metric.
         evals_result_: Those scores and the training loss after every epoch.
         n_features_in_: The number of features. Images are one.
         feature_names_in_: Their names, if `X` had names.
-        input_mean_: The first layer sees (value - input_mean_) * input_scale_, by feature.
+        input_mean_: The first layer sees `(value - input_mean_) * input_scale_`, by feature.
         input_scale_: See `input_mean_`.
     """
 
@@ -92,6 +95,8 @@ class NetRegressor(_Network, Regressor):
 
         For a net that makes images, such as "autoencoder", `y` is images too, or None for `X`
         itself. Of the other arguments, it then takes `eval_set` and `callbacks`.
+
+        `sample_weight` and `more` are its other arguments.
         """
         if not _are_images(X) or not (y is None or _are_images(y)):
             return super().fit(X, y, sample_weight, **more)
@@ -112,7 +117,10 @@ class NetRegressor(_Network, Regressor):
         return self
 
     def predict(self, X: Any, raw_score: bool = False) -> NDArray[np.float64]:
-        """Return a value for each row, or an image with its axes in the order of those of `X`."""
+        """Return a value for each row, or an image with its axes in the order of those of `X`.
+
+        `raw_score` makes no difference, since a regression has no link function.
+        """
         values = super().predict(X, raw_score)
         if self._model.target_type != "image":
             return values

@@ -23,7 +23,13 @@ class Regressor(Estimator):
             raise ValueError(f"the objective {self.objective!r} needs a {self._sibling()}")
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the coefficient of determination, R², or for survival the concordance index."""
+        """Return the coefficient of determination, R², or for survival the concordance index.
+
+        Args:
+            X: Rows in any form that `fit` takes.
+            y: The true targets.
+            sample_weight: A weight for each row.
+        """
         predicted = as_array(self.predict(X))
         actual = as_targets(y, len(predicted), True).astype(np.float64)
         if (objective := self._fitted().options.get("objective")) in ("cox", "aft"):
@@ -67,6 +73,13 @@ class Classifier(Estimator):
         """Return each row's likeliest class, or with `raw_score` its `decision_function`.
 
         With several labels a row, it is (rows, labels) of 0 and 1.
+
+        Args:
+            X: Rows in any form that `fit` takes.
+
+        Raises:
+            ValueError: If the model is not fitted, or `X` lacks a feature or holds what it cannot
+                read.
         """
         if raw_score:
             return self.decision_function(X)
@@ -77,18 +90,40 @@ class Classifier(Estimator):
         return labels
 
     def predict_proba(self, X: Any, raw_score: bool = False) -> NDArray[np.float64]:
-        """Return probabilities of (rows, classes), or with `raw_score` the `decision_function`."""
+        """Return probabilities of (rows, classes), or with `raw_score` the `decision_function`.
+
+        Args:
+            X: Rows in any form that `fit` takes. The columns of the result follow `classes_`.
+
+        Raises:
+            ValueError: If the model is not fitted, or `X` lacks a feature or holds what it cannot
+                read.
+        """
         values = self._predict_flat(X, raw_score)
         if self._has_sigmoids and not raw_score:
             values /= values.sum(axis=1, keepdims=True)
         return values
 
     def decision_function(self, X: Any) -> NDArray[np.float64]:
-        """Return scores before the link: (rows,) for a binary model, or else (rows, classes)."""
+        """Return scores before the link: (rows,) for a binary model, or else (rows, classes).
+
+        Args:
+            X: Rows in any form that `fit` takes.
+
+        Raises:
+            ValueError: If the model is not fitted, or `X` lacks a feature or holds what it cannot
+                read.
+        """
         return self._predict_flat(X, True)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Return the accuracy."""
+        """Return the accuracy.
+
+        Args:
+            X: Rows in any form that `fit` takes.
+            y: The true targets.
+            sample_weight: A weight for each row.
+        """
         predicted = self.predict(X)
         matches = predicted == as_targets(y, len(predicted), predicted.ndim == 2)
         hits = matches.reshape(len(predicted), -1).all(axis=1)

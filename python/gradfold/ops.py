@@ -67,6 +67,10 @@ def segment_reduce(
 
     Returns:
         (segments, ...), or a pair of such arrays with `return_arg`.
+
+    Raises:
+        ValueError: If a shape is wrong or an index is out of range, before anything is written.
+        TypeError: If an array has the wrong type.
     """
     layout = (offsets, lengths, ids, num_segments, indices, weights, padding_idx, axis)
     reduction = _reduction.Reduction(values, reduce, *layout, threads, device, device_memory)
@@ -96,6 +100,8 @@ def segment_reduce_backward(
     The values' gradient has their shape, and goes to `out` if that is given. With `indices` it is
     a pair instead: the distinct rows in ascending order, and the gradient of each. With `weights`
     the result is (the values' gradient, the weights' gradient).
+
+    The other arguments and the errors are as in `segment_reduce`.
     """
     if indices is not None and out is not None:
         raise ValueError("with indices the gradient is (rows, values), so it cannot go to out")
@@ -136,6 +142,10 @@ def sparse_update(
         betas: Adam's decay rates.
         eps: Added to the root of the squares; 1e-10 for Adagrad and 1e-8 for Adam unless given.
         threads: The number of threads.
+
+    Raises:
+        ValueError: If a shape is wrong or an index is out of range, before anything is written.
+        TypeError: If an array has the wrong type.
     """
     rows = _arrays.integers("rows", rows)
     bag = _reduction.Reduction(
@@ -165,6 +175,10 @@ def gradient_histogram(
 
     Returns:
         The gradients' sums, the hessians' sums and the row counts, each (features, num_bins).
+
+    Raises:
+        ValueError: If a shape is wrong or an index is out of range, before anything is written.
+        TypeError: If an array has the wrong type.
     """
     matrix = _arrays.view(bins)
     if matrix.dtype != np.uint8 or matrix.ndim != 2:

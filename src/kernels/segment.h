@@ -33,6 +33,19 @@ struct RowSlots {
   const uint32_t* segment_of_slot = nullptr;
 };
 
+// One task's part of a reduction of unsorted ids: those of `entries` that belong to `segments`.
+template <class T>
+struct PlacedPart {
+  ops::Indices ids;
+  Range entries;
+  Range segments;
+  bool has_all_segments = false;
+  // So that no run of additions is long, these segments' states keep moving to `totals`, which is
+  // (long_segments, kStateFields, width).
+  std::span<const uint32_t> long_segments;
+  T* totals = nullptr;
+};
+
 // A reducer's running state has at most this many values for each column.
 inline constexpr size_t kStateFields = 2;
 
@@ -61,11 +74,9 @@ struct SegmentKernels {
   // A long segment: the state of each piece, (kStateFields, width), and then their fold.
   void (*reduce_piece)(Arrays, Range slots, T* state);
   void (*fold_pieces)(Arrays, size_t segment, const T* states, size_t pieces);
-  // For unsorted ids, with the states kept in `out` and `saved`. The first reduces those of
-  // `entries` that belong to `segments`. The second takes in the states that later entries have
-  // left in other arrays, and finishes.
-  void (*reduce_in_place)(Arrays, ops::Indices ids, Range entries, Range segments,
-                          size_t all_segments);
+  // For unsorted ids, with the states kept in `out` and `saved`. The second takes in the states
+  // that later entries have left in other arrays, and finishes.
+  void (*reduce_in_place)(Arrays, const PlacedPart<T>& part);
   void (*finish_in_place)(Arrays, Range segments, std::span<const SegmentArrays<T>> later,
                           const uint32_t* counts);
   // Width 1 with unsorted ids: each slice's states, (segments, scatter_width), and then their fold.

@@ -65,19 +65,20 @@ class Forward {
     });
   }
 
-  static void reduce_in_place(Arrays arrays, ops::Indices ids, Range entries, Range segments,
-                              size_t all_segments) {
+  static void reduce_in_place(Arrays arrays, const PlacedPart<T>& part) {
+    const Range entries = part.entries;
+    const Range segments = part.segments;
     const State<One> empty = R<One>::identity();
     const size_t width = arrays.values.width;
     std::fill_n(arrays.out + segments.begin * width, segments.size() * width, hn::GetLane(empty.a));
     for (size_t segment = segments.begin; kFields > 1 && segment < segments.end; ++segment)
       std::fill_n(fields_of(arrays, segment, width)[1], width, hn::GetLane(empty.b));
     std::array<PlacedEntry, kPlacedBlock + kPlacedAhead> placed{};
-    const bool owns_all = segments.size() == all_segments;
+    const bool owns_all = part.has_all_segments;
     for (size_t first = entries.begin; first < entries.end; first += kPlacedBlock) {
       const size_t end = std::min(first + kPlacedBlock, entries.end);
       size_t count = 0;
-      Internals::visit(ids, [&](const auto* list) HWY_ATTR {
+      Internals::visit(part.ids, [&](const auto* list) HWY_ATTR {
         for (size_t i = first; owns_all && i < end; ++i)
           placed[i - first] = {static_cast<uint32_t>(i), static_cast<uint32_t>(list[i])};
         for (size_t i = first; !owns_all && i < end; ++i) {
@@ -94,6 +95,7 @@ class Forward {
       } else {
         add(width);
       }
+      carry_long_segments(arrays, part, first == entries.begin, end == entries.end);
     }
   }
 
@@ -165,8 +167,26 @@ class Forward {
             R<D>::add(state_at(d, fields, column),
                       kTraits.weighted ? hn::Mul(value, hn::Set(d, weight)) : value,
                       position_bits(d, position));
-        hn::StoreU(state.a, d, fields[0] + column);
-        if (kFields > 1) hn::StoreU(state.b, d, fields[1] + column);
+        put_state(state, fields, column);
+      });
+    }
+  }
+
+  // Moves each long segment's state to its total, or after the last block the other way.
+  static void carry_long_segments(Arrays arrays, const PlacedPart<T>& part, bool is_first,
+                                  bool is_last) {
+    const size_t width = arrays.values.width;
+    for (size_t i = 0; i < part.long_segments.size(); ++i) {
+      if (part.long_segments[i] - part.segments.begin >= part.segments.size()) continue;
+      const std::array<T*, 2> own = fields_of(arrays, part.long_segments[i], width);
+      T* total = part.totals + i * kStateFields * width;
+      const std::array<T*, 2> carried{total, total + (kFields - 1) * width};
+      for_each_vector<T>(0, width, [&]<class D>(D d, size_t column) HWY_ATTR {
+        const State<D> empty = R<D>::identity();
+        const State<D> sum =
+            R<D>::merge(is_first ? empty : state_at(d, carried, column), state_at(d, own, column));
+        put_state(sum, carried, column);
+        put_state(is_last ? sum : empty, own, column);
       });
     }
   }
@@ -201,6 +221,12 @@ class Forward {
   template <class D>
   static HWY_INLINE State<D> state_at(D d, std::array<T*, 2> fields, size_t column) {
     return {hn::LoadU(d, fields[0] + column), hn::LoadU(d, fields[1] + column)};
+  }
+
+  template <class D>
+  static HWY_INLINE void put_state(State<D> state, std::array<T*, 2> fields, size_t column) {
+    hn::StoreU(state.a, D(), fields[0] + column);
+    if (kFields > 1) hn::StoreU(state.b, D(), fields[1] + column);
   }
 
   // Writes one segment's result in some columns.

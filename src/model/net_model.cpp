@@ -53,7 +53,7 @@ Schema chess_schema() { return {{{"fen", FieldType::kCategory}}, {"score"}}; }
 void check_net(const NetModel& net, const Schema& schema) {
   if (net.reading.table) net.reading.table->check(schema, net.network);
   if (schema.target.type == FieldType::kImage &&
-      (schema.target.shape != net.network.output.shape || !is_image(schema)))
+      (!net.network.gives(schema.target.shape) || !is_image(schema)))
     fail("the net does not map an image to one of its target's shape");
   if (!std::isfinite(net.reading.scale + net.reading.offset))
     fail("the net's outputs have no finite scale");

@@ -13,6 +13,8 @@ namespace {
 constexpr size_t kMostScatteredSegments = size_t{1} << 18;
 // Each owner of segments reads all the ids of its slice, so more would gain nothing.
 constexpr size_t kMostOwners = 8;
+// Each of these is visited after every block of entries.
+constexpr size_t kMostLongSegments = 256;
 // A larger result would leave the last cache, where it is cheaper to sort the ids.
 constexpr size_t kMostBytesInPlace = size_t{16} << 20;
 // In bytes. With longer rows and a state of two fields, jumping between states costs more than a
@@ -90,7 +92,7 @@ void SegmentOp<T>::reduce_grouped() {
 
 // Each slice of the entries goes into a copy of the result, as it lies. That needs no sort, and
 // reads memory in order. Threads that have no slice of their own share one's segments. It declines
-// if a segment is so long that its sum should be cut into pieces.
+// if the result would not stay in cache, or if too many segments are long.
 template <class T>
 bool SegmentOp<T>::reduce_in_place(Indices ids) {
   const bool has_second_field = kernels_.traits.saved_fields > 0;
@@ -100,8 +102,14 @@ bool SegmentOp<T>::reduce_in_place(Indices ids) {
     return false;
   const size_t slices = slices_for_copies(ids.size(), 2 * segments());
   Buffer<uint32_t> counts = count_by_slice(context_, ids, segments(), slices);
-  if (std::ranges::max(counts) > task_length(width())) return false;
   add_up_pieces(counts.data(), {0, slices}, segments());
+  std::vector<uint32_t> long_segments;
+  for (uint32_t segment = 0; segment < segments(); ++segment) {
+    if (counts[segment] > task_length(width())) long_segments.push_back(segment);
+  }
+  if (long_segments.size() > kMostLongSegments) return false;
+  const size_t totals_size = long_segments.size() * kernels::kStateFields * width();
+  Buffer<T> totals(slices * totals_size);
   const size_t saved_size = has_second_field ? segments() * saved_width() : 0;
   if (arrays_.saved == nullptr) {
     own_saved_.reset(saved_size);
@@ -115,8 +123,11 @@ bool SegmentOp<T>::reduce_in_place(Indices ids) {
   }
   const size_t owners = std::min(ceil_div(context_.threads(), slices), kMostOwners);
   for_each_task(context_, slices * owners, [&](size_t task, size_t) {
-    kernels_.reduce_in_place(arrays[task / owners], ids, part_of(ids.size(), slices, task / owners),
-                             part_of(segments(), owners, task % owners), segments());
+    const size_t slice = task / owners;
+    kernels_.reduce_in_place(
+        arrays[slice],
+        {ids, part_of(ids.size(), slices, slice), part_of(segments(), owners, task % owners),
+         owners == 1, long_segments, totals.data() + slice * totals_size});
   });
   for_each_slice(context_, segments(), task_length(width()), [&](Range range, size_t) {
     kernels_.finish_in_place(arrays_, range, std::span(arrays).subspan(1), counts.data());

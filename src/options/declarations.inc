@@ -1,5 +1,5 @@
 // Every option, declared once. A field of FitSpec, the check on its values, the command's flag, the
-// key in a net's TOML file, the parameter in Python and the row of docs/options.md all come from
+// key in a net's TOML file, the parameter in Python and the row of docs/reference/options.md all come from
 // here. After a change, run `make docs`.
 //
 // OPTION(type, name, default, the fields of Declaration)

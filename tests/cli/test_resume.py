@@ -14,6 +14,7 @@ RUNS = {
     "automatic": "few.csv --target y",
     "table net": "few.csv --target y --net mlp --early-stopping-rounds 2 --batch-size 32",
     "images": "x.npy --net autoencoder --epochs 6 --batch-size 8 --flip --shift 1",
+    "batch norm": "x.npy --labels y.npy --net resnet --epochs 4 --batch-size 12",
     "chess": "games.plain --net nnue-768 --epochs 2 --batch-size 1024 --shuffle-buffer 2000",
 }
 
@@ -24,6 +25,7 @@ def files(mixed, plain, tmp_path):
     frame.to_csv(tmp_path / "t.csv", index=False)
     frame[:300].to_csv(tmp_path / "few.csv", index=False)
     np.save(tmp_path / "x.npy", np.random.default_rng(0).random((64, 12, 12), np.float32))
+    np.save(tmp_path / "y.npy", np.arange(64) % 3)
 
 
 @pytest.mark.parametrize("name", RUNS)

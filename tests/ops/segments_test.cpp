@@ -168,6 +168,17 @@ TEST(Segments, SoDoUnsortedIdsInOneCopyOfTheResultOrSeveral) {
   sweep<float>({{5000, 700, 5}, {900, 3, 67}, {66000, 900, 2}}, {3, 9});
 }
 
+TEST(Segments, ALongSegmentOfUnsortedIdsKeepsItsPrecision) {
+  constexpr size_t kRows = 400000;
+  const std::vector<float> values(kRows * 2, 0.1F);
+  std::vector<int32_t> ids(kRows, 0);
+  ids[0] = 49999;
+  std::vector<float> out(100000);
+  segment_reduce<float>(Context(2), {Reducer::kMean, {values.data(), kRows, 2}, Segments::ids(ids)},
+                        out);
+  EXPECT_NEAR(out[0], 0.1, 3e-6);
+}
+
 TEST(Segments, ManyUnsortedSegmentsAndStreamedGradients) {
   std::mt19937 random(2);
   Trial<float>(Reducer::kMax, {100000, 300000, 1}, Form::kUnsortedIds, false, random)

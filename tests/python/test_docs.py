@@ -1,6 +1,8 @@
 """The examples of the README and the manual run as they are written."""
 
 import gzip
+import importlib
+import inspect
 import os
 import re
 import subprocess
@@ -15,10 +17,13 @@ from PIL import Image
 import gradfold
 
 ROOT = Path(__file__).resolve().parents[2]
-PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in (ROOT / "docs").glob("*.md"))]
+MANUAL = sorted(path.relative_to(ROOT).as_posix() for path in (ROOT / "docs").rglob("*.md"))
+PAGES = ["README.md", "CONTRIBUTING.md", *MANUAL]
 MARKS = {
     "docs/clusters.md": pytest.mark.cluster,
     "docs/devices.md": pytest.mark.device,
+    "docs/graphs.md": pytest.mark.torch,
+    "docs/images.md": pytest.mark.torch,
     "docs/ops.md": pytest.mark.torch,
 }
 
@@ -40,7 +45,7 @@ def examples(page, language):
 
 
 def pages_with(language):
-    found = [page for page in PAGES if examples(page, language)]
+    found = [page for page in PAGES if examples(page, language) and "tutorials" not in page]
     return [pytest.param(page, marks=MARKS.get(page, ())) for page in found]
 
 
@@ -118,7 +123,9 @@ def test_the_cpp_examples_run(folder, page):
 
 
 def test_the_net_file_of_the_manual_exports(tmp_path):
-    text = "".join(examples("docs/nets.md", "toml"))  # with the export of one tensor
+    text = "".join(
+        examples("docs/nets.md", "toml") + examples("docs/reference/layers.md", "toml")
+    )  # with the export of one tensor
     others = gradfold.Net(text).state_dict().keys() - {"sums.weight"}
     text += "".join(f'[[export]]\ntensor = "{name}"\ntype = "f32"\n' for name in others)
     gradfold.Net(text).export(tmp_path / "net.bin", "raw")
@@ -138,3 +145,15 @@ def test_every_link_leads_somewhere(page):
 def test_the_chart_shows_the_figures_of_the_page():
     drawn = subprocess.check_output([sys.executable, ROOT / "bench" / "chart.py"], text=True)
     assert drawn == (ROOT / "docs" / "speed.svg").read_text(), "run make docs"
+
+
+@pytest.mark.torch
+@pytest.mark.parametrize("name", ["", ".ops", ".torch", ".torch.scatter", ".dask", ".lightgbm"])
+def test_every_public_name_has_a_docstring_for_the_reference(name):
+    module = importlib.import_module(f"gradfold{name}")
+    things = {name: getattr(module, name) for name in module.__all__}
+    for owner, kind in [*things.items()]:
+        members = inspect.getmembers(kind) if inspect.isclass(kind) else []
+        things |= {f"{owner}.{name}": one for name, one in members if inspect.isfunction(one)}
+    public = {name: one for name, one in things.items() if "._" not in name}
+    assert [name for name, one in public.items() if not inspect.getdoc(one)] == []

@@ -226,6 +226,15 @@ def test_a_classifier_of_signals_from_the_array_to_onnx(tmp_path):
         model.set_params(shift=1).fit(signals, pace)
 
 
+def test_an_autoencoder_of_signals():
+    waves = np.sin(np.random.default_rng(0).uniform(0, 7, (200, 3, 1)) + np.arange(20) / 3)
+    halving = {"kernel": 4, "stride": 2, "padding": 1}
+    graph = Graph().add("x", "signal").add("down", "conv1d", size=8, **halving)
+    graph.add("up", "conv_transpose1d", like="x", **halving)
+    model = NetRegressor(net=graph, epochs=100, batch_size=20, learning_rate=0.01).fit(waves)
+    assert np.abs(pickle.loads(pickle.dumps(model)).predict(waves) - waves).mean() < 0.02
+
+
 def test_a_net_that_makes_signals_gives_two_axes(tmp_path):
     graph = Graph().add("x", "signal", shape=(2, 9)).add("c", "conv1d", size=3, kernel=2)
     net, x = Net(graph.add("p", "average_pool1d", kernel=2)), np.ones((5, 2, 9), "f4")

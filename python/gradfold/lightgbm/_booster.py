@@ -169,9 +169,11 @@ class Booster:
         raise LightGBMError("Gradfold does not have set_network; use gradfold.dask")
 
     def free_network(self) -> "Booster":
+        """Do nothing, since there is no network to leave."""
         return self
 
     def set_train_data_name(self, name: str) -> "Booster":
+        """Name the training set in scores."""
         self._train_data_name = name
         return self
 
@@ -229,12 +231,15 @@ class Booster:
         return self
 
     def current_iteration(self) -> int:
+        """Count the rounds."""
         return self.num_trees() // self.num_model_per_iteration()
 
     def num_model_per_iteration(self) -> int:
+        """Count the trees in a round."""
         return self._outputs if self._kept is None else self._kept.outputs
 
     def num_trees(self) -> int:
+        """Count the trees."""
         return len(self._shrinkages)
 
     def upper_bound(self) -> float:
@@ -278,10 +283,12 @@ class Booster:
         return self._evaluate(data, name, feval)
 
     def eval_train(self, feval: Any = None) -> list[EvalResult]:
+        """Score the training set, as `eval` does."""
         self._running()
         return self._evaluate(self.train_set, self._train_data_name, feval)
 
     def eval_valid(self, feval: Any = None) -> list[EvalResult]:
+        """Score every validation set, as `eval` does."""
         sets = zip(getattr(self, "valid_sets", []), self.name_valid_sets, strict=False)
         return [result for data, name in sets for result in self._evaluate(data, name, feval)]
 
@@ -302,10 +309,12 @@ class Booster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> "Booster":
+        """Write what `model_to_string` returns to a file."""
         write_text(filename, self.model_to_string(num_iteration, start_iteration, importance_type))
         return self
 
     def model_from_string(self, model_str: str) -> "Booster":
+        """Replace the model with one that `model_to_string` or LightGBM wrote."""
         self._load(model_str)
         return self
 
@@ -438,18 +447,22 @@ class Booster:
         return values
 
     def get_leaf_output(self, tree_id: int, leaf_id: int) -> float:
+        """Return a leaf's value. Both numbers count from 0."""
         return self._leaves_of(tree_id, leaf_id)[leaf_id]
 
     def set_leaf_output(self, tree_id: int, leaf_id: int, value: float) -> "Booster":
+        """Change a leaf's value. Both numbers count from 0."""
         values = self._leaves_of(tree_id, leaf_id)
         values[leaf_id] = value
         self._replace(self._trees.with_leaves({tree_id: values}))
         return self
 
     def num_feature(self) -> int:
+        """Count the features."""
         return len(self.feature_name())
 
     def feature_name(self) -> list[str]:
+        """Return the features' names."""
         return list(self.train_set.feature_name if self._kept is None else self._kept.names)
 
     def feature_importance(

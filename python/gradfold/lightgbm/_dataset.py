@@ -313,18 +313,23 @@ class Dataset:
         return values
 
     def set_label(self, label: Any) -> "Dataset":
+        """Set the rows' targets."""
         return self.set_field("label", label)
 
     def set_weight(self, weight: Any) -> "Dataset":
+        """Set the rows' weights."""
         return self.set_field("weight", weight)
 
     def set_init_score(self, init_score: Any) -> "Dataset":
+        """Set the offsets that the rows' raw scores start from."""
         return self.set_field("init_score", init_score)
 
     def set_group(self, group: Any) -> "Dataset":
+        """Set the sizes of consecutive queries."""
         return self.set_field("group", group)
 
     def set_position(self, position: Any) -> "Dataset":
+        """Set where each row of a ranker was shown."""
         return self.set_field("position", position)
 
     def _field(self, name: str) -> Any:
@@ -334,18 +339,23 @@ class Dataset:
         return getattr(self, name) if is_as_given else self.get_field(name)
 
     def get_label(self) -> Any:
+        """Return the rows' targets."""
         return self._field("label")
 
     def get_weight(self) -> Any:
+        """Return the rows' weights, or None."""
         return self._field("weight")
 
     def get_init_score(self) -> Any:
+        """Return the rows' offsets, or None."""
         return self._field("init_score")
 
     def get_group(self) -> Any:
+        """Return the queries' sizes, or None."""
         return self._field("group")
 
     def get_position(self) -> Any:
+        """Return where each row was shown, or None."""
         return self._field("position")
 
     def get_data(self) -> Any:
@@ -371,6 +381,7 @@ class Dataset:
         return self
 
     def set_feature_name(self, feature_name: Any) -> "Dataset":
+        """Name the features, in order."""
         if _is_auto(feature_name) or feature_name is None:
             return self
         names = plain_names(feature_name)
@@ -390,14 +401,17 @@ class Dataset:
         return self
 
     def get_feature_name(self) -> list[str]:
+        """Return the features' names."""
         self._require_read("feature_name")
         return list(self.feature_name)
 
     def num_data(self) -> int:
+        """Count the rows."""
         source = self._require_read("num_data")
         return source.features.rows if self._rows is None else len(self._rows)
 
     def num_feature(self) -> int:
+        """Count the features."""
         return self._require_read("num_feature").features.width
 
     def feature_num_bin(self, feature: int | str) -> int:

@@ -66,6 +66,7 @@ class EvalResult(tuple[Any, ...]):
     metric_std_dev = property(lambda self: self[4] if len(self) > 4 else None)
 
     def is_cv_result(self) -> bool:
+        """Tell whether it has the fifth item, the deviation over folds."""
         return len(self) > 4
 
 

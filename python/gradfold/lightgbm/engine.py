@@ -168,6 +168,7 @@ class CVBooster:
         return lambda *args, **more: [getattr(one, name)(*args, **more) for one in self.boosters]
 
     def model_from_string(self, model_str: str) -> "CVBooster":
+        """Replace the boosters with those that `model_to_string` wrote."""
         stored = json.loads(model_str)
         self.boosters = [Booster(model_str=text) for text in stored["boosters"]]
         self.best_iteration = stored["best_iteration"]
@@ -191,6 +192,7 @@ class CVBooster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> "CVBooster":
+        """Write what `model_to_string` returns to a file."""
         write_text(filename, self.model_to_string(num_iteration, start_iteration, importance_type))
         return self
 

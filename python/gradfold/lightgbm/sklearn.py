@@ -305,18 +305,22 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
 
     @property
     def booster_(self) -> Booster:
+        """The trained `Booster`."""
         return self._fitted()._booster
 
     @property
     def evals_result_(self) -> dict[str, dict[str, list[float]]]:
+        """Every round's scores, by set and metric."""
         return self._fitted()._evals_result
 
     @property
     def objective_(self) -> Any:
+        """The objective that was trained for."""
         return self._fitted()._objective
 
     @property
     def best_score_(self) -> dict[str, dict[str, float]]:
+        """The scores of the best round, by set and metric."""
         return self.booster_.best_score
 
     @property
@@ -326,24 +330,29 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
 
     @property
     def n_estimators_(self) -> int:
+        """The number of rounds in the model."""
         return self.booster_.current_iteration()
 
     @property
     def n_features_in_(self) -> int:
+        """The number of features."""
         return self.booster_.num_feature()
 
     n_iter_, n_features_ = n_estimators_, n_features_in_
 
     @property
     def feature_importances_(self) -> NDArray[Any]:
+        """Each feature's splits or gain, as `importance_type` says."""
         return self.booster_.feature_importance(self.importance_type)
 
     @property
     def feature_name_(self) -> list[str]:
+        """The features' names."""
         return self.booster_.feature_name()
 
     @property
     def feature_names_in_(self) -> NDArray[Any]:
+        """The names that the training data had, as an array."""
         if not self._fitted()._has_names:
             raise AttributeError("The training data did not have feature names; see feature_name_")
         return np.array(self.feature_name_)
@@ -482,10 +491,12 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
 
     @property
     def classes_(self) -> NDArray[Any]:
+        """The classes, in the order of the probabilities."""
         return self._fitted()._classes
 
     @property
     def n_classes_(self) -> int:
+        """The number of classes."""
         return len(self.classes_)
 
 

@@ -29,6 +29,8 @@ def segment_reduce(
     """As `gradfold.ops.segment_reduce`, differentiable in `values` and `weights`.
 
     With `indices` and `sparse=True`, the gradient of `values` is a sparse tensor of distinct rows.
+
+    The other arguments and the errors are as in that function, with tensors for arrays.
     """
     if sparse and indices is None:
         raise ValueError("a sparse gradient needs indices")

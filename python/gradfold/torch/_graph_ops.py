@@ -1,7 +1,7 @@
 """The operators of graph networks, on float32 or float64 tensors of (rows, ...).
 
 `ids` holds each entry's segment. `offsets` and `order` are the same entries grouped: where each
-segment's slots start, and each slot's entry. `order` is empty if the ids ascend.
+segment's slots start, and each slot's entry. `order` is None if the ids ascend.
 """
 
 import math
@@ -24,20 +24,20 @@ def _matrix(tensor: Tensor) -> _arrays.Array:
     return _arrays.floats("values", array(tensor)).reshape(len(tensor), math.prod(tensor.shape[1:]))
 
 
-def _list(tensor: Tensor) -> _arrays.Array:
-    return np.ascontiguousarray(array(tensor))
+def _list(tensor: Tensor | None) -> _arrays.Array:
+    return np.empty(0, np.int32) if tensor is None else np.ascontiguousarray(array(tensor))
 
 
 def _new(shape: Sequence[int], like: Tensor) -> Tensor:
     return torch.from_numpy(_arrays.empty(shape, array(like).dtype))
 
 
-def group(ids: Tensor, count: int) -> tuple[Tensor, Tensor]:
+def group(ids: Tensor, count: int) -> tuple[Tensor, Tensor | None]:
     """Check CPU ids, and return their offsets and order."""
     given = _arrays.integers("ids", array(ids))
     offsets, order = np.empty(count + 1, np.int64), _arrays.empty([len(given)], np.int32)
     is_moved = _core.group_ids(given, offsets, order, torch.get_num_threads())
-    return torch.from_numpy(offsets), torch.from_numpy(order if is_moved else np.empty(0, np.int32))
+    return torch.from_numpy(offsets), torch.from_numpy(order) if is_moved else None
 
 
 def _sum_by(values: Tensor, ids: Tensor, count: int) -> Tensor:
@@ -64,7 +64,7 @@ gather = fused(
     lambda values, ids: values.index_select(0, ids),
 )
 
-_GROUPED = "Tensor ids, Tensor offsets, Tensor order"
+_GROUPED = "Tensor ids, Tensor offsets, Tensor? order"
 
 
 def _grouped(values: Tensor, reduce: str, ids: Tensor, *lists: Tensor) -> CpuReduction:
@@ -118,7 +118,8 @@ def softmax_pass(
     Given that result as `values`, and its gradient, return the gradient of the values instead.
     """
     out = _new(values.shape, values)
-    offsets, order, gradient = (None if one is None else _list(one) for one in others)
+    offsets, gradient = (None if one is None else _list(one) for one in others[::2])
+    order = _list(others[1])
     given = _matrix(values), logs, _arrays.integers("ids", array(ids)), count, offsets, order
     _core.segment_softmax(*given, gradient, array(out), torch.get_num_threads())
     return out
@@ -158,7 +159,7 @@ def _fake_edge_pass(
 
 
 @operator(
-    "(Tensor values, Tensor? weights, Tensor? own, Tensor[] lists) -> (Tensor, Tensor)",
+    "(Tensor values, Tensor? weights, Tensor? own, Tensor?[] lists) -> (Tensor, Tensor)",
     _fake_edge_pass,
 )
 def edge_pass(
@@ -177,7 +178,7 @@ def edge_pass(
     return out, dots
 
 
-_BY_END = "Tensor {0}s, Tensor {0}_offsets, Tensor {0}_order, Tensor {1}s_by_{0}"
+_BY_END = "Tensor {0}s, Tensor {0}_offsets, Tensor? {0}_order, Tensor {1}s_by_{0}"
 _EDGES = f"{_BY_END.format('target', 'source')}, {_BY_END.format('source', 'target')}"
 
 

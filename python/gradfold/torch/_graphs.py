@@ -72,7 +72,11 @@ class Grouping:
     def __init__(self, ids: Tensor, num_segments: int | None = None) -> None:
         self.ids, self.num_segments = _checked_ids("ids", ids, num_segments)
         offsets, order = _graph_ops.group(self.ids.cpu(), self.num_segments)
-        self._lists = (self.ids, offsets.to(ids.device), order.to(ids.device))
+        self._lists = (
+            self.ids,
+            offsets.to(ids.device),
+            order if order is None else order.to(ids.device),
+        )
         self.counts = self._lists[1].diff()
 
     def reduce(self, values: Tensor, reduce: str = "sum") -> Tensor:
@@ -94,7 +98,7 @@ class Grouping:
 
     def _in_order(self, by_entry: Tensor) -> Tensor:
         order = self._lists[2]
-        return by_entry.index_select(0, order) if len(order) else by_entry
+        return by_entry if order is None else by_entry.index_select(0, order)
 
 
 class Edges:

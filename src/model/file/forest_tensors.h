@@ -1,4 +1,4 @@
-// A forest as the flat tensors of docs/model-file.md.
+// A forest as the flat tensors of docs/reference/model-file.md.
 #pragma once
 
 #include "model/file/safetensors.h"

@@ -1,4 +1,4 @@
-// Networks as the tensors of docs/model-file.md.
+// Networks as the tensors of docs/reference/model-file.md.
 #pragma once
 
 #include "model/blend_nets.h"

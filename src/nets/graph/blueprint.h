@@ -58,6 +58,8 @@ struct Blueprint {
 
   // As axes_of(), but a signal has two: (channels, length).
   std::vector<size_t> axes(Shape shape) const;
+  // Whether the output has that shape, in which a signal may be a grey image.
+  bool gives(Shape shape) const { return axes(output.shape) == axes(shape); }
 
   std::vector<InputSpec> inputs;
   std::vector<Parameter> parameters;

@@ -78,7 +78,7 @@ Fit fit_image_to_image(const Context& context, const NetRecipe& recipe, const Ta
   const GraphSpec graph = with_image_shape(recipe.graph, schema.features.front().shape);
   Trainer trainer(context, graph, options);
   encoding.check(schema, trainer.layout());
-  if (trainer.layout().output.shape != schema.target.shape) {
+  if (!trainer.layout().gives(schema.target.shape)) {
     fail(
         "layer {}: it gives {}, but the target is {}; the setting like takes another layer's shape",
         quote(graph.layers.back().name), describe(trainer.layout().output.shape),
