@@ -10,23 +10,16 @@ WIDTH, LEFT, RIGHT, TOP, STEP = 760, 290, 210, 44, 24
 
 
 def summary() -> Iterator[tuple[str, str, str]]:
-    """Yield the work, the peer and the ratio, which is a number or a range such as "2.1 to 3".
-
-    After it, in brackets, may come the ratio where the peer pays for fresh pages.
-    """
+    """Yield the work, the peer and the ratio, which is a number or a range such as "2.1 to 3"."""
     table = re.findall(r"(?:^\|.*\n)+", PAGE.read_text(), re.MULTILINE)[0]
     for line in table.replace("`", "").splitlines()[2:]:
         work, peer, ratio = (cell.strip() for cell in line.split("|")[1:4])
         yield work, peer, ratio
 
 
-def has_brackets(rows: list[tuple[str, str, str]]) -> bool:
-    return any("(" in ratio for _, _, ratio in rows)
-
-
 def shapes(rows: list[tuple[str, str, str]]) -> Iterator[str]:
-    ranges = [[float(end) for end in ratio.split("(")[0].split(" to ")] for _, _, ratio in rows]
-    unit = (WIDTH - LEFT - RIGHT - 40 * has_brackets(rows)) / max(ends[-1] for ends in ranges)
+    ranges = [[float(end) for end in ratio.split(" to ")] for _, _, ratio in rows]
+    unit = (WIDTH - LEFT - RIGHT) / max(ends[-1] for ends in ranges)
     yield '<rect width="100%" height="100%" fill="white"/>'
     yield '<text x="12" y="24" font-weight="bold">Times as fast as the peer, on 2 cores</text>'
     for index, ((work, peer, ratio), ends) in enumerate(zip(rows, ranges, strict=True)):
@@ -34,24 +27,16 @@ def shapes(rows: list[tuple[str, str, str]]) -> Iterator[str]:
         yield f'<text x="{LEFT - 8}" y="{y + 13}" text-anchor="end">{escape(work)}</text>'
         for end, colour in ((ends[-1], "#a8c8ea"), (ends[0], "#2166ac")):
             yield f'<rect x="{LEFT}" y="{y}" width="{end * unit:.1f}" height="17" fill="{colour}"/>'
-        fair, bracket, unfair = ratio.partition(" (")
-        label = f'{fair} <tspan fill="#666">× {escape(peer)}{bracket}{unfair}</tspan>'
+        label = f'{ratio} <tspan fill="#666">× {escape(peer)}</tspan>'
         yield f'<text x="{LEFT + ends[-1] * unit + 6:.1f}" y="{y + 13}">{label}</text>'
     bottom = TOP + len(rows) * STEP
     yield f'<path d="M{LEFT + unit:.1f} {TOP - 4}V{bottom}" stroke="#d6604d" stroke-dasharray="3"/>'
     yield f'<text x="{LEFT + unit - 4:.1f}" y="{bottom + 14}" fill="#666">1: the peer</text>'
-    if has_brackets(rows):
-        note = (
-            "In brackets: with glibc's defaults, where the peer pays for fresh pages on every call"
-        )
-        yield f'<text x="12" y="{bottom + 36}" fill="#666">{note}</text>'
 
 
 def main() -> None:
     rows = list(summary())
-    size = (
-        f'viewBox="0 0 {WIDTH} {TOP + (len(rows) + 1 + has_brackets(rows)) * STEP}" width="{WIDTH}"'
-    )
+    size = f'viewBox="0 0 {WIDTH} {TOP + (len(rows) + 1) * STEP}" width="{WIDTH}"'
     font = 'font-family="sans-serif" font-size="13"'
     print(
         f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>', *shapes(rows), "</svg>", sep="\n"

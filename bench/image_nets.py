@@ -64,14 +64,15 @@ def time_ours(preset: str) -> float:
     """Return the images a second of a second epoch, with its shuffling and scaling."""
     import gradfold
 
-    images = read_idx(IMAGES, 16).reshape(-1, 28, 28)
+    count = 12_800 if preset == "resnet" else 60_000  # a few seconds of work
+    images = read_idx(IMAGES, 16).reshape(-1, 28, 28)[:count]
     times: list[float] = []
     options = {"net": preset, "epochs": 2, "batch_size": BATCH, "n_jobs": THREADS}
     watch = [lambda _: times.append(time.perf_counter())]
     if preset == "autoencoder":
         gradfold.NetRegressor(**options).fit(images, callbacks=watch)
     else:
-        gradfold.NetClassifier(**options).fit(images, read_idx(LABELS, 8), callbacks=watch)
+        gradfold.NetClassifier(**options).fit(images, read_idx(LABELS, 8)[:count], callbacks=watch)
     return len(images) / (times[1] - times[0])
 
 

@@ -126,8 +126,9 @@ class Problem:
         return total.log() + largest
 
     def forward(self, reduce: Reduce) -> Tensor:
+        """Return the rows of the segments that are not empty, on which all ways agree."""
         with torch.no_grad():
-            return reduce(self.x)
+            return reduce(self.x)[self.counts > 0]
 
     def both(self, reduce: Reduce) -> object:
         return torch.autograd.grad(

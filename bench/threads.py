@@ -90,7 +90,7 @@ def families() -> Iterator[tuple[str, Work]]:
     for preset, batches in (("nnue-768", 8), ("nnue-halfkp", 6), ("nnue-sf15", 2)):
         if POSITIONS.exists():
             yield preset, chess_net(preset, batches)
-    for preset, count in (("lenet", 12800), ("autoencoder", 5120), ("cnn", 1920)):
+    for preset, count in (("lenet", 12800), ("autoencoder", 5120), ("cnn", 1920), ("resnet", 640)):
         yield preset, image_net(preset, count)
 
 

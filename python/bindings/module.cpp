@@ -126,6 +126,8 @@ InterruptibleContext::InterruptibleContext(int threads, const DeviceChoice& devi
 }
 
 NB_MODULE(_core, module) {
+  // PyTorch's autograd graph may hold a reduction past the interpreter's end, which is no leak.
+  nanobind::set_leak_warnings(false);
   nb::register_exception_translator(translate_error);
   module.attr("version") = GRADFOLD_VERSION;
   module.def("usable_cores", usable_cores);

@@ -127,6 +127,12 @@ class FoldedFit {
 
   // The parts of the blend are the trials, and then the nets.
   double share_of(size_t part) const { return blend_.parts()[part].share; }
+  // The shares add up to more or less than 1 where a classifier's scores are scaled.
+  double percent_of(size_t part) const {
+    double total = 0;
+    for (const auto& other : blend_.parts()) total += other.share;
+    return 100 * share_of(part) / total;
+  }
 
   // Where a few large errors make up the loss, the rows count as so many normal ones as would give
   // as steady a sum of squares.
@@ -194,8 +200,9 @@ class FoldedFit {
       if (share == 0) continue;
       std::optional<Team> whole;
       if (!stopped_) {
-        note(context_, fmt::format("chose {} for {:.0f}% of the model; training on every row",
-                                   plan_.describe(final_options(trials_[index])), 100 * share));
+        note(context_,
+             fmt::format("chose {} for {:.0f}% of the model; training on every row",
+                         plan_.describe(final_options(trials_[index])), percent_of(index)));
         stopped_ = whole.emplace(finishing.train_next()).loop.stopped_by_caller;
       }
       Team& team = stopped_ ? trials_[index] : *whole;  // a trial is better than part of a run
@@ -215,7 +222,7 @@ class FoldedFit {
       const double share = share_of(trials_.size() + index);
       if (share == 0) continue;
       note(context_, fmt::format("chose {} for {:.0f}% of the model (effort fast leaves them out)",
-                                 plan_.nets[index].name, 100 * share));
+                                 plan_.nets[index].name, percent_of(trials_.size() + index)));
       NetTeam& team = nets_[index];
       if (job_.problem.training.columns.time && !stopped_) {
         if (!on_all_rows) on_all_rows.emplace(net_teams(std::vector<Fold>(folds_.size())));
