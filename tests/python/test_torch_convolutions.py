@@ -48,6 +48,7 @@ def test_values_and_gradients(kind, sizes, settings):
     assert "gradfold" in type(layers[0](x).grad_fn).__name__
     for given in (x, x[0], x.detach(), x.to(memory_format=torch.channels_last), x[:0]):
         assert_close(*(value_and_gradients(one, given) for one in layers), atol=2e-4, rtol=1e-4)
+    assert_close(torch.jit.script(layers[0])(x), layers[1](x))
     assert_close(*(value_and_gradients(one.double(), x.double()) for one in layers))
 
 

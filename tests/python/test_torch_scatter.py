@@ -92,6 +92,7 @@ def test_whole_numbers_are_exact_and_halves_do_not_stall():
     assert (
         ours.scatter_mean(torch.full([3], 2**31 - 1, dtype=torch.int32), index).item() == 2**31 - 1
     )
+    assert ours.scatter_mean(torch.tensor([1j, 2j, 3]), index).item() == 1 + 1j
     odd = torch.tensor([-1, -1, -2])
     assert (ours.scatter_mean(odd, index).item(), ours.segment_mean_coo(odd, index).item()) == (
         -2,

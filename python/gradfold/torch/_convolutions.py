@@ -82,19 +82,21 @@ class Conv2d(torch.nn.Conv2d):
     """A drop-in `torch.nn.Conv2d`, with its arguments and its `state_dict`.
 
     On CPU tensors of float32 it runs Gradfold's kernels, whose bits do not depend on the number of
-    threads. Other tensors go to PyTorch's. The result is contiguous, whatever the input's layout.
+    threads. Other tensors go to PyTorch's, as do all under TorchScript. The result is contiguous,
+    whatever the input's layout.
     """
 
     def _conv_forward(self, input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-        if not _suits(input, weight):
-            theirs: Tensor = super()._conv_forward(input, weight, bias)
-            return theirs
-        left, right, top, bottom = sides = self._reversed_padding_repeated_twice
+        left, right, top, bottom = self._reversed_padding_repeated_twice
         if self.padding_mode != "zeros" or left != right or top != bottom:
             mode = "constant" if self.padding_mode == "zeros" else self.padding_mode
-            input, left, top = functional.pad(input, sides, mode), 0, 0
-        sizes = self.stride, [top, left], self.dilation, False, [0, 0], self.groups
-        return _on_batch(input, weight, bias, *sizes)
+            input, left, top = functional.pad(input, [left, right, top, bottom], mode), 0, 0
+        if not torch.jit.is_scripting() and _suits(input, weight):  # type: ignore[attr-defined]
+            sizes = self.stride, [top, left], self.dilation, False, [0, 0], self.groups
+            return _on_batch(input, weight, bias, *sizes)
+        return torch.conv2d(
+            input, weight, bias, self.stride, [top, left], self.dilation, self.groups
+        )
 
 
 class ConvTranspose2d(torch.nn.ConvTranspose2d):
@@ -102,9 +104,14 @@ class ConvTranspose2d(torch.nn.ConvTranspose2d):
 
     def forward(self, input: Tensor, output_size: list[int] | None = None) -> Tensor:
         """Return (batch, out_channels, height, width), with the size `output_size` if given."""
-        if not _suits(input, self.weight):
-            return super().forward(input, output_size)
-        lists: Any = self.stride, self.padding, self.kernel_size
-        extra = self._output_padding(input, output_size, *lists, 2, list(self.dilation))  # type: ignore[call-arg]
-        sizes = self.stride, self.padding, self.dilation, True, extra, self.groups
-        return _on_batch(input, self.weight, self.bias, *sizes)
+        assert isinstance(self.padding, tuple)
+        stride, padding, dilation = list(self.stride), list(self.padding), list(self.dilation)
+        extra = self._output_padding(
+            input, output_size, stride, padding, list(self.kernel_size), 2, dilation
+        )
+        if not torch.jit.is_scripting() and _suits(input, self.weight):  # type: ignore[attr-defined]
+            sizes = stride, padding, dilation, True, extra, self.groups
+            return _on_batch(input, self.weight, self.bias, *sizes)
+        return torch.conv_transpose2d(
+            input, self.weight, self.bias, stride, padding, extra, self.groups, dilation
+        )

@@ -135,8 +135,9 @@ def reduce_by_index(
     reduce = "sum" if reduce == "add" else reduce
     if reduce == "mean" and not (out is None and src.is_floating_point()):
         # Whole numbers add up in 64 bits, since their mean fits where their sum may not.
-        sums, places = _reduce(src if src.is_floating_point() else src.long(), layout, "sum")
-        mode = None if src.is_floating_point() else rounding
+        is_whole = not (src.is_floating_point() or src.is_complex())
+        sums, places = _reduce(src.long() if is_whole else src, layout, "sum")
+        mode = rounding if is_whole else None
         total = sums if out is None else sums + out
         return _into(out, total.div(_counts(layout).clamp(min=1), rounding_mode=mode), src), places
     result, places = _reduce(
@@ -273,6 +274,8 @@ def std_by_index(
     src: Tensor, index: Tensor, dim: int, out: Tensor | None, dim_size: int | None, unbiased: bool
 ) -> Tensor:
     """Return each segment's deviation. What `out` held adds to the sum of squares."""
+    if src.is_complex():
+        raise TypeError(f"src must hold real numbers; got {src.dtype}")
     values = src if src.is_floating_point() else src.to(torch.get_default_dtype())
     layout = _layout(values, index, dim, out, dim_size)
     wide = _widened(values)

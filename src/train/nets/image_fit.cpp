@@ -20,8 +20,10 @@ size_t first_image_column(const Table& table) {
   for (size_t column = 0; column < column_count(table); ++column) {
     if (column_at(table, column).images() != nullptr) return column;
   }
-  fail_usage("this net takes images, but {} has none; give IDX, .npy or a folder of pictures",
-             describe_table(table));
+  fail_usage(
+      "this net takes images, but {} has none; give IDX, .npy or a folder of pictures. An array of "
+      "images or signals has three axes or more",
+      describe_table(table));
 }
 
 Field field_of(const Table& table, size_t column) {
