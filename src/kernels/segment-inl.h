@@ -1,6 +1,9 @@
 // Gathers every reducer's kernels into a table. Included once for each vector target.
+#include "kernels/segment_results-inl.h"
+// These come second, since they use the part above.
 #include "kernels/segment_backward-inl.h"
 #include "kernels/segment_forward-inl.h"
+#include "kernels/segment_unsorted-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace gradfold::kernels::HWY_NAMESPACE {
@@ -10,8 +13,8 @@ const SegmentKernels<T>* find_kernels(ops::Reducer reducer, ReducerList<R...> /*
   using Weighted = Backward<WeightedSum, T>;
   static constexpr std::array<SegmentKernels<T>, sizeof...(R)> kTable{SegmentKernels<T>{
       R<hn::ScalableTag<T>>::kTraits, Forward<R, T>::reduce, Forward<R, T>::reduce_piece,
-      Forward<R, T>::fold_pieces, Forward<R, T>::reduce_in_place, Forward<R, T>::finish_in_place,
-      Forward<R, T>::kScatterWidth, Forward<R, T>::scatter, Forward<R, T>::fold_scattered,
+      Forward<R, T>::fold_pieces, Unsorted<R, T>::reduce_in_place, Unsorted<R, T>::finish_in_place,
+      Unsorted<R, T>::kScatterWidth, Unsorted<R, T>::scatter, Unsorted<R, T>::fold_scattered,
       Backward<R, T>::spread, Backward<R, T>::spread_by_id, Backward<R, T>::spread_slots,
       Backward<R, T>::sum_gradients, Weighted::weight_gradients,
       Weighted::weight_gradients_by_id}...};

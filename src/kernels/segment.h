@@ -58,6 +58,7 @@ struct ReducerTraits {
   bool exponential = false;   // its state is the largest value and a sum of exp(value − largest)
   bool has_argument = false;  // its last field is the position of an entry
 
+  constexpr size_t state_fields() const { return saved_fields > 0 ? 2 : 1; }
   constexpr size_t saved_width(size_t width) const {
     return saved_fields * width + (counts ? 1 : 0);
   }

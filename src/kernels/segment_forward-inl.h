@@ -1,7 +1,6 @@
-// The forward kernels of segment.h, for any reducer R. A part of segment-inl.h.
+// The forward kernels of segment.h for grouped entries, for any reducer R. A part of segment-inl.h.
 #include <algorithm>
 #include <array>
-#include <cstring>
 #include <numeric>
 
 #include "kernels/reducers-inl.h"
@@ -13,9 +12,9 @@ template <template <class> class R, class T>
 class Forward {
   using Arrays = const SegmentArrays<T>&;
   using Full = hn::ScalableTag<T>;
-  using One = hn::CappedTag<T, 1>;
-  static constexpr ReducerTraits kTraits = R<One>::kTraits;
-  static constexpr size_t kFields = kTraits.saved_fields > 0 ? 2 : 1;
+  using Result = Results<R, T>;
+  static constexpr ReducerTraits kTraits = R<Full>::kTraits;
+  static constexpr size_t kFields = kTraits.state_fields();
 
   static constexpr auto kLaneNumbers = [] {
     std::array<T, 4 * kLanes<T>> numbers{};
@@ -24,8 +23,6 @@ class Forward {
   }();
 
  public:
-  static constexpr size_t kScatterWidth = kFields + (kTraits.counts ? 1 : 0);
-
   static void reduce(Arrays arrays, Range segments) {
     if (arrays.values.width == 1 && arrays.rows == nullptr) return reduce_runs(arrays, segments);
     if constexpr (kFields == 1) {
@@ -61,136 +58,11 @@ class Forward {
         const T* fields = states + piece * kStateFields * width + column;
         state = R<D>::merge(state, {hn::LoadU(d, fields), hn::LoadU(d, fields + width)});
       }
-      emit(arrays, segment, column, state, count);
-    });
-  }
-
-  static void reduce_in_place(Arrays arrays, const PlacedPart<T>& part) {
-    const Range entries = part.entries;
-    const Range segments = part.segments;
-    const State<One> empty = R<One>::identity();
-    const size_t width = arrays.values.width;
-    std::fill_n(arrays.out + segments.begin * width, segments.size() * width, hn::GetLane(empty.a));
-    for (size_t segment = segments.begin; kFields > 1 && segment < segments.end; ++segment)
-      std::fill_n(fields_of(arrays, segment, width)[1], width, hn::GetLane(empty.b));
-    std::array<PlacedEntry, kPlacedBlock + kPlacedAhead> placed{};
-    const bool owns_all = part.has_all_segments;
-    for (size_t first = entries.begin; first < entries.end; first += kPlacedBlock) {
-      const size_t end = std::min(first + kPlacedBlock, entries.end);
-      size_t count = 0;
-      Internals::visit(part.ids, [&](const auto* list) HWY_ATTR {
-        for (size_t i = first; owns_all && i < end; ++i)
-          placed[i - first] = {static_cast<uint32_t>(i), static_cast<uint32_t>(list[i])};
-        for (size_t i = first; !owns_all && i < end; ++i) {
-          placed[count] = {static_cast<uint32_t>(i), static_cast<uint32_t>(list[i])};
-          count += static_cast<size_t>(list[i]) - segments.begin < segments.size() ? 1 : 0;
-        }
-      });
-      const auto add = [&](auto known) HWY_ATTR {
-        owns_all ? add_placed<false>(arrays, {placed.data(), end - first}, known)
-                 : add_placed<true>(arrays, {placed.data(), count}, known);
-      };
-      if constexpr (kFields == 1) {
-        with_known_width<T>(width, add);
-      } else {
-        add(width);
-      }
-      carry_long_segments(arrays, part, first == entries.begin, end == entries.end);
-    }
-  }
-
-  static void finish_in_place(Arrays given, Range segments, std::span<const SegmentArrays<T>> later,
-                              const uint32_t* counts) {
-    const SegmentArrays<T> arrays = given;
-    const size_t width = arrays.values.width;
-    for (size_t segment = segments.begin; segment < segments.end; ++segment) {
-      for_each_vector<T>(0, width, [&]<class D>(D d, size_t column) HWY_ATTR {
-        State<D> state = state_at(d, fields_of(arrays, segment, width), column);
-        for (const SegmentArrays<T>& other : later)
-          state = R<D>::merge(state, state_at(d, fields_of(other, segment, width), column));
-        emit(arrays, segment, column, state, counts[segment]);
-      });
-    }
-  }
-
-  static void scatter(Arrays arrays, ops::Indices ids, Range entries, size_t segments, T* states) {
-    for (size_t segment = 0; segment < segments; ++segment) {
-      put(R<One>::identity(), states + segment * kScatterWidth);
-      if (kTraits.counts) states[segment * kScatterWidth + kFields] = 0;
-    }
-    Internals::visit(
-        ids, [&](const auto* list) HWY_ATTR { scatter_list(arrays, list, entries, states); });
-  }
-
-  static void fold_scattered(Arrays arrays, Range segments, size_t all_segments, const T* states,
-                             size_t slices) {
-    for_each_vector<T>(segments.begin, segments.end, [&]<class D>(D d, size_t first) HWY_ATTR {
-      State<D> state = R<D>::identity();
-      auto count = hn::Zero(d);
-      for (size_t slice = 0; slice < slices; ++slice) {
-        const T* held = states + (slice * all_segments + first) * kScatterWidth;
-        State<D> other = R<D>::identity();
-        other.a = load_strided(d, held);
-        if (kFields > 1) other.b = load_strided(d, held + 1);
-        if (kTraits.counts) count = hn::Add(count, load_strided(d, held + kFields));
-        state = R<D>::merge(state, other);
-      }
-      emit_segments(arrays, first, hn::Lanes(d), state, count);
+      Result::emit(arrays, segment, column, state, count);
     });
   }
 
  private:
-  struct PlacedEntry {
-    uint32_t position;
-    uint32_t segment;
-  };
-  static constexpr size_t kPlacedBlock = 2048;
-  static constexpr size_t kPlacedAhead = 16;
-
-  // The list may be read kPlacedAhead past its end. The processor itself fetches rows with no gaps.
-  template <bool kHasGaps, class Width>
-  static HWY_NOINLINE void add_placed(const SegmentArrays<T> arrays,
-                                      std::span<const PlacedEntry> entries, Width width) {
-    const size_t distance = width * sizeof(T) > 64 ? kPlacedAhead / 2 : kPlacedAhead;
-    for (const PlacedEntry& entry : entries) {
-      const PlacedEntry ahead = (&entry)[distance];
-      if (kHasGaps) prefetch_row(arrays.values.data + ahead.position * width, width);
-      for (size_t field = 0; field < kFields; ++field)
-        prefetch_row(fields_of(arrays, ahead.segment, width)[field], width);
-      const size_t position = entry.position;
-      const std::array<T*, 2> fields = fields_of(arrays, entry.segment, width);
-      const T* row = arrays.values.data + position * width;
-      const T weight = kTraits.weighted ? arrays.weights[position] : 1;
-      for_each_vector<T>(0, width, [=]<class D>(D d, size_t column) HWY_ATTR {
-        const auto value = hn::LoadU(d, row + column);
-        const State<D> state =
-            R<D>::add(state_at(d, fields, column),
-                      kTraits.weighted ? hn::Mul(value, hn::Set(d, weight)) : value,
-                      position_bits(d, position));
-        put_state(state, fields, column);
-      });
-    }
-  }
-
-  // Moves each long segment's state to its total, or after the last block the other way.
-  static void carry_long_segments(Arrays arrays, const PlacedPart<T>& part, bool is_first,
-                                  bool is_last) {
-    const size_t width = arrays.values.width;
-    for (size_t i = 0; i < part.long_segments.size(); ++i) {
-      if (part.long_segments[i] - part.segments.begin >= part.segments.size()) continue;
-      const std::array<T*, 2> own = fields_of(arrays, part.long_segments[i], width);
-      T* total = part.totals + i * kStateFields * width;
-      const std::array<T*, 2> carried{total, total + (kFields - 1) * width};
-      for_each_vector<T>(0, width, [&]<class D>(D d, size_t column) HWY_ATTR {
-        const State<D> empty = R<D>::identity();
-        const State<D> sum =
-            R<D>::merge(is_first ? empty : state_at(d, carried, column), state_at(d, own, column));
-        put_state(sum, carried, column);
-        put_state(is_last ? sum : empty, own, column);
-      });
-    }
-  }
-
   // Sums of short rows that lie in order.
   template <class Width>
   static HWY_NOINLINE void reduce_narrow(const SegmentArrays<T> arrays, Range segments,
@@ -205,63 +77,9 @@ class Forward {
               state, kTraits.weighted ? hn::Mul(value, hn::Set(d, arrays.weights[slot])) : value,
               value);
         }
-        emit(arrays, segment, column, state, slots.size());
+        Result::emit(arrays, segment, column, state, slots.size());
       });
     }
-  }
-
-  // Where a segment's state lies when it is worked on in place.
-  static HWY_INLINE std::array<T*, 2> fields_of(Arrays arrays, size_t segment, size_t width) {
-    T* first = arrays.out + segment * width;
-    if (kFields == 1) return {first, first};
-    return {first, arrays.saved + segment * kTraits.saved_width(width) +
-                       (kTraits.saved_fields - 1) * width};
-  }
-
-  template <class D>
-  static HWY_INLINE State<D> state_at(D d, std::array<T*, 2> fields, size_t column) {
-    return {hn::LoadU(d, fields[0] + column), hn::LoadU(d, fields[1] + column)};
-  }
-
-  template <class D>
-  static HWY_INLINE void put_state(State<D> state, std::array<T*, 2> fields, size_t column) {
-    hn::StoreU(state.a, D(), fields[0] + column);
-    if (kFields > 1) hn::StoreU(state.b, D(), fields[1] + column);
-  }
-
-  // Writes one segment's result in some columns.
-  template <class D>
-  static HWY_INLINE void emit(Arrays arrays, size_t segment, size_t column, State<D> state,
-                              size_t count) {
-    const D d;
-    const size_t width = arrays.values.width;
-    hn::StoreU(R<D>::finish(state, hn::Set(d, static_cast<T>(count))), d,
-               arrays.out + segment * width + column);
-    if (arrays.saved == nullptr) return;
-    T* saved = arrays.saved + segment * kTraits.saved_width(width);
-    if (kTraits.saved_fields > 1) hn::StoreU(state.a, d, saved + column);
-    if (kTraits.saved_fields > 0)
-      hn::StoreU(state.b, d, saved + (kTraits.saved_fields - 1) * width + column);
-    if (kTraits.counts) saved[kTraits.saved_fields * width] = static_cast<T>(count);
-  }
-
-  // At width 1, writes a result from each of the first `segments` lanes.
-  template <class D>
-  static HWY_INLINE void emit_segments(Arrays arrays, size_t first, size_t segments, State<D> state,
-                                       hn::Vec<D> count) {
-    const auto write = [&](hn::Vec<D> v, T* to, size_t stride) HWY_ATTR {
-      if (stride == 1 && segments == hn::Lanes(D())) return hn::StoreU(v, D(), to);
-      std::array<T, kLanes<T>> lanes;
-      hn::StoreU(v, D(), lanes.data());
-      for (size_t lane = 0; lane < segments; ++lane) to[lane * stride] = lanes[lane];
-    };
-    write(R<D>::finish(state, count), arrays.out + first, 1);
-    if (arrays.saved == nullptr) return;
-    constexpr size_t kStride = kTraits.saved_width(1);
-    T* saved = arrays.saved + first * kStride;
-    if (kTraits.saved_fields > 1) write(state.a, saved, kStride);
-    if (kTraits.saved_fields > 0) write(state.b, saved + kTraits.saved_fields - 1, kStride);
-    if (kTraits.counts) write(count, saved + kTraits.saved_fields, kStride);
   }
 
   // Finds the largest values first, which leaves less to do for each exponential. Returns false,
@@ -333,7 +151,7 @@ class Forward {
     for (size_t i = 0; i < kVectors; ++i) {
       const size_t at = column + i * hn::Lanes(d);
       if (piece == nullptr) {
-        emit(arrays, segment, at, states[i], slots.size());
+        Result::emit(arrays, segment, at, states[i], slots.size());
       } else {
         hn::StoreU(states[i].a, d, piece + at);
         hn::StoreU(states[i].b, d, piece + width + at);
@@ -423,75 +241,8 @@ class Forward {
         runs[lane] = run_state(arrays, run);
         counts[lane] = static_cast<T>(static_cast<int64_t>(run.size()));
       }
-      emit_segments(arrays, first, std::min(kLanes<T>, segments.end - first), merge_lanes(runs),
-                    hn::LoadU(Full(), counts.data()));
-    }
-  }
-
-  static HWY_INLINE void put(State<One> state, T* fields) {
-    hn::StoreU(state.a, One(), fields);
-    if (kFields > 1) hn::StoreU(state.b, One(), fields + 1);
-  }
-
-  template <class D>
-  static HWY_INLINE hn::Vec<D> load_strided(D d, const T* first) {
-    if (kScatterWidth == 1) return hn::LoadU(d, first);
-    std::array<T, kLanes<T>> lanes;
-    for (size_t lane = 0; lane < hn::Lanes(d); ++lane) lanes[lane] = first[lane * kScatterWidth];
-    return hn::LoadU(d, lanes.data());
-  }
-
-  static HWY_INLINE void scatter_one(Arrays arrays, size_t entry, T* fields) {
-    const One d;
-    const T value = arrays.values.data[entry] * (kTraits.weighted ? arrays.weights[entry] : 1);
-    const State<One> state{hn::LoadU(d, fields),
-                           kFields > 1 ? hn::LoadU(d, fields + 1) : hn::Zero(d)};
-    put(R<One>::add(state, hn::Set(d, value), position_bits(d, entry)), fields);
-  }
-
-  // Copies out the states of a block of entries, adds to them as vectors, and puts them back. A
-  // state that has changed meanwhile, since its id came twice, is done again by itself.
-  static constexpr size_t kBlock = 128;
-
-  template <class Id>
-  static HWY_INLINE void scatter_block(Arrays arrays, const Id* ids, size_t first, T* states) {
-    const Full d;
-    constexpr size_t kBytes = 2 * sizeof(T);
-    std::array<T, 2 * kBlock> before;
-    std::array<T, 2 * kBlock> after;
-    for (size_t i = 0; i < kBlock; ++i)
-      std::memcpy(&before[2 * i], states + ids[first + i] * kScatterWidth, kBytes);
-    for (size_t i = 0; i < kBlock; i += kLanes<T>) {
-      State<Full> state;
-      hn::LoadInterleaved2(d, &before[2 * i], state.a, state.b);
-      state = R<Full>::add(state, hn::LoadU(d, arrays.values.data + first + i),
-                           position_run(d, first + i));
-      hn::StoreInterleaved2(state.a, state.b, d, &after[2 * i]);
-    }
-    for (size_t i = 0; i < kBlock; ++i) {
-      T* fields = states + ids[first + i] * kScatterWidth;
-      // NOLINTNEXTLINE(bugprone-suspicious-memory-comparison): the bits are what must be the same
-      if (HWY_LIKELY(std::memcmp(fields, &before[2 * i], kBytes) == 0)) {
-        std::memcpy(fields, &after[2 * i], kBytes);
-      } else {
-        scatter_one(arrays, first + i, fields);
-      }
-      if (kTraits.counts) fields[kFields] += 1;
-    }
-  }
-
-  template <class Id>
-  static void scatter_list(const SegmentArrays<T> arrays, const Id* ids, Range entries,
-                           T* HWY_RESTRICT states) {
-    size_t entry = entries.begin;
-    if constexpr (kFields > 1 && !kTraits.weighted && kLanes < T >> 1) {
-      for (; entry + kBlock <= entries.end; entry += kBlock)
-        scatter_block(arrays, ids, entry, states);
-    }
-    for (; entry < entries.end; ++entry) {
-      T* fields = states + static_cast<size_t>(ids[entry]) * kScatterWidth;
-      scatter_one(arrays, entry, fields);
-      if (kTraits.counts) fields[kFields] += 1;
+      Result::emit_segments(arrays, first, std::min(kLanes<T>, segments.end - first),
+                            merge_lanes(runs), hn::LoadU(Full(), counts.data()));
     }
   }
 };

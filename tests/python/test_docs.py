@@ -155,5 +155,5 @@ def test_every_public_name_has_a_docstring_for_the_reference(name):
     for owner, kind in [*things.items()]:
         members = inspect.getmembers(kind) if inspect.isclass(kind) else []
         things |= {f"{owner}.{name}": one for name, one in members if inspect.isfunction(one)}
-    public = {name: one for name, one in things.items() if "._" not in name}
-    assert [name for name, one in public.items() if not inspect.getdoc(one)] == []
+    own = {name: one for name, one in things.items() if "gradfold" in inspect.getfile(one)}
+    assert [name for name, one in own.items() if "._" not in name and not inspect.getdoc(one)] == []

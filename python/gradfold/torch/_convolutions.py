@@ -91,9 +91,10 @@ class Conv2d(torch.nn.Conv2d):
         if self.padding_mode != "zeros" or left != right or top != bottom:
             mode = "constant" if self.padding_mode == "zeros" else self.padding_mode
             input, left, top = functional.pad(input, [left, right, top, bottom], mode), 0, 0
-        if not torch.jit.is_scripting() and _suits(input, weight):  # type: ignore[attr-defined]
+        if not torch.jit.is_scripting():  # type: ignore[attr-defined]
             sizes = self.stride, [top, left], self.dilation, False, [0, 0], self.groups
-            return _on_batch(input, weight, bias, *sizes)
+            if _suits(input, weight):
+                return _on_batch(input, weight, bias, *sizes)
         return torch.conv2d(
             input, weight, bias, self.stride, [top, left], self.dilation, self.groups
         )
@@ -109,9 +110,10 @@ class ConvTranspose2d(torch.nn.ConvTranspose2d):
         extra = self._output_padding(
             input, output_size, stride, padding, list(self.kernel_size), 2, dilation
         )
-        if not torch.jit.is_scripting() and _suits(input, self.weight):  # type: ignore[attr-defined]
+        if not torch.jit.is_scripting():  # type: ignore[attr-defined]
             sizes = stride, padding, dilation, True, extra, self.groups
-            return _on_batch(input, self.weight, self.bias, *sizes)
+            if _suits(input, self.weight):
+                return _on_batch(input, self.weight, self.bias, *sizes)
         return torch.conv_transpose2d(
             input, self.weight, self.bias, stride, padding, extra, self.groups, dilation
         )
