@@ -38,6 +38,8 @@ void execute(const std::vector<std::string>& arguments, const PythonReaders& rea
   if (launch.rank == 0) check_outputs(command, request);
   if (command == train_command) read_sources(request);
   catch_interrupts();
+  // A run must not be lost because whatever reads its progress has gone.
+  if (command == train_command) outlive_closed_pipes();
 
   Console console(request.is_net() ? "epoch" : "round");
   const int cores = collective ? meet_workers(*collective, request) : 0;

@@ -247,6 +247,13 @@ def test_a_closed_terminal_or_a_doubled_signal_saves(start, tmp_path, signals):
     assert sorted(contents(tmp_path)) == ["m-checkpoint.gf", "m.gf", "t.csv"]
 
 
+def test_a_run_outlives_the_reader_of_its_progress(start, tmp_path):
+    process = start("train t.csv --target y --n-estimators 5000 --threads 1 -o m.gf")
+    process.stderr.close()
+    assert process.wait() == 0
+    assert sorted(contents(tmp_path)) == ["m.gf", "t.csv"]
+
+
 def test_under_nohup_a_closed_terminal_changes_nothing(start):
     line = "train t.csv --target y --n-estimators 5000 --threads 1 -o m.gf"
     process = start(line, preexec_fn=lambda: signal.signal(signal.SIGHUP, signal.SIG_IGN))

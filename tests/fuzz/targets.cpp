@@ -242,7 +242,19 @@ Seeds model_seeds() {
 }
 
 Seeds graph_seeds() {
-  Seeds seeds{std::string(*find_preset("nnue-sf15"))};
+  const GraphSpec signals{
+      {{"x", "signal", {}, {{"shape", "2,9"}}},
+       {"c", "conv1d", {}, {{"size", "3"}, {"kernel", "2"}, {"padding", "1,0"}}},
+       {"n", "batch_norm", {}, {{"norm_momentum", "0.5"}}},
+       {"p", "max_pool1d", {}, {{"kernel", "2"}}},
+       {"l", "layer_norm"}},
+      {},
+      {}};
+  const GraphSpec tiles{{{"x", "image", {}, {{"shape", "16,4,4"}}},
+                         {"c", "conv", {}, {{"size", "16"}, {"kernel", "3"}, {"padding", "1"}}}},
+                        {},
+                        {}};
+  Seeds seeds{std::string(*find_preset("nnue-sf15")), print_graph(signals), print_graph(tiles)};
   for (const std::string& bytes : model_seeds()) {
     if (const Model model = parse_model(bytes, "a seed"); state_of(model).net)
       seeds.push_back(print_graph(state_of(model).net->graph));

@@ -72,6 +72,8 @@ void catch_interrupts() {
   std::signal(SIGXFSZ, SIG_IGN);  // a file size limit then fails the write instead
 }
 
+void outlive_closed_pipes() { std::signal(SIGPIPE, SIG_IGN); }
+
 bool is_interrupted() { return interrupted_at != kNever; }
 
 }  // namespace gradfold

@@ -18,5 +18,8 @@ size_t terminal_width();
 // Another Ctrl-C or SIGTERM, a second or more later, kills. Only the command may call this.
 void catch_interrupts();
 bool is_interrupted();
+// Makes a write to a closed pipe fail, where it would kill the process. Only the command may call
+// this.
+void outlive_closed_pipes();
 
 }  // namespace gradfold
