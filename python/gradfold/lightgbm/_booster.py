@@ -35,9 +35,23 @@ def _require_dataset(data: Any, role: str) -> None:
 
 
 class Booster:
-    """Boosted trees, with the methods of LightGBM's class of this name.
+    """Boosted trees, to train with `update` or to predict with.
 
-    Give it `params` and a `train_set` to train with `update`, or a model's file or text.
+    Give it `train_set`, `model_file` or `model_str`.
+
+    Args:
+        params: LightGBM's parameters, for training.
+        train_set: The rows to train on.
+        model_file: The path of a model's text, from `save_model` or from LightGBM.
+        model_str: The same text, as a string.
+
+    Attributes:
+        best_iteration: The number of rounds that early stopping chose, or else 0 or less.
+        best_score: That round's scores, by set and metric.
+
+    Raises:
+        LightGBMError: A parameter is refused, or the model cannot be read.
+        TypeError: There is neither data nor a model.
     """
 
     train_set: Dataset
@@ -178,7 +192,10 @@ class Booster:
         return self
 
     def add_valid(self, data: Dataset, name: str) -> "Booster":
-        """Add a set for `eval_valid`. Its scores cost least if it comes before the first round."""
+        """Add `data` to the sets that `eval_valid` scores, under `name`.
+
+        Its scores cost least if it comes before the first round.
+        """
         _require_dataset(data, "Validation data")
         if not hasattr(self, "train_set"):
             self._running()
@@ -203,7 +220,13 @@ class Booster:
     ) -> bool:
         """Add a round, and return True if no split could be found.
 
-        `fobj(raw_scores, train_set)` returns the gradients and the hessians of a loss.
+        Args:
+            train_set: Other rows to train on, from this round.
+            fobj: A function of (raw scores, train_set) that returns the gradients and the hessians
+                of a loss. All three are (rows,), or (rows, classes).
+
+        Raises:
+            LightGBMError: The booster has no training data, or no objective.
         """
         if train_set is not None:
             _require_dataset(train_set, "Training data")
@@ -273,9 +296,13 @@ class Booster:
         return results
 
     def eval(self, data: Dataset, name: str, feval: Any = None) -> list[EvalResult]:
-        """Score a set, which becomes a validation set if it is not one.
+        """Score a set, and return an `EvalResult` for each metric.
 
-        `feval(predictions, data)` returns (name, value, higher_is_better), or a list of those.
+        Args:
+            data: The rows. They become a validation set if they are not one.
+            name: What the results call them.
+            feval: A function of (predictions, data), or a list of them. Each returns (name, value,
+                higher_is_better), or a list of those.
         """
         _require_dataset(data, "The data to evaluate")
         if data not in [getattr(self, "train_set", None), *getattr(self, "valid_sets", [])]:
@@ -298,7 +325,13 @@ class Booster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> str:
-        """Return the model as text that LightGBM reads too."""
+        """Return the model as text that LightGBM reads too.
+
+        Args:
+            num_iteration: The number of rounds: by default up to the best, and all if 0 or less.
+            start_iteration: The first round, counted from 0.
+            importance_type: "split" or "gain", for the importances that the text lists.
+        """
         count = self.best_iteration if num_iteration is None else num_iteration
         return self._part(start_iteration, count).text(importance_type, self.pandas_categorical)
 
@@ -309,7 +342,7 @@ class Booster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> "Booster":
-        """Write what `model_to_string` returns to a file."""
+        """Write what `model_to_string` returns for the other arguments to `filename`."""
         write_text(filename, self.model_to_string(num_iteration, start_iteration, importance_type))
         return self
 
@@ -325,7 +358,10 @@ class Booster:
         importance_type: str = "split",
         object_hook: Callable[[dict[str, Any]], Any] | None = None,
     ) -> dict[str, Any]:
-        """Return the model as nested dictionaries, each of which `object_hook` may replace."""
+        """Return the model as nested dictionaries, each of which `object_hook` may replace.
+
+        The other arguments are those of `model_to_string`.
+        """
         count = self.best_iteration if num_iteration is None else num_iteration
         model = _dump.dump(self._part(start_iteration, count), importance_type)
         if object_hook is not None:
@@ -339,7 +375,10 @@ class Booster:
         return pd.DataFrame(_dump.node_rows(self._part(0, None)))
 
     def shuffle_models(self, start_iteration: int = 0, end_iteration: int = -1) -> "Booster":
-        """Put some of the rounds in another order, which is always the same one."""
+        """Put the rounds from `start_iteration` up to `end_iteration` in another order.
+
+        The order is always the same one. An end of 0 or less takes all the later rounds.
+        """
         order = np.arange(self.current_iteration())
         some = order[max(start_iteration, 0) : end_iteration if end_iteration > 0 else None]
         np.random.default_rng(0).shuffle(some)
@@ -372,9 +411,24 @@ class Booster:
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return predictions, raw scores, each tree's leaf, or SHAP values and the mean score.
+        """Return predictions, as (rows,) or (rows, classes). Two classes give the chance of 1.
 
-        Columns match by position, unless a frame has the model's names in another order.
+        Args:
+            data: The features, as a `Dataset` takes them. Columns match by position, unless a table
+                has the model's names in another order.
+            start_iteration: The first round to use, counted from 0.
+            num_iteration: The number of rounds: by default up to the best, and all if 0 or less.
+            raw_score: Return the trees' sums, before they become probabilities or rates.
+            pred_leaf: Return the leaf that each row reaches, as (rows, trees).
+            pred_contrib: Return SHAP values and then the mean score, as (rows, features + 1), with
+                such a block for each class. Sparse rows give a sparse matrix, or a list of one for
+                each class.
+            data_has_header: Whether a text file starts with a line of names.
+            validate_features: Whether a table's names must be the model's, in order.
+            **kwargs: Parameters of prediction, such as `num_threads`.
+
+        Raises:
+            LightGBMError: The number of features is not the model's.
         """
         config = Config({"header": data_has_header} | kwargs, strict=True)
         features = self._read_features(data, config, validate_features)
@@ -413,7 +467,17 @@ class Booster:
     ) -> "Booster":
         """Return a Booster with the same splits, whose leaves have moved towards new data.
 
-        `decay_rate` is the fraction of each leaf's old value that is kept.
+        Args:
+            data: The new rows. This, `label`, `weight`, `group`, `init_score`, `feature_name` and
+                `categorical_feature` are as for `Dataset`.
+            decay_rate: The fraction of each leaf's old value that is kept, from 0 to 1.
+            reference: Has no effect, since the splits are kept. Nor has `free_raw_data`.
+            dataset_params: Parameters in place of the model's. So are other keywords.
+            validate_features: Whether a table's names must be the model's, in order.
+
+        Raises:
+            LightGBMError: The trees are linear, the objective is a function, or
+                `categorical_feature` is not the model's.
         """
         trees = self._trees
         params = overridden(
@@ -468,14 +532,28 @@ class Booster:
     def feature_importance(
         self, importance_type: str = "split", iteration: int | None = None
     ) -> NDArray[Any]:
-        """Return each feature's number of splits, or their total gain."""
+        """Return a number for each feature.
+
+        Args:
+            importance_type: "split" counts its splits, and "gain" adds up their gains.
+            iteration: The number of rounds to count: by default up to the best.
+        """
         totals = self._part(0, iteration).importances(importance_type)
         return np.array(totals, np.int32 if importance_type == "split" else np.float64)
 
     def get_split_value_histogram(
         self, feature: int | str, bins: Any = None, xgboost_style: bool = False
     ) -> Any:
-        """Return `numpy.histogram` of a feature's thresholds, or a frame of its filled bins."""
+        """Return the counts and the edges of a histogram of a feature's thresholds.
+
+        Args:
+            feature: Its name or position.
+            bins: As for `numpy.histogram`. By default there is one for each distinct threshold.
+            xgboost_style: Return a pandas frame of the filled bins instead.
+
+        Raises:
+            LightGBMError: The feature is categorical.
+        """
         trees = self._part(0, None)
         name = feature if isinstance(feature, str) else trees.names[feature]
         values = [

@@ -81,10 +81,29 @@ class Source:
 
 
 class Dataset:
-    """Rows to train on or to score, with LightGBM's arguments.
+    """Rows to train on or to score.
 
     It reads its data when it is first used, and bins it once for any number of boosters and
     subsets. It then views an array of floats without copying it, unless `construct` was called.
+
+    Args:
+        data: The features, as (rows, features): an array, a SciPy sparse matrix, a pandas, Polars
+            or PyArrow table, a `Sequence`, or the path of a text file or of one from `save_binary`.
+        label: A target for each row. Classes are numbered from 0.
+        reference: The training set, whose columns and categories this one follows.
+        weight: A weight of 0 or more for each row.
+        group: For ranking, the sizes of consecutive queries. They add up to the rows.
+        init_score: Offsets that the raw scores start from, as (rows,) or (rows, classes).
+        feature_name: A name for each feature. "auto" takes a table's own.
+        categorical_feature: Names or positions. "auto" takes a table's unordered categories.
+        params: Parameters for reading and binning, such as `max_bin`.
+        free_raw_data: Whether `data` is let go once it is read, so that `get_data` cannot return
+            it.
+        position: For ranking, where each row was shown, as whole numbers.
+
+    Raises:
+        LightGBMError: At the first use, if there are no rows, or a field has the wrong length or a
+            value that is not finite.
     """
 
     def __init__(
@@ -263,14 +282,19 @@ class Dataset:
         params: Mapping[str, Any] | None = None,
         position: Any = None,
     ) -> "Dataset":
-        """Make a Dataset that has this one as its reference."""
+        """Make a Dataset with this one as its reference. The arguments are the constructor's."""
         more = {"params": params, "free_raw_data": self.free_raw_data, "position": position}
         return Dataset(data, label, self, weight, group, init_score, **more)
 
     def subset(
         self, used_indices: Iterable[int], params: Mapping[str, Any] | None = None
     ) -> "Dataset":
-        """Make a Dataset of these rows, in ascending order, that shares this one's bins."""
+        """Make a Dataset of some rows, in ascending order, that shares this one's bins.
+
+        Args:
+            used_indices: The rows, counted from 0. One out of range is an error at the first use.
+            params: Parameters in place of this Dataset's.
+        """
         part = self.create_valid(None, params=self.params if params is None else params)
         part.used_indices = np.sort(np.fromiter(used_indices, np.int64)).tolist()
         return part
@@ -288,7 +312,15 @@ class Dataset:
         return self
 
     def set_field(self, field_name: str, data: Any) -> "Dataset":
-        """Set "label", "weight", "init_score", "group" or "position"."""
+        """Replace a field.
+
+        Args:
+            field_name: "label", "weight", "init_score", "group" or "position".
+            data: Its values, as the constructor takes them, or None.
+
+        Raises:
+            LightGBMError: The name is unknown, or the values do not fit the rows.
+        """
         if field_name not in _FIELDS:
             raise LightGBMError(f"unknown field {field_name!r}; use {', '.join(_FIELDS)}")
         if data is not None and self._source is not None:
@@ -415,7 +447,7 @@ class Dataset:
         return self._require_read("num_feature").features.width
 
     def feature_num_bin(self, feature: int | str) -> int:
-        """Count a feature's bins, without the one for missing values."""
+        """Count the bins of a feature, by name or position, without that for missing values."""
         source, config = self._require_read("feature_num_bin"), Config(self.params)
         place = self.feature_name.index(feature) if isinstance(feature, str) else feature
         if not 0 <= place < self.num_feature():
@@ -423,7 +455,7 @@ class Dataset:
         return _core.bin_counts(source.binned(self._categorical(config), config)[1])[place] - 1
 
     def get_ref_chain(self, ref_limit: int = 100) -> set["Dataset"]:
-        """Return this Dataset, its reference, that one's reference, and so on."""
+        """Return this Dataset, its reference, that one's, and so on, up to `ref_limit` of them."""
         chain: set[Dataset] = set()
         link: Dataset | None = self
         while link is not None and link not in chain and len(chain) < ref_limit:

@@ -36,7 +36,16 @@ _sinks: dict[str, Callable[[str], Any]] = {
 def register_logger(
     logger: Any, info_method_name: str = "info", warning_method_name: str = "warning"
 ) -> None:
-    """Send progress and warnings to two methods of `logger`, and not to `print` and `warnings`."""
+    """Send progress and warnings to `logger`, and not to `print` and `warnings`.
+
+    Args:
+        logger: Any object with the two methods, each of which takes a string.
+        info_method_name: The method for progress.
+        warning_method_name: The method for warnings.
+
+    Raises:
+        TypeError: It lacks one of them.
+    """
     info, warning = (
         getattr(logger, name, None) for name in (info_method_name, warning_method_name)
     )

@@ -61,7 +61,7 @@ class _LogEvaluationCallback:
 
 
 def log_evaluation(period: int = 1, show_stdv: bool = True) -> _LogEvaluationCallback:
-    """Print the scores every `period` rounds."""
+    """Print the scores every `period` rounds. With `show_stdv`, `cv` adds their deviations."""
     return _LogEvaluationCallback(period, show_stdv)
 
 
@@ -181,7 +181,17 @@ def early_stopping(
     verbose: bool = True,
     min_delta: float | list[float] = 0.0,
 ) -> _EarlyStoppingCallback:
-    """Stop once a metric on a validation set has not gained `min_delta` in that many rounds."""
+    """Stop once a metric on a validation set has not improved for a while.
+
+    Args:
+        stopping_rounds: How many rounds to wait. 0 or less never stops.
+        first_metric_only: Whether only the first metric can stop training.
+        verbose: Whether to print the best round.
+        min_delta: The least change that counts as a gain, or one for each metric.
+
+    Raises:
+        ValueError: In training, if there is no validation set or no metric.
+    """
     if not hasattr(stopping_rounds, "__index__"):
         kind = type(stopping_rounds).__name__
         raise TypeError(f"early_stopping_round should be an integer. Got {kind!r}")

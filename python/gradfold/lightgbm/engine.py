@@ -119,6 +119,10 @@ def train(
         init_model: A Booster or a model's file, to train on from.
         keep_training_booster: Whether the result keeps its data, and the rounds after the best.
         callbacks: Functions to call with a `CallbackEnv` at every round.
+
+    Raises:
+        LightGBMError: A parameter is refused, or the data is bad.
+        TypeError: A set is not a `Dataset`.
     """
     plan = _Plan("train", params, train_set, num_boost_round, init_model, callbacks)
     sets = [valid_sets] if isinstance(valid_sets, Dataset) else list(valid_sets or [])
@@ -154,7 +158,15 @@ def train(
 
 
 class CVBooster:
-    """The boosters of `cv`, one for each fold. A Booster's method calls each, and gives a list."""
+    """The boosters of `cv`, one for each fold. A Booster's method calls each, and gives a list.
+
+    Args:
+        model_file: A file from `save_model`.
+
+    Attributes:
+        boosters: The `Booster` of each fold.
+        best_iteration: The number of rounds that early stopping chose, or -1.
+    """
 
     def __init__(self, model_file: _Path | None = None) -> None:
         self.boosters: list[Booster] = []
@@ -180,7 +192,7 @@ class CVBooster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> str:
-        """Return JSON that holds every booster's text."""
+        """Return JSON of every booster's text. The arguments are as for a `Booster`."""
         chosen = num_iteration, start_iteration, importance_type
         texts = [booster.model_to_string(*chosen) for booster in self.boosters]
         return json.dumps({"boosters": texts, "best_iteration": self.best_iteration})
@@ -192,7 +204,7 @@ class CVBooster:
         start_iteration: int = 0,
         importance_type: str = "split",
     ) -> "CVBooster":
-        """Write what `model_to_string` returns to a file."""
+        """Write what `model_to_string` returns for the other arguments to `filename`."""
         write_text(filename, self.model_to_string(num_iteration, start_iteration, importance_type))
         return self
 

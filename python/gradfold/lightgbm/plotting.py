@@ -80,7 +80,24 @@ def plot_importance(
     precision: int | None = 3,
     **kwargs: Any,
 ) -> Any:
-    """Draw a bar for each feature, and return the axes. `kwargs` go to `barh`."""
+    """Draw a bar for each feature, and return Matplotlib's axes.
+
+    Args:
+        booster: A `Booster` or a fitted estimator.
+        ax: The axes to draw on. Without them, a figure of `figsize` inches and `dpi` is made.
+        height: The thickness of a bar.
+        xlim: The ends of the axis, as a tuple. So is `ylim`.
+        title: A text, or None for none. So are `xlabel` and `ylabel`.
+        importance_type: "split", "gain", or "auto" for an estimator's own.
+        max_num_features: How many of the most important to draw.
+        ignore_zero: Whether unused features are left out.
+        grid: Whether to draw grid lines.
+        precision: The decimals of the bars' labels.
+        **kwargs: Arguments for `barh`.
+
+    Raises:
+        ValueError: There is no feature to draw.
+    """
     if importance_type == "auto":
         importance_type = getattr(booster, "importance_type", "split")
     model = _booster_of(booster)
@@ -116,7 +133,20 @@ def plot_split_value_histogram(
     grid: bool = True,
     **kwargs: Any,
 ) -> Any:
-    """Draw where the trees split a feature, and return the axes. `kwargs` go to `bar`."""
+    """Draw where the trees split a feature, and return the axes.
+
+    The arguments for the axes and their texts are those of `plot_importance`.
+
+    Args:
+        booster: A `Booster` or a fitted estimator.
+        feature: Its name or position.
+        bins: As for `numpy.histogram`.
+        width_coef: The width of a bar, as a fraction of its bin's.
+        **kwargs: Arguments for `bar`.
+
+    Raises:
+        ValueError: No tree splits the feature, or it is categorical.
+    """
     counts, edges = _booster_of(booster).get_split_value_histogram(feature, bins)
     if not counts.any():
         raise ValueError(f"there is nothing to draw: feature {feature} was not used in splitting")
@@ -143,7 +173,18 @@ def plot_metric(
     dpi: int | None = None,
     grid: bool = True,
 ) -> Any:
-    """Draw a metric by round, from an estimator or from what `record_evaluation` filled."""
+    """Draw a metric by round, and return the axes.
+
+    The arguments for the axes and their texts are those of `plot_importance`.
+
+    Args:
+        booster: A fitted estimator, or the dictionary that `record_evaluation` filled.
+        metric: Its name. By default, the last.
+        dataset_names: The sets to draw. By default, all.
+
+    Raises:
+        ValueError: No scores were recorded.
+    """
     history = getattr(booster, "evals_result_", booster)
     if not isinstance(history, Mapping):
         raise TypeError(
@@ -192,10 +233,21 @@ def create_tree_digraph(
     max_category_values: int = 10,
     **kwargs: Any,
 ) -> Any:
-    """Return one tree as a `graphviz.Digraph`, which `kwargs` go to.
+    """Return one tree as a `graphviz.Digraph`.
 
-    `show_info` may name split_gain, internal_value, internal_count, internal_weight, leaf_count,
-    leaf_weight and data_percentage. The path of `example_case`, one row, is drawn in blue.
+    Args:
+        booster: A `Booster` or a fitted estimator.
+        tree_index: The tree, counted from 0.
+        show_info: Facts for each node, among split_gain, internal_value, internal_count,
+            internal_weight, leaf_count, leaf_weight and data_percentage.
+        precision: The decimals of the numbers.
+        orientation: "horizontal" or "vertical".
+        example_case: A table of one row, whose path is drawn in blue.
+        max_category_values: A split with more categories lists them in a tooltip.
+        **kwargs: Arguments for `graphviz.Digraph`.
+
+    Raises:
+        IndexError: There is no such tree.
     """
     import graphviz  # type: ignore[import-untyped]
 
@@ -253,7 +305,11 @@ def plot_tree(
     example_case: Any = None,
     **kwargs: Any,
 ) -> Any:
-    """Draw `create_tree_digraph`'s graph, and return the axes."""
+    """Draw a tree, and return the axes.
+
+    `ax`, `figsize` and `dpi` are as for `plot_importance`, and the rest as for
+    `create_tree_digraph`.
+    """
     from matplotlib.image import imread
 
     graph = create_tree_digraph(

@@ -68,7 +68,28 @@ def _checked(X: Any, fewest_rows: int) -> Any:
 class LGBMModel(BaseEstimator):  # type: ignore[misc]
     """Boosted trees behind scikit-learn's interface, with LightGBM's parameters and defaults.
 
-    Any other parameter of LightGBM may be given by keyword.
+    Args:
+        boosting_type: "gbdt", "dart" or "rf".
+        num_leaves: The most leaves in a tree.
+        max_depth: The most splits from the root to a leaf. 0 or less sets no limit.
+        learning_rate: The factor on each tree.
+        n_estimators: The number of rounds.
+        subsample_for_bin: The rows that are sampled to place the bins.
+        objective: The loss: a name, or a function of (y_true, y_pred) that returns (gradients,
+            hessians). It may take the weights and the groups too.
+        class_weight: A weight for each class, or "balanced".
+        min_split_gain: The least gain of a split.
+        min_child_weight: The least sum of hessians in a leaf.
+        min_child_samples: The fewest rows in a leaf.
+        subsample: The fraction of the rows that a tree sees, if `subsample_freq` is above 0.
+        subsample_freq: The rounds between draws of those rows.
+        colsample_bytree: The fraction of the features that a tree sees.
+        reg_alpha: The L1 penalty on leaf values.
+        reg_lambda: The L2 penalty on leaf values.
+        random_state: The seed, or a NumPy generator to draw it from.
+        n_jobs: The number of threads, which does not change the model.
+        importance_type: "split" or "gain", for `feature_importances_`.
+        **kwargs: Any other parameter of LightGBM.
     """
 
     _usual_objective = "regression"
@@ -205,7 +226,25 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> _Self:
-        """Train, and return this estimator. The arguments are LightGBM's."""
+        """Train, and return this estimator.
+
+        Args:
+            X: The features, as (rows, features): an array, a sparse matrix or a table.
+            y: A target for each row.
+            sample_weight: A weight of 0 or more for each row.
+            init_score: This, `group`, `feature_name` and `categorical_feature` are as for
+                `Dataset`.
+            eval_set: Pairs of (X, y) to score after every round. Or give `eval_X` and `eval_y`.
+            eval_names: A name for each pair. `eval_sample_weight`, `eval_class_weight`,
+                `eval_init_score` and `eval_group` also have an item for each.
+            eval_metric: Metrics to measure before the usual one: names, or functions of (y_true,
+                y_pred) that return (name, value, higher_is_better).
+            callbacks: Functions to call at every round, such as `early_stopping(20)`.
+            init_model: A `Booster`, an estimator or a model's file, to train on from.
+
+        Raises:
+            ValueError: The data is bad, or a parameter is refused.
+        """
         pairs = as_pairs(eval_set, eval_X, eval_y)
         if y is None:
             raise ValueError("fit requires y to be passed, but the target y is None")
@@ -282,7 +321,7 @@ class LGBMModel(BaseEstimator):  # type: ignore[misc]
         validate_features: bool = False,
         **kwargs: Any,
     ) -> Any:
-        """Return what `Booster.predict` does."""
+        """Return what `Booster.predict` does for these arguments. It needs a fitted estimator."""
         return self._predict(
             X,
             raw_score=raw_score,
@@ -380,7 +419,7 @@ class LGBMRegressor(RegressorMixin, LGBMModel):  # type: ignore[misc]
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> _Self:
-        """Train, and return this estimator. The arguments are LightGBM's."""
+        """Train, and return this estimator. The arguments are those of `LGBMModel.fit`."""
         LGBMModel.fit(**locals())
         return self
 
@@ -433,7 +472,7 @@ class LGBMClassifier(ClassifierMixin, LGBMModel):  # type: ignore[misc]
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> _Self:
-        """Train, and return this estimator. The arguments are LightGBM's."""
+        """Train, and return this estimator. The arguments are those of `LGBMModel.fit`."""
         LGBMModel.fit(**locals())
         return self
 
@@ -532,7 +571,17 @@ class LGBMRanker(LGBMModel):
         eval_X: Any = None,
         eval_y: Any = None,
     ) -> _Self:
-        """Train, and return this estimator. `group` holds the sizes of consecutive queries."""
+        """Train, and return this estimator. The other arguments are those of `LGBMModel.fit`.
+
+        Args:
+            y: Each row's relevance, as a whole number from 0.
+            group: The sizes of consecutive queries.
+            eval_group: The same for each validation set.
+            eval_at: The depths of the list at which ranking metrics are measured.
+
+        Raises:
+            ValueError: A set has no groups.
+        """
         arguments = dict(locals())
         if group is None:
             raise ValueError("Should set group for ranking task: the sizes of the queries")
