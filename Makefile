@@ -11,12 +11,14 @@ CUDA_PACKAGES := cuda-nvcc=12.9 gxx=12
 CONDA_CUDA := CUDACXX=$(CURDIR)/.toolchains/cuda/bin/nvcc CUDAHOSTCXX=$(CURDIR)/.toolchains/cuda/bin/g++ CXX=$(CURDIR)/.toolchains/cuda/bin/g++
 # The peers' OpenMP threads would spin on the cores that the other workers need.
 PARALLEL_PYTEST := OMP_WAIT_POLICY=passive $(VENV)/pytest -q -n $(JOBS) --dist worksteal
+BENCH_PYTHON := .toolchains/bench/bin/python
+BENCH_PIP := $(BENCH_PYTHON) -m pip install --quiet --root-user-action ignore
 TIDY := .toolchains/lint/bin/clang-tidy
 PLUGINS := $(CURDIR)/build/release/gradfold-plugins
 QUICK_TESTS := -m 'not torch and not packaging and not device and not cluster and not browser and not neighbours and not tutorial'
 CXX_FILES = $(shell find include src plugins python tests tools bench examples -name '*.cpp' -o -name '*.[ch]')
 
-.PHONY: demo command build sycl cuda mpi test test-devices test-cuda-build test-clusters test-aarch64 test-clang test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench match wheel clean
+.PHONY: demo command build sycl cuda mpi test test-devices test-cuda-build test-clusters test-aarch64 test-clang test-extra test-long test-oldest lint sanitize sanitize-threads fuzz format docs bench figures match wheel clean
 .NOTPARALLEL:
 
 demo: command
@@ -164,15 +166,23 @@ format: .venv/dev
 docs: build .venv/torch
 	@scripts/install-deps.sh docs
 	build/release/tests/option_reference .
-	$(VENV)/python bench/chart.py > docs/speed.svg
 	doxygen docs/Doxyfile
 	$(IN_TREE) $(VENV)/sphinx-build --quiet --fail-on-warning --fresh-env docs build/site
 
-# BENCH picks parts, as in: make bench BENCH='fit predict'
-bench: build mpi .venv/torch
-	-$(VENV)/pip install --quiet --no-deps fbgemm-gpu-cpu==1.8.0  # the release for this PyTorch
-	$(VENV)/pip install --quiet -r requirements-bench.txt
-	$(IN_TREE) $(VENV)/python bench/run.py $(BENCH)
+# BENCH picks parts, as in: make bench BENCH='fit predict'. The peers' current releases need a
+# newer Python than the tests do, so the package is installed beside them.
+bench: build mpi .toolchains/fbgemm
+	$(BENCH_PIP) --upgrade -r requirements-bench.txt . -Cbuild-dir=build/bench-package
+	$(BENCH_PYTHON) bench/run.py $(BENCH)
+
+# FBGEMM loads only beside the release of PyTorch that it was built for.
+.toolchains/fbgemm:
+	@scripts/install-toolchain.sh bench python=3.13 pip
+	$(BENCH_PIP) --no-compile --target $@ fbgemm-gpu-cpu==1.9.0 torch==2.14.1
+
+# Writes the output of make bench into docs/benchmarks.md, the chart and the README.
+figures: .venv/dev
+	$(VENV)/python bench/publish.py build/bench
 
 # Plays two exported chess nets, as in: make match FIRST=net.bin SECOND=old.bin PAIRS=500
 match: SECOND ?= material

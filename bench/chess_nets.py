@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import random
+import re
 import shutil
 import statistics
 import subprocess
@@ -149,7 +150,7 @@ def speed(folder: Path) -> None:
         "Net",
         "Positions a second",
         "PyTorch's fastest form",
-        "Ratio",
+        "Times as fast",
         "The whole command",
         "Peak MB",
     ]
@@ -158,7 +159,8 @@ def speed(folder: Path) -> None:
     report, megabytes = train(
         folder, [folder / "long.binpack"], "--net", "nnue-768", "--batch-size", BATCH, "--epochs", 1
     )
-    print(f"\nnnue-768 on {report['rows']:,} positions: {megabytes:.0f} MB at the peak")
+    row = ["nnue-768", f"{report['rows']:,}", f"{megabytes:.0f}"]
+    print_table("With a full shuffle buffer", ["Net", "Positions", "Peak MB"], [row])
 
 
 @with_data
@@ -248,7 +250,7 @@ def match(folder: Path) -> None:
         ours.configure({"EvalFile": str(folder / "trained.nnue")})
         theirs.configure({"EvalFile": str(folder / "untrained.nnue")})
         points = sum(play(ours, theirs, seed) + 1 - play(theirs, ours, seed) for seed in range(50))
-    print(f"\nAt 2,000 nodes a move, the trained net took {points} points of 100")
+    print_table("In Stockfish, against an untrained net", ["Points of 100"], [[f"{points:g}"]])
 
 
 @with_data
@@ -256,4 +258,8 @@ def against_material(folder: Path) -> None:
     """The example engine with a net trained here, against itself when it only counts material."""
     train(folder, [TRAIN], "--net", "nnue-768", "--epochs", 3, "--skip-checks", "--skip-captures")
     gradfold.load(folder / "net.gf").export(folder / "net.bin", "bullet")
-    subprocess.run(["make", "-s", "-C", ROOT, "match", f"FIRST={folder / 'net.bin'}"], check=True)
+    line = ["make", "-s", "-C", ROOT, "match", f"FIRST={folder / 'net.bin'}"]
+    pattern = r"wins (\d+), draws (\d+), losses (\d+)\nElo (\S+), 95% interval (.*)"
+    results = re.findall(pattern, subprocess.check_output(line, text=True))
+    header = ["Wins", "Draws", "Losses", "Elo", "95% interval"]
+    print_table("In the example engine, against material", header, map(list, results))

@@ -4,13 +4,14 @@ import json
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from sklearn.metrics import log_loss
 
 from datasets import interactions
-from harness import COMMAND, REPEATS, median_seconds, print_table, run_measured
+from harness import COMMAND, median_seconds, print_table, run_measured, single_seconds
 from reading import write_numbers
 
 ROUNDS = 100
@@ -38,10 +39,8 @@ def mpi() -> None:
     best = seconds["1 process of 2 threads"]
     rows = ([name, f"{time:.2f}", f"{best / time:.0%}"] for name, time in seconds.items())
     print_table("MPI", ["Run", "Seconds", "Speed"], rows)
-    print(
-        f"\nEach rank sends {(sent[1] - sent[0]) / 20e6:.1f} MB a tree, "
-        f"and {sent[0] / 1e6:.0f} MB up to the first."
-    )
+    megabytes = [f"{sent[0] / 1e6:.0f}", f"{(sent[1] - sent[0]) / 20e6:.1f}"]
+    print_table("What a rank sends", ["MB up to the first tree", "MB a tree"], [megabytes])
 
 
 def dask() -> None:
@@ -76,8 +75,9 @@ def dask() -> None:
                 grow_policy="lossguide", max_leaves=LEAVES, max_depth=0, **shared
             ),
         }
-        fits = {name: lambda model=model: model.fit(x, y) for name, model in models.items()}
-        seconds = median_seconds(fits, repeats=max(REPEATS - 2, 1))
+        for model in models.values():  # loads each library in the workers
+            model.set_params(n_estimators=2).fit(x, y).set_params(n_estimators=ROUNDS)
+        seconds = single_seconds({name: partial(model.fit, x, y) for name, model in models.items()})
         held_out = da.from_array(data.x[-50_000:], (-1, -1))
 
         def row(name: str) -> list[str]:
@@ -89,7 +89,7 @@ def dask() -> None:
                 f"{loss:.4f}",
             ]
 
-        print_table("Dask", ["Trainer", "Seconds", "Time / Gradfold's", "Loss"], map(row, models))
+        print_table("Dask", ["Trainer", "Seconds", "÷ Gradfold's", "Loss"], map(row, models))
 
 
 def _large_runs(data: Path) -> Iterator[list[str]]:

@@ -20,6 +20,7 @@ REPEATS = int(os.environ.get("BENCH_REPEATS", "3"))
 ROOT = Path(__file__).resolve().parents[1]
 COMMAND = ROOT / "build" / "release" / "gradfold"
 DRIVERS = ROOT / "build" / "release" / "tests"
+OUTPUT = ROOT / "build" / "bench"
 
 Result = TypeVar("Result")
 
@@ -117,6 +118,11 @@ def median_seconds(
             if repeat > 0:  # the first warms up
                 times[name].append(seconds / calls)
     return {name: statistics.median(seconds) for name, seconds in times.items()}
+
+
+def single_seconds(actions: Mapping[str, Callable[[], object]]) -> dict[str, float]:
+    """Time each action once, in turn. It suits those that take many seconds."""
+    return {name: seconds_of(action) for name, action in actions.items()}
 
 
 def race(actions: Mapping[str, Callable[[], object]], calls: int = 1) -> tuple[float, float, str]:

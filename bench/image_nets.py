@@ -149,8 +149,8 @@ def speed() -> None:
     peak = max(
         float(subprocess.check_output([DRIVERS / "peak_driver", str(THREADS)])) for _ in range(5)
     )
-    print(f"\nPeak: {peak / 1e9:.0f} billion multiply-adds a second")
-    header = ["Net", "Images a second", "PyTorch's fastest form", "Ratio", "Of the peak", "Peak MB"]
+    rates = ["Images a second", "PyTorch's fastest form", "Times as fast"]
+    header = ["Net", *rates, f"Of {peak / 1e9:.0f} billion multiply-adds a second", "Peak MB"]
     print_table("Training image nets", header, speed_rows(peak))
 
 
@@ -193,7 +193,7 @@ def modules() -> None:
 
 
 def accuracy() -> None:
-    """Each classifier preset with its defaults, over three seeds."""
+    """Each classifier preset with its defaults. The slowest gets one seed, and the others three."""
 
     def score(preset: str, seed: int) -> str:
         with tempfile.TemporaryDirectory() as folder:
@@ -214,10 +214,10 @@ def accuracy() -> None:
         return f"{json.loads(printed)['metrics']['accuracy']:.2%}"
 
     rows = (
-        [preset, *(score(preset, seed) for seed in range(3))]
-        for preset in ("lenet", "cnn", "resnet")
+        [preset, ", ".join(score(preset, seed) for seed in range(seeds))]
+        for preset, seeds in (("lenet", 3), ("cnn", 3), ("resnet", 1))
     )
-    print_table("Test accuracy on Fashion-MNIST", ["Net", "Seed 0", "Seed 1", "Seed 2"], rows)
+    print_table("Test accuracy on Fashion-MNIST", ["Net", "Accuracy of each seed"], rows)
 
 
 if __name__ == "__main__":

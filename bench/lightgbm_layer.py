@@ -6,7 +6,7 @@ from types import ModuleType
 import gradfold
 import gradfold.lightgbm
 from datasets import Dataset, interactions
-from harness import THREADS, median_seconds, print_table, time_and_memory
+from harness import THREADS, median_seconds, print_table, seconds_of
 from tree_trainers import LIGHTGBM_MODES, Shape, lightgbm_settings
 
 ROUNDS = 100
@@ -31,13 +31,12 @@ def speed() -> None:
             {
                 "own": partial(own_fit, data, leaves),
                 "layer": partial(script, gradfold.lightgbm, data, leaves, {}),
-            },
-            repeats=5,
+            }
         ).values()
         theirs = min(  # once in each mode, since they take much longer
-            time_and_memory(partial(script, lightgbm, data, leaves, mode))[0]
+            seconds_of(partial(script, lightgbm, data, leaves, mode))
             for mode in LIGHTGBM_MODES.values()
         )
         rows.append([str(leaves), f"{layer:.2f}", f"{layer / own:.3f}", f"{theirs / layer:.2f}"])
-    header = ["Leaves", "Seconds", "÷ BoostedClassifier's", "LightGBM's ÷ ours"]
+    header = ["Leaves", "Seconds", "÷ BoostedClassifier's", "Times as fast as LightGBM"]
     print_table(f"lgb.train for {ROUNDS} rounds on 1M rows of 28 features", header, rows)

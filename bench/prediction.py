@@ -85,7 +85,7 @@ def prediction_rows(folder: Path, leaves: int) -> Iterator[list[str]]:
         try:
             batches[name] = partial(load(model, path, THREADS), x)
         except (ImportError, AttributeError) as error:
-            print(f"({name} is not available: {error})")
+            print(f"\nSkipped {name}: {error}")
             continue
         # One thread is the peers' faster way for one row.
         alone = load(model, path, THREADS if name == "Gradfold" else 1)

@@ -38,7 +38,7 @@ def _against_pyarrow(name: str, path: Path) -> list[str]:
         name,
         f"{path.stat().st_size / 1e6:.0f}",
         *(f"{s:.3f}" for s in seconds),
-        f"{seconds[1] / seconds[0]:.2f}×",
+        f"{seconds[1] / seconds[0]:.2f}",
     ]
 
 

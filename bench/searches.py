@@ -2,9 +2,11 @@
 
 from functools import partial
 
+import lightgbm
+
 import gradfold
 from datasets import Dataset, interactions
-from harness import THREADS, median_seconds, print_table, time_and_memory
+from harness import THREADS, print_table, single_seconds
 from tree_trainers import LIGHTGBM_MODES, Shape, lightgbm_settings
 
 ROUNDS = 20
@@ -19,8 +21,6 @@ def search(*data: object) -> None:
 
 
 def search_lightgbm(data: Dataset, mode: dict[str, bool]) -> None:
-    import lightgbm
-
     matrix = lightgbm.Dataset(*data.training)
     for leaves, rate in TRIALS:
         settings = lightgbm_settings(data, Shape(leaves)) | mode | {"learning_rate": rate}
@@ -30,14 +30,17 @@ def search_lightgbm(data: Dataset, mode: dict[str, bool]) -> None:
 def speed() -> None:
     """Each time includes making the library's Dataset."""
     data = interactions()
-    seconds = median_seconds(
+    seconds = single_seconds(
         {
             "One Dataset": lambda: search(gradfold.Dataset(*data.training, n_jobs=THREADS)),
             "Arrays, binned by each fit": partial(search, *data.training),
         }
     )
-    for name, mode in LIGHTGBM_MODES.items():  # once each, since they take much longer
-        seconds[f"{name}, one Dataset"] = time_and_memory(partial(search_lightgbm, data, mode))[0]
+    theirs = single_seconds(
+        {name: partial(search_lightgbm, data, mode) for name, mode in LIGHTGBM_MODES.items()}
+    )
+    fastest = min(theirs, key=theirs.__getitem__)
+    seconds[f"{fastest}, one Dataset"] = theirs[fastest]
     ours = seconds["One Dataset"]
     print_table(
         f"{len(TRIALS)} fits of {ROUNDS} rounds on 1M rows of 28 features",

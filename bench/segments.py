@@ -1,7 +1,9 @@
 """Segment reductions and embedding bags against PyTorch."""
 
+import sys
 from collections.abc import Callable
 from functools import partial
+from importlib.metadata import version
 
 import numpy as np
 import torch
@@ -9,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag
 
 import gradfold.torch
-from harness import THREADS, median_seconds, print_table, race, with_freed_memory_kept
+from harness import ROOT, THREADS, median_seconds, print_table, race, with_freed_memory_kept
 
 ROWS = 1_000_000
 SEGMENTS = 50_000
@@ -155,7 +157,8 @@ def memory_bandwidth() -> float:
     )
 
 
-def reduction_rows() -> list[list[str]]:
+def reduction_rows() -> tuple[float, list[list[str]]]:
+    """Return the memory's bandwidth, and the table's rows."""
     torch.set_num_threads(THREADS)
     bandwidth = memory_bandwidth()
     rows = []
@@ -172,16 +175,17 @@ def reduction_rows() -> list[list[str]]:
             figures = [
                 f"{ours * 1e3:.2f}",
                 f"{theirs / ours:.1f} ({way})",
-                f"{share:.0%} of {bandwidth / 1e9:.0f} GB/s",
+                f"{share:.0%}",
             ]
             rows.append([reducer, str(width), layout, *figures])
-    return rows
+    return bandwidth, rows
 
 
 def reductions() -> None:
     """Each reducer through `gradfold.torch`, forward and backward, against PyTorch's best."""
-    header = ["Reducer", "Width", "Rows", "Gradfold, ms", "Times as fast", "Bandwidth"]
-    print_table("Segment reductions", header, with_freed_memory_kept(reduction_rows))
+    bandwidth, rows = with_freed_memory_kept(reduction_rows)
+    figures = ["Gradfold, ms", "Times as fast", f"Of {bandwidth / 1e9:.0f} GB/s"]
+    print_table("Segment reductions", ["Reducer", "Width", "Rows", *figures], rows)
 
 
 def fbgemm_step(offsets: Tensor, upstream: Tensor) -> Callable[[Tensor], None]:
@@ -213,12 +217,9 @@ def step_seconds() -> dict[str, float]:
 
     steps = {
         "Gradfold": lambda indices: ours(indices).backward(upstream),
-        "PyTorch sparse": peer_step,
+        f"FBGEMM {version('fbgemm-gpu-cpu')}": fbgemm_step(torch.arange(4097) * 32, upstream),
+        f"PyTorch {version('torch')}, sparse": peer_step,
     }
-    try:
-        steps["FBGEMM"] = fbgemm_step(torch.arange(4097) * 32, upstream)
-    except (ImportError, OSError) as error:
-        print(f"\nFBGEMM is not available: {error}")
     seconds = median_seconds(
         {
             name: partial(lambda step: list(map(step, batches)), step)
@@ -231,6 +232,7 @@ def step_seconds() -> dict[str, float]:
 
 def bag() -> None:
     """A training step of a 1M x 64 bag."""
+    sys.path.insert(0, str(ROOT / ".toolchains" / "fbgemm"))  # with the PyTorch that it needs
     seconds = with_freed_memory_kept(step_seconds)
     rows = (
         [name, f"{time * 1e3:.2f}", f"{time / seconds['Gradfold']:.1f}"]

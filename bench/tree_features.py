@@ -13,7 +13,7 @@ from sklearn.metrics import log_loss, ndcg_score
 
 import gradfold
 from datasets import SHARED_TABLES, interactions
-from harness import THREADS, median_seconds, print_table, time_and_memory
+from harness import THREADS, median_seconds, print_table, single_seconds
 
 ROUNDS = 100
 HEADER = [
@@ -21,7 +21,7 @@ HEADER = [
     "Gradfold, s",
     "LightGBM, s",
     "XGBoost, s",
-    "Against the faster",
+    "Times as fast",
     "Held-out score of each",
 ]
 
@@ -43,7 +43,7 @@ def _models(kind: str, rounds: int = ROUNDS, leaves: int = 31) -> dict[str, Any]
 def _row(name: str, seconds: dict[str, float], scores: str) -> list[str]:
     ours, light = seconds["Gradfold"], min(s for key, s in seconds.items() if "LightGBM" in key)
     times = (f"{value:.3f}" for value in (ours, light, seconds["XGBoost"]))
-    return [name, *times, f"{min(light, seconds['XGBoost']) / ours:.1f}×", scores]
+    return [name, *times, f"{min(light, seconds['XGBoost']) / ours:.1f}", scores]
 
 
 def _fits(
@@ -51,30 +51,27 @@ def _fits(
     models: dict[str, Any],
     fit: Callable[[Any], Any],
     score: Callable[[Any], float],
-    repeats: int = 3,
+    is_long: bool = False,
 ) -> list[str]:
     actions = {key: partial(fit, model) for key, model in models.items()}
-    if repeats > 1:
-        seconds = median_seconds(actions, repeats=repeats)
-    else:  # the peers take minutes
-        seconds = {key: time_and_memory(action)[0] for key, action in actions.items()}
+    seconds = single_seconds(actions) if is_long else median_seconds(actions)
     scores = (f"{score(models[key]):.4f}" for key in ("Gradfold", "LightGBM rows", "XGBoost"))
     return _row(name, seconds, ", ".join(scores))
 
 
 def _sparse_fit(
-    name: str, x: Any, y: np.ndarray, rows: int, rounds: int = ROUNDS, repeats: int = 3
+    name: str, x: Any, y: np.ndarray, rows: int, rounds: int = ROUNDS, is_long: bool = False
 ) -> list[str]:
     training = x[:rows], y[:rows]
     models = _models("Classifier", rounds)
-    if repeats == 1:
+    if is_long:
         del models["LightGBM columns"]  # either takes minutes to bin a table this wide
     return _fits(
         f"{name}, {rounds} rounds",
         models,
         lambda model: model.fit(*training),
         lambda model: log_loss(y[rows:], model.predict_proba(x[rows:])),
-        repeats,
+        is_long,
     )
 
 
@@ -132,7 +129,7 @@ def _rows() -> Iterator[list[str]]:
     x, y = load_svmlight_file(str(SHARED_TABLES / "sms_spam_ngrams.libsvm.gz"))
     x.indices, x.indptr = x.indices.astype(np.int32), x.indptr.astype(np.int32)
     yield _sparse_fit("SMS n-grams", x, y, 4500)
-    yield _sparse_fit("200,000 × 50,000", *wide_table(), 200_000, 30, 1)
+    yield _sparse_fit("200,000 × 50,000", *wide_table(), 200_000, 30, is_long=True)
 
     parts = [
         load_svmlight_file(str(SHARED_TABLES / f"rank.{part}.gz"), n_features=300)

@@ -17,19 +17,24 @@ from datasets import DATASETS, Dataset
 from harness import REPEATS, in_new_process, print_table, time_and_memory, time_limit
 from tree_trainers import (
     LIGHTGBM_MODES,
-    ROUNDS,
     TRAINERS,
     Shape,
     gradfold_model,
     lightgbm_settings,
 )
 
-TABLES = ("1M x 28, 5% missing", "10,000 x 20", "100,000 x 500", "10M x 28")
+CASES = [
+    ("10,000 x 20", Shape(31)),
+    ("10,000 x 20", Shape(256, 8)),
+    ("1M x 28, 5% missing", Shape(255)),
+    ("100,000 x 500", Shape(31)),
+    ("10M x 28", Shape(256, 8, rounds=30)),
+]
 OTHER_PEERS = [
     name for name in TRAINERS if name.split()[0] not in ("Gradfold", "LightGBM", "XGBoost")
 ]
-# The layout changes LightGBM's speed, but its loss only by rounding.
-FULL_PRECISION, QUANTISED = "LightGBM row-wise", "LightGBM row-wise, quantised"
+# The layout changes LightGBM's loss only by rounding, and this one needs the least memory.
+FULL_PRECISION, QUANTISED = "LightGBM column-wise", "LightGBM column-wise, quantised"
 # A loss this much above a peer's counts as equal to it.
 TOLERANCE = 0.005
 # A longer fit evens out the machine's noise by itself, and runs once.
@@ -81,7 +86,7 @@ def lightgbm_by_speed(stored: Dataset, folder: Path, shape: Shape) -> list[str]:
                 booster.update()
             seconds[name] = time.perf_counter() - start
         except lightgbm.basic.LightGBMError as error:
-            print(f"({name} failed: {str(error).strip()})")
+            print(f"({name} failed: {str(error).strip()})", file=sys.stderr)
     return sorted(seconds, key=seconds.__getitem__)
 
 
@@ -123,9 +128,7 @@ class Race:
         self.ours = self.runs["Gradfold"]
         others = [QUANTISED] if QUANTISED in working else []
         others = [FULL_PRECISION] if "quantised" in self.lightgbm else others
-        self.best_of_lightgbm = min(
-            run.loss for run in (self.runs[self.lightgbm], *map(self.run, others))
-        )
+        self.of_lightgbm = [self.runs[self.lightgbm], *map(self.run, others)]
         self.limit = max(self.ours.seconds * (2 if is_long else 4), LONG_SECONDS)
         for name in OTHER_PEERS:
             with contextlib.suppress(TimeoutError):
@@ -147,15 +150,15 @@ class Race:
 
     def against_the_two(self) -> list[str]:
         peers = (self.runs[self.lightgbm], self.runs["XGBoost"])
+        both = [*self.of_lightgbm, peers[1]]
         return [
-            f"{self.ours.seconds:.2f}",
-            f"{peers[0].seconds:.2f} ({self.lightgbm.removeprefix('LightGBM ')})",
-            f"{peers[1].seconds:.2f}",
+            f"{self.ours.seconds:.3g}",
+            f"{peers[0].seconds:.3g} ({self.lightgbm.removeprefix('LightGBM ')})",
+            f"{peers[1].seconds:.3g}",
             f"{min(peer.seconds for peer in peers) / self.ours.seconds:.2f}",
-            f"{self.ours.loss:.4f}",
-            f"{self.best_of_lightgbm / self.ours.loss - 1:+.1%}",
-            ", ".join(f"{peer.loss / self.ours.loss - 1:+.1%}" for peer in peers),
-            ", ".join(f"{run.megabytes:.0f}" for run in (self.ours, *peers)),
+            f"{self.ours.loss / min(run.loss for run in both):.3f}",
+            f"{self.ours.megabytes:.0f}",
+            f"{min(run.megabytes for run in both):.0f}",
         ]
 
     def against(self, peer: str) -> str:
@@ -168,15 +171,12 @@ class Race:
 
 
 def cases() -> Iterator[tuple[list[str], tuple[Dataset, Path, Shape]]]:
-    for name in TABLES:
+    for name, shape in CASES:
         data = DATASETS[name]()
         with tempfile.TemporaryDirectory() as folder:
             np.save(Path(folder) / "x.npy", data.x)
             data = replace(data, x=np.empty(0))
-            rounds = 30 if name.startswith("10M") else ROUNDS
-            shapes = [Shape(31, 0, rounds), Shape(256, 8, rounds)]
-            for shape in [Shape(255)] if name.startswith("1M") else shapes:
-                yield [name, str(shape)], (data, Path(folder), shape)
+            yield [name, str(shape)], (data, Path(folder), shape)
 
 
 def speed() -> None:
@@ -187,25 +187,9 @@ def speed() -> None:
         for case, task in cases():
             race = Race(*task)
             others.append(case + [race.against(peer) for peer in OTHER_PEERS])
-            print(*others[-1], sep=" | ", file=sys.stderr)  # the table takes an hour
             yield case + race.against_the_two()
 
     times = ["Gradfold, s", "LightGBM, s", "XGBoost, s", "Times as fast"]
-    header = ["Table", "Trees", *times, "Loss", "LightGBM's best", "Theirs as timed"]
-    header.append("Peak MB of each")
+    header = ["Table", "Trees", *times, "Loss ÷ their best", "Peak MB", "Their least"]
     print_table("Against LightGBM and XGBoost", header, rows())
     print_table("Against the others, at equal loss", ["Table", "Trees", *OTHER_PEERS], others)
-
-
-def losses() -> None:
-    """Our loss, and LightGBM's without quantised gradients. The machine need not be idle."""
-
-    def rows() -> Iterator[list[str]]:
-        for case, task in cases():
-            ours, theirs = (
-                in_new_process(measure_fit, name, *task, 0).loss
-                for name in ("Gradfold", FULL_PRECISION)
-            )
-            yield [*case, f"{ours:.4f}", f"{theirs / ours - 1:+.1%}"]
-
-    print_table("Losses", ["Table", "Trees", "Loss", "LightGBM's, not quantised"], rows())

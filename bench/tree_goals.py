@@ -12,7 +12,7 @@ from scipy.special import expit, softmax
 
 import datasets
 from datasets import Dataset
-from harness import THREADS, median_seconds, print_table
+from harness import THREADS, median_seconds, print_table, single_seconds
 from tree_fits import loss_of
 from tree_trainers import Shape, gradfold_model, lightgbm_settings
 
@@ -99,7 +99,7 @@ def row(data: Dataset) -> list[str]:
     }
     if not fits:
         return [f"{goal:.4g}", "not reached", f"{theirs:.2f} ({their_way})", ""]
-    first = median_seconds(fits, repeats=1)
+    first = single_seconds(fits)
     way = min(first, key=first.__getitem__)
     ours = median_seconds({way: fits[way]})[way]
     times = [f"{ours:.2f} ({way})", f"{theirs:.2f} ({their_way})"]
