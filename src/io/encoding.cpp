@@ -42,7 +42,9 @@ size_t find_damage(const Context& context, const FileBytes& bytes) {
     const std::string_view slice = text.substr(first, between_characters(range.end) - first);
     if (const size_t at = find_invalid_utf8(slice); at != kNowhere)
       found[range.begin / kSliceBytes] = first + at;
-    if (bytes.is_mapped) release_pages(slice);
+    // Looking back for a character's start maps up to a huge page of the last slice again.
+    const size_t last_slice = range.begin - std::min(range.begin, kSliceBytes);
+    if (bytes.is_mapped) release_pages(text.substr(last_slice, range.end - last_slice));
   });
   return std::ranges::min(found);
 }
