@@ -1,23 +1,14 @@
-"""Print the first table of docs/benchmarks.md as a chart in SVG."""
+"""The summary of the benchmarks as a chart in SVG."""
 
-import re
 from collections.abc import Iterator
 from html import escape
-from pathlib import Path
 
-PAGE = Path(__file__).resolve().parents[1] / "docs" / "benchmarks.md"
+from results import Table
+
 WIDTH, LEFT, RIGHT, TOP, STEP = 760, 290, 210, 44, 24
 
 
-def summary() -> Iterator[tuple[str, str, str]]:
-    """Yield the work, the peer and the ratio, which is a number or a range such as "2.1 to 3"."""
-    table = re.findall(r"(?:^\|.*\n)+", PAGE.read_text(), re.MULTILINE)[0]
-    for line in table.replace("`", "").splitlines()[2:]:
-        work, peer, ratio = (cell.strip() for cell in line.split("|")[1:4])
-        yield work, peer, ratio
-
-
-def shapes(rows: list[tuple[str, str, str]]) -> Iterator[str]:
+def shapes(rows: list[list[str]]) -> Iterator[str]:
     ranges = [[float(end) for end in ratio.split(" to ")] for _, _, ratio in rows]
     unit = (WIDTH - LEFT - RIGHT) / max(ends[-1] for ends in ranges)
     yield '<rect width="100%" height="100%" fill="white"/>'
@@ -34,14 +25,10 @@ def shapes(rows: list[tuple[str, str, str]]) -> Iterator[str]:
     yield f'<text x="{LEFT + unit - 4:.1f}" y="{bottom + 14}" fill="#666">1: the peer</text>'
 
 
-def main() -> None:
-    rows = list(summary())
+def chart(summary: Table) -> str:
+    """Each row has the work, the peer, and a ratio or a range such as "2.1 to 3"."""
+    rows = [[cell.replace("`", "") for cell in row] for row in summary.rows]
     size = f'viewBox="0 0 {WIDTH} {TOP + (len(rows) + 1) * STEP}" width="{WIDTH}"'
     font = 'font-family="sans-serif" font-size="13"'
-    print(
-        f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>', *shapes(rows), "</svg>", sep="\n"
-    )
-
-
-if __name__ == "__main__":
-    main()
+    opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>'
+    return "\n".join([opening, *shapes(rows), "</svg>\n"])

@@ -65,7 +65,7 @@ def train(folder: Path, files: list[Path], *flags: object) -> tuple[dict[str, An
 
 
 def records(folder: Path, path: Path) -> NDArray[Any]:
-    subprocess.run([COMMAND, "convert", path, folder / "all.bullet", "-q"], check=True)
+    subprocess.run([COMMAND, "convert", path, "-o", folder / "all.bullet", "-q"], check=True)
     return np.fromfile(folder / "all.bullet", BULLET)
 
 

@@ -142,11 +142,6 @@ def test_every_link_leads_somewhere(page):
             assert anchor in [re.sub(r"[^\w -]", "", text).replace(" ", "-") for text in headings]
 
 
-def test_the_chart_shows_the_figures_of_the_page():
-    drawn = subprocess.check_output([sys.executable, ROOT / "bench" / "chart.py"], text=True)
-    assert drawn == (ROOT / "docs" / "speed.svg").read_text(), "run make docs"
-
-
 @pytest.mark.torch
 @pytest.mark.parametrize("name", ["", ".ops", ".torch", ".torch.scatter", ".dask", ".lightgbm"])
 def test_every_public_name_has_a_docstring_for_the_reference(name):

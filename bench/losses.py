@@ -1,0 +1,76 @@
+"""The cases in which Gradfold is behind a peer. Each rule goes over every measured case."""
+
+import re
+
+from results import LEAD, Results, Table
+
+LOSS = "Loss ÷ their best"
+# A cost or a loss within these factors of a peer's counts as level with it.
+LEVEL_COST, LEVEL_LOSS = 1.005, 1.01
+
+# Our figure over the peer's, by the name of the case.
+Ratios = dict[str, float]
+
+
+def ratios(column: str, *tables: Table) -> Ratios:
+    return {
+        name: ratio
+        for table in map(Table.cases, tables)
+        for name, ratio in zip(table.names(), table.numbers(column), strict=True)
+    }
+
+
+def quotients(table: Table, ours: str, theirs: str) -> Ratios:
+    divisors = ratios(theirs, table)
+    return {name: figure / divisors[name] for name, figure in ratios(ours, table).items()}
+
+
+def at_equal_options(results: Results) -> Ratios:
+    """Return our loss over the lowest of any peer. Part `fit` has its other peers in brackets."""
+    table = results.table
+    found = ratios(LOSS, table("real"), table("real", 1), table("widths"), table("fit"))
+    for name, row in zip(table("fit").names(), table("fit", 1).rows, strict=True):
+        percentages = map(float, re.findall(r"\((\S+)%\)", " ".join(row)))
+        found[name] = max([found[name], *(100 / (100 + each) for each in percentages)])
+    return found
+
+
+def ranking_shortfalls(features: Table) -> Ratios:
+    """Return the best peer's NDCG over ours."""
+    ranking = features.where("Work", "Ranking")
+    scores = (map(float, cell.split(", ")) for cell in ranking.column("Held-out score of each"))
+    pairs = zip(ranking.names(), scores, strict=True)
+    return {name: max(theirs) / ours for name, (ours, *theirs) in pairs}
+
+
+def losses(results: Results) -> Table:
+    fit, defaults = results.table("fit"), results.table("defaults")
+    times = {
+        f"More time in part `{part}`": {
+            name: 1 / lead for name, lead in ratios(LEAD, table).items()
+        }
+        for part, table in results.by_name().items()
+        if LEAD in table.header
+    }
+    costs = times | {
+        "More memory than LightGBM or XGBoost": quotients(fit, "Peak MB", "Their least"),
+        "By default, more time than CatBoost": ratios("Time: normal", defaults),
+        "By default, a larger file than CatBoost": ratios("File", defaults),
+        "By default, more time for one row than CatBoost": ratios("One row", defaults),
+        "With `fast`, more time than LightGBM": ratios("Time: fast", defaults),
+        "With `best`, more time than CatBoost": ratios("Time: best", defaults),
+    }
+    scores = {
+        "More loss at equal options": at_equal_options(results),
+        "Lower NDCG (the peer's over ours)": ranking_shortfalls(results.table("features")),
+        "By default, more loss than CatBoost": ratios("Loss: normal", defaults),
+        "By default, more loss than tuned LightGBM": ratios("normal", results.table("tuned")),
+        "With `fast`, more loss than LightGBM": quotients(defaults, "Loss: fast", "Loss: LightGBM"),
+    }
+    rows = [
+        [kind, "; ".join(f"{name} ({ratio:.2f})" for name, ratio in cases.items() if ratio > level)]
+        for kinds, level in ((scores, LEVEL_LOSS), (costs, LEVEL_COST))
+        for kind, cases in kinds.items()
+    ]
+    header = ["Gradfold has", "Cases, with our figure over the peer's"]
+    return Table(header, [row for row in rows if row[1]])
