@@ -5,7 +5,7 @@ from html import escape
 
 from results import Table
 
-WIDTH, LEFT, RIGHT, TOP, STEP = 760, 290, 210, 44, 24
+WIDTH, LEFT, RIGHT, TOP, STEP = 790, 290, 240, 44, 24
 
 
 def shapes(rows: list[list[str]]) -> Iterator[str]:
