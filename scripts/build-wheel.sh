@@ -26,6 +26,7 @@ for name in sys.argv[1:]:
         shutil.copytree(f"{unpacked[name]}/info/licenses", folder)
 PYTHON
 
+echo "Compiling the wheel, which takes over 10 minutes on 2 cores"
 rm -rf build/wheel
 python -m pip wheel --quiet --no-deps --wheel-dir build/wheel \
   -C"cmake.define.CMAKE_TOOLCHAIN_FILE=$PWD/cmake/manylinux.cmake" "${@:3}"
