@@ -5,7 +5,7 @@ import decimal
 import numbers
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -112,6 +112,11 @@ def is_matrix(array: Any) -> bool:
 def as_matrix(data: Any) -> NDArray[Any]:
     """Return `data` as an array of (rows, columns)."""
     matrix = as_array(data)
+    if matrix.ndim < 2 and any(isinstance(item, Mapping) for item in matrix.flat[:1]):
+        raise ValueError(
+            "X must be an array or a frame. For a dictionary of columns, or a list of dictionaries "
+            "with a row each, pass pandas.DataFrame(X)"
+        )
     if matrix.ndim != 2:
         raise ValueError(
             f"X must have 2 dimensions, but has the shape {matrix.shape}. Reshape your data with "

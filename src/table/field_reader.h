@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -29,6 +31,10 @@ class FieldReader {
   void derive(const Derived& derived, const double* given = nullptr) {
     derived_ = &derived;
     given_ = given;
+  }
+
+  bool refuses_every_label() const {
+    return !unreadable_.empty() && std::ranges::all_of(unreadable_, std::identity());
   }
 
   bool gives_codes() const { return coded_ && !ordered_ && derived_ == nullptr; }

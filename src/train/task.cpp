@@ -48,6 +48,16 @@ bool wants_classes(const std::string& objective) {
          objective_spec(objective).target == ObjectiveSpec::Target::kClass;
 }
 
+// A stray word among numbers is left to the reading of the rows, which names its own.
+void check_not_all_words(const Table& table, size_t column, const Field& target,
+                         const std::string& objective) {
+  if (!FieldReader(table, column, target).refuses_every_label()) return;
+  fail(
+      "the target {} must hold numbers for the objective {}, but has labels such as {}; to predict "
+      "them, use a classifier, or the objective classification",
+      quote(target.name), objective, quote(column_at(table, column).labels().front()));
+}
+
 // Columns of 0 and 1 are labels, and any others are amounts.
 Task task_of_several(const Table& table, const std::vector<size_t>& columns, const RowSet& rows,
                      std::string objective, const Workers& workers) {
@@ -84,7 +94,10 @@ Task choose_task(const Table& table, const std::vector<size_t>& columns, const R
   const bool numeric = target.type == FieldType::kNumber || target.type == FieldType::kTimestamp;
   if (objective.empty() ? numeric && !numbers_are_classes(column, target.type, rows, workers)
                         : !wants_classes(objective)) {
-    if (target.is_categorical()) target.type = FieldType::kNumber;
+    if (target.is_categorical()) {
+      target.type = FieldType::kNumber;
+      check_not_all_words(table, columns.front(), target, objective);
+    }
     return {objective.empty() ? "regression" : objective, target};
   }
   if (target.type == FieldType::kTimestamp) {
