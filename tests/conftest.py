@@ -1,5 +1,6 @@
 import os
 import random
+import signal
 import subprocess
 from pathlib import Path
 from typing import NamedTuple
@@ -13,6 +14,16 @@ import chess
 os.environ["SCIPY_ARRAY_API"] = "1"  # or scikit-learn skips one of its checks
 
 ROOT = Path(__file__).resolve().parent.parent
+
+
+def pytest_configure():
+    """Let the tests' programs get the signals that nohup or a shell's & has this one ignore."""
+    for number, handler in [
+        (signal.SIGHUP, lambda *_: None),
+        (signal.SIGINT, signal.default_int_handler),
+    ]:
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, handler)  # unlike SIG_IGN, a handler is not inherited
 
 
 @pytest.hookimpl(wrapper=True)
