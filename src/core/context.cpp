@@ -10,12 +10,14 @@
 #include <exception>
 #include <mutex>
 #include <optional>
+#include <tuple>
 
 #include "core/crew.h"
 #include "core/fail.h"
 #include "core/internals.h"
 #include "core/parallel.h"
 #include "core/platform/cpu_limits.h"
+#include "core/platform/process.h"
 #include "core/side_by_side.h"
 
 namespace gradfold {
@@ -106,27 +108,33 @@ struct Context::Pool {
   explicit Pool(int count) : threads(count), crew(count > 1 ? Crew::hire(count) : nullptr) {
     // An arena gets no more threads than cores unless the process-wide limit is raised.
     if (count > 1 && count > tbb::info::default_concurrency()) {
-      extra_threads.emplace(tbb::global_control::max_allowed_parallelism, count);
+      extra_threads = std::make_unique<tbb::global_control>(
+          tbb::global_control::max_allowed_parallelism, count);
     }
+  }
+  ~Pool() {
+    if (has_lost_threads()) std::ignore = extra_threads.release();
   }
 
   int threads;
   Crew::Hired crew;  // null for one thread
   std::shared_ptr<Collective> collective;
   std::atomic<int> shields = 0;  // how many Uninterrupted objects exist
-  std::optional<tbb::global_control> extra_threads;
+  std::unique_ptr<tbb::global_control> extra_threads;
 };
 
 Context::Context(int threads) {
   if (threads < 0 || threads > kMaxThreads) {
     fail_usage("threads must be from 1 to {}, or 0 for all cores; got {}", kMaxThreads, threads);
   }
+  if (has_lost_threads()) threads = 1;
   pool_ = std::make_unique<Pool>(threads == 0 ? usable_cores() : threads);
 }
 
 Context::~Context() = default;
 
-int Context::threads() const noexcept { return pool_->threads; }
+// A forked process must not call oneTBB, where it may wait for ever on a helper of its parent.
+int Context::threads() const noexcept { return has_lost_threads() ? 1 : pool_->threads; }
 
 Share::Share(const Context& whole, size_t jobs) : Context(1) {
   auto& pool = Internals::pool(*this);
@@ -170,6 +178,7 @@ void run_tasks(const Context& context, size_t count, Dealing dealing, TaskCall c
     return;
   }
 
+  watch_for_forks();
   auto& pool = Internals::pool(context);
   // A call from inside a task, or from a second thread, gets a crew of its own.
   const Crew::Hired spare =
@@ -183,6 +192,7 @@ void run_tasks(const Context& context, size_t count, Dealing dealing, TaskCall c
 void run_with_aside(const Context& context, const std::function<void()>& main,
                     const std::function<void(const std::atomic<bool>&)>& aside) {
   if (context.threads() == 1) return main();
+  watch_for_forks();
   std::atomic<bool> is_wanted = true;
   tbb::task_arena& arena = Internals::pool(context).crew->arena();
   tbb::task_group group;

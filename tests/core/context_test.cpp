@@ -205,5 +205,22 @@ TEST_F(SystemFiles, GiveTheTightestQuotaOfTheGroupAndItsAncestors) {
   EXPECT_EQ(quota_cores(root), 1);
 }
 
+TEST(Context, AForkedProcessWorksWithoutItsParentsThreads) {
+  const auto tasks_run = [](const Context& context) {
+    std::atomic<int> count = 0;
+    for_each_task(context, 100, [&](size_t, size_t) { ++count; });
+    return count.load();
+  };
+  const Context inherited(2);
+  ASSERT_EQ(tasks_run(inherited), 100);
+  const auto in_child = [&] {
+    const Context own(2);
+    const bool is_alone = inherited.threads() == 1 && own.threads() == 1;
+    std::_Exit(is_alone && tasks_run(inherited) + tasks_run(own) == 200 ? 0 : 1);
+  };
+  EXPECT_EXIT(in_child(), ::testing::ExitedWithCode(0), "");
+  EXPECT_EQ(inherited.threads(), 2);
+}
+
 }  // namespace
 }  // namespace gradfold

@@ -1,5 +1,6 @@
 #include "core/platform/process.h"
 
+#include <pthread.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
@@ -18,6 +19,7 @@ constexpr int64_t kEchoMilliseconds = 1000;
 constexpr int64_t kNever = -1;
 
 std::atomic<int64_t> interrupted_at = kNever;  // in milliseconds
+std::atomic<bool> was_forked = false;
 
 void on_interrupt(int signal) {
   timespec time{};
@@ -36,6 +38,13 @@ void on_interrupt(int signal) {
 }  // namespace
 
 int process_id() { return getpid(); }
+
+void watch_for_forks() {
+  [[maybe_unused]] static const int once =
+      pthread_atfork(nullptr, nullptr, [] { was_forked = true; });
+}
+
+bool has_lost_threads() { return was_forked.load(std::memory_order_relaxed); }
 
 std::string host_name() {
   std::array<char, 256> name{};

@@ -11,6 +11,11 @@ int process_id();
 std::string host_name();
 std::optional<std::string_view> environment_variable(const char* name);
 
+// Call this before starting threads that will outlive the call. In any process that is forked
+// later, and so lacks those threads, has_lost_threads() is then true.
+void watch_for_forks();
+bool has_lost_threads();
+
 // The columns of the terminal that shows standard error, or 0 if that goes to no terminal.
 size_t terminal_width();
 
