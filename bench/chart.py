@@ -27,7 +27,7 @@ def shapes(rows: list[list[str]]) -> Iterator[str]:
 
 def chart(summary: Table) -> str:
     """Each row has the work, the peer, and a ratio or a range such as "2.1 to 3"."""
-    rows = [[cell.replace("`", "") for cell in row] for row in summary.rows]
+    rows = summary.rows
     size = f'viewBox="0 0 {WIDTH} {TOP + (len(rows) + 1) * STEP}" width="{WIDTH}"'
     font = 'font-family="sans-serif" font-size="13"'
     opening = f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>'

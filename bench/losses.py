@@ -1,4 +1,4 @@
-"""The cases in which Gradfold is behind a peer. Each rule goes over every measured case."""
+"""The cases in which Gradfold is behind a peer. A rule takes every row of its tables."""
 
 import re
 

@@ -13,15 +13,14 @@ from pathlib import Path
 from chart import chart
 from figures import figures, summary
 from harness import ROOT
-from results import Results, without_chatter
+from results import Results
 from run import FOR_LARGE_MACHINES
 
 KEPT = ROOT / "bench" / "output"
 PAGES = [ROOT / "docs" / "benchmarks.md", ROOT / "README.md"]
 
 
-def filled(page: str, results: Results) -> str:
-    blocks = figures(results)
+def filled(page: str, blocks: dict[str, object]) -> str:
     marked = r"(<!-- figure (\S+) -->\n)(?:.+\n)*"
     return re.sub(marked, lambda match: f"{match[1]}{blocks[match[2]]}\n", page)
 
@@ -33,9 +32,10 @@ def main() -> None:
         results = Results(files)
     except ValueError as error:
         sys.exit(str(error))
-    texts = {page: filled(page.read_text(), results) for page in PAGES}
+    blocks = figures(results)
+    texts = {page: filled(page.read_text(), blocks) for page in PAGES}
     texts[ROOT / "docs" / "speed.svg"] = chart(summary(results))
-    texts |= {KEPT / path.name: without_chatter(path.read_text()) for path in files.values()}
+    texts |= {KEPT / f"{part}.md": text for part, text in results.texts.items()}
     for path, text in texts.items():
         path.write_text(text)
 

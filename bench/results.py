@@ -85,18 +85,20 @@ class Results:
     """Parts that were all measured in one setting: one machine, one commit and the same peers."""
 
     def __init__(self, files: dict[str, Path]) -> None:
-        texts = {part: path.read_text() for part, path in files.items()}
+        self.texts: dict[str, str] = {}
         settings: dict[str, list[str]] = {}
-        for part, text in texts.items():
+        for part, path in files.items():
+            text = path.read_text()
             if skipped := re.search(r"skipped.*", text, re.IGNORECASE):
                 raise ValueError(f"part {part} is not whole: {skipped[0]}")
-            settings.setdefault(without_chatter(text).partition("\n\n")[0], []).append(part)
+            self.texts[part] = without_chatter(text)
+            settings.setdefault(self.texts[part].partition("\n\n")[0], []).append(part)
         if len(settings) > 1:
             groups = (f"{', '.join(parts)}:\n{setting}" for setting, parts in settings.items())
             advice = "the parts come from different settings; run them all again, with make bench"
             raise ValueError("\n\n".join([advice, *groups]))
         [self.setting] = settings
-        self._tables = {part: tables_of(without_chatter(text)) for part, text in texts.items()}
+        self._tables = {part: tables_of(text) for part, text in self.texts.items()}
 
     def table(self, part: str, place: int = 0) -> Table:
         return self._tables[part][place]
