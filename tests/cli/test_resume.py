@@ -35,14 +35,18 @@ def test_ten_kills_at_random_moments(name, files, command, run, tmp_path):
     expected = (tmp_path / "m.gf").read_bytes()
     start = time.monotonic()
     run(*arguments)
-    interval = ["--checkpoint-seconds", str((time.monotonic() - start) / 10)]
+    interval = (time.monotonic() - start) / 10
     start = time.monotonic()
-    run(*arguments, *interval)
+    run(*arguments, "--checkpoint-seconds", interval)
     length = time.monotonic() - start
     rng = random.Random(0)
     kills = resumed = 0
-    while kills < 10:
-        with subprocess.Popen([command, *arguments, *interval], cwd=tmp_path) as process:
+    while kills < 10 or not resumed:
+        assert kills < 40, "no run left a checkpoint"
+        if kills >= 10:  # The machine was busier when the run was timed than it is now.
+            interval /= 2
+        saving = [command, *arguments, "--checkpoint-seconds", str(interval)]
+        with subprocess.Popen(saving, cwd=tmp_path) as process:
             time.sleep(rng.uniform(0, length))
             process.kill()
         if process.returncode == 0:
@@ -54,7 +58,6 @@ def test_ten_kills_at_random_moments(name, files, command, run, tmp_path):
         run(*arguments, "--resume", "--threads", rng.randint(1, 3))
         assert (tmp_path / "m.gf").read_bytes() == expected
         assert not (tmp_path / "m-checkpoint.gf").exists()
-    assert resumed > 0
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])

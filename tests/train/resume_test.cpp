@@ -5,6 +5,8 @@
 #include "chess/playouts.h"
 #include "chess/writer.h"
 #include "core/fail.h"
+#include "core/file_bytes.h"
+#include "model/file/safetensors.h"
 #include "support/checks.h"
 #include "support/options.h"
 #include "support/tables.h"
@@ -76,6 +78,26 @@ TEST_F(Resume, TreesWithSamplingCategoriesAndEarlyStopping) {
 TEST_F(Resume, AnAutomaticFit) {
   expect_same_bytes({{"target", "y"}, {"learning_rate", 0.5}},
                     on(make_table({.rows = 300, .missing = 0.1, .categories = true})), 6);
+}
+
+// A round is saved when the next begins, so only a save among the nets can hold the last one.
+TEST_F(Resume, ACheckpointThatFallsDueAmongTheNetsOfABlendIsWritten) {
+  int rounds = 0;
+  std::optional<int> unsaved_after_nets;
+  Context context(2);
+  context.on_progress = [&](const Progress& progress) {
+    rounds = progress.step;
+    return true;
+  };
+  context.on_note = [&](const std::string& text) {
+    if (unsaved_after_nets || !text.starts_with("chose")) return;
+    const auto runs = TensorFile::parse(read_file(path_)).get<uint32_t>("state:runs");
+    unsaved_after_nets = rounds - static_cast<int>(runs.back());
+  };
+  train(
+      context, make_table({.rows = 100}),
+      {{"target", "y"}, {"learning_rate", 0.5}, {"checkpoint", stem_}, {"checkpoint_seconds", 0}});
+  EXPECT_EQ(unsaved_after_nets, 0);
 }
 
 TEST_F(Resume, NetsOnATable) {

@@ -207,6 +207,7 @@ std::optional<NetTeam> NetTeams::train(const SmallNet& recipe, double progress) 
   double best_loss = HUGE_VAL;
   std::vector<double> losses(runs.size());
   for (size_t look = 0, worse = 0; look < kLooks.size() && worse < kOverfittedLooks; ++look) {
+    job_.save_if_due();  // the trees of the trials; a resumed fit trains its nets again
     const double next = std::min(kLooks[look], progress);
     for_each_task(context_, runs.size(),
                   [&](size_t run, size_t) { losses[run] = runs[run].advance_to(next); });

@@ -64,7 +64,7 @@ LoopResult TreeJob::loop(const Context& context, const FitSpec& options, const L
   LoopResult result;
   journal->follow(options, so_far, [&] {
     result = run_loop(context, plan, [&] {
-      if (journal->is_due()) journal->save();
+      save_if_due();
       return step();
     });
   });

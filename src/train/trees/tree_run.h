@@ -43,6 +43,9 @@ struct TreeJob {
   std::vector<Tree>* next_run() const {
     return journal != nullptr ? &journal->next_run() : nullptr;
   }
+  void save_if_due() const {
+    if (journal != nullptr && journal->is_due()) journal->save();
+  }
   // Calls run_loop, and saves checkpoints. `so_far` gives the forest that has been kept.
   LoopResult loop(const Context& context, const FitSpec& options, const LoopPlan& plan,
                   const std::function<Forest()>& so_far,
