@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
-from losses import losses
+from losses import BATCH, ONE_ROW, leads_over_every_peer, losses, prediction_times
 from results import LEAD, Results, Row, Table, number
 
 
@@ -33,35 +33,24 @@ def family(row: Row) -> str:
     return row[0].partition(",")[0]
 
 
-def leads_over_every_peer(results: Results) -> list[float]:
-    """Return each lead of part `fit` over the fastest peer. A peer that was stopped has none."""
-    pairs = zip(results.table("fit").numbers(LEAD), results.table("fit", 1).rows, strict=True)
-    return [
-        min([lead, *(number(cell) for cell in row[2:] if cell[0].isdigit())]) for lead, row in pairs
-    ]
-
-
-def prediction_leads(results: Results, column: str) -> list[float]:
-    """Return the fastest peer's time over ours, for each size of tree."""
-    sizes = results.table("predict").grouped(lambda row: row[0]).values()
-    return [min(peers) / ours for ours, *peers in (size.numbers(column) for size in sizes)]
-
-
 def summary(results: Results) -> Table:
     def leads(part: str, column: str = "", pattern: str = "") -> list[float]:
         table = results.table(part).cases()
         return (table.where(column, pattern) if column else table).numbers(LEAD)
 
+    def prediction_leads(column: str) -> list[float]:
+        return [1 / time for time in prediction_times(results, column).values()]
+
     real = leads("real") + results.table("real", 1).cases().numbers(LEAD)
-    seeded = leads("widths") + leads_over_every_peer(results)
+    seeded = [*leads("widths"), *leads_over_every_peer(results).values()]
     sums = results.table("segments").where("Reducer", "sum|mean").where("Width", "64|72")
     bag = results.table("bag").where("Library", "FBGEMM").numbers("÷ Gradfold's")
     boosters, predictors = "the fastest booster", "the fastest predictor"
     rows = [
         ("Fitting trees to real tables", boosters, real),
         ("Fitting trees to seeded tables", boosters, seeded),
-        ("Predicting a batch", predictors, prediction_leads(results, "Batch, ns a row")),
-        ("Predicting one row", predictors, prediction_leads(results, "One row, µs")),
+        ("Predicting a batch", predictors, prediction_leads(BATCH)),
+        ("Predicting one row", predictors, prediction_leads(ONE_ROW)),
         ("Reading CSV", "PyArrow", leads("reading")),
         ("Training chess nets", "PyTorch", leads("nnue")),
         ("Training image nets", "PyTorch", leads("images")),

@@ -2,9 +2,10 @@
 
 import re
 
-from results import LEAD, Results, Table
+from results import LEAD, Results, Table, number
 
 LOSS = "Loss ÷ their best"
+BATCH, ONE_ROW = "Batch, ns a row", "One row, µs"
 # A cost or a loss within these factors of a peer's counts as level with it.
 LEVEL_COST, LEVEL_LOSS = 1.005, 1.01
 
@@ -43,15 +44,55 @@ def ranking_shortfalls(features: Table) -> Ratios:
     return {name: max(theirs) / ours for name, (ours, *theirs) in pairs}
 
 
+def against_fastest(table: Table, column: str) -> float:
+    """Return the time in the first row, which is ours, over the least in the others."""
+    ours, *peers = table.numbers(column)
+    return ours / min(peers)
+
+
+def prediction_times(results: Results, column: str) -> Ratios:
+    sizes = results.table("predict").grouped(lambda row: f"{row[0]} leaves")
+    return {name: against_fastest(size, column) for name, size in sizes.items()}
+
+
+def leads_over_every_peer(results: Results) -> Ratios:
+    """Return each lead of part `fit` over the fastest peer. A peer that was stopped has none."""
+    pairs = zip(
+        ratios(LEAD, results.table("fit")).items(), results.table("fit", 1).rows, strict=True
+    )
+    return {
+        name: min([lead, *(number(cell) for cell in row[2:] if cell[0].isdigit())])
+        for (name, lead), row in pairs
+    }
+
+
+def times_by_part(results: Results) -> dict[str, Ratios]:
+    """Return our time over the fastest peer's."""
+    table = results.table
+    leads = {
+        part: ratios(column, each)
+        for part, each in results.by_name().items()
+        for column in each.header
+        if column.startswith(LEAD)
+    } | {"fit": leads_over_every_peer(results)}
+    times = {part: {name: 1 / lead for name, lead in each.items()} for part, each in leads.items()}
+    return times | {
+        "bag": {"a step": against_fastest(table("bag"), "Milliseconds")},
+        "dask": {"a fit": against_fastest(table("dask"), "Seconds")},
+        "search": {
+            "the fits": against_fastest(table("search").where("From", "One|Light"), "Seconds")
+        },
+        "predict": {
+            f"{work}, {name}": ratio
+            for work, column in (("a batch", BATCH), ("one row", ONE_ROW))
+            for name, ratio in prediction_times(results, column).items()
+        },
+    }
+
+
 def losses(results: Results) -> Table:
     fit, defaults = results.table("fit"), results.table("defaults")
-    times = {
-        f"More time in part `{part}`": {
-            name: 1 / lead for name, lead in ratios(LEAD, table).items()
-        }
-        for part, table in results.by_name().items()
-        if LEAD in table.header
-    }
+    times = {f"More time in part `{part}`": each for part, each in times_by_part(results).items()}
     costs = times | {
         "More memory than LightGBM or XGBoost": quotients(fit, "Peak MB", "Their least"),
         "By default, more time than CatBoost": ratios("Time: normal", defaults),

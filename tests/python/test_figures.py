@@ -55,6 +55,24 @@ def test_a_new_loss_reaches_the_summary_the_chart_and_the_losses(copy):
 
 
 @pytest.mark.parametrize(
+    ("part", "before_figure", "case"),
+    [
+        ("bag", r"\| FBGEMM .*?\|", "a step"),
+        ("dask", r"\| XGBoost \|", "a fit"),
+        ("search", r"\| LightGBM .*?\|", "the fits"),
+        ("predict", r"\| 255 \| tl2cgen \|", "a batch, 255 leaves"),
+        ("predict", r"\| 31 \| lleaves (?:\|.*?){2}\|", "one row, 31 leaves"),
+        ("layer", r"\| 255 (?:\|.*?){2}\|", "255 (2.00)"),
+        ("fit", r"YDF \|\n.*\n(?:\|.*?){2}\|", "10,000 x 20, 31 leaves (2.00)"),
+    ],
+)
+def test_a_faster_peer_is_a_loss_however_its_table_is_laid_out(copy, part, before_figure, case):
+    measure_again(copy, part, rf"({before_figure}) [\d,.]+", r"\1 0.5")
+    assert publish(copy).stderr == ""
+    assert f"| More time in part `{part}` | {case}" in pages(copy)[1]
+
+
+@pytest.mark.parametrize(
     ("pattern", "replacement", "advice"),
     [
         (r"commit \w+", "commit 0000000", "different settings"),
