@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 
-from losses import BATCH, ONE_ROW, leads_over_every_peer, losses, prediction_times
+from losses import BATCH, ONE_ROW, leads_over_every_peer, losses, prediction_leads
 from results import LEAD, Results, Row, Table, number
 
 
@@ -38,9 +38,6 @@ def summary(results: Results) -> Table:
         table = results.table(part).cases()
         return (table.where(column, pattern) if column else table).numbers(LEAD)
 
-    def prediction_leads(column: str) -> list[float]:
-        return [1 / time for time in prediction_times(results, column).values()]
-
     real = leads("real") + results.table("real", 1).cases().numbers(LEAD)
     seeded = [*leads("widths"), *leads_over_every_peer(results).values()]
     sums = results.table("segments").where("Reducer", "sum|mean").where("Width", "64|72")
@@ -49,8 +46,8 @@ def summary(results: Results) -> Table:
     rows = [
         ("Fitting trees to real tables", boosters, real),
         ("Fitting trees to seeded tables", boosters, seeded),
-        ("Predicting a batch", predictors, prediction_leads(BATCH)),
-        ("Predicting one row", predictors, prediction_leads(ONE_ROW)),
+        ("Predicting a batch", predictors, [*prediction_leads(results, BATCH).values()]),
+        ("Predicting one row", predictors, [*prediction_leads(results, ONE_ROW).values()]),
         ("Reading CSV", "PyArrow", leads("reading")),
         ("Training chess nets", "PyTorch", leads("nnue")),
         ("Training image nets", "PyTorch", leads("images")),

@@ -11,6 +11,8 @@ LEVEL_COST, LEVEL_LOSS = 1.005, 1.01
 
 # Our figure over the peer's, by the name of the case.
 Ratios = dict[str, float]
+# The fastest peer's time over ours, by the name of the case.
+Leads = dict[str, float]
 
 
 def ratios(column: str, *tables: Table) -> Ratios:
@@ -44,18 +46,18 @@ def ranking_shortfalls(features: Table) -> Ratios:
     return {name: max(theirs) / ours for name, (ours, *theirs) in pairs}
 
 
-def against_fastest(table: Table, column: str) -> float:
-    """Return the time in the first row, which is ours, over the least in the others."""
+def lead_of_first(table: Table, column: str) -> float:
+    """Return the least time in the other rows over that in the first, which is ours."""
     ours, *peers = table.numbers(column)
-    return ours / min(peers)
+    return min(peers) / ours
 
 
-def prediction_times(results: Results, column: str) -> Ratios:
+def prediction_leads(results: Results, column: str) -> Leads:
     sizes = results.table("predict").grouped(lambda row: f"{row[0]} leaves")
-    return {name: against_fastest(size, column) for name, size in sizes.items()}
+    return {name: lead_of_first(size, column) for name, size in sizes.items()}
 
 
-def leads_over_every_peer(results: Results) -> Ratios:
+def leads_over_every_peer(results: Results) -> Leads:
     """Return each lead of part `fit` over the fastest peer. A peer that was stopped has none."""
     pairs = zip(
         ratios(LEAD, results.table("fit")).items(), results.table("fit", 1).rows, strict=True
@@ -66,33 +68,34 @@ def leads_over_every_peer(results: Results) -> Ratios:
     }
 
 
-def times_by_part(results: Results) -> dict[str, Ratios]:
-    """Return our time over the fastest peer's."""
+def leads_by_part(results: Results) -> dict[str, Leads]:
     table = results.table
-    leads = {
+    printed = {
         part: ratios(column, each)
         for part, each in results.by_name().items()
         for column in each.header
         if column.startswith(LEAD)
-    } | {"fit": leads_over_every_peer(results)}
-    times = {part: {name: 1 / lead for name, lead in each.items()} for part, each in leads.items()}
-    return times | {
-        "bag": {"a step": against_fastest(table("bag"), "Milliseconds")},
-        "dask": {"a fit": against_fastest(table("dask"), "Seconds")},
-        "search": {
-            "the fits": against_fastest(table("search").where("From", "One|Light"), "Seconds")
-        },
+    }
+    search = table("search").where("From", "One|Light")
+    return printed | {
+        "fit": leads_over_every_peer(results),
+        "bag": {"a step": lead_of_first(table("bag"), "Milliseconds")},
+        "dask": {"a fit": lead_of_first(table("dask"), "Seconds")},
+        "search": {"the fits": lead_of_first(search, "Seconds")},
         "predict": {
-            f"{work}, {name}": ratio
+            f"{work}, {name}": lead
             for work, column in (("a batch", BATCH), ("one row", ONE_ROW))
-            for name, ratio in prediction_times(results, column).items()
+            for name, lead in prediction_leads(results, column).items()
         },
     }
 
 
 def losses(results: Results) -> Table:
     fit, defaults = results.table("fit"), results.table("defaults")
-    times = {f"More time in part `{part}`": each for part, each in times_by_part(results).items()}
+    times = {
+        f"More time in part `{part}`": {name: 1 / lead for name, lead in leads.items()}
+        for part, leads in leads_by_part(results).items()
+    }
     costs = times | {
         "More memory than LightGBM or XGBoost": quotients(fit, "Peak MB", "Their least"),
         "By default, more time than CatBoost": ratios("Time: normal", defaults),
