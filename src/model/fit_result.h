@@ -25,8 +25,16 @@ struct TriedPart {
   std::string name;
   Score alone;
   Score blended;     // of the blend once this part had been offered to it
-  double share = 0;  // of the final model
+  double share = 0;  // the factor of its scores in the final model
 };
+
+// Returns a part's share of the model, from 0 to 1. The factors themselves add up to more or less
+// than 1 where a classifier's scores were scaled.
+inline double fraction_of(const TriedPart& part, const std::vector<TriedPart>& parts) {
+  double total = 0;
+  for (const TriedPart& other : parts) total += other.share;
+  return part.share / total;
+}
 
 // What a fit measured along the way, for the report and the command's summary.
 struct FitRecord {

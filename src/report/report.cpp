@@ -60,7 +60,7 @@ std::string parts_table(const std::vector<TriedPart>& parts) {
       {"Part", metric + " alone", metric + " of the blend so far", "Share kept"}};
   for (const TriedPart& part : parts) {
     rows.push_back({part.name, html::number(part.alone.value), html::number(part.blended.value),
-                    part.share > 0 ? html::percent(part.share) : ""});
+                    part.share > 0 ? html::percent(fraction_of(part, parts)) : ""});
   }
   return html::paragraph(
              "Each part was offered to the blend in turn, and scored on held-out rows.") +

@@ -1,6 +1,7 @@
 """The efforts of an automatic fit, and models that blend trees with nets."""
 
 import pickle
+import re
 
 import lightgbm
 import numpy as np
@@ -186,3 +187,11 @@ def test_the_report_lists_what_was_tried(tmp_path):
     BoostedRegressor(report=tmp_path / "r.html").fit(X, SIGNAL)
     tried = (tmp_path / "r.html").read_text().split("What was tried")[1].split("</table>")[0]
     assert all(name in tried for name in ("smooth trees", "sharp trees", "small nets"))
+
+
+def test_the_reports_shares_make_a_whole_when_scores_are_scaled(tmp_path):
+    BoostedClassifier(report=tmp_path / "r.html").fit(X, target_of(SIGNAL, 2))
+    tried = (tmp_path / "r.html").read_text().split("What was tried")[1].split("</table>")[0]
+    assert "calibration: all scores times" in tried
+    shares = [float(share) for share in re.findall(r"([\d.]+)%", tried)]
+    assert sum(shares) == pytest.approx(100, abs=1)

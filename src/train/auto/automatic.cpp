@@ -127,11 +127,8 @@ class FoldedFit {
 
   // The parts of the blend are the trials, and then the nets.
   double share_of(size_t part) const { return blend_.parts()[part].share; }
-  // The shares add up to more or less than 1 where a classifier's scores are scaled.
   double percent_of(size_t part) const {
-    double total = 0;
-    for (const auto& other : blend_.parts()) total += other.share;
-    return 100 * share_of(part) / total;
+    return 100 * fraction_of(blend_.parts()[part], blend_.parts());
   }
 
   // Where a few large errors make up the loss, the rows count as so many normal ones as would give
