@@ -46,9 +46,12 @@ build: .venv/dev
 	cmake --preset release --log-level=WARNING -DGRADFOLD_PYTHON=ON -DPython_EXECUTABLE=$(CURDIR)/$(VENV)/python
 	cmake --build --preset release -j $(JOBS)
 
+# The CPU runtime shares the command's TBB, and that of 2025.3 needs a newer one than Debian 12 has.
+# Its vectoriser makes wrong code for a processor that it does not know, so that is turned off.
 sycl:
 	@scripts/install-deps.sh build
 	@scripts/install-toolchain.sh sycl dpcpp_linux-64=2024.2.1 intel-opencl-rt=2024.2.1 tbb=2021.13.0
+	@sed -i '/^CL_CONFIG_USE_VECTORIZER/s/True/False/' .toolchains/sycl/lib/intel-ocl-cpu/cl.cfg
 	cmake -S plugins -B build/sycl -G Ninja -DBACKEND=sycl -DCMAKE_CXX_COMPILER=$(ICPX) -DPLUGIN_FOLDER=$(PLUGINS)
 	cmake --build build/sycl -j $(JOBS)
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "gradfold/stream/queue.h"
+#include "gradfold/stream/trial.h"
 
 namespace gradfold::stream {
 
@@ -67,6 +68,7 @@ class SyclQueue : public Queue {
                most_lanes,
                std::size_t{device.get_info<info::max_compute_units>()} * 8,
                most_lanes};
+    detail::require_right_answers(*this);
   }
 
   void* try_allocate(std::size_t bytes) override {
